@@ -1,0 +1,27 @@
+// Package backend says what a device is: something that compiles StableHLO and runs it.
+package backend
+
+import (
+	"context"
+
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Device compiles functions. One device serves one model, whose programs share its packed weights,
+// generated code and threads. It is safe for concurrent use.
+type Device interface {
+	// Compile takes a function of stablehlo ops and guards, with static shapes and no calls. The
+	// function is the device's from then on, and the device may change it.
+	Compile(ctx context.Context, fn ir.Func) (Program, error)
+	// Close releases the device's threads and memory. No program may be running.
+	Close() error
+}
+
+// Program is a compiled function. It is safe for concurrent use, and needs no closing: dropping it
+// frees what it holds.
+type Program interface {
+	// Run reads inputs and fills outputs. Both have exactly the function's types, and no output shares
+	// memory with another tensor. A failed guard is returned as an error that names its node.
+	Run(ctx context.Context, inputs, outputs []*tensor.Tensor) error
+}

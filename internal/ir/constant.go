@@ -1,0 +1,173 @@
+package ir
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// SmallConstant is the most elements in a constant that passes may read, hash and fold freely.
+const SmallConstant = 4096
+
+// Constant is an immutable handle to a tensor: one in memory, a splat, a range of a file, or a recipe
+// over other handles. Only small ones remember their contents, so large weights can stream.
+type Constant struct {
+	typ   *Type
+	splat *tensor.Tensor
+	load  func() (*tensor.Tensor, error)
+	id    func() string
+}
+
+var constantSerial atomic.Int64
+
+// ConstantOf returns a handle to t, which must never change afterwards.
+func ConstantOf(t *tensor.Tensor) *Constant {
+	if t.Len() == 1 {
+		return Splat(TypeOf(t), t)
+	}
+	return Lazy(TypeOf(t), func() (*tensor.Tensor, error) { return t, nil })
+}
+
+// Splat returns a constant of a static type whose elements all equal the one in value.
+func Splat(typ *Type, value *tensor.Tensor) *Constant {
+	scalar := dense.Reshape(value)
+	c := Recipe(typ, "splat", func([]*tensor.Tensor) *tensor.Tensor {
+		return dense.Strided(scalar, 0, typ.shape, make([]int, len(typ.shape)))
+	})
+	c.splat = scalar
+	c.id = sync.OnceValue(func() string { return "splat:" + contentID(typ, scalar) })
+	return c
+}
+
+// Lazy returns a constant of a static type whose contents load gives, each time they are needed.
+func Lazy(typ *Type, load func() (*tensor.Tensor, error)) *Constant {
+	serial := constantSerial.Add(1)
+	return newConstant(typ, load, func() string { return fmt.Sprint("#", serial) })
+}
+
+// Recipe returns a constant that compute makes from the contents of inputs, when it is needed. The
+// name and the inputs must decide the result: they are its identity.
+func Recipe(typ *Type, name string, compute func([]*tensor.Tensor) *tensor.Tensor, inputs ...*Constant) *Constant {
+	load := func() (result *tensor.Tensor, err error) {
+		defer diag.Catch(&err)
+		contents := make([]*tensor.Tensor, len(inputs))
+		for i, input := range inputs {
+			contents[i] = input.Must()
+		}
+		return compute(contents), nil
+	}
+	return newConstant(typ, load, func() string {
+		hash := sha256.New()
+		fmt.Fprintf(hash, "%q%q", name, typ)
+		for _, input := range inputs {
+			fmt.Fprintf(hash, "%q", input.ID())
+		}
+		return fmt.Sprintf("recipe:%x", hash.Sum(nil)[:16])
+	})
+}
+
+func newConstant(typ *Type, load func() (*tensor.Tensor, error), id func() string) *Constant {
+	if typ.Count() > SmallConstant {
+		return &Constant{typ: typ, load: load, id: sync.OnceValue(id)}
+	}
+	load = sync.OnceValues(load)
+	return &Constant{typ: typ, load: load, id: sync.OnceValue(func() string {
+		if contents, err := load(); err == nil {
+			return contentID(typ, contents)
+		}
+		return id()
+	})}
+}
+
+func contentID(typ *Type, contents *tensor.Tensor) string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q", typ)
+	if contents.DType() == tensor.String {
+		fmt.Fprintf(hash, "%q", dense.Values[string](contents))
+	}
+	hash.Write(contents.Bytes())
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}
+
+// Type returns the constant's static tensor type.
+func (c *Constant) Type() *Type { return c.typ }
+
+// ID identifies the contents within this process: constants with the same ID are equal. Small ones
+// are identified by their contents, and large ones by where they came from.
+func (c *Constant) ID() string { return c.id() }
+
+// Small reports whether the contents are cheap to read.
+func (c *Constant) Small() bool { return c.typ.Count() <= SmallConstant }
+
+// Splat returns the scalar that every element equals, or nil if that is not known.
+func (c *Constant) Splat() *tensor.Tensor { return c.splat }
+
+// Tensor returns the contents, which must not be changed. It may read a file or run a recipe.
+func (c *Constant) Tensor() (*tensor.Tensor, error) { return c.load() }
+
+// Must is Tensor for code that throws.
+func (c *Constant) Must() *tensor.Tensor { return diag.Must(c.load()) }
+
+// Ints returns a copy of the contents as ints.
+func (c *Constant) Ints() []int { return dense.Ints(c.Must()) }
+
+// As returns the same stored elements under another type with as many elements.
+func (c *Constant) As(typ *Type) *Constant {
+	diag.Require(typ.Count() == c.typ.Count() && typ.DType() == c.typ.DType(), "cannot view %s as %s", c.typ.Describe(), typ.Describe())
+	switch {
+	case typ == c.typ:
+		return c
+	case c.splat != nil:
+		return Splat(typ, c.splat)
+	}
+	return Recipe(typ, "view", func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reshape(in[0], typ.shape...) }, c)
+}
+
+// Reshape returns the same elements in another shape.
+func (c *Constant) Reshape(shape ...int) *Constant { return c.As(c.typ.WithShape(shape...)) }
+
+// Transpose returns the constant whose axis i is axis permutation[i] of c.
+func (c *Constant) Transpose(permutation ...int) *Constant {
+	typ := c.typ.WithShape(dense.Pick(c.typ.shape, permutation)...)
+	if c.splat != nil || slices.IsSorted(permutation) {
+		return c.As(typ)
+	}
+	permutation = slices.Clone(permutation)
+	return Recipe(typ, fmt.Sprint("transpose", permutation), func(in []*tensor.Tensor) *tensor.Tensor {
+		return dense.Transpose(in[0], permutation)
+	}, c)
+}
+
+// Scale returns a float32 constant with slice i along axis multiplied by factors[i].
+func (c *Constant) Scale(axis int, factors []float32) *Constant {
+	diag.Require(c.typ.elem == F32 && c.typ.shape[axis] == len(factors), "cannot scale axis %d of %s by %d factors", axis, c.typ.Describe(), len(factors))
+	inner := dense.Count(c.typ.shape[axis+1:])
+	return Recipe(c.typ, fmt.Sprint("scale", axis), func(in []*tensor.Tensor) *tensor.Tensor {
+		src, factors := dense.Values[float32](in[0]), dense.Values[float32](in[1])
+		dst := make([]float32, len(src))
+		for start := 0; start < len(src); start += len(factors) * inner {
+			scaleBlock(dst[start:][:len(factors)*inner], src[start:], factors, inner)
+		}
+		return dense.Of(dst, c.typ.shape...)
+	}, c, ConstantOf(dense.Vector(slices.Clone(factors)...)))
+}
+
+func scaleBlock(dst, src, factors []float32, inner int) {
+	if inner == 1 {
+		for i, factor := range factors {
+			dst[i] = src[i] * factor
+		}
+		return
+	}
+	for i, factor := range factors {
+		for j := i * inner; j < (i+1)*inner; j++ {
+			dst[j] = src[j] * factor
+		}
+	}
+}

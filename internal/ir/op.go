@@ -1,0 +1,203 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+)
+
+// Op is one operation.
+type Op struct {
+	Def *Def
+	// Attrs is shared between clones: replace it (see Attrs.With) rather than write into it.
+	Attrs Attrs
+	Loc   diag.Location
+
+	operands   []*Value
+	useSlots   []int // Where each operand's Use stands in its value's list.
+	results    []*Value
+	regions    []*Block
+	block      *Block
+	prev, next *Op
+}
+
+// State describes an op to make.
+type State struct {
+	Def      *Def
+	Operands []*Value
+	Results  []*Type
+	Attrs    Attrs
+	Regions  []*Block
+	Loc      diag.Location
+}
+
+// NewOp returns an op that is in no block yet. It infers and checks nothing; Builder does.
+func NewOp(state State) *Op {
+	op := &Op{Def: state.Def, Attrs: state.Attrs, Loc: state.Loc, regions: slices.Clone(state.Regions)}
+	op.SetOperands(state.Operands)
+	for _, typ := range state.Results {
+		op.AddResult(typ)
+	}
+	for _, region := range op.regions {
+		region.parent = op
+	}
+	return op
+}
+
+// Name returns the op's full name, such as tf.Conv2D.
+func (op *Op) Name() string { return op.Def.Name }
+
+// Is reports whether the op's definition is one of defs.
+func (op *Op) Is(defs ...*Def) bool { return slices.Contains(defs, op.Def) }
+
+// Has reports whether the op's definition has all these traits.
+func (op *Op) Has(traits Trait) bool { return op.Def.Traits&traits == traits }
+
+// SetAttr sets one attribute, leaving any clone of the op as it is.
+func (op *Op) SetAttr(name string, value any) { op.Attrs = op.Attrs.With(name, value) }
+
+// Operands returns the operands, which must be changed only through the op.
+func (op *Op) Operands() []*Value { return slices.Clip(op.operands) }
+
+// Results returns the results.
+func (op *Op) Results() []*Value { return slices.Clip(op.results) }
+
+// Regions returns the op's regions, each of which is one block.
+func (op *Op) Regions() []*Block { return slices.Clip(op.regions) }
+
+// In returns one operand. A negative index counts from the end.
+func (op *Op) In(index int) *Value {
+	if index < 0 {
+		index += len(op.operands)
+	}
+	return op.operands[index]
+}
+
+// Out returns one result.
+func (op *Op) Out(index int) *Value { return op.results[index] }
+
+// Block returns the block that holds the op, or nil once it is erased.
+func (op *Op) Block() *Block { return op.block }
+
+// Parent returns the op whose region holds this one, or nil.
+func (op *Op) Parent() *Op {
+	if op.block == nil {
+		return nil
+	}
+	return op.block.parent
+}
+
+// Next returns the following op of the block, or nil.
+func (op *Op) Next() *Op { return op.next }
+
+// Prev returns the preceding op of the block, or nil.
+func (op *Op) Prev() *Op { return op.prev }
+
+// SetIn changes one operand.
+func (op *Op) SetIn(index int, value *Value) {
+	op.unlink(index)
+	op.operands[index], op.useSlots[index] = value, len(value.uses)
+	value.uses = append(value.uses, Use{op, index})
+}
+
+func (op *Op) unlink(index int) {
+	old := op.operands[index]
+	if old == nil {
+		return
+	}
+	slot, last := op.useSlots[index], old.uses[len(old.uses)-1]
+	old.uses[slot], last.Op.useSlots[last.Index] = last, slot
+	old.uses = old.uses[:len(old.uses)-1]
+}
+
+// SetOperands replaces all the operands.
+func (op *Op) SetOperands(values []*Value) {
+	for index := range op.operands {
+		op.unlink(index)
+	}
+	op.operands, op.useSlots = make([]*Value, len(values)), make([]int, len(values))
+	for index, value := range values {
+		op.SetIn(index, value)
+	}
+}
+
+// AddResult gives the op one more result.
+func (op *Op) AddResult(typ *Type) *Value {
+	result := &Value{typ: typ, op: op, index: len(op.results)}
+	op.results = append(op.results, result)
+	return result
+}
+
+// RemoveResults drops the results, which must be unused, for which drop is true.
+func (op *Op) RemoveResults(drop func(index int) bool) { op.results = removeValues(op.results, drop) }
+
+func removeValues(values []*Value, drop func(index int) bool) []*Value {
+	var kept []*Value
+	for index, value := range values {
+		if !drop(index) {
+			value.index = len(kept)
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}
+
+// Unused reports whether nothing reads any of the op's results.
+func (op *Op) Unused() bool {
+	return !slices.ContainsFunc(op.results, func(result *Value) bool { return len(result.uses) > 0 })
+}
+
+// IsPure reports whether the op and everything in its regions depend on their operands alone, and do
+// nothing but give results.
+func (op *Op) IsPure() bool { return op.all(Pure | Terminator) }
+
+// Removable reports whether the op can go when its results are unused.
+func (op *Op) Removable() bool { return !op.Has(Terminator) && op.all(Pure|ReadsState|Terminator) }
+
+func (op *Op) all(anyOf Trait) bool {
+	for nested := range op.Walk() {
+		if nested.Def.Traits&anyOf == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Detach takes the op out of its block, keeping its operands, so that it can be inserted elsewhere.
+func (op *Op) Detach() {
+	if op.block == nil {
+		return
+	}
+	*op.block.linkAfter(op.prev), *op.block.linkBefore(op.next) = op.next, op.prev
+	op.block, op.prev, op.next = nil, nil, nil
+}
+
+// Erase removes the op and what its regions hold. Nothing may read its results any longer.
+func (op *Op) Erase() {
+	for _, nested := range slices.Collect(op.Walk()) {
+		nested.SetOperands(nil)
+		nested.Detach()
+	}
+}
+
+// TakeRegions removes the op's regions and returns them, to be given to another op.
+func (op *Op) TakeRegions() []*Block {
+	regions := op.regions
+	op.regions = nil
+	return regions
+}
+
+// Captures returns the values that the op's regions read from outside them, in order of first use.
+func (op *Op) Captures() []*Value {
+	var captures []*Value
+	seen := map[*Value]bool{}
+	for _, region := range op.regions {
+		for _, value := range region.Captures() {
+			if !seen[value] {
+				seen[value] = true
+				captures = append(captures, value)
+			}
+		}
+	}
+	return captures
+}
