@@ -1,0 +1,16 @@
+//go:build !(linux && amd64)
+
+package native
+
+import (
+	"errors"
+	"unsafe"
+)
+
+// Generated code is turned on only where it has been tested.
+
+func mapExecutable([]byte) ([]byte, error) { return nil, errors.ErrUnsupported }
+
+func unmap([]byte) {}
+
+func call(_, _ unsafe.Pointer) {}

@@ -1,0 +1,180 @@
+package vec
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Instruction i reads its operands at time 2i and writes its result at 2i+1.
+
+// lifetime is the span over which a virtual register needs a real one.
+type lifetime struct {
+	start, end int
+	uses       float64 // Weighted by the depth of their loops.
+	writes     int
+}
+
+// Allocate returns the program on a machine's registers. Where more values are alive than fit, those
+// used least for their length move to the frame.
+func Allocate(p *Program, m Machine) *Program {
+	lifetimes := p.lifetimes()
+	spilled := make([]bool, len(lifetimes))
+	p.chooseSpills(lifetimes, true, m.Vectors, spilled)
+	p.chooseSpills(lifetimes, false, m.Scalars, spilled)
+	allocated := p.withSpills(lifetimes, spilled, m)
+	allocated.assign(m)
+	return allocated
+}
+
+// loopWeight is how much more often a loop's body is taken to run than what surrounds it.
+const loopWeight = 16
+
+func (p *Program) lifetimes() []lifetime {
+	lifetimes := slices.Repeat([]lifetime{{start: -1}}, len(p.isVector))
+	type loop struct {
+		start   int
+		outside []Reg // Made before the loop, so needed until it ends.
+	}
+	var loops []loop
+	weight := 1.0
+	touch := func(reg Reg, time int) {
+		if reg == 0 {
+			return
+		}
+		life := &lifetimes[reg]
+		if life.start < 0 {
+			life.start = time
+		}
+		life.end = time
+		life.uses += weight
+		if i := slices.IndexFunc(loops, func(l loop) bool { return l.start > life.start }); i >= 0 {
+			loops[i].outside = append(loops[i].outside, reg)
+		}
+	}
+	for i, instr := range p.Instrs {
+		for _, reg := range [...]Reg{instr.A, instr.B, instr.C, instr.Temp} {
+			touch(reg, 2*i)
+		}
+		touch(instr.Temp, 2*i+1)
+		touch(instr.Dst, 2*i+1)
+		lifetimes[instr.Dst].writes++
+		switch instr.Op {
+		case OpLoop:
+			loops = append(loops, loop{start: 2*i + 1})
+			weight *= loopWeight
+		case OpRepeat:
+			for _, reg := range loops[len(loops)-1].outside {
+				lifetimes[reg].end = 2 * i
+			}
+			loops = loops[:len(loops)-1]
+			weight /= loopWeight
+		}
+	}
+	return lifetimes
+}
+
+// neededAt reports whether the instruction needs reg in a register at this time, even if it is spilled.
+func (instr *Instr) neededAt(reg Reg, time int) bool {
+	if time%2 == 1 {
+		return reg == instr.Dst || reg == instr.Temp
+	}
+	return reg == instr.A || reg == instr.B || reg == instr.C || reg == instr.Temp
+}
+
+// chooseSpills marks registers of one class until no more than limit are alive at any time.
+func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spilled []bool) {
+	density := func(reg Reg) float64 {
+		return lifetimes[reg].uses / float64(lifetimes[reg].end-lifetimes[reg].start+1)
+	}
+	var alive []Reg
+	for time := range 2 * len(p.Instrs) {
+		instr := &p.Instrs[time/2]
+		alive = slices.DeleteFunc(alive, func(reg Reg) bool { return lifetimes[reg].end < time })
+		reloaded := 0
+		operands := [...]Reg{instr.A, instr.B, instr.C, instr.Temp, instr.Dst}
+		for i, reg := range operands {
+			switch {
+			case reg == 0 || p.isVector[reg] != vector || !instr.neededAt(reg, time) || slices.Contains(operands[:i], reg):
+			case spilled[reg]:
+				reloaded++
+			case lifetimes[reg].start == time:
+				alive = append(alive, reg)
+			}
+		}
+		for len(alive)+reloaded > limit {
+			idle := slices.DeleteFunc(slices.Clone(alive), func(reg Reg) bool { return instr.neededAt(reg, time) })
+			victim := slices.MinFunc(idle, func(a, b Reg) int { return cmp.Compare(density(a), density(b)) })
+			spilled[victim] = true
+			alive = slices.DeleteFunc(alive, func(reg Reg) bool { return reg == victim })
+		}
+	}
+}
+
+// withSpills gives each mention of a spilled register a short-lived one of its own. A constant that
+// never changes is made again instead of stored.
+func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *Program {
+	out := &Program{FrameSize: SpillOffset, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs))}
+	reloads := map[Reg]Instr{}
+	for _, instr := range p.Instrs {
+		fresh := map[Reg]Reg{}
+		for _, operand := range [...]*Reg{&instr.A, &instr.B, &instr.C} {
+			if reg := *operand; spilled[reg] {
+				if fresh[reg] == 0 {
+					reload := reloads[reg]
+					reload.Dst = out.newReg(p.isVector[reg])
+					fresh[reg] = reload.Dst
+					out.Instrs = append(out.Instrs, reload)
+				}
+				*operand = fresh[reg]
+			}
+		}
+		reg := instr.Dst
+		if !spilled[reg] {
+			out.Instrs = append(out.Instrs, instr)
+			continue
+		}
+		if instr.Op == OpConst && lifetimes[reg].writes == 1 {
+			reloads[reg] = instr
+			continue
+		}
+		fill, spill := OpFillScalar, OpSpillScalar
+		if p.isVector[reg] {
+			fill, spill = OpFill, OpSpill
+		}
+		if _, ok := reloads[reg]; !ok {
+			reloads[reg] = Instr{Op: fill, Imm: int64(out.FrameSize)}
+			out.FrameSize += 4 * m.Lanes
+		}
+		instr.Dst = out.newReg(p.isVector[reg])
+		out.Instrs = append(out.Instrs, instr, Instr{Op: spill, A: instr.Dst, Imm: reloads[reg].Imm})
+	}
+	return out
+}
+
+// assign replaces virtual registers in one scan, which succeeds since few enough are alive at once.
+func (p *Program) assign(m Machine) {
+	lifetimes := p.lifetimes()
+	assigned := make([]Reg, len(lifetimes))
+	busyUntil := map[bool][]int{true: slices.Repeat([]int{-1}, m.Vectors+1), false: slices.Repeat([]int{-1}, m.Scalars+1)}
+	place := func(reg Reg, preferred ...Reg) Reg {
+		if reg == 0 || assigned[reg] != 0 {
+			return assigned[reg]
+		}
+		busy, life := busyUntil[p.isVector[reg]], lifetimes[reg]
+		choice := Reg(1 + slices.IndexFunc(busy[1:], func(until int) bool { return until < life.start }))
+		for _, other := range preferred {
+			if other != 0 && p.isVector[other] == p.isVector[reg] && busy[assigned[other]] < life.start {
+				choice = assigned[other]
+			}
+		}
+		assigned[reg], busy[choice] = choice, life.end
+		return choice
+	}
+	for i := range p.Instrs {
+		instr := &p.Instrs[i]
+		instr.Temp = place(instr.Temp)
+		// Reusing an operand's register saves a move on machines whose multiply-add overwrites one.
+		instr.Dst = place(instr.Dst, instr.B, instr.A, instr.C)
+		instr.A, instr.B, instr.C = assigned[instr.A], assigned[instr.B], assigned[instr.C]
+	}
+}

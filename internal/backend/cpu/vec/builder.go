@@ -1,0 +1,214 @@
+package vec
+
+import "math"
+
+type (
+	// V is a virtual vector register.
+	V Reg
+	// S is a virtual scalar register: an address or a count.
+	S Reg
+)
+
+// Builder writes a Program. A value made inside a loop must not be used after it.
+type Builder struct {
+	Machine
+	program   Program
+	constants map[uint32]V // Those made since the last edge of a loop.
+}
+
+// NewBuilder returns a builder of an empty program.
+func NewBuilder(m Machine) *Builder { return &Builder{Machine: m, constants: map[uint32]V{}} }
+
+// Program returns what was built.
+func (b *Builder) Program() *Program { return &b.program }
+
+func (b *Builder) emit(instr Instr) { b.program.Instrs = append(b.program.Instrs, instr) }
+
+func (b *Builder) scalar(instr Instr) S {
+	instr.Dst = b.program.newReg(false)
+	b.emit(instr)
+	return S(instr.Dst)
+}
+
+func (b *Builder) vector(instr Instr) V {
+	instr.Dst = b.program.newReg(true)
+	b.emit(instr)
+	return V(instr.Dst)
+}
+
+// Arg returns one of the kernel's arguments.
+func (b *Builder) Arg(index int) S { return b.scalar(Instr{Op: OpArg, Imm: int64(index)}) }
+
+// Offset returns a new scalar, s + bytes.
+func (b *Builder) Offset(s S, bytes int) S {
+	return b.scalar(Instr{Op: OpOffset, A: Reg(s), Imm: int64(bytes)})
+}
+
+// Indexed returns s plus entry index of a table of int32.
+func (b *Builder) Indexed(s, table S, index int) S {
+	return b.scalar(Instr{Op: OpIndexed, A: Reg(s), B: Reg(table), Imm: 4 * int64(index), Temp: b.program.newReg(false)})
+}
+
+// Advance adds to s in place.
+func (b *Builder) Advance(s S, bytes int) {
+	if bytes != 0 {
+		b.emit(Instr{Op: OpOffset, Dst: Reg(s), A: Reg(s), Imm: int64(bytes)})
+	}
+}
+
+// Prefetch asks for a cache line ahead of its use.
+func (b *Builder) Prefetch(s S, offset int) {
+	b.emit(Instr{Op: OpPrefetch, A: Reg(s), Imm: int64(offset)})
+}
+
+// Times runs body a number of times that is known now.
+func (b *Builder) Times(count int, body func()) {
+	switch {
+	case count == 1:
+		body()
+	case count > 1:
+		b.loop(b.scalar(Instr{Op: OpSet, Imm: int64(count)}), Instr{Op: OpLoop}, body)
+	}
+}
+
+// Loop runs body count times, which may be none. It uses count up.
+func (b *Builder) Loop(count S, body func()) { b.loop(count, Instr{Op: OpLoop, A: Reg(count)}, body) }
+
+func (b *Builder) loop(count S, start Instr, body func()) {
+	clear(b.constants)
+	b.emit(start)
+	body()
+	b.emit(Instr{Op: OpCountDown, Dst: Reg(count), A: Reg(count)})
+	b.emit(Instr{Op: OpRepeat})
+	clear(b.constants)
+}
+
+// Variable returns a new vector with these bits in each lane, to be changed by Assign or Accumulate.
+func (b *Builder) Variable(bits uint32) V { return b.vector(Instr{Op: OpConst, Imm: int64(bits)}) }
+
+// Bits returns a constant with these bits in each lane.
+func (b *Builder) Bits(bits uint32) V {
+	if b.constants[bits] == 0 {
+		b.constants[bits] = b.Variable(bits)
+	}
+	return b.constants[bits]
+}
+
+// Float returns a constant of floats.
+func (b *Builder) Float(value float64) V { return b.Bits(math.Float32bits(float32(value))) }
+
+// Int returns a constant of integers.
+func (b *Builder) Int(value int32) V { return b.Bits(uint32(value)) }
+
+// LaneIndex returns the integers 0, 1, 2, ...
+func (b *Builder) LaneIndex() V { return b.vector(Instr{Op: OpLaneIndex}) }
+
+// Splat returns the low 32 bits of s in each lane.
+func (b *Builder) Splat(s S) V { return b.vector(Instr{Op: OpSplat, A: Reg(s)}) }
+
+// Load reads memory at s + offset.
+func (b *Builder) Load(s S, offset int, access Access) V {
+	return b.vector(Instr{Op: OpLoad, A: Reg(s), Imm: int64(offset), Access: access, Temp: b.tempFor(access)})
+}
+
+// Store writes memory at s + offset.
+func (b *Builder) Store(s S, offset int, access Access, v V) {
+	b.emit(Instr{Op: OpStore, A: Reg(s), B: Reg(v), Imm: int64(offset), Access: access, Temp: b.tempFor(access)})
+}
+
+// tempFor gives the encoder a spare register for accesses that it may have to piece together.
+func (b *Builder) tempFor(access Access) Reg {
+	whole := access.Size == 4 && access.Stride == 4 && int(access.Lanes) == b.Lanes
+	if whole || access.Stride == 0 || access.Lanes == 1 {
+		return 0
+	}
+	return b.program.newReg(true)
+}
+
+// Flag tells the kernel's caller if one of the first lanes of mask is set.
+func (b *Builder) Flag(mask V, lanes int) {
+	b.emit(Instr{Op: OpFlag, A: Reg(mask), Access: Access{Lanes: int32(lanes)}, Temp: b.program.newReg(false)})
+}
+
+// Assign changes a variable.
+func (b *Builder) Assign(variable, value V) {
+	b.emit(Instr{Op: OpMove, Dst: Reg(variable), A: Reg(value)})
+}
+
+// Accumulate adds x·y to a variable.
+func (b *Builder) Accumulate(variable, x, y V) {
+	b.emit(Instr{Op: OpMulAdd, Dst: Reg(variable), A: Reg(x), B: Reg(y), C: Reg(variable)})
+}
+
+// Unary applies an operation that has one operand.
+func (b *Builder) Unary(op Op, x V) V { return b.vector(Instr{Op: op, A: Reg(x)}) }
+
+// Binary applies an operation that has two.
+func (b *Builder) Binary(op Op, x, y V) V { return b.vector(Instr{Op: op, A: Reg(x), B: Reg(y)}) }
+
+// Add returns x + y.
+func (b *Builder) Add(x, y V) V { return b.Binary(OpAdd, x, y) }
+
+// Sub returns x - y.
+func (b *Builder) Sub(x, y V) V { return b.Binary(OpSub, x, y) }
+
+// Mul returns x·y.
+func (b *Builder) Mul(x, y V) V { return b.Binary(OpMul, x, y) }
+
+// Div returns x / y.
+func (b *Builder) Div(x, y V) V { return b.Binary(OpDiv, x, y) }
+
+// And returns the bits that x and y share.
+func (b *Builder) And(x, y V) V { return b.Binary(OpAnd, x, y) }
+
+// Or returns the bits of either.
+func (b *Builder) Or(x, y V) V { return b.Binary(OpOr, x, y) }
+
+// Xor returns the bits that differ.
+func (b *Builder) Xor(x, y V) V { return b.Binary(OpXor, x, y) }
+
+// Not flips every bit.
+func (b *Builder) Not(x V) V { return b.Xor(x, b.Int(-1)) }
+
+// MulAdd returns z + x·y.
+func (b *Builder) MulAdd(x, y, z V) V {
+	return b.vector(Instr{Op: OpMulAdd, A: Reg(x), B: Reg(y), C: Reg(z)})
+}
+
+// MulSub returns z - x·y.
+func (b *Builder) MulSub(x, y, z V) V {
+	return b.vector(Instr{Op: OpMulSub, A: Reg(x), B: Reg(y), C: Reg(z)})
+}
+
+// Select returns x where mask is set, else y.
+func (b *Builder) Select(mask, x, y V) V {
+	return b.vector(Instr{Op: OpSelect, A: Reg(mask), B: Reg(x), C: Reg(y)})
+}
+
+// Compare returns a mask of the floats for which a predicate holds.
+func (b *Builder) Compare(x V, predicate Predicate, y V) V {
+	return b.vector(Instr{Op: OpCompare, A: Reg(x), B: Reg(y), Imm: int64(predicate)})
+}
+
+// Round rounds floats to whole numbers.
+func (b *Builder) Round(x V, rounding Rounding) V {
+	return b.vector(Instr{Op: OpRound, A: Reg(x), Imm: int64(rounding)})
+}
+
+// ShiftLeft shifts integers.
+func (b *Builder) ShiftLeft(x V, bits int) V {
+	return b.vector(Instr{Op: OpShiftLeft, A: Reg(x), Imm: int64(bits)})
+}
+
+// ShiftRight shifts signed integers.
+func (b *Builder) ShiftRight(x V, bits int) V {
+	return b.vector(Instr{Op: OpShiftRight, A: Reg(x), Imm: int64(bits)})
+}
+
+// Across combines all the lanes of x, and returns the outcome in each.
+func (b *Builder) Across(x V, combine func(x, y V) V) V {
+	for distance := b.Lanes / 2; distance > 0; distance /= 2 {
+		x = combine(x, b.vector(Instr{Op: OpSwap, A: Reg(x), Imm: int64(distance)}))
+	}
+	return x
+}

@@ -1,0 +1,177 @@
+package vec
+
+import "math"
+
+// Functions of floats, built from the basic operations so that every machine has them. They are right
+// to a few units in the last place, and give what package math gives for NaN, infinities and zero.
+//
+// Those that return a mask as well are not right in the lanes that it marks, which are rare and would
+// cost every lane dearly. The kernel reports them with Flag.
+
+const (
+	signBit      = 1 << 31
+	mantissaBits = 23
+	exponentBias = 127
+
+	// Multiples of ln2High are exact in float32, and ln2Low is what it lacks.
+	ln2High = 0.693145751953125
+	ln2Low  = math.Ln2 - ln2High
+
+	// wholeNumbers is so large that adding it rounds to a whole number, which the low bits then hold.
+	wholeNumbers = 3 << (mantissaBits - 1)
+)
+
+// Abs returns |x|.
+func (b *Builder) Abs(x V) V { return b.And(x, b.Bits(signBit-1)) }
+
+// Neg returns -x.
+func (b *Builder) Neg(x V) V { return b.Xor(x, b.Bits(signBit)) }
+
+// withSign returns magnitude, whose sign bit must be clear, with the sign of x.
+func (b *Builder) withSign(magnitude, x V) V { return b.Or(magnitude, b.And(x, b.Bits(signBit))) }
+
+// Max returns the greater, or NaN if either is.
+func (b *Builder) Max(x, y V) V { return b.Or(b.Binary(OpGreaterOr, x, y), b.Compare(x, Unordered, x)) }
+
+// Min returns the lesser, or NaN if either is.
+func (b *Builder) Min(x, y V) V { return b.Or(b.Binary(OpLessOr, x, y), b.Compare(x, Unordered, x)) }
+
+// clamp keeps x within bounds, and keeps NaN.
+func (b *Builder) clamp(low float64, x V, high float64) V {
+	return b.Binary(OpLessOr, b.Float(high), b.Binary(OpGreaterOr, b.Float(low), x))
+}
+
+// IsFinite returns a mask.
+func (b *Builder) IsFinite(x V) V { return b.Compare(b.Abs(x), Less, b.Float(math.Inf(1))) }
+
+// Sign returns 1 or -1, and keeps zeros and NaN.
+func (b *Builder) Sign(x V) V {
+	return b.Select(b.Compare(b.Float(0), Less, b.Abs(x)), b.withSign(b.Float(1), x), x)
+}
+
+// RoundAway rounds to a whole number, halves away from zero.
+func (b *Builder) RoundAway(x V) V {
+	belowHalf := float64(math.Nextafter32(0.5, 0))
+	return b.Round(b.Add(x, b.withSign(b.Float(belowHalf), x)), ToZero)
+}
+
+// polynomial returns c[0] + c[1]·x + c[2]·x² + ...
+func (b *Builder) polynomial(x V, c ...float64) V {
+	sum := b.Float(c[len(c)-1])
+	for i := len(c) - 2; i >= 0; i-- {
+		sum = b.MulAdd(sum, x, b.Float(c[i]))
+	}
+	return sum
+}
+
+// splitExponent returns n, in the low bits of a vector, and r, with x = n·ln 2 + r and |r| ≤ ln 2 / 2.
+// The bias is added to those bits.
+func (b *Builder) splitExponent(x V, bias float64) (bits, r V) {
+	bits = b.MulAdd(x, b.Float(math.Log2E), b.Float(wholeNumbers+bias))
+	n := b.Sub(bits, b.Float(wholeNumbers+bias))
+	return bits, b.MulSub(n, b.Float(ln2Low), b.MulSub(n, b.Float(ln2High), x))
+}
+
+// smallExpm1 returns e^r - 1 for |r| ≤ ln 2 / 2. The coefficients are a minimax fit of the relative error.
+func (b *Builder) smallExpm1(r V) V {
+	return b.MulAdd(b.Mul(r, r), b.polynomial(r, 0.499999982, 0.166665435, 0.0416672004, 0.00836653829, 0.00138825181), r)
+}
+
+// scale returns x·2^n for integers n. Two steps reach denormals and infinity.
+func (b *Builder) scale(x, n V) V {
+	power := func(n V) V { return b.ShiftLeft(b.Binary(OpIntAdd, n, b.Int(exponentBias)), mantissaBits) }
+	half := b.ShiftRight(n, 1)
+	return b.Mul(b.Mul(x, power(half)), power(b.Binary(OpIntSub, n, half)))
+}
+
+// Exp returns e^x.
+func (b *Builder) Exp(x V) V {
+	bits, r := b.splitExponent(b.clamp(-105, x, 89), 0)
+	return b.scale(b.Add(b.smallExpm1(r), b.Float(1)), b.Binary(OpIntSub, bits, b.Float(wholeNumbers)))
+}
+
+// boundedExpm1 returns e^x - 1 for |x| ≤ 87.
+func (b *Builder) boundedExpm1(x V) V {
+	bits, r := b.splitExponent(x, exponentBias)
+	power := b.ShiftLeft(bits, mantissaBits)
+	return b.MulAdd(power, b.smallExpm1(r), b.Sub(power, b.Float(1)))
+}
+
+// Expm1 returns e^x - 1.
+func (b *Builder) Expm1(x V) V {
+	result := b.Select(b.Compare(x, Less, b.Float(80)), b.boundedExpm1(b.clamp(-80, x, 80)), b.Exp(x))
+	return b.withSign(b.Abs(result), x)
+}
+
+// Logistic returns 1 / (1 + e^-x). Results that would be denormal may be 0.
+func (b *Builder) Logistic(x V) V {
+	bits, r := b.splitExponent(b.clamp(-87, b.Neg(x), 89), exponentBias)
+	exp := b.polynomial(r, 1, 1, 0.499992307, 0.166671151, 0.0418902736, 0.00831250802)
+	return b.Div(b.Float(1), b.MulAdd(exp, b.ShiftLeft(bits, mantissaBits), b.Float(1)))
+}
+
+// Tanh returns the hyperbolic tangent.
+func (b *Builder) Tanh(x V) V {
+	magnitude := b.Binary(OpLessOr, b.Float(10), b.Abs(x))
+	e := b.boundedExpm1(b.Add(magnitude, magnitude))
+	return b.withSign(b.Div(e, b.Add(e, b.Float(2))), x)
+}
+
+// splitLog returns e and ln m, where a positive, finite x is m·2^e and m lies between √½ and √2.
+func (b *Builder) splitLog(x V) (e, logM V) {
+	denormal := b.Compare(x, Less, b.Float(0x1p-126))
+	x = b.Select(denormal, b.Mul(x, b.Float(1<<mantissaBits)), x)
+	exponent := b.ShiftRight(b.Binary(OpIntSub, x, b.Float(math.Sqrt2/2)), mantissaBits)
+	m := b.Binary(OpIntSub, x, b.ShiftLeft(exponent, mantissaBits))
+	e = b.Sub(b.Unary(OpToFloat, exponent), b.And(denormal, b.Float(mantissaBits)))
+
+	// ln m = 2 atanh s, with s = f / (2 + f) and f = m - 1. Since 2s = f - f·s, f can lead, and is exact.
+	f := b.Sub(m, b.Float(1))
+	s := b.Div(f, b.Add(f, b.Float(2)))
+	s2 := b.Mul(s, s)
+	return e, b.MulSub(s, b.MulSub(s2, b.polynomial(s2, 2.0/3, 2.0/5, 2.0/7, 2.0/9), f), f)
+}
+
+// Log returns the natural logarithm.
+func (b *Builder) Log(x V) V {
+	e, logM := b.splitLog(x)
+	log := b.MulAdd(e, b.Float(ln2High), b.MulAdd(e, b.Float(ln2Low), logM))
+	log = b.Select(b.Compare(x, Less, b.Float(math.Inf(1))), log, x)
+	log = b.Select(b.Compare(x, Equal, b.Float(0)), b.Float(math.Inf(-1)), log)
+	return b.Or(log, b.Compare(x, Less, b.Float(0)))
+}
+
+// Log1p returns ln(1 + x).
+func (b *Builder) Log1p(x V) V {
+	u := b.Add(x, b.Float(1))
+	// Rounding 1 + x changed x into u - 1; their ratio undoes that.
+	log := b.Mul(b.Log(u), b.Div(x, b.Sub(u, b.Float(1))))
+	return b.Select(b.Or(b.Compare(u, Equal, b.Float(1)), b.Compare(u, Equal, b.Float(math.Inf(1)))), x, log)
+}
+
+// Pow returns x^y. It leaves out powers of whole numbers, which must be exact, and the corners.
+func (b *Builder) Pow(x, y V) (result, hard V) {
+	e, logM := b.splitLog(x)
+	whole := b.Mul(y, e)
+	fraction := b.Mul(y, b.Mul(logM, b.Float(math.Log2E)))
+	n := b.Round(b.Add(whole, fraction), ToEven)
+	rest := b.Sub(b.Add(b.Sub(whole, n), fraction), b.MulSub(y, e, whole))
+	result = b.scale(b.Add(b.smallExpm1(b.Mul(rest, b.Float(math.Ln2))), b.Float(1)), b.Unary(OpToInt, n))
+
+	isWhole := func(v V) V { return b.Compare(v, Equal, b.Round(v, ToEven)) }
+	easy := b.And(b.Compare(b.Float(0), Less, x), b.IsFinite(x))
+	easy = b.And(easy, b.And(b.Compare(b.Abs(n), Less, b.Float(200)), b.Compare(b.Abs(fraction), Less, b.Float(4))))
+	easy = b.Binary(OpAndNot, easy, b.And(isWhole(x), isWhole(y)))
+	zero := b.And(b.Binary(OpIntEqual, x, b.Int(0)), b.Compare(b.Float(0), Less, y))
+	return b.Binary(OpAndNot, result, zero), b.Not(b.Or(easy, zero))
+}
+
+// Remainder returns x - y·trunc(x/y), exactly. It leaves out huge quotients and the corners.
+func (b *Builder) Remainder(x, y V) (result, hard V) {
+	dividend, divisor := b.Abs(x), b.Abs(y)
+	quotient := b.Round(b.Div(dividend, divisor), ToZero)
+	// The division may have rounded up to a whole number.
+	tooLarge := b.Compare(b.MulSub(quotient, divisor, dividend), Less, b.Float(0))
+	rest := b.MulSub(b.Sub(quotient, b.And(tooLarge, b.Float(1))), divisor, dividend)
+	return b.withSign(rest, x), b.Not(b.And(b.Compare(quotient, Less, b.Float(1<<mantissaBits)), b.IsFinite(y)))
+}

@@ -1,0 +1,145 @@
+// Package vec is the language in which kernels are generated: straight-line vector code and counted
+// loops, over any number of virtual registers. It knows no instruction set. Allocate maps a program
+// onto a machine's registers, and an encoder turns that into machine code.
+//
+// A vector has 32-bit lanes that hold floats, integers or masks (all ones or all zeros). A kernel's
+// only state is its frame: a block of memory with its arguments, a flag, and room for spills.
+package vec
+
+// Machine describes a target.
+type Machine struct {
+	Lanes   int // 32-bit lanes in a vector.
+	Vectors int // Vector registers.
+	Scalars int // General registers that a kernel may use, besides the one that points to its frame.
+}
+
+// The layout of a frame, in bytes.
+const (
+	FlagOffset  = 0   // A 32-bit word, set by Flag.
+	ArgsOffset  = 8   // 64-bit words.
+	SpillOffset = 512 // Spilled registers.
+	MaxArgs     = (SpillOffset - ArgsOffset) / 8
+)
+
+// Reg is a register: virtual before allocation and the machine's after it. Both count from 1.
+type Reg int32
+
+// Op is an operation. Its comment says what it does with an instruction's fields.
+type Op int32
+
+// Operations on scalars, and control.
+const (
+	OpArg         Op = iota // Dst = argument Imm.
+	OpSet                   // Dst = Imm.
+	OpOffset                // Dst = A + Imm.
+	OpIndexed               // Dst = A + the int32 at address B + Imm.
+	OpLoop                  // Starts a loop. If A is set, the loop is skipped when A is 0.
+	OpCountDown             // Dst = A - 1, for the OpRepeat that follows.
+	OpRepeat                // Ends a loop, going round again unless the count reached 0.
+	OpPrefetch              // Asks for the memory at A + Imm, which need not exist.
+	OpFillScalar            // Dst = the frame's word at byte Imm.
+	OpSpillScalar           // The frame's word at byte Imm = A.
+)
+
+// Operations on vectors.
+const (
+	OpConst     Op = iota + 32 // Every lane = the bits in Imm.
+	OpLaneIndex                // Lane i = the integer i.
+	OpSplat                    // Every lane = the low 32 bits of the scalar A.
+	OpLoad                     // Dst = the memory at A + Imm, as Access says.
+	OpStore                    // The memory at A + Imm = B, as Access says.
+	OpFill                     // Dst = the frame's vector at byte Imm.
+	OpSpill                    // The frame's vector at byte Imm = A.
+	OpFlag                     // Sets the frame's flag if one of the first Access.Lanes lanes of the mask A is set.
+	OpMove
+	OpSwap // Lane i = lane i^Imm of A, where Imm is a power of two.
+
+	OpAdd
+	OpSub
+	OpMul
+	OpDiv
+	OpGreaterOr // A if A > B, else B: so B when either is NaN.
+	OpLessOr    // A if A < B, else B.
+	OpMulAdd    // C + A·B, rounded once.
+	OpMulSub    // C - A·B, rounded once.
+	OpSqrt
+	OpRound   // To a whole number, by the Rounding in Imm.
+	OpCompare // A mask, by the Predicate in Imm.
+	OpToInt   // Truncates. The result is not defined outside the range of int32.
+	OpToFloat
+
+	OpAnd
+	OpOr
+	OpXor
+	OpAndNot // A and not B.
+	OpSelect // B where the mask A is set, else C.
+
+	OpIntAdd
+	OpIntSub
+	OpIntMul
+	OpIntMax
+	OpIntMin
+	OpIntEqual
+	OpIntGreater
+	OpShiftLeft  // By Imm bits.
+	OpShiftRight // By Imm bits, keeping the sign.
+)
+
+// Rounding is a way to round to a whole number.
+type Rounding int64
+
+// The roundings.
+const (
+	ToEven Rounding = iota
+	Down
+	Up
+	ToZero
+)
+
+// Predicate compares floats. Only NotEqual and Unordered hold for NaN.
+type Predicate int64
+
+// The predicates.
+const (
+	Equal Predicate = iota
+	Less
+	LessEqual
+	Unordered
+	NotEqual
+)
+
+// Access says which memory a load or a store touches. Nothing else is touched, so a vector can end
+// where an array does. Lanes that a load leaves out hold anything.
+type Access struct {
+	Lanes  int32
+	Size   int32 // Bytes in an element: 4, or 1 for a byte that is widened with zeros or cut down.
+	Stride int32 // Bytes from one lane's element to the next. A load with 0 fills every lane.
+}
+
+// Instr is one instruction. It has no padding, so its bytes identify it.
+type Instr struct {
+	Imm     int64
+	Op      Op
+	Dst     Reg
+	A, B, C Reg
+	Temp    Reg // A register that the encoder may overwrite.
+	Access  Access
+	_       int32
+}
+
+// Program is a kernel.
+type Program struct {
+	Instrs []Instr
+	// FrameSize is the bytes of frame that the kernel needs, once registers are allocated.
+	FrameSize int
+
+	isVector []bool // By virtual register.
+}
+
+func (p *Program) newReg(vector bool) Reg {
+	if len(p.isVector) == 0 {
+		p.isVector = []bool{false}
+	}
+	p.isVector = append(p.isVector, vector)
+	return Reg(len(p.isVector) - 1)
+}
