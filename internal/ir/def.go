@@ -54,6 +54,8 @@ type Def struct {
 	Traits  Trait
 	// Static names the operands whose values decide a result's shape, and so must be known to compile.
 	Static []string
+	// StaticIf, if set, says whether an operand that Static names decides a shape in this very op.
+	StaticIf func(op *Op, port string) bool
 	// Infer is the shape rule. It says what it can from what is known, and throws if the op is wrong.
 	Infer func(*Inference)
 	// Verify, if set, throws on faults that Infer does not look for.

@@ -149,7 +149,9 @@ func (op *Op) ResultPort(name string) []*Value {
 func (op *Op) StaticOperands() []*Value {
 	var values []*Value
 	for _, name := range op.Def.Static {
-		values = append(values, op.Port(name)...)
+		if op.Def.StaticIf == nil || op.Def.StaticIf(op, name) {
+			values = append(values, op.Port(name)...)
+		}
 	}
 	return values
 }
