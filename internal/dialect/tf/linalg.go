@@ -1,0 +1,58 @@
+package tf
+
+import (
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// Linear algebra on the matrices in the last two axes.
+var (
+	Cholesky = pure(ir.Def{
+		Name: "Cholesky", Doc: "The lower factor of a positive definite matrix; NaN for any other.", Ports: "input: T -> output: T", Infer: withShape(inferSquare),
+	})
+	MatrixTriangularSolve = pure(ir.Def{
+		Name: "MatrixTriangularSolve", Doc: "Solves a triangular system. The batch axes broadcast.", Ports: "matrix: T, rhs: T -> output: T",
+		Attrs: ir.Attrs{"lower": true, "adjoint": false}, Infer: withShape(inferSolve),
+	})
+	MatrixSolve = pureHost(ir.Def{
+		Name: "MatrixSolve", Doc: "Solves a square system.", Ports: "matrix: T, rhs: T -> output: T", Attrs: ir.Attrs{"adjoint": false}, Infer: withShape(inferSolve),
+	})
+	MatrixInverse = pureHost(ir.Def{
+		Name: "MatrixInverse", Doc: "The inverse.", Ports: "input: T -> output: T", Attrs: ir.Attrs{"adjoint": false}, Infer: withShape(inferSquare),
+	})
+	MatrixDeterminant = pureHost(ir.Def{
+		Name: "MatrixDeterminant", Doc: "The determinant.", Ports: "input: T -> output: T", Infer: withShape(perMatrix),
+	})
+	LogMatrixDeterminant = pureHost(ir.Def{
+		Name: "LogMatrixDeterminant", Doc: "The determinant's sign, and the logarithm of its magnitude.",
+		Ports: "input: T -> sign: T, log_abs_determinant: T", Infer: withShape(perMatrix),
+	})
+	Cross = pure(ir.Def{
+		Name: "Cross", Doc: "The cross products of vectors of three elements.", Ports: "a: T, b: T -> product: T",
+		Infer: func(c *ir.Inference) { setCommonShape(c, 0) },
+	})
+)
+
+func squares(shape []int) (batch []int, size int) {
+	batch, rows, columns := matrices(shape, false)
+	return batch, ir.SameSize(rows, columns)
+}
+
+func inferSquare(c *ir.Inference, shape []int) {
+	batch, size := squares(shape)
+	c.Set(0, append(batch, size, size)...)
+}
+
+func perMatrix(c *ir.Inference, shape []int) {
+	batch, _ := squares(shape)
+	for i := range c.Op.Results() {
+		c.Set(i, batch...)
+	}
+}
+
+func inferSolve(c *ir.Inference, shape []int) {
+	if rhs, ranked := c.Shape(1); ranked {
+		batch, size := squares(shape)
+		rhsBatch, rows, columns := matrices(rhs, false)
+		c.Set(0, append(ir.Broadcast(batch, rhsBatch), ir.SameSize(size, rows), columns)...)
+	}
+}
