@@ -38,8 +38,7 @@ func mergeCommon(block *ir.Block) {
 			}
 			operands = append(operands, numbers[operand])
 		}
-		// Add is marked commutative, but joins strings too.
-		if op.Has(ir.Commutative) && op.In(0).Type().IsNumeric() {
+		if op.Has(ir.Commutative) {
 			slices.Sort(operands)
 		}
 		var text []byte

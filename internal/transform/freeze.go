@@ -23,15 +23,15 @@ var frozenReads = map[string]func(b *ir.Builder, read *ir.Op, value *ir.Value) *
 		return tf.ConstantOf(b, tensor.Scalar(true))
 	},
 	"tf.VariableShape": func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value {
-		return b.MakeTyped(ir.Lookup("tf.Shape"), read.Out(0).Type(), nil, value)
+		return b.MakeTyped(tf.Shape, read.Out(0).Type(), nil, value)
 	},
 	"tf.ResourceGather": func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value {
 		batchDims := read.Int("batch_dims")
 		axis := tf.Scalar(b, ir.I32, float64(batchDims))
-		return b.MakeTyped(ir.Lookup("tf.GatherV2"), read.Out(0).Type(), ir.Attrs{"batch_dims": batchDims}, value, read.In(1), axis)
+		return b.MakeTyped(tf.GatherV2, read.Out(0).Type(), ir.Attrs{"batch_dims": batchDims}, value, read.In(1), axis)
 	},
 	"tf.ResourceGatherNd": func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value {
-		return b.MakeTyped(ir.Lookup("tf.GatherNd"), read.Out(0).Type(), nil, value, read.In(1))
+		return b.MakeTyped(tf.GatherNd, read.Out(0).Type(), nil, value, read.In(1))
 	},
 }
 

@@ -221,7 +221,7 @@ func failWhenTaken(region *ir.Block, fault error, results []*ir.Type) {
 		yield.Prev().Erase()
 	}
 	b := ir.AtEnd(region, diag.Node(located.Where))
-	b.Create(ir.State{Def: ir.Lookup("tf.Assert"), Operands: []*ir.Value{
+	b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{
 		tf.Scalar(b, ir.I1, 0), tf.ConstantOf(b, dense.Of([]string{located.Message})),
 	}})
 	var zeros []*ir.Value

@@ -1,0 +1,65 @@
+// Package pipeline puts passes in order. Each job is one list, which an ir.Env from NewEnv runs:
+//
+//	err := pipeline.NewEnv(ctx).Run(m, pipeline.Prepare...)
+//
+// Passes change the module, so a caller that keeps it gives them a clone.
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/transform"
+)
+
+// NewEnv returns an environment that folds constants by lowering ops and running them on the reference
+// interpreter.
+func NewEnv(ctx context.Context) *ir.Env { return &ir.Env{Context: ctx} }
+
+// Flatten leaves each signature and initializer as one function with no calls, and makes constants of
+// the variables that none of them writes. It looks at no shape, and so finds no fault in one. After it
+// the functions are independent: the rest can run on a module that holds only some of them.
+var Flatten = []*ir.Pass{
+	transform.RemoveDeadSymbols,
+	transform.ControlFlowToRegions,
+	transform.InlineAll,
+	transform.RemoveForwarding,
+	transform.CaptureInvariants,
+	transform.RemoveDeadCode,
+	transform.FreezeVariables,
+}
+
+// Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
+// partly known.
+var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes}, rewrites)
+
+// Prepare readies an imported module for the runtime or for a converter.
+var Prepare = slices.Concat(Flatten, Optimize)
+
+// rewrites help every target.
+var rewrites = []*ir.Pass{
+	transform.CSE,
+	transform.ExpandBatchNorm,
+	transform.ChannelsLast,
+	transform.SinkTransposes,
+	transform.FuseDilation,
+	transform.Simplify,
+	transform.FoldPadding,
+	transform.FoldAffine,
+	transform.FoldConstants,
+	transform.CSE,
+	transform.RemoveDeadCode,
+}
+
+// Specialize turns prepared functions whose arguments have been given static types into stablehlo that
+// a device can compile.
+var Specialize = []*ir.Pass{
+	transform.InlineAll,
+	transform.InferShapes,
+	transform.Simplify,
+	transform.FoldAffine,
+	transform.FoldWeights,
+	transform.CSE,
+	transform.RemoveDeadCode,
+}
