@@ -28,6 +28,60 @@ var (
 	})
 )
 
+// Ops that stand for a read, arithmetic and an assignment, into which package state decomposes them.
+var (
+	AssignAddVariableOp = update("AssignAddVariableOp", "value: dtype", "Adds to a variable.", nil)
+	AssignSubVariableOp = update("AssignSubVariableOp", "value: dtype", "Subtracts from a variable.", nil)
+
+	ResourceScatterUpdate = scatterRows("Update", "Replaces")
+	ResourceScatterAdd    = scatterRows("Add", "Adds to")
+	ResourceScatterSub    = scatterRows("Sub", "Subtracts from")
+	ResourceScatterMul    = scatterRows("Mul", "Multiplies")
+	ResourceScatterDiv    = scatterRows("Div", "Divides")
+	ResourceScatterMin    = scatterRows("Min", "Takes the minimum with")
+	ResourceScatterMax    = scatterRows("Max", "Takes the maximum with")
+
+	ResourceScatterNdUpdate = scatterSlices("Update", "Replaces")
+	ResourceScatterNdAdd    = scatterSlices("Add", "Adds to")
+	ResourceScatterNdSub    = scatterSlices("Sub", "Subtracts from")
+	ResourceScatterNdMin    = scatterSlices("Min", "Takes the minimum with")
+	ResourceScatterNdMax    = scatterSlices("Max", "Takes the maximum with")
+
+	ResourceStridedSliceAssign = update("ResourceStridedSliceAssign", "begin: Index, end: Index, strides: Index, value: T",
+		"Assigns to the part of a variable that StridedSlice would read.",
+		ir.Attrs{"begin_mask": 0, "end_mask": 0, "ellipsis_mask": 0, "new_axis_mask": 0, "shrink_axis_mask": 0})
+
+	ResourceGather = define(ir.Def{
+		Name: "ResourceGather", Doc: "GatherV2 of a variable, along the axis after the batch dimensions.",
+		Ports: "resource: resource, indices: Tindices -> output: dtype", Attrs: ir.Attrs{"batch_dims": 0, "validate_indices": true},
+		Traits: ir.ReadsState | ir.Host,
+	})
+	ResourceGatherNd = define(ir.Def{
+		Name: "ResourceGatherNd", Doc: "GatherNd of a variable.",
+		Ports: "resource: resource, indices: Tindices -> output: dtype", Traits: ir.ReadsState | ir.Host,
+	})
+	VariableShape = define(ir.Def{
+		Name: "VariableShape", Doc: "The shape of a variable's value.",
+		Ports: "input: resource -> output: out_type", Attrs: ir.Attrs{"out_type": ir.I32}, Traits: ir.ReadsState | ir.Host,
+	})
+	DisableCopyOnRead = define(ir.Def{
+		Name: "DisableCopyOnRead", Doc: "Does nothing: lathe never copies a variable to read it.",
+		Ports: "resource: resource", Traits: ir.Pure | ir.Host,
+	})
+)
+
+func update(name, operands, doc string, attrs ir.Attrs) *ir.Def {
+	return define(ir.Def{Name: name, Doc: doc, Ports: "resource: resource, " + operands, Attrs: attrs, Traits: ir.WritesState | ir.Host})
+}
+
+func scatterRows(name, verb string) *ir.Def {
+	return update("ResourceScatter"+name, "indices: Tindices, updates: dtype", verb+" the rows of a variable that indices lists.", nil)
+}
+
+func scatterSlices(name, verb string) *ir.Def {
+	return update("ResourceScatterNd"+name, "indices: Tindices, updates: T", verb+" the slices of a variable that the rows of indices locate.", nil)
+}
+
 // Handle adds the handle of a named variable that holds this type.
 func Handle(b *ir.Builder, name string, holds *ir.Type) *ir.Value {
 	return b.MakeTyped(VarHandleOp, ir.Tensor(ir.Resource(holds)), ir.Attrs{"shared_name": name})

@@ -1,0 +1,114 @@
+// Package format recognises a model by its content, and reads it into a module.
+package format
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format/bundle"
+	"github.com/tensorlathe/lathe/internal/format/files"
+)
+
+// Kind names a format, as messages do.
+type Kind string
+
+// The formats.
+const (
+	SavedModel Kind = "SavedModel"
+	GraphDef   Kind = "GraphDef"
+	MLIR       Kind = "MLIR module"
+)
+
+// Options say which part of a file to read. One that does not apply to the file's format is an error.
+type Options struct {
+	Tags           []string         // A SavedModel's tag set.
+	Feeds, Fetches []string         // A GraphDef's inputs and outputs.
+	Signatures     []string         // The signatures to keep; by default all.
+	Shapes         map[string][]int // Shapes for inputs, by name. A size of -1 stays as it is.
+}
+
+// OpenPath is Open for a path on disk.
+func OpenPath(ctx context.Context, name string, options Options) (*Model, error) {
+	return Open(ctx, files.Disk, filepath.ToSlash(name), options)
+}
+
+// Open reads a model. Large constants are read from its files as they are needed, until it is closed.
+func Open(ctx context.Context, fsys fs.FS, name string, options Options) (m *Model, err error) {
+	defer diag.Catch(&err)
+	file := diag.Must(locate(fsys, name))
+	m = diag.Must(read(ctx, fsys, file, options))
+	if err := m.narrow(options); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+var savedModelFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
+
+// locate returns the file that holds the model that a file or a folder stands for.
+func locate(fsys fs.FS, name string) (string, error) {
+	info, err := fs.Stat(fsys, name)
+	if _, isCheckpoint := bundle.Prefix(fsys, name); isCheckpoint && (err != nil || isCheckpointFile(name)) {
+		return "", diag.Errorf("%s is a checkpoint, which holds weights but no program", name).
+			Fix("export a SavedModel with tf.saved_model.save; lathe inspect lists a checkpoint's tensors")
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", diag.Errorf("there is no model at %s: %w", name, fs.ErrNotExist)
+	}
+	if err != nil {
+		return "", diag.Errorf("cannot open the model: %w", err)
+	}
+	if !info.IsDir() {
+		return name, nil
+	}
+	if file := savedModelIn(fsys, name); file != "" {
+		return file, nil
+	}
+	entries, err := fs.ReadDir(fsys, name)
+	if err != nil {
+		return "", diag.Errorf("cannot open the model: %w", err)
+	}
+	newest, file := uint64(0), ""
+	for _, entry := range entries {
+		if version, err := strconv.ParseUint(entry.Name(), 10, 64); err == nil && version >= newest {
+			if found := savedModelIn(fsys, path.Join(name, entry.Name())); found != "" {
+				newest, file = version, found
+			}
+		}
+	}
+	if file == "" {
+		return "", notAModelFolder(fsys, name, entries)
+	}
+	return file, nil
+}
+
+func isCheckpointFile(name string) bool {
+	isData, _ := path.Match("*.data-*-of-*", path.Base(name))
+	return isData || path.Ext(name) == ".index"
+}
+
+func savedModelIn(fsys fs.FS, folder string) string {
+	if i := slices.IndexFunc(savedModelFiles, func(file string) bool { return files.Exists(fsys, path.Join(folder, file)) }); i >= 0 {
+		return path.Join(folder, savedModelFiles[i])
+	}
+	return ""
+}
+
+func notAModelFolder(fsys fs.FS, name string, entries []fs.DirEntry) error {
+	if files.Exists(fsys, path.Join(name, "config.json")) && files.Exists(fsys, path.Join(name, "model.weights.h5")) {
+		return kerasModel(name, "a Keras model")
+	}
+	refusal := diag.Errorf("the folder %s has no saved_model.pb, and no numbered folder with one", name)
+	for _, entry := range entries {
+		if inner := path.Join(name, entry.Name()); savedModelIn(fsys, inner) != "" {
+			return refusal.Fix("%s is a SavedModel: name that", inner)
+		}
+	}
+	return refusal.Fix("name the folder that tf.saved_model.save or model.export wrote")
+}

@@ -1,0 +1,133 @@
+package format
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Model is a model as it was read.
+type Model struct {
+	Kind   Kind
+	Module ir.Module
+	// Refused says, by key, why a signature could not be read and is not in the module.
+	Refused map[string]error
+	// Files is the model's folder. The paths of assets, such as "assets/words.txt", start there.
+	Files fs.FS
+
+	weights io.Closer
+}
+
+// Close closes the model's files. Constants that are read from them fail from then on.
+func (m *Model) Close() error {
+	weights := m.weights
+	if m.weights = nil; weights == nil {
+		return nil
+	}
+	return weights.Close()
+}
+
+// Detach reads the variables into memory and closes the model, whose module then needs no file.
+func (m *Model) Detach(ctx context.Context) error {
+	defer m.Close()
+	if m.weights == nil {
+		return nil
+	}
+	for op := range m.Module.Walk() {
+		if value, ok := op.Attrs["value"].(*ir.Constant); ok && value.Splat() == nil {
+			contents, err := value.Tensor()
+			if err != nil {
+				return err
+			}
+			op.SetAttr("value", ir.ConstantOf(contents))
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Keys returns the keys of all the signatures, refused ones too, in order.
+func (m *Model) Keys() []string {
+	keys := slices.Collect(maps.Keys(m.Refused))
+	for _, signature := range saved.Signatures(m.Module) {
+		keys = append(keys, signature.Key)
+	}
+	return slices.Sorted(slices.Values(keys))
+}
+
+// ChooseKey returns key if it is among keys. For "" it returns serving_default, main or the only one.
+func ChooseKey(keys []string, key string) (string, error) {
+	wanted := []string{key}
+	if key == "" {
+		wanted = []string{"serving_default", "main"}
+	}
+	if i := slices.IndexFunc(wanted, func(key string) bool { return slices.Contains(keys, key) }); i >= 0 {
+		return wanted[i], nil
+	}
+	switch {
+	case len(keys) == 0:
+		return "", diag.Errorf("the model has no signatures").Fix("export it with tf.saved_model.save(model, path, signatures=...), or with model.export(path) in Keras")
+	case key != "":
+		return "", diag.Errorf("the model has no signature %q; it has %q", key, keys)
+	case len(keys) > 1:
+		return "", diag.Errorf("the model has no default signature; it has %q", keys).Fix("choose one with --signature, or Model.Signature in Go")
+	}
+	return keys[0], nil
+}
+
+// narrow keeps the chosen signatures, and pins the shapes of inputs.
+func (m *Model) narrow(options Options) (err error) {
+	defer diag.Catch(&err)
+	if len(options.Signatures) > 0 {
+		var kept []string
+		for _, key := range options.Signatures {
+			kept = append(kept, diag.Must(ChooseKey(m.Keys(), key)))
+			if err := m.Refused[kept[len(kept)-1]]; err != nil {
+				return err
+			}
+		}
+		m.Refused = nil
+		Keep(m.Module, kept...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Shapes)) {
+		pinShape(m.Module, name, options.Shapes[name])
+	}
+	return nil
+}
+
+// Keep makes all of a module's signatures private, except those with these keys.
+func Keep(module ir.Module, keys ...string) {
+	signatures := saved.Signatures(module)
+	for _, signature := range signatures {
+		saved.Unexport(signature.Func)
+	}
+	for _, signature := range signatures {
+		if slices.Contains(keys, signature.Key) {
+			saved.Export(signature)
+		}
+	}
+}
+
+func pinShape(module ir.Module, name string, shape []int) {
+	var names []string
+	for _, signature := range saved.Signatures(module) {
+		names = append(names, signature.Inputs...)
+		if i := slices.Index(signature.Inputs, name); i >= 0 {
+			arg := signature.Func.Body().Args()[i]
+			pinned := ir.Refine(arg.Type(), arg.Type().WithShape(shape...))
+			diag.Require(pinned != nil, "the shape %v does not fit the input %q of %q, which is %s", tensor.Shape(shape), name, signature.Key, arg.Type().Describe())
+			arg.SetType(pinned)
+		}
+	}
+	slices.Sort(names)
+	diag.Require(slices.Contains(names, name), "a shape is given for %q, but the inputs are %q", name, slices.Compact(names))
+}

@@ -1,0 +1,172 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/format/graphdef"
+	"github.com/tensorlathe/lathe/internal/format/savedmodel"
+	"github.com/tensorlathe/lathe/internal/format/tfproto"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/ir/syntax"
+)
+
+const (
+	headSize = 4096
+	// maxMessage is the most that a protocol buffer can hold.
+	maxMessage = 1<<31 - 1
+	expected   = "lathe reads SavedModels, GraphDefs and MLIR text"
+)
+
+var (
+	byteOrderMark  = []byte("\ufeff")
+	graphText      = regexp.MustCompile(`^(\s|#.*)*(node|library|versions)\s*:?\s*[{<\[]`)
+	savedModelText = regexp.MustCompile(`^(\s|#.*)*(saved_model_schema_version|meta_graphs)\b`)
+	mlirText       = regexp.MustCompile(`^\s*(//|module\b|func\.func\b|"\w+\.\w+"|[#!][\w.]+\s*=)`)
+)
+
+// source is a file that may be a model.
+type source struct {
+	fsys    fs.FS
+	name    string
+	data    []byte
+	options Options
+}
+
+func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model, error) {
+	file, err := files.Open(fsys, name)
+	if err != nil {
+		return nil, diag.Errorf("cannot open the model: %w", err)
+	}
+	defer file.Close()
+	head := diag.Must(io.ReadAll(io.NewSectionReader(file, 0, headSize)))
+	if err := foreign(name, head); err != nil {
+		return nil, err
+	}
+	if file.Size() > maxMessage {
+		return nil, diag.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
+	}
+	s := source{fsys, name, make([]byte, file.Size()), options}
+	if _, err := io.ReadFull(file, s.data); err != nil {
+		return nil, diag.Errorf("cannot read %s: %w", name, err)
+	}
+	text := bytes.TrimPrefix(s.data, byteOrderMark)
+	switch start := text[:min(len(text), 16*headSize)]; {
+	case graphText.Match(start) && utf8.Valid(text):
+		return s.graph(ctx, text, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
+	case savedModelText.Match(start):
+		return s.savedModel(ctx, text, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
+	case mlirText.Match(start) && utf8.Valid(text):
+		return s.mlir(text)
+	case s.data[0] == 0x08 && !isONNX(s.data) || slices.Contains(savedModelFiles, path.Base(name)): // Field 1, a number.
+		return s.savedModel(ctx, s.data, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
+	case s.data[0] == 0x0a: // Field 1, a message.
+		return s.graph(ctx, s.data, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
+	case isONNX(s.data):
+		return nil, diag.Errorf("%s looks like an ONNX model", name).Fix(expected)
+	}
+	return nil, diag.Errorf("%s is not a model: it starts with %q", name, head[:min(len(head), 16)]).Fix(expected)
+}
+
+// isONNX tells apart two formats that both start with a version: a SavedModel's is 1.
+func isONNX(data []byte) bool { return len(data) > 1 && data[0] == 0x08 && data[1] > 1 }
+
+// foreign recognises the files that people most often take for a model.
+func foreign(name string, head []byte) error {
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case len(head) == 0:
+		return diag.Errorf("%s is empty", name).Fix("copy or download it again")
+	case files.IsLFSPointer(head):
+		return diag.Errorf("%s is a Git LFS pointer, not the file itself", name).Fix("run git lfs pull")
+	case starts("\x89HDF"):
+		return kerasModel(name, "an HDF5 file, as Keras saves")
+	case starts("PK\x03\x04") && (bytes.Contains(head, []byte("keras_version")) || path.Ext(name) == ".keras"):
+		return kerasModel(name, "a Keras archive")
+	case starts("\x93NUMPY") || starts("PK\x03\x04") && bytes.Contains(head, []byte(".npy")):
+		return diag.Errorf("%s holds NumPy arrays, not a model", name).Fix("give arrays with --inputs")
+	case starts("PK\x03\x04") || starts("\x1f\x8b"):
+		return diag.Errorf("%s is an archive", name).Fix("unpack it; " + expected)
+	case starts("ML\xefR"):
+		return diag.Errorf("%s is MLIR bytecode", name).Fix("print it as text; " + expected)
+	case len(head) >= 8 && string(head[4:8]) == "TFL3":
+		return diag.Errorf("%s is a TFLite model, which lathe writes but does not read", name).Fix("name the model that it was converted from")
+	}
+	return nil
+}
+
+func kerasModel(name, what string) error {
+	return diag.Errorf("%s is %s, which describes layers rather than a TensorFlow graph", name, what).
+		Fix(`export it in Python: keras.models.load_model(%q).export("saved_model")`, name)
+}
+
+type unmarshal func([]byte, proto.Message) error
+
+func (s source) damaged(kind Kind, err error) error {
+	return diag.Errorf("%s starts like a %s, but is cut short or damaged: %w", s.name, kind, err).Fix("copy or download it again")
+}
+
+// checkOptions refuses the options that do not apply to a format.
+func (s source) checkOptions(kind Kind) {
+	if kind != SavedModel && len(s.options.Tags) > 0 {
+		diag.Throwf("%s is a %s, and only a SavedModel has tags", s.name, kind)
+	}
+	if kind != GraphDef && len(s.options.Feeds)+len(s.options.Fetches) > 0 {
+		diag.Throw(diag.Errorf("%s is a %s, and only a GraphDef takes feeds and fetches", s.name, kind).Fix("choose a signature instead"))
+	}
+}
+
+func (s source) graph(ctx context.Context, data []byte, parse unmarshal) (*Model, error) {
+	var graph tfproto.Graph
+	if err := parse(data, &graph); err != nil {
+		return nil, s.damaged(GraphDef, err)
+	}
+	if len(graph.Node) == 0 || slices.ContainsFunc(graph.Node, func(node *tfproto.Node) bool { return node.Op == "" || node.Name == "" }) {
+		return nil, diag.Errorf("%s is a protocol buffer, but not a graph of named ops", s.name).Fix(expected)
+	}
+	s.checkOptions(GraphDef)
+	module, err := graphdef.Frozen(ctx, &graph, s.options.Feeds, s.options.Fetches)
+	return s.model(GraphDef, module), err
+}
+
+func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*Model, error) {
+	var message tfproto.SavedModel
+	if err := parse(data, &message); err != nil {
+		return nil, s.damaged(SavedModel, err)
+	}
+	if len(message.MetaGraphs) == 0 {
+		return nil, diag.Errorf("%s holds no graph", s.name).Fix("export the model again")
+	}
+	s.checkOptions(SavedModel)
+	read, err := savedmodel.Read(ctx, &message, s.fsys, path.Dir(s.name), s.options.Tags)
+	if err != nil {
+		return nil, err
+	}
+	m := s.model(SavedModel, read.Module)
+	m.Refused, m.weights = read.Refused, read.Weights
+	return m, nil
+}
+
+func (s source) mlir(text []byte) (*Model, error) {
+	s.checkOptions(MLIR)
+	module, err := syntax.Parse(s.name, text)
+	if err != nil {
+		return nil, err
+	}
+	return s.model(MLIR, module), ir.Verify(module)
+}
+
+func (s source) model(kind Kind, module ir.Module) *Model {
+	return &Model{Kind: kind, Module: module, Files: diag.Must(files.Within(s.fsys, path.Dir(s.name)))}
+}
