@@ -31,7 +31,7 @@ var (
 		Ports: "table_handle: resource -> size: int64", Traits: ir.ReadsState | ir.Host, Infer: scalars,
 	})
 	LookupTableExportV2 = define(ir.Def{
-		Name: "LookupTableExportV2", Doc: "All the keys and their values, ordered by key.",
+		Name: "LookupTableExportV2", Doc: "All the keys and their values, in no particular order.",
 		Ports: "table_handle: resource -> keys: Tkeys, values: Tvalues", Traits: ir.ReadsState | ir.Host,
 	})
 

@@ -1,0 +1,77 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// list is an immutable list of tensors that one call uses. Filling a list in a loop must not copy it at
+// each turn, so its versions share slots: each slot is written once, and remembers by which version.
+type list struct {
+	*slots
+	length, version int
+	element         ir.Shape
+	limit           int // The most elements that it may be pushed to, or -1.
+}
+
+type slots struct {
+	items   []*tensor.Tensor
+	written []int
+	newest  int
+}
+
+func newList(element ir.Shape, items []*tensor.Tensor) *list {
+	return &list{slots: &slots{items: items, written: make([]int, len(items))}, length: len(items), element: element, limit: -1}
+}
+
+func (l *list) at(index int) *tensor.Tensor {
+	if l.written[checkIndex(index, l.length)] > l.version {
+		return nil
+	}
+	return l.items[index]
+}
+
+// all returns a copy of the elements.
+func (l *list) all() []*tensor.Tensor {
+	items := make([]*tensor.Tensor, l.length)
+	for i := range items {
+		items[i] = l.at(i)
+	}
+	return items
+}
+
+// holding returns a list like l with other elements.
+func (l *list) holding(items []*tensor.Tensor) *list {
+	other := newList(l.element, items)
+	other.limit = l.limit
+	return other
+}
+
+// with returns the list with an element set, and made longer if need be.
+func (l *list) with(index int, item *tensor.Tensor) *list {
+	next := *l
+	next.length = max(l.length, checkLength(index+1))
+	taken := func(item *tensor.Tensor) bool { return item != nil }
+	if l.version != l.newest || slices.ContainsFunc(l.items[min(index, l.length):min(index+1, len(l.items))], taken) {
+		next.slots, next.version = l.holding(l.all()).slots, 0
+	}
+	if grow := next.length - len(next.items); grow > 0 {
+		next.items, next.written = append(next.items, make([]*tensor.Tensor, grow)...), append(next.written, make([]int, grow)...)
+	}
+	next.newest++
+	next.version = next.newest
+	next.items[index], next.written[index] = checkElement(l.element, item), next.version
+	return &next
+}
+
+// resized returns the list cut, or extended by elements that are not set.
+func (l *list) resized(length int) *list {
+	if checkLength(length) > l.length {
+		return l.holding(append(l.all(), make([]*tensor.Tensor, length-l.length)...))
+	}
+	shorter := *l
+	shorter.length = length
+	return &shorter
+}

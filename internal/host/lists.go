@@ -1,0 +1,148 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+func init() {
+	register(emptyList, tf.EmptyTensorList)
+	register(func(c *Call) { c.Outputs[0] = newList(statedShape(c.In(0)), nil).resized(c.Int(1)) }, tf.TensorListReserve)
+	register(func(c *Call) { c.Outputs[0] = checkedList(c.In(1), unstack(c.In(0))) }, tf.TensorListFromTensor)
+	register(func(c *Call) { c.Outputs[0] = checkedList(c.In(1), splitRows(c.In(0), dense.Ints(c.In(2)))) }, tf.TensorListSplit)
+	register(scatterToList, tf.TensorListScatter, tf.TensorListScatterV2)
+	register(func(c *Call) { c.Outputs[0] = scatterItems(c.list(), c.In(1), c.In(2)) }, tf.TensorListScatterIntoExistingList)
+	register(setListItem, tf.TensorListSetItem)
+	register(pushOntoList, tf.TensorListPushBack)
+	register(popFromList, tf.TensorListPopBack)
+	register(func(c *Call) { c.Outputs[0] = c.list().resized(c.Int(1)) }, tf.TensorListResize)
+	register(func(c *Call) { c.Outputs[0] = listItem(c.list(), c.Int(1), c.In(2), c.DType(0)) }, tf.TensorListGetItem)
+	register(stackList, tf.TensorListStack)
+	register(gatherFromList, tf.TensorListGather)
+	register(concatenateList, tf.TensorListConcat, tf.TensorListConcatV2)
+	register(func(c *Call) { c.Return(tensor.Scalar(int32(c.list().length))) }, tf.TensorListLength)
+	register(listElementShape, tf.TensorListElementShape)
+}
+
+func (c *Call) list() *list { return as[*list](c.Inputs[0], "a list") }
+
+func emptyList(c *Call) {
+	l := newList(statedShape(c.In(0)), nil)
+	l.limit = c.Int(1)
+	c.Outputs[0] = l
+}
+
+func checkedList(shape *tensor.Tensor, items []*tensor.Tensor) *list {
+	l := newList(statedShape(shape), items)
+	for _, item := range items {
+		checkElement(l.element, item)
+	}
+	return l
+}
+
+func scatterToList(c *Call) {
+	l := newList(statedShape(c.In(2)), nil)
+	if !c.Op.Is(tf.TensorListScatterV2) || c.Int(3) == -1 {
+		c.Outputs[0] = scatterItems(l, c.In(0), c.In(1))
+		return
+	}
+	for _, index := range dense.Ints(c.In(1)) {
+		checkIndex(index, c.Int(3))
+	}
+	c.Outputs[0] = scatterItems(l.resized(c.Int(3)), c.In(0), c.In(1))
+}
+
+func scatterItems(l *list, rows, indices *tensor.Tensor) *list {
+	items := unstack(rows)
+	diag.Require(indices.Len() == len(items), "%d indices are given for %d rows", indices.Len(), len(items))
+	all := l.all()
+	for i, index := range dense.Ints(indices) {
+		all = append(all, make([]*tensor.Tensor, max(0, checkLength(max(index+1, 0))-len(all)))...)
+		all[checkIndex(index, len(all))] = checkElement(l.element, items[i])
+	}
+	return l.holding(all)
+}
+
+func setListItem(c *Call) {
+	l, index := c.list(), c.Int(1)
+	if index < l.length || !c.Op.Bool("resize_if_index_out_of_bounds") {
+		checkIndex(index, l.length)
+	}
+	c.Outputs[0] = l.with(index, c.In(2))
+}
+
+func pushOntoList(c *Call) {
+	l := c.list()
+	if l.limit >= 0 && l.length >= l.limit {
+		diag.Throwf("the list is full: it may hold %d elements", l.limit)
+	}
+	c.Outputs[0] = l.with(l.length, c.In(1))
+}
+
+func popFromList(c *Call) {
+	l := c.list()
+	diag.Require(l.length > 0, "cannot pop from an empty list")
+	c.Outputs[0], c.Outputs[1] = l.resized(l.length-1), listItem(l, l.length-1, c.In(1), c.DType(1))
+}
+
+func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
+	if item := l.at(index); item != nil {
+		return checkDType(item, dtype)
+	}
+	return dense.Zeros(dtype, l.unsetShape(stated).Sizes...)
+}
+
+// unsetShape returns the shape of the zeros that an element reads as before it is set.
+func (l *list) unsetShape(stated *tensor.Tensor) ir.Shape {
+	shape := mergeShapes(l.element, statedShape(stated))
+	if !shape.Ranked || slices.Contains(shape.Sizes, ir.Dynamic) {
+		return ir.Shape{Ranked: true, Sizes: commonShape(shape, l.all())}
+	}
+	return shape
+}
+
+func stackList(c *Call) {
+	l, count := c.list(), c.Op.Int("num_elements")
+	diag.Require(count < 0 || count == l.length, "the list has %d elements, where %d are expected", l.length, count)
+	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(1))), l.all()))
+}
+
+func gatherFromList(c *Call) {
+	l, items := c.list(), []*tensor.Tensor{}
+	for _, index := range dense.Ints(c.In(1)) {
+		items = append(items, l.at(index))
+	}
+	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(2))), items))
+}
+
+func concatenateList(c *Call) {
+	l := c.list()
+	var stated ir.Shape
+	var leading []int
+	if c.Op.Is(tf.TensorListConcatV2) {
+		stated, leading = statedShape(c.In(1)), dense.Ints(c.In(2))
+	} else {
+		stated = ir.AttrOf[ir.Shape](c.Op, "element_shape")
+	}
+	statedRow, statedLength := rowShapeOf(stated)
+	ownRow, ownLength := rowShapeOf(l.element)
+	c.Return(concatenate(c.DType(0), mergeShapes(statedRow, ownRow), l.all(), func(index int) int {
+		if length := max(ownLength, statedLength); length >= 0 || index >= len(leading) {
+			return length
+		}
+		return leading[index]
+	}))
+}
+
+func listElementShape(c *Call) {
+	if shape := c.list().element; shape.Ranked {
+		c.Return(dense.FromNumbers(c.DType(0), shape.Sizes, len(shape.Sizes)))
+	} else {
+		c.Return(dense.FromNumbers(c.DType(0), []int{-1}))
+	}
+}
