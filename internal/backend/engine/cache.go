@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"runtime"
+	"sync"
+	"weak"
+)
+
+// Cache shares values by key for as long as something else holds them, so it needs no bound. The zero
+// value is ready to use.
+type Cache[T any] struct {
+	building sync.Mutex
+	entries  sync.Map // Of string to weak.Pointer[T].
+}
+
+// Get returns the value for a key, building it if there is none.
+func (c *Cache[T]) Get(key string, build func() *T) *T {
+	if value := c.find(key); value != nil {
+		return value
+	}
+	c.building.Lock()
+	defer c.building.Unlock()
+	if value := c.find(key); value != nil {
+		return value
+	}
+	value := build()
+	entry := weak.Make(value)
+	c.entries.Store(key, entry)
+	runtime.AddCleanup(value, func(key string) { c.entries.CompareAndDelete(key, entry) }, key)
+	return value
+}
+
+func (c *Cache[T]) find(key string) *T {
+	if entry, ok := c.entries.Load(key); ok {
+		return entry.(weak.Pointer[T]).Value()
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+// Package engine runs plans: it holds the arenas, weights and threads, and every kind of step but the
+// nest. A device built on it supplies only the code for nests.
+package engine
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// Compiler makes the step that runs a nest. It throws if it cannot.
+type Compiler func(*plan.Nest, *Linker) Step
+
+// Device is a backend.Device that plans functions and runs them on the CPU.
+type Device struct {
+	target  plan.Target
+	compile Compiler
+	pool    *pool
+	weights Cache[Blob]
+}
+
+// New returns a device that uses up to this many threads; with 0, as many as the process may.
+func New(threads int, target plan.Target, compile Compiler) *Device {
+	if most := runtime.GOMAXPROCS(0); threads <= 0 || threads > most {
+		threads = most
+	}
+	d := &Device{target: target, compile: compile, pool: newPool(threads)}
+	runtime.AddCleanup(d, (*pool).close, d.pool)
+	return d
+}
+
+// Compile implements backend.Device.
+func (d *Device) Compile(ctx context.Context, fn ir.Func) (compiled backend.Program, err error) {
+	defer diag.Catch(&err)
+	return d.link(ctx, plan.Build(fn.Body(), d.target)), nil
+}
+
+// Close implements backend.Device. Memory goes when the programs do.
+func (d *Device) Close() error {
+	d.pool.close()
+	return nil
+}
+
+func (d *Device) link(ctx context.Context, p *plan.Plan) *program {
+	l := &Linker{device: d, ctx: ctx}
+	linked := &program{device: d, arenaSize: p.ArenaSize}
+	for _, planned := range p.Steps {
+		if err := ctx.Err(); err != nil {
+			diag.Throw(err)
+		}
+		next := step{where: planned.Location()}
+		if err := diag.Try(next.where, func() { next.Step = l.step(planned) }); err != nil {
+			diag.Throw(err)
+		}
+		if nest, ok := planned.(*plan.Nest); ok {
+			next.flops = nest.Flops()
+		}
+		linked.steps = append(linked.steps, next)
+	}
+	linked.scratchWords = l.scratchWords
+	return linked
+}
+
+// Linker connects a program's steps to its memory.
+type Linker struct {
+	device       *Device
+	ctx          context.Context
+	scratchWords int
+}
+
+func (l *Linker) step(planned plan.Step) Step {
+	switch planned := planned.(type) {
+	case *plan.Nest:
+		return l.device.compile(planned, l)
+	case *plan.Move:
+		return l.move(planned)
+	case *plan.Check:
+		return &check{l.spans(planned.Operands)[0], planned.Message}
+	case *plan.Control:
+		return l.control(planned)
+	}
+	return l.evaluate(planned.(*plan.Evaluate))
+}
+
+// Threads returns the most threads that a step can have.
+func (l *Linker) Threads() int { return len(l.device.pool.shares) }
+
+// NeedScratch asks that each thread's scratch memory have at least this many words.
+func (l *Linker) NeedScratch(words int) { l.scratchWords = max(l.scratchWords, words) }
+
+// Ref finds a buffer's memory in a call.
+type Ref struct {
+	storage     plan.Storage
+	place, size int
+	blob        *Blob
+}
+
+// Ref returns the reference to a buffer, loading it if it is a constant.
+func (l *Linker) Ref(b *plan.Buffer) Ref {
+	if b.Storage == plan.Constant {
+		return l.Weights(b.Constant.ID(), func() []byte { return b.Constant.Must().Bytes() })
+	}
+	return Ref{storage: b.Storage, place: b.Place, size: b.Size()}
+}
+
+// Blob is constant memory that programs share.
+type Blob struct{ data []byte }
+
+// Weights returns constant memory, such as a packed matrix. As long as some program of the device uses
+// the memory with this key, it is not built again.
+func (l *Linker) Weights(key string, build func() []byte) Ref {
+	return Ref{storage: plan.Constant, blob: l.device.weights.Get(key, func() *Blob { return &Blob{build()} })}
+}

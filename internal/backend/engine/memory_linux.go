@@ -1,0 +1,5 @@
+package engine
+
+import "golang.org/x/sys/unix"
+
+func adviseHugePages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) } // It is only a hint.

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// run is count indices, from first on, step apart.
+type run struct{ first, count, step int }
+
+// phase is a set of a convolution's outputs along one axis that all use the same taps. An ordinary
+// convolution has one. A transposed one, whose input is spread out with holes, has several, and so
+// never multiplies by a hole.
+type phase struct {
+	outputs, taps run
+	// Output i and tap j of the runs read input source + i·perOutput + j·perTap.
+	source, perOutput, perTap int
+}
+
+func phasesOf(w stablehlo.Window, axis, outputs int) []phase {
+	spread, stride, dilation := w.BaseDilations[axis], w.Strides[axis], w.Dilations[axis]
+	period, tapStep := spread/gcd(stride, spread), spread/gcd(dilation, spread)
+	var phases []phase
+	for first := range min(period, outputs) {
+		p := phase{
+			outputs:   run{first, dense.CeilDiv(outputs-first, period), period},
+			perOutput: period * stride / spread, perTap: tapStep * dilation / spread,
+		}
+		for tap := range min(tapStep, w.Sizes[axis]) {
+			if at := first*stride + tap*dilation - w.Low[axis]; at%spread == 0 {
+				p.taps, p.source = run{tap, dense.CeilDiv(w.Sizes[axis]-tap, tapStep), tapStep}, at/spread
+			}
+		}
+		phases = append(phases, p)
+	}
+	return phases
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func (t *translator) convolution(op *ir.Op) (array, bool) {
+	conv := stablehlo.ConvOf(op)
+	if !computableOp(op) {
+		return array{}, false
+	}
+	x, kernel := t.in(op.In(0)).transposed(conv.InputOrder()), t.in(op.In(1)).transposed(conv.KernelOrder())
+	result := temporary(op.Out(0).Type().DType(), dense.Pick(op.Out(0).Shape(), conv.OutputOrder()))
+
+	low, high := zeros(len(x.shape)), zeros(len(x.shape))
+	phases := make([][]phase, len(conv.Sizes))
+	for axis, size := range conv.Sizes {
+		if conv.Reversed[axis] {
+			kernel = kernel.along(axis, size-1, size, -1)
+		}
+		phases[axis] = phasesOf(conv.Window, axis, result.shape[1+axis])
+		for _, p := range phases[axis] {
+			if p.taps.count > 0 {
+				last := p.source + (p.outputs.count-1)*p.perOutput + (p.taps.count-1)*p.perTap
+				low[1+axis], high[1+axis] = max(low[1+axis], -p.source), max(high[1+axis], last+1-x.shape[1+axis])
+			}
+		}
+	}
+	zero := wholeOf(&Buffer{Storage: Constant, Type: x.Buffer.Type, Count: 1, Constant: ir.ConstantOf(dense.Zeros(x.Buffer.Type))}, nil)
+	x = t.padded(x, zero, low, high, zeros(len(x.shape)))
+
+	counts := make([]int, len(phases))
+	for axis := range phases {
+		counts[axis] = len(phases[axis])
+	}
+	for choice := range dense.Indices(counts) {
+		chosen := make([]phase, len(phases))
+		for axis, i := range choice {
+			chosen[axis] = phases[axis][i]
+			chosen[axis].source += low[1+axis]
+		}
+		t.convolve(conv, x, kernel, result, chosen)
+	}
+	return result.transposed(dense.Inverse(conv.OutputOrder())), true
+}
+
+// convolve computes one phase, on arrays laid out as NHWC and HWIO. Its loops are: batch, outputs,
+// group and feature; then taps and input feature.
+func (t *translator) convolve(conv stablehlo.Conv, x, kernel, result array, phases []phase) {
+	spatial := len(phases)
+	var taps, perOutput, perTap []int
+	for axis, p := range phases {
+		result = result.along(1+axis, p.outputs.first, p.outputs.count, p.outputs.step)
+		kernel = kernel.along(axis, p.taps.first, p.taps.count, p.taps.step)
+		x.Offset += p.source * x.Strides[1+axis]
+		taps = append(taps, p.taps.count)
+		perOutput, perTap = append(perOutput, p.perOutput*x.Strides[1+axis]), append(perTap, p.perTap*x.Strides[1+axis])
+	}
+	groups := conv.FeatureGroups * conv.BatchGroups
+	inputs, features := kernel.shape[spatial], kernel.shape[spatial+1]/groups
+	perGroup := inputs * x.Strides[spatial+1]
+	if conv.BatchGroups > 1 {
+		perGroup = result.shape[0] * x.Strides[0]
+	}
+	perFeature := kernel.Strides[spatial+1]
+	grouped := array{slices.Concat(result.shape[:1+spatial], []int{groups, features}), result.withStrides(result.Strides[:1+spatial], []int{features, 1})}
+	t.contract(grouped, append(taps, inputs),
+		x.withStrides(x.Strides[:1], perOutput, []int{perGroup, 0}, perTap, x.Strides[spatial+1:]),
+		kernel.withStrides(zeros(1+spatial), []int{features * perFeature, perFeature}, kernel.Strides[:spatial+1]))
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+func (t *translator) gather(op *ir.Op) (array, bool) {
+	x, indices, result := t.in(op.In(0)), t.in(op.In(1)), t.temporary(op.Out(0).Type())
+	if result.count() > 0 && x.count() == 0 || !computable(op.In(1).Type()) {
+		return array{}, false
+	}
+	d, sizes := stablehlo.IndexingOf(op), op.Ints("slice_sizes")
+	positionAxes, boxAxes := d.PositionAxes(len(indices.shape)), d.BoxAxes(len(x.shape))
+
+	batchStrides := zeros(len(positionAxes))
+	for i, axis := range d.IndicesBatching {
+		batchStrides[slices.Index(positionAxes, axis)] = x.Strides[d.OperandBatching[i]]
+	}
+	move := &Move{
+		Positions: dense.Pick(indices.shape, positionAxes), Box: dense.Pick(sizes, boxAxes),
+		From: x.withStrides(batchStrides, dense.Pick(x.Strides, boxAxes)),
+		To:   result.transposed(slices.Concat(stablehlo.OtherAxes(len(result.shape), d.Window), d.Window)).View,
+	}
+	for i, axis := range d.IndexMap {
+		index := indices.withStrides(dense.Pick(indices.Strides, positionAxes))
+		if i > 0 {
+			index.Offset += i * indices.Strides[d.IndexVector]
+		}
+		move.Starts = append(move.Starts, Start{index, x.shape[axis] - max(sizes[axis], 1), x.Strides[axis]})
+	}
+	t.move(move)
+	return result, true
+}
+
+func (t *translator) dynamicSlice(op *ir.Op) (array, bool) {
+	x, result := t.in(op.In(0)), t.temporary(op.Out(0).Type())
+	return result, t.moveBox(&Move{Box: result.shape, From: x.View, To: result.View}, x, op.Operands()[1:])
+}
+
+func (t *translator) dynamicUpdateSlice(op *ir.Op) (array, bool) {
+	result, update := t.copied(t.in(op.In(0))), t.in(op.In(1))
+	return result, t.moveBox(&Move{Box: update.shape, From: update.View, To: result.View, ShiftsTo: true}, result, op.Operands()[2:])
+}
+
+func (t *translator) moveBox(move *Move, within array, starts []*ir.Value) bool {
+	if !computable(ir.Types(starts)...) {
+		return false
+	}
+	for axis, start := range starts {
+		if limit := within.shape[axis] - move.Box[axis]; limit > 0 {
+			move.Starts = append(move.Starts, Start{t.in(start).View, limit, within.Strides[axis]})
+		}
+	}
+	t.move(move)
+	return true
+}
+
+// move adds a Move, with as few loops over its box as its views allow.
+func (t *translator) move(m *Move) {
+	if dense.Count(m.Positions) == 0 || dense.Count(m.Box) == 0 {
+		return
+	}
+	first := len(m.Positions)
+	box := t.each(m.Box)
+	box.Operands = []View{m.From.withStrides(m.From.Strides[first:]), m.To.withStrides(m.To.Strides[first:])}
+	box.simplify(box.Operands[1])
+	box.complete()
+	m.located, m.Box = t.located, box.Dims
+	m.From = m.From.withStrides(m.From.Strides[:first], box.Operands[0].Strides)
+	m.To = m.To.withStrides(m.To.Strides[:first], box.Operands[1].Strides)
+	t.steps = append(t.steps, m)
+}
