@@ -1,0 +1,95 @@
+package cpu
+
+import (
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/diag"
+)
+
+// A kernel's first arguments count the tiles that it is to do. Then come, for each stream, its pointer
+// at the first of those tiles and, if it has a table, the pointer to the entry of that tile's first row.
+const (
+	argFullRowTiles = iota
+	argShortRowTiles
+	argFullColumnTiles
+	argNarrowColumnTiles // 0 or 1.
+	argStreams
+)
+
+// position is where each stream stands.
+type position map[*stream]vec.S
+
+type generator struct {
+	*schedule
+	b      *vec.Builder
+	tables position
+}
+
+// generate writes the kernel of a schedule.
+func generate(s *schedule) *vec.Program {
+	g := &generator{schedule: s, b: vec.NewBuilder(s.Machine), tables: position{}}
+	at, arg := position{}, argStreams
+	for _, st := range s.streams {
+		at[st] = g.b.Arg(arg)
+		if arg++; st.table != nil {
+			g.tables[st] = g.b.Arg(arg)
+			arg++
+		}
+	}
+	diag.Require(arg <= vec.MaxArgs, "internal error: a kernel has %d arguments", arg)
+	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, s.tileRows) })
+	if s.shortTiles > 0 {
+		g.b.Loop(g.b.Arg(argShortRowTiles), func() { g.band(at, s.shortRows) })
+	}
+	return g.b.Program()
+}
+
+// band does some rows across the columns, and moves on to the next rows.
+func (g *generator) band(start position, rows int) {
+	if g.columns <= g.tileColumns {
+		g.tile(start, rows, g.columns)
+	} else {
+		at := position{}
+		for _, st := range g.streams {
+			if at[st] = start[st]; st.lane != 0 {
+				at[st] = g.b.Offset(start[st], 0)
+			}
+		}
+		g.b.Loop(g.b.Arg(argFullColumnTiles), func() {
+			g.tile(at, rows, g.tileColumns)
+			for _, st := range g.streams {
+				g.b.Advance(at[st], st.columnOffset(g.tileColumns))
+			}
+		})
+		if narrow := g.columns % g.tileColumns; narrow > 0 {
+			g.b.Loop(g.b.Arg(argNarrowColumnTiles), func() { g.tile(at, rows, narrow) })
+		}
+	}
+	for _, st := range g.streams {
+		g.b.Advance(start[st], rows*st.row)
+		if st.table != nil {
+			g.b.Advance(g.tables[st], 4*rows)
+		}
+	}
+}
+
+// cell is the part of a tile that one vector holds.
+type cell struct {
+	row, column, lanes int
+	sum                vec.V
+}
+
+func (g *generator) tile(at position, rows, columns int) {
+	var cells []cell
+	for row := range rows {
+		for column := 0; column < columns; column += g.Lanes {
+			cells = append(cells, cell{row: row, column: column, lanes: min(g.Lanes, columns-column)})
+		}
+	}
+	if g.Term != nil {
+		g.reduce(at, rows, cells)
+	}
+	e := g.newEvaluator(at)
+	for _, c := range cells {
+		e.finish(c)
+	}
+}

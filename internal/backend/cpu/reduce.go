@@ -1,0 +1,175 @@
+package cpu
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
+	"github.com/tensorlathe/lathe/internal/dense"
+)
+
+// Budgets for unrolling, in terms times the parts of a term's expression.
+const (
+	wholeLoopBudget = 1000 // A loop that fits is unrolled whole.
+	partLoopBudget  = 150
+)
+
+// reducer emits the inner loops of one tile. The last loops are unrolled whole; the one before those,
+// split, is unrolled in part; the others stay loops.
+type reducer struct {
+	*evaluator
+	cells    []cell
+	spares   [][]vec.V // For each cell, more sums among which its terms are dealt.
+	streams  []*stream // Those that the term reads.
+	cursors  map[*stream][]vec.S
+	split    int
+	unrolled int // How many of split's indices one turn of its loop takes.
+}
+
+// reduce leaves the outcome of each cell's reduction in its sum.
+func (g *generator) reduce(at position, rows int, cells []cell) {
+	r := &reducer{evaluator: g.newEvaluator(position{}), cells: cells, cursors: map[*stream][]vec.S{}, spares: make([][]vec.V, len(cells))}
+	for _, operand := range operandsOf(g.Term) {
+		if st := g.views[operand].stream; r.cursors[st] == nil {
+			r.start(st, at[st], rows)
+		}
+	}
+	for i := range cells {
+		cells[i].sum = g.b.Variable(g.identity())
+		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
+			r.spares[i] = append(r.spares[i], g.b.Variable(g.identity()))
+		}
+	}
+	r.chooseUnrolling()
+	r.loop(0)
+	for i := range cells {
+		for _, spare := range r.spares[i] {
+			cells[i].sum = g.combine(cells[i].sum, spare)
+		}
+		if g.style == across {
+			cells[i].sum = g.b.Across(cells[i].sum, g.combine)
+		}
+	}
+}
+
+// start gives the reducer pointers of its own for a stream.
+func (r *reducer) start(st *stream, at vec.S, rows int) {
+	r.streams = append(r.streams, st)
+	if st.table == nil {
+		r.at[st] = r.b.Offset(at, 0)
+		r.cursors[st] = []vec.S{r.at[st]}
+		return
+	}
+	r.at[st] = at
+	for row := range rows {
+		r.cursors[st] = append(r.cursors[st], r.pointer(st, row))
+	}
+}
+
+// termsPerStep returns how many of a loop's indices one vector takes.
+func (r *reducer) termsPerStep(level int) int {
+	if r.style == across && level == len(r.Inner())-1 {
+		return r.Lanes
+	}
+	return 1
+}
+
+func (r *reducer) chooseUnrolling() {
+	inner, cost := r.Inner(), len(r.cells)*len(plan.Order(r.Term))
+	for r.split = len(inner) - 1; ; r.split-- {
+		step := r.termsPerStep(r.split)
+		steps := dense.CeilDiv(inner[r.split], step)
+		if cost*steps > wholeLoopBudget {
+			r.unrolled = step * max(1, min(partLoopBudget/cost, inFlight))
+			return
+		}
+		if cost *= steps; r.split == 0 {
+			r.unrolled = inner[0] + 1
+			return
+		}
+	}
+}
+
+// loop emits the loops from one level inwards, and returns how many of that level's indices the
+// pointers have passed.
+func (r *reducer) loop(level int) (passed int) {
+	size := r.Inner()[level]
+	if level == r.split {
+		r.b.Times(size/r.unrolled, func() {
+			r.block(r.unrolled)
+			r.advance(func(st *stream) int { return r.unrolled * st.inner[level] })
+		})
+		r.block(size % r.unrolled)
+		return size - size%r.unrolled
+	}
+	r.b.Times(size, func() {
+		within := r.loop(level + 1)
+		r.advance(func(st *stream) int { return st.inner[level] - within*st.inner[level+1] })
+	})
+	return size
+}
+
+func (r *reducer) advance(distance func(*stream) int) {
+	for _, st := range r.streams {
+		for _, cursor := range r.cursors[st] {
+			r.b.Advance(cursor, distance(st))
+		}
+	}
+}
+
+// term is one term of one cell.
+type term struct {
+	cell
+	tap   []int
+	group int // Terms of one group share their loads.
+}
+
+// block emits the terms of some indices of the split loop, and of all those within.
+func (r *reducer) block(count int) {
+	inner := r.Inner()
+	last := len(inner) - 1
+	sizes := slices.Concat(slices.Repeat([]int{1}, r.split), []int{count}, inner[r.split+1:])
+	steps := slices.Clone(sizes)
+	steps[last] = dense.CeilDiv(sizes[last], r.termsPerStep(last))
+
+	var terms []term
+	group := 0
+	for index := range dense.Indices(steps) {
+		tap := slices.Clone(index)
+		tap[last] *= r.termsPerStep(last)
+		for i, c := range r.cells {
+			if r.style == across {
+				sums := append([]vec.V{c.sum}, r.spares[i]...)
+				c.lanes, c.sum = min(r.Lanes, sizes[last]-tap[last]), sums[group%len(sums)]
+			}
+			terms = append(terms, term{c, tap, group})
+		}
+		group++
+	}
+	r.order(terms)
+	group = -1
+	for _, t := range terms {
+		if t.group != group {
+			group = t.group
+			clear(r.loaded)
+		}
+		r.accumulate(t.cell, t.tap)
+	}
+}
+
+// order sorts terms so that few loaded values are held at once.
+func (r *reducer) order(terms []term) {
+	switch rows := r.cells[len(r.cells)-1].row + 1; {
+	case r.style == sliding:
+		window := r.views[operandsOf(r.Term)[0]]
+		for i := range terms {
+			terms[i].group = terms[i].column
+		}
+		slices.SortStableFunc(terms, func(a, b term) int {
+			return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(window.distance(a.cell, a.tap), window.distance(b.cell, b.tap)))
+		})
+	case rows*rows < len(r.cells):
+		slices.SortStableFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.column, b.column)) })
+	}
+}

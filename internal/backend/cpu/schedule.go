@@ -1,0 +1,215 @@
+package cpu
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/backend/engine"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// style is the way in which a schedule walks a reduction.
+type style uint8
+
+const (
+	// Lanes hold neighbouring columns, and the terms of each are taken one after another.
+	plain style = iota
+	// As plain, for a matrix product: one operand is the same in all columns and the other in all rows.
+	matrix
+	// As plain, where neighbouring rows read mostly the same elements, which are then loaded once.
+	sliding
+	// There is one column, and lanes hold neighbouring terms of it.
+	across
+)
+
+// schedule sorts a nest's outer loops into columns, rows and a batch of such rectangles. A kernel
+// does any part of one rectangle, tile by tile.
+type schedule struct {
+	*plan.Nest
+	vec.Machine
+	style style
+
+	column            int // A loop, or -1.
+	rowLoops, batches []int
+	columns, rows     int
+
+	// There are fullTiles of tileRows rows, then shortTiles of shortRows.
+	tileRows, fullTiles, shortRows, shortTiles int
+	tileColumns                                int
+
+	streams []*stream
+	views   []access // By view of the nest.
+}
+
+func newSchedule(n *plan.Nest, m vec.Machine, l *engine.Linker) *schedule {
+	s := &schedule{Nest: n, Machine: m, column: -1, columns: 1}
+	s.chooseColumn()
+	s.chooseRows()
+	s.chooseTile()
+	s.cutRows()
+	s.makeStreams(l)
+	return s
+}
+
+// operandsOf returns the operands that some expressions load.
+func operandsOf(roots ...*plan.Expr) []int {
+	var operands []int
+	for _, e := range plan.Order(roots...) {
+		if e.Kind == plan.Load && !slices.Contains(operands, e.Operand) {
+			operands = append(operands, e.Operand)
+		}
+	}
+	return operands
+}
+
+// weights returns the constant operand of a float product, which can be packed in any layout.
+func (s *schedule) weights() (operand int, ok bool) {
+	_, b, ok := s.Product()
+	if !ok || s.Term.Type != tensor.Float32 || s.Operands[b].Buffer.Storage != plan.Constant || slices.Contains(operandsOf(s.Values()...), b) {
+		return 0, false
+	}
+	reached := 1
+	for d, stride := range s.Operands[b].Strides {
+		if stride != 0 {
+			reached *= s.Dims[d]
+		}
+	}
+	return b, reached <= s.Operands[b].Buffer.Count
+}
+
+// Rough costs, in the time of one plain operation on a vector.
+const (
+	scatteredCost = 8  // A load or store whose lanes are not adjacent.
+	acrossCost    = 16 // Combining a vector's lanes.
+)
+
+// chooseColumn picks the loop whose elements fill vectors at the least cost.
+func (s *schedule) chooseColumn() {
+	views, terms := s.Views(), float64(dense.Count(s.Inner()))
+	weights, packable := s.weights()
+	inTerm, inFinish := operandsOf(s.Term), append(operandsOf(s.Values()...), dense.Iota(len(views))[len(s.Operands):]...)
+	vectorCost := func(d int, among []int) float64 {
+		cost := 1
+		for _, i := range among {
+			if stride := views[i].Strides[d]; stride != 0 && stride != 1 && (!packable || i != weights || d >= s.Outer) {
+				cost += scatteredCost
+			}
+		}
+		return float64(cost*dense.CeilDiv(s.Dims[d], s.Lanes)) / float64(s.Dims[d])
+	}
+	finishing := float64(len(plan.Order(s.Values()...)))
+	cost := func(d int) float64 {
+		cost := vectorCost(d, inFinish) + finishing*vectorCost(d, nil)
+		if s.Term != nil {
+			cost += terms * vectorCost(d, inTerm)
+		}
+		if d != s.Outer-1 {
+			cost *= 2 // Going against the layout of the results wastes the cache.
+		}
+		return cost
+	}
+	best := slices.MinFunc(dense.Iota(s.Outer), func(a, b int) int { return cmp.Compare(cost(a), cost(b)) })
+	if s.Term != nil && terms*vectorCost(len(s.Dims)-1, inTerm)+acrossCost+finishing < cost(best) {
+		s.style = across
+		return
+	}
+	s.column, s.columns = best, s.Dims[best]
+}
+
+// maxTableRows bounds the tables that find the rows of several loops.
+const maxTableRows = 1 << 16
+
+// worthwhileCall is the fewest elements for which a call of a kernel costs little.
+const worthwhileCall = 128
+
+func (s *schedule) chooseRows() {
+	others := slices.DeleteFunc(dense.Iota(s.Outer), func(d int) bool { return d == s.column })
+	s.rows = 1
+	if a, b, ok := s.Product(); ok && s.style != across && s.Operands[a].Strides[s.column] == 0 {
+		s.style = matrix
+		for _, d := range slices.Backward(others) {
+			if s.Operands[b].Strides[d] == 0 && (s.rows == 1 || s.rows*s.Dims[d] <= maxTableRows) {
+				s.rowLoops, s.rows = slices.Insert(s.rowLoops, 0, d), s.rows*s.Dims[d]
+			}
+		}
+	} else if len(others) > 0 {
+		row := slices.MaxFunc(others, func(a, b int) int { return cmp.Compare(s.Dims[a], s.Dims[b]) })
+		for _, d := range others {
+			if s.Dims[d]*s.columns*dense.Count(s.Inner()) >= worthwhileCall {
+				row = d
+			}
+		}
+		s.rowLoops, s.rows = []int{row}, s.Dims[row]
+		if s.style == plain && s.slides(row) {
+			s.style = sliding
+		}
+	}
+	s.batches = slices.DeleteFunc(others, func(d int) bool { return slices.Contains(s.rowLoops, d) })
+}
+
+// slides reports whether the windows of neighbouring rows overlap.
+func (s *schedule) slides(row int) bool {
+	operands := operandsOf(s.Term)
+	if len(operands) == 0 {
+		return false
+	}
+	strides, last := s.Operands[operands[0]].Strides, len(s.Dims)-1
+	return strides[last] > 0 && strides[row] > 0 && strides[row]%strides[last] == 0 && strides[row]/strides[last] < s.Dims[last]
+}
+
+// inFlight is how many independent sums keep a processor's multiply-add units busy.
+const inFlight = 8
+
+func (s *schedule) chooseTile() {
+	vectors := dense.CeilDiv(s.columns, s.Lanes)
+	tileVectors := 1
+	switch s.style {
+	case matrix:
+		tileVectors = s.panelVectors()
+		// Besides its sums, a tile needs one register for each vector of a panel and one more.
+		s.tileRows = min((s.Vectors-tileVectors-1)/tileVectors, inFlight)
+		if s.rows <= s.tileRows/2 {
+			tileVectors *= max(1, min(inFlight, (s.Vectors-s.rows-1)/s.rows)/tileVectors)
+		}
+	case sliding:
+		s.tileRows = inFlight
+	case across:
+		s.tileRows, s.tileColumns = inFlight/2, 1
+		return
+	default:
+		cells := inFlight
+		if s.Term == nil {
+			cells = max(1, min(inFlight/2, 64/len(s.Exprs())))
+		}
+		tileVectors = min(vectors, cells)
+		s.tileRows = cells / tileVectors
+	}
+	s.tileColumns = tileVectors * s.Lanes
+}
+
+// panelVectors returns the width in which a matrix is packed. It depends on the columns alone, so that
+// all batch sizes share the packed weights.
+func (s *schedule) panelVectors() int {
+	switch vectors := dense.CeilDiv(s.columns, s.Lanes); {
+	case vectors == 1:
+		return 1
+	case vectors%2 == 1 && vectors%3 != 1:
+		return 3
+	}
+	return 2
+}
+
+// cutRows prefers several tiles that are one row short to one that is much too short to run well.
+func (s *schedule) cutRows() {
+	s.tileRows = min(s.tileRows, s.rows)
+	tiles := dense.CeilDiv(s.rows, s.tileRows)
+	s.tileRows = dense.CeilDiv(s.rows, tiles)
+	s.shortRows, s.shortTiles = s.tileRows-1, tiles*s.tileRows-s.rows
+	s.fullTiles = tiles - s.shortTiles
+}
+
+// firstRow returns the row at which a tile starts.
+func (s *schedule) firstRow(tile int) int { return tile*s.tileRows - max(0, tile-s.fullTiles) }

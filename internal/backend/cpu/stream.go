@@ -1,0 +1,164 @@
+package cpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/backend/engine"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
+	"github.com/tensorlathe/lathe/internal/dense"
+)
+
+// stream is a pointer that a kernel moves through memory. Views that differ only in their offsets
+// share one. All distances are in bytes.
+type stream struct {
+	ref      engine.Ref
+	origin   int
+	size     int  // Of an element.
+	counting bool // The pointer's value is the element, and there is no memory.
+
+	batches, inner []int
+	row            int
+	table          *engine.Ref // If set, it has each row's offset as an int32, since they are not evenly spaced.
+	lane           int
+	// If panel is not 0, columns are packed in zero-padded panels of that many, panelStride apart.
+	panel, panelStride int
+}
+
+// access is a view as a stream and a distance from it.
+type access struct {
+	*stream
+	offset int
+}
+
+// columnOffset returns the distance to a column from the first, or from the start of any panel.
+func (s *stream) columnOffset(column int) int {
+	if s.panel != 0 {
+		return column/s.panel*s.panelStride + column%s.panel*s.lane
+	}
+	return column * s.lane
+}
+
+func (s *schedule) makeStreams(l *engine.Linker) {
+	weights, packable := s.weights()
+	views := s.Views()
+	for i, view := range views {
+		shared := slices.IndexFunc(views[:i], func(v plan.View) bool { return v.Buffer == view.Buffer && slices.Equal(v.Strides, view.Strides) })
+		var fresh *stream
+		switch {
+		case packable && i == weights && (s.style == matrix || s.style == sliding) && s.sameInAllRows(view) && view.Strides[s.column] != 0:
+			fresh = s.packed(view, l)
+		case shared >= 0 && s.views[shared].panel == 0:
+			first := s.views[shared].stream
+			s.views = append(s.views, access{first, view.Offset*first.size - first.origin})
+			continue
+		default:
+			fresh = s.inPlace(view, l)
+		}
+		s.streams, s.views = append(s.streams, fresh), append(s.views, access{fresh, 0})
+	}
+}
+
+func (s *schedule) sameInAllRows(view plan.View) bool {
+	return !slices.ContainsFunc(s.rowLoops, func(d int) bool { return view.Strides[d] != 0 })
+}
+
+func (s *schedule) inPlace(view plan.View, l *engine.Linker) *stream {
+	st := &stream{ref: l.Ref(view.Buffer), size: view.Buffer.Type.Size(), counting: view.Buffer.Storage == plan.Counting}
+	if st.counting {
+		st.size = 1
+	}
+	strides := make([]int, len(view.Strides))
+	for d, stride := range view.Strides {
+		strides[d] = stride * st.size
+	}
+	st.origin, st.batches, st.inner = view.Offset*st.size, dense.Pick(strides, s.batches), strides[s.Outer:]
+	if s.style == across {
+		st.lane = strides[len(strides)-1]
+	} else {
+		st.lane = strides[s.column]
+	}
+	sizes, rowStrides := dense.Pick(s.Dims, s.rowLoops), dense.Pick(strides, s.rowLoops)
+	for i, stride := range rowStrides {
+		if i > 0 && rowStrides[i-1] != stride*sizes[i] {
+			st.row, st.table = 0, new(rowTable(sizes, rowStrides, l))
+			break
+		}
+		st.row = stride
+	}
+	return st
+}
+
+func rowTable(sizes, strides []int, l *engine.Linker) engine.Ref {
+	return l.Weights(fmt.Sprint("rows", sizes, strides), func() []byte {
+		table := make([]int32, dense.Count(sizes))
+		for row := range table {
+			table[row] = int32(dense.Locate(row, sizes, strides))
+		}
+		return dense.Bytes(table)
+	})
+}
+
+// packed lays float weights out in the order in which the kernel reads them: by batch, by panel, by
+// term, by column.
+func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
+	const size = 4
+	st := &stream{size: size, lane: size, panel: s.tileColumns, batches: make([]int, len(s.batches)), inner: make([]int, len(s.Inner()))}
+	if s.style == matrix {
+		st.panel = s.panelVectors() * s.Lanes
+	}
+	// lay gives strides to those of some loops along which the weights differ.
+	step := st.panel * size
+	lay := func(loops, strides []int) (sizes, source []int) {
+		for i, d := range slices.Backward(loops) {
+			if view.Strides[d] != 0 {
+				sizes, source = slices.Insert(sizes, 0, s.Dims[d]), slices.Insert(source, 0, view.Strides[d])
+				strides[i], step = step, step*s.Dims[d]
+			}
+		}
+		return sizes, source
+	}
+	p := packing{offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column], panel: st.panel}
+	p.terms, p.termStrides = lay(dense.Iota(len(s.Dims))[s.Outer:], st.inner)
+	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
+	p.batches, p.batchStrides = lay(s.batches, st.batches)
+
+	constant := view.Buffer.Constant
+	st.ref = l.Weights(fmt.Sprint("packed", constant.ID(), p), func() []byte {
+		memory := engine.Allocate(step)
+		p.pack(dense.View[float32](memory), dense.Values[float32](constant.Must()))
+		return memory
+	})
+	return st
+}
+
+// packing says which elements of a constant go into packed weights.
+type packing struct {
+	offset                int
+	batches, batchStrides []int
+	terms, termStrides    []int
+	columns, columnStride int
+	panel                 int
+}
+
+func (p packing) pack(dst, src []float32) {
+	terms, panels := dense.Count(p.terms), dense.CeilDiv(p.columns, p.panel)
+	starts := make([]int, terms)
+	for term := range starts {
+		starts[term] = dense.Locate(term, p.terms, p.termStrides)
+	}
+	// A few terms at a time, so that both sides are read and written in whole cache lines.
+	const block = 16
+	for batch := range dense.Count(p.batches) {
+		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
+		for first := 0; first < terms; first += block {
+			for panel := range panels {
+				width := min(p.panel, p.columns-panel*p.panel)
+				for term := first; term < min(first+block, terms); term++ {
+					row := dst[((batch*panels+panel)*terms+term)*p.panel:][:width]
+					dense.Gather(row, src, origin+starts[term]+panel*p.panel*p.columnStride, []int{width}, []int{p.columnStride})
+				}
+			}
+		}
+	}
+}
