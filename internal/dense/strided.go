@@ -8,6 +8,16 @@ func Transpose(t *tensor.Tensor, permutation []int) *tensor.Tensor {
 	return Strided(t, 0, Pick(shape, permutation), Pick(Strides(shape), permutation))
 }
 
+// Reverse returns a new tensor in which some axes of t run backwards.
+func Reverse(t *tensor.Tensor, axes []int) *tensor.Tensor {
+	offset, strides := 0, Strides(t.Shape())
+	for _, axis := range axes {
+		offset += (t.Dim(axis) - 1) * strides[axis]
+		strides[axis] = -strides[axis]
+	}
+	return Strided(t, offset, t.Shape(), strides)
+}
+
 // Strided returns a new tensor of the given shape whose element at index i is element
 // offset + Σ i[axis]·strides[axis] of t. That says any transpose, slice, reversal or broadcast.
 func Strided(t *tensor.Tensor, offset int, shape, strides []int) *tensor.Tensor {

@@ -50,7 +50,7 @@ func convolveAs[T wide](c call) *tensor.Tensor {
 		}
 	}
 	input := widen[T](permuted(c.in[0], conv.InputOrder()))
-	kernel := widen[T](reversed(permuted(c.in[1], conv.KernelOrder()), flipped))
+	kernel := widen[T](dense.Reverse(permuted(c.in[1], conv.KernelOrder()), flipped))
 	spatial, shape := dense.Pick(c.in[0].Shape(), conv.InputSpatial), dense.Pick(c.shape(), conv.OutputOrder())
 	batch, pixels, positions := shape[0], dense.Count(spatial), dense.Count(shape[1:len(shape)-1])
 	features, depth, outputs := c.in[0].Dim(conv.InputFeature), c.in[1].Dim(conv.KernelInput), shape[len(shape)-1]

@@ -30,16 +30,7 @@ func broadcast(c call) *tensor.Tensor {
 	return dense.Strided(x, 0, c.shape(), strides)
 }
 
-func reverse(c call) *tensor.Tensor { return reversed(c.in[0], c.op.Ints("dimensions")) }
-
-func reversed(x *tensor.Tensor, axes []int) *tensor.Tensor {
-	offset, strides := 0, dense.Strides(x.Shape())
-	for _, axis := range axes {
-		offset += (x.Dim(axis) - 1) * strides[axis]
-		strides[axis] = -strides[axis]
-	}
-	return dense.Strided(x, offset, x.Shape(), strides)
-}
+func reverse(c call) *tensor.Tensor { return dense.Reverse(c.in[0], c.op.Ints("dimensions")) }
 
 func concatenate(c call) *tensor.Tensor {
 	result, strides := dense.Zeros(c.dtype(), c.shape()...), dense.Strides(c.shape())

@@ -38,6 +38,15 @@ func (b Builder) Compare(direction Direction, x, y *ir.Value) *ir.Value {
 	return b.Make(Compare, ir.Attrs{"comparison_direction": enum("comparison_direction", direction)}, b.BroadcastAll(x, y)...)
 }
 
+// CompareTotally is Compare under which floats are totally ordered, as sorting needs.
+func (b Builder) CompareTotally(direction Direction, x, y *ir.Value) *ir.Value {
+	result := b.Compare(direction, x, y)
+	if x.Type().IsFloat() {
+		result.Producer().SetAttr("compare_type", enum("comparison_type", "TOTALORDER"))
+	}
+	return result
+}
+
 // Shorthands for Compare.
 
 func (b Builder) Eq(x, y *ir.Value) *ir.Value { return b.Compare(EQ, x, y) }

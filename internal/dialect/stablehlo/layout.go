@@ -1,6 +1,7 @@
 package stablehlo
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
@@ -151,12 +152,18 @@ func (b Builder) BroadcastAll(values ...*ir.Value) []*ir.Value {
 	return broadcast
 }
 
-// Reverse reverses some axes of x.
+// Reverse reverses some axes of x. A constant stays a constant.
 func (b Builder) Reverse(x *ir.Value, axes ...int) *ir.Value {
-	if len(axes) == 0 {
+	OtherAxes(x.Rank(), axes)
+	axes = slices.DeleteFunc(array(axes), func(axis int) bool { return x.Dim(axis) == 1 })
+	switch constant := x.Constant(); {
+	case len(axes) == 0 || constant != nil && constant.Splat() != nil:
 		return x
+	case constant != nil:
+		reverse := func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reverse(in[0], axes) }
+		return b.Constant(ir.Recipe(x.Type(), fmt.Sprint("reverse", axes), reverse, constant))
 	}
-	return b.Make(Reverse, ir.Attrs{"dimensions": array(axes)}, x)
+	return b.Make(Reverse, ir.Attrs{"dimensions": axes}, x)
 }
 
 // Concatenate joins values along an axis.

@@ -83,6 +83,9 @@ var (
 		Name: "Bitcast", Doc: "The same bits in another type. A last axis holds the pieces of a wider element.",
 		Ports: "input: T -> output: type", Infer: withShape(inferBitcast),
 	})
+	ToBool = pure(ir.Def{
+		Name: "ToBool", Doc: "Whether a scalar is not zero, or whether any other tensor has elements.", Ports: "input: T -> output: bool", Infer: scalars,
+	})
 
 	Real       = mapping("Real", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The real part.")
 	Imag       = mapping("Imag", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The imaginary part.")
