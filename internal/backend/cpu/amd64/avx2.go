@@ -54,6 +54,8 @@ var predicates = [...]byte{vec.Equal: 0x00, vec.Less: 0x11, vec.LessEqual: 0x12,
 
 var roundings = [...]byte{vec.ToEven: 8, vec.Down: 9, vec.Up: 10, vec.ToZero: 11}
 
+var epilogue = []byte{0xc5, 0xf8, 0x77, 0xc3} // VZEROUPPER, RET
+
 type encoder struct {
 	assembler
 	constants map[int64]operand
@@ -74,7 +76,7 @@ func EncodeAVX2(p *vec.Program) []byte {
 			e.vectorOp(instr)
 		}
 	}
-	e.code = append(e.code, 0xc5, 0xf8, 0x77, 0xc3) // VZEROUPPER, RET
+	e.code = append(e.code, epilogue...)
 	return e.finish()
 }
 

@@ -1,0 +1,42 @@
+//go:build unix
+
+package cpu_test
+
+import (
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// guarded copies each tensor to between two pages that fault, touching the second or else the first.
+func guarded(t *testing.T, tensors []*tensor.Tensor, atEnd bool) (copies []*tensor.Tensor, free func()) {
+	t.Helper()
+	page := os.Getpagesize()
+	var mappings [][]byte
+	for _, original := range tensors {
+		size := len(original.Bytes())
+		mapping := diag.Must(unix.Mmap(-1, 0, (dense.CeilDiv(size, page)+3)*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
+		open := mapping[page : len(mapping)-page]
+		if err := unix.Mprotect(open, unix.PROT_READ|unix.PROT_WRITE); err != nil {
+			t.Fatal(err)
+		}
+		if atEnd {
+			open = open[len(open)-size:]
+		}
+		copy(open, original.Bytes())
+		copies = append(copies, diag.Must(tensor.FromBytes(original.DType(), open[:size], original.Shape()...)))
+		mappings = append(mappings, mapping)
+	}
+	return copies, func() {
+		for _, mapping := range mappings {
+			if err := unix.Munmap(mapping); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+}

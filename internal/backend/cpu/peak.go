@@ -1,0 +1,37 @@
+package cpu
+
+import (
+	"time"
+
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/diag"
+)
+
+// PeakFlops measures the float32 arithmetic that one core can do in a second, at 2 for a multiply-add.
+// It takes a few milliseconds, and returns 0 where no code is generated.
+func PeakFlops() (peak float64, err error) {
+	defer diag.Catch(&err)
+	set := host()
+	if set == nil {
+		return 0, nil
+	}
+	const turns, trials = 20_000, 200
+	b := vec.NewBuilder(set.Machine)
+	factor, sums := b.Float(1), make([]vec.V, set.Vectors*3/4)
+	for i := range sums {
+		sums[i] = b.Variable(0)
+	}
+	b.Times(turns, func() {
+		for _, sum := range sums {
+			b.Accumulate(sum, factor, factor)
+		}
+	})
+	k := set.load(b.Program())
+	frame := make([]uint64, k.frameWords)
+	for range trials {
+		started := time.Now()
+		k.Call(frame)
+		peak = max(peak, float64(2*turns*len(sums)*set.Lanes)/time.Since(started).Seconds())
+	}
+	return peak, nil
+}
