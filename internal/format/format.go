@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/bundle"
@@ -53,11 +54,11 @@ var savedModelFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
 
 // locate returns the file that holds the model that a file or a folder stands for.
 func locate(fsys fs.FS, name string) (string, error) {
-	info, err := fs.Stat(fsys, name)
-	if _, isCheckpoint := bundle.Prefix(fsys, name); isCheckpoint && (err != nil || isCheckpointFile(name)) {
+	if _, ok := Checkpoint(fsys, name); ok {
 		return "", diag.Errorf("%s is a checkpoint, which holds weights but no program", name).
 			Fix("export a SavedModel with tf.saved_model.save; lathe inspect lists a checkpoint's tensors")
 	}
+	info, err := fs.Stat(fsys, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", diag.Errorf("there is no model at %s: %w", name, fs.ErrNotExist)
 	}
@@ -88,9 +89,10 @@ func locate(fsys fs.FS, name string) (string, error) {
 	return file, nil
 }
 
-func isCheckpointFile(name string) bool {
-	isData, _ := path.Match("*.data-*-of-*", path.Base(name))
-	return isData || path.Ext(name) == ".index"
+// Checkpoint returns the prefix of the checkpoint that a name stands for, if it stands for one.
+func Checkpoint(fsys fs.FS, name string) (prefix string, ok bool) {
+	prefix, ok = bundle.Prefix(fsys, name)
+	return prefix, ok && (prefix != name || !files.Exists(fsys, name))
 }
 
 func savedModelIn(fsys fs.FS, folder string) string {
@@ -108,6 +110,8 @@ func notAModelFolder(fsys fs.FS, name string, entries []fs.DirEntry) error {
 	for _, entry := range entries {
 		if inner := path.Join(name, entry.Name()); savedModelIn(fsys, inner) != "" {
 			return refusal.Fix("%s is a SavedModel: name that", inner)
+		} else if prefix, isIndex := strings.CutSuffix(inner, ".index"); isIndex {
+			refusal = refusal.Note("it has the checkpoint %s, whose tensors lathe inspect lists", prefix)
 		}
 	}
 	return refusal.Fix("name the folder that tf.saved_model.save or model.export wrote")

@@ -10,12 +10,15 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
 	"github.com/tensorlathe/lathe/internal/transform"
+	"github.com/tensorlathe/lathe/internal/transform/decompose"
+	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
 // NewEnv returns an environment that folds constants by lowering ops and running them on the reference
 // interpreter.
-func NewEnv(ctx context.Context) *ir.Env { return &ir.Env{Context: ctx} }
+func NewEnv(ctx context.Context) *ir.Env { return &ir.Env{Context: ctx, Evaluator: evaluator{ctx}} }
 
 // Flatten leaves each signature and initializer as one function with no calls, and makes constants of
 // the variables that none of them writes. It looks at no shape, and so finds no fault in one. After it
@@ -26,8 +29,11 @@ var Flatten = []*ir.Pass{
 	transform.InlineAll,
 	transform.RemoveForwarding,
 	transform.CaptureInvariants,
+	decompose.Asserts,
 	transform.RemoveDeadCode,
+	state.DecomposeResourceOps,
 	transform.FreezeVariables,
+	state.LiftVariables,
 }
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
@@ -60,6 +66,7 @@ var Specialize = []*ir.Pass{
 	transform.Simplify,
 	transform.FoldAffine,
 	transform.FoldWeights,
+	tfhlo.Lower,
 	transform.CSE,
 	transform.RemoveDeadCode,
 }

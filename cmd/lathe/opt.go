@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/ir/syntax"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+)
+
+func optCommand() *cobra.Command {
+	var names []string
+	var list bool
+	command := &cobra.Command{
+		Use:   "opt FILE.mlir",
+		Short: "Run passes on MLIR text and print the result",
+		Long:  "Run passes on MLIR text and print the result. With no pass it parses, verifies and prints.\nThe file - is standard input.",
+		Example: `  lathe opt model.mlir --passes inline,infer-shapes,cse
+  lathe opt --list-passes`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if list && len(args) > 0 || !list && len(args) != 1 {
+				return errors.New("expected one FILE.mlir, or --list-passes")
+			}
+			_, err := pipeline.Named(names...)
+			return err
+		},
+		RunE: action(func(command *cobra.Command, path string) error {
+			if list {
+				return listPasses(command.OutOrStdout())
+			}
+			module := diag.Must(syntax.Parse(path, diag.Must(readText(command, path))))
+			if err := ir.Verify(module); err != nil {
+				return err
+			}
+			env := pipeline.NewEnv(command.Context())
+			env.VerifyEach = true
+			if err := env.Run(module, diag.Must(pipeline.Named(names...))...); err != nil {
+				return err
+			}
+			return syntax.Print(command.OutOrStdout(), module)
+		}),
+	}
+	command.Flags().StringSliceVar(&names, "passes", nil, "the passes to run, in order, by `NAMES` with commas")
+	command.Flags().BoolVar(&list, "list-passes", false, "list the passes")
+	_ = command.RegisterFlagCompletionFunc("passes", completePasses)
+	return command
+}
+
+func readText(command *cobra.Command, path string) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(command.InOrStdin())
+	}
+	return os.ReadFile(path)
+}
+
+func listPasses(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, pass := range pipeline.Passes() {
+		fmt.Fprintf(w, "%s\t%s", pass.Name, pass.Doc)
+		if pass.Optional {
+			fmt.Fprint(w, " Optional.")
+		}
+		if len(pass.Aliases) > 0 {
+			fmt.Fprintf(w, " Also named %s.", strings.Join(pass.Aliases, ", "))
+		}
+		fmt.Fprintln(w)
+	}
+	return w.Flush()
+}
+
+func completePasses(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	for _, pass := range pipeline.Passes() {
+		names = append(names, typed[:strings.LastIndexByte(typed, ',')+1]+pass.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

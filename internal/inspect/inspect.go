@@ -1,0 +1,120 @@
+// Package inspect describes a model or a checkpoint, for people and as JSON.
+package inspect
+
+import (
+	"context"
+	"io/fs"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/format/bundle"
+	"github.com/tensorlathe/lathe/internal/format/graphdef"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Report is what is known of a model without running it.
+type Report struct {
+	Format     string                `json:"format"`
+	Signatures map[string]*Signature `json:"signatures"`
+	Variables  []Tensor              `json:"variables"`
+}
+
+// Signature describes one function of a model.
+type Signature struct {
+	Inputs  []Tensor `json:"inputs"`
+	Outputs []Tensor `json:"outputs"`
+	// Ops counts the ops of each kind, with calls inlined and before any rewrite.
+	Ops map[string]int `json:"ops"`
+	// The costs are nil unless all shapes are known, and there is no loop or branch.
+	Flops               *int64 `json:"flops,omitempty"`
+	PeakActivationBytes *int64 `json:"peak_activation_bytes,omitempty"`
+	// Refusal says why lathe cannot run the signature, if it cannot.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Tensor describes an input, an output or a variable.
+type Tensor struct {
+	Name  string       `json:"name"`
+	DType string       `json:"dtype"`
+	Shape tensor.Shape `json:"shape"` // With -1 for open sizes; nil if the rank is open.
+	bytes int64
+}
+
+func describe(name string, typ *ir.Type) Tensor {
+	described := Tensor{name, typ.Elem().Describe(), typ.Shape(), bytesOf(typ)}
+	if typ.Elem() == ir.UnknownElem {
+		described.DType = "unknown"
+	}
+	return described
+}
+
+func describeAll(names []string, values []*ir.Value) []Tensor {
+	described := make([]Tensor, len(names))
+	for i, name := range names {
+		described[i] = describe(name, values[i].Type())
+	}
+	return described
+}
+
+// Open describes the model, or the checkpoint, with this name.
+func Open(ctx context.Context, fsys fs.FS, name string, options format.Options) (report *Report, err error) {
+	defer diag.Catch(&err)
+	if prefix, ok := format.Checkpoint(fsys, name); ok {
+		diag.Require(len(options.Tags)+len(options.Feeds)+len(options.Fetches)+len(options.Shapes)+len(options.Signatures) == 0,
+			"%s is a checkpoint, which has no inputs, outputs or signatures to choose", name)
+		return ofCheckpoint(fsys, prefix)
+	}
+	model := diag.Must(format.Open(ctx, fsys, name, options))
+	defer model.Close()
+	report = &Report{Format: string(model.Kind), Signatures: map[string]*Signature{}, Variables: []Tensor{}}
+	for _, variable := range saved.Variables(model.Module) {
+		report.Variables = append(report.Variables, describe(variable.Name, variable.Type))
+	}
+	for key, refusal := range model.Refused {
+		report.Signatures[key] = &Signature{Inputs: []Tensor{}, Outputs: []Tensor{}, Refusal: refusal.Error()}
+	}
+	if err := pipeline.NewEnv(ctx).Run(model.Module, pipeline.Flatten...); err != nil {
+		return nil, err
+	}
+	for _, signature := range saved.Signatures(model.Module) {
+		report.Signatures[signature.Key] = ofSignature(ctx, signature)
+	}
+	return report, ctx.Err()
+}
+
+func ofSignature(ctx context.Context, signature saved.Signature) *Signature {
+	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}}
+	for op := range signature.Func.Body().Walk() {
+		if !op.Has(ir.Terminator) && !op.Has(ir.ConstantLike) {
+			described.Ops[op.Def.ShortName()]++
+		}
+	}
+	fn, err := runtime.Optimized(pipeline.NewEnv(ctx), signature.Func)
+	described.Outputs = describeAll(signature.Outputs, fn.Body().Returned())
+	if err == nil {
+		err = runtime.CheckSupport(fn)
+	}
+	if err != nil {
+		described.Refusal = err.Error()
+	} else if hasFixedCost(fn) {
+		described.Flops, described.PeakActivationBytes = new(flops(fn)), new(peakActivationBytes(fn))
+	}
+	return described
+}
+
+func ofCheckpoint(fsys fs.FS, prefix string) (*Report, error) {
+	checkpoint, err := bundle.Open(fsys, prefix)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Format: "checkpoint", Signatures: map[string]*Signature{}, Variables: []Tensor{}}
+	for _, name := range checkpoint.Names() {
+		entry := checkpoint.Entry(name)
+		report.Variables = append(report.Variables, describe(name, ir.Tensor(graphdef.Elem(entry.Dtype), entry.Shape.Sizes()...)))
+	}
+	return report, checkpoint.Close()
+}

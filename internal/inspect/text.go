@@ -1,0 +1,67 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+)
+
+// WriteText writes the report for people.
+func (r *Report) WriteText(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, r.Format)
+	for _, key := range slices.Sorted(maps.Keys(r.Signatures)) {
+		fmt.Fprintf(w, "\nsignature %s\n", key)
+		r.Signatures[key].writeText(w)
+	}
+	if len(r.Variables) > 0 {
+		var total int64
+		for _, variable := range r.Variables {
+			total += variable.bytes
+		}
+		fmt.Fprintf(w, "\nvariables (%d, %s)\n", len(r.Variables), humanize.IBytes(uint64(total)))
+		writeTensors(w, "", r.Variables)
+	}
+	return w.Flush()
+}
+
+func (s *Signature) writeText(w io.Writer) {
+	writeTensors(w, "input\t", s.Inputs)
+	writeTensors(w, "output\t", s.Outputs)
+	names := slices.SortedFunc(maps.Keys(s.Ops), func(a, b string) int { return cmp.Or(s.Ops[b]-s.Ops[a], cmp.Compare(a, b)) })
+	for i, name := range names {
+		names[i] = fmt.Sprint(s.Ops[name], " ", name)
+	}
+	if len(names) > 0 {
+		fmt.Fprintf(w, "  ops\t%s\n", strings.Join(names, ", "))
+	}
+	switch {
+	case s.Refusal != "":
+		fmt.Fprintf(w, "  refused\t%s\n", strings.ReplaceAll(s.Refusal, "\n", "\n  \t"))
+	case s.Flops != nil:
+		fmt.Fprintf(w, "  cost\t%s a call, %s of activations at the peak\n",
+			humanize.SIWithDigits(float64(*s.Flops), 2, "FLOP"), humanize.IBytes(uint64(*s.PeakActivationBytes)))
+	case slices.ContainsFunc(s.Inputs, Tensor.isOpen):
+		fmt.Fprintln(w, "  cost\tdepends on the inputs' shapes: pin them with --shape")
+	default:
+		fmt.Fprintln(w, "  cost\tdepends on the inputs' values")
+	}
+}
+
+func (t Tensor) isOpen() bool { return t.Shape == nil || slices.Contains(t.Shape, -1) }
+
+func writeTensors(w io.Writer, label string, tensors []Tensor) {
+	for _, t := range tensors {
+		shape := "[...]"
+		if t.Shape != nil {
+			shape = t.Shape.String()
+		}
+		fmt.Fprintf(w, "  %s%s\t%s%s\n", label, t.Name, t.DType, shape)
+	}
+}

@@ -1,0 +1,39 @@
+package runtime
+
+import (
+	"cmp"
+	"runtime"
+
+	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/cpu"
+	"github.com/tensorlathe/lathe/internal/backend/portable"
+	"github.com/tensorlathe/lathe/internal/backend/reference"
+)
+
+// Device is a way to run compiled clusters. The zero value is the CPU.
+type Device struct {
+	name string
+	open func(threads int) (backend.Device, error)
+}
+
+// NewDevice returns a device that open starts, once for each model.
+func NewDevice(name string, open func(threads int) (backend.Device, error)) Device {
+	return Device{name, open}
+}
+
+// The devices that are built in.
+var (
+	CPU       = NewDevice("cpu", func(threads int) (backend.Device, error) { return cpu.New(threads), nil })
+	Portable  = NewDevice("portable", func(threads int) (backend.Device, error) { return portable.New(threads), nil })
+	Reference = NewDevice("reference", func(int) (backend.Device, error) { return reference.New(), nil })
+)
+
+// String returns the name that the command line's --device takes.
+func (d Device) String() string { return cmp.Or(d.name, CPU.name) }
+
+func (d Device) start(threads int) (backend.Device, error) {
+	if d.open == nil {
+		d = CPU
+	}
+	return d.open(cmp.Or(threads, runtime.GOMAXPROCS(0)))
+}

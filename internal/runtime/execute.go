@@ -1,0 +1,139 @@
+package runtime
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// frame is the state of one call.
+type frame struct {
+	values []host.Value // By register.
+	op     *ir.Op       // The op that is running, which a fault is blamed on.
+
+	// These are reused from step to step.
+	host            host.Call
+	inputs, outputs []*tensor.Tensor
+	key             []byte
+}
+
+// block is a function or a region, as steps.
+type block struct {
+	args, results []int
+	steps         []step
+}
+
+type step struct {
+	action
+	op    *ir.Op
+	drops []int
+}
+
+// action does a step's work. It throws if that fails.
+type action interface{ run(*frame) }
+
+// ports are the registers that a step reads and writes.
+type ports struct{ in, out []int }
+
+func (f *frame) run(b *block) error {
+	err := diag.Try(diag.Location{}, func() { b.run(f) })
+	switch {
+	case err != nil && f.host.Context.Err() != nil:
+		return f.host.Context.Err()
+	case err != nil && f.op != nil:
+		return diag.Locate(f.op.Loc, err)
+	}
+	return err
+}
+
+func (b *block) run(f *frame) {
+	if err := f.host.Context.Err(); err != nil {
+		diag.Throw(err)
+	}
+	for i := range b.steps {
+		step := &b.steps[i]
+		f.op = step.op
+		step.run(f)
+		for _, register := range step.drops {
+			f.values[register] = nil
+		}
+	}
+}
+
+// move copies between two sets of registers that have none in common.
+func (f *frame) move(to, from []int) {
+	for i, register := range from {
+		f.values[to[i]] = f.values[register]
+	}
+}
+
+type hostOp struct {
+	ports
+	kernel host.Kernel
+}
+
+func (h *hostOp) run(f *frame) {
+	c := &f.host
+	c.Op, c.Inputs, c.Outputs = f.op, c.Inputs[:0], slices.Grow(c.Outputs[:0], len(h.out))[:len(h.out)]
+	for _, register := range h.in {
+		c.Inputs = append(c.Inputs, f.values[register])
+	}
+	h.kernel(c)
+	for i, register := range h.out {
+		f.values[register], c.Outputs[i] = c.Outputs[i], nil
+	}
+}
+
+// loop carries its values in the registers of its results.
+type loop struct {
+	ports
+	cond, body *block
+}
+
+func (l *loop) run(f *frame) {
+	op := f.op
+	f.move(l.out, l.in)
+	for {
+		f.move(l.cond.args, l.out)
+		l.cond.run(f)
+		if f.op = op; !f.holds(l.cond.results[0]) {
+			return
+		}
+		f.move(l.body.args, l.out)
+		l.body.run(f)
+		f.move(l.out, l.body.results)
+	}
+}
+
+func (f *frame) selector(register int) *tensor.Tensor {
+	t := host.Tensor(f.values[register])
+	if t.Len() != 1 {
+		diag.Throwf("the condition must be one value, but has shape %v", t.Shape())
+	}
+	return t
+}
+
+func (f *frame) holds(register int) bool { return dense.Values[bool](f.selector(register))[0] }
+
+type branch struct {
+	ports
+	regions []*block
+	isIf    bool
+}
+
+func (b *branch) run(f *frame) {
+	taken := b.regions[len(b.regions)-1]
+	if b.isIf {
+		if f.holds(b.in[0]) {
+			taken = b.regions[0]
+		}
+	} else if index := dense.Ints(f.selector(b.in[0]))[0]; index >= 0 && index < len(b.regions) {
+		taken = b.regions[index]
+	}
+	taken.run(f)
+	f.move(b.out, taken.results)
+}

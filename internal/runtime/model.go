@@ -1,0 +1,146 @@
+// Package runtime runs models.
+//
+// A signature is prepared at its first call: its ops are gathered into clusters, and what is left runs in
+// Go as host ops, loops and branches. A cluster is compiled for the shapes that reach it, and kept in a
+// bounded cache. A feed-forward model is one cluster, whatever its batch size.
+package runtime
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+)
+
+// Config says how to run a module.
+type Config struct {
+	Device  Device // By default CPU.
+	Threads int    // By default as many as Go uses.
+	Files   fs.FS  // Where the model's assets are.
+	// Env, if set, makes the environments in which passes run, in place of pipeline.NewEnv.
+	Env func(context.Context) *ir.Env
+}
+
+// engine is what a model shares with its forks: code, weights and threads.
+type engine struct {
+	config     Config
+	device     backend.Device
+	cache      *cache
+	signatures map[string]*Signature
+	initial    host.Snapshot
+	users      atomic.Int64 // Open models, and calls in progress.
+}
+
+// Model is a module with its state. It is safe for concurrent use.
+type Model struct {
+	*engine
+	store  *host.Store
+	closed atomic.Bool
+}
+
+// Load takes over a module, and runs its initializers.
+func Load(ctx context.Context, module ir.Module, config Config) (m *Model, err error) {
+	defer diag.Catch(&err)
+	if config.Env == nil {
+		config.Env = pipeline.NewEnv
+	}
+	if err := config.Env(ctx).Run(module, pipeline.Flatten...); err != nil {
+		return nil, err
+	}
+	values := host.Snapshot{}
+	for _, variable := range saved.Variables(module) {
+		if variable.Value != nil {
+			values[host.Resource{Name: variable.Name}] = variable.Value.Must()
+		}
+	}
+	e := &engine{config: config, cache: newCache(), signatures: map[string]*Signature{}}
+	for _, signature := range saved.Signatures(module) {
+		e.signatures[signature.Key] = newSignature(e, signature)
+	}
+	initializers := saved.Initializers(module)
+	e.device = diag.Must(config.Device.start(config.Threads))
+	e.users.Store(1)
+	m = &Model{engine: e, store: host.NewStore(values)}
+	for _, fn := range initializers {
+		if err := m.initialize(ctx, fn); err != nil {
+			m.Close()
+			return nil, err
+		}
+	}
+	e.initial = m.store.Snapshot()
+	return m, nil
+}
+
+// initialize runs an initializer. One that lathe cannot run spoils only the signatures that share state
+// with it.
+func (m *Model) initialize(ctx context.Context, fn ir.Func) error {
+	initializer := newSignature(m.engine, saved.Signature{Key: fn.Name(), Func: fn})
+	_, refusal := initializer.prepare(ctx)
+	if refusal == nil || ctx.Err() != nil {
+		_, err := m.Call(ctx, initializer, nil)
+		return err
+	}
+	spoiled := resourcesOf(fn)
+	for _, signature := range m.signatures {
+		if slices.ContainsFunc(resourcesOf(signature.Func), func(r host.Resource) bool { return slices.Contains(spoiled, r) }) {
+			signature.prepared.Store(&prepared{refusal: refusal, results: ir.Types(signature.Func.Body().Returned())})
+		}
+	}
+	return nil
+}
+
+// Keys returns the keys of the signatures, in order.
+func (m *Model) Keys() []string { return slices.Sorted(maps.Keys(m.signatures)) }
+
+// Signature returns the signature with this key, or nil.
+func (m *Model) Signature(key string) *Signature { return m.signatures[key] }
+
+func errClosed() error { return diag.Errorf("the model is closed: %w", fs.ErrClosed) }
+
+// acquire keeps the device alive until release, and fails if the model is closed.
+func (m *Model) acquire() error {
+	for {
+		users := m.users.Load()
+		if users == 0 || m.closed.Load() {
+			return errClosed()
+		}
+		if m.users.CompareAndSwap(users, users+1) {
+			return nil
+		}
+	}
+}
+
+func (e *engine) release() error {
+	if e.users.Add(-1) > 0 {
+		return nil
+	}
+	e.cache.clear()
+	return e.device.Close()
+}
+
+// Fork returns a model with its own copy of the present state.
+func (m *Model) Fork() (*Model, error) {
+	if err := m.acquire(); err != nil {
+		return nil, err
+	}
+	return &Model{engine: m.engine, store: m.store.Fork()}, nil
+}
+
+// Reset gives the model the state that it had once it was loaded.
+func (m *Model) Reset() { m.store.Reset(m.initial) }
+
+// Close refuses further calls. The device goes once the forks are closed and their calls have ended.
+func (m *Model) Close() error {
+	if m.closed.Swap(true) {
+		return nil
+	}
+	return m.release()
+}

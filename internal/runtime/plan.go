@@ -1,0 +1,127 @@
+package runtime
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// planner turns an optimized function into steps. Each value that passes between steps has a register.
+type planner struct {
+	policy
+	engine    *engine
+	numbers   map[*ir.Value]int
+	registers []host.Value
+}
+
+func newPlanner(e *engine) *planner {
+	return &planner{policy: policy{map[*ir.Op]placement{}, map[*ir.Value]bool{}}, engine: e, numbers: map[*ir.Value]int{}}
+}
+
+func (p *planner) registersOf(values []*ir.Value) []int {
+	numbers := make([]int, len(values))
+	for i, v := range values {
+		number, ok := p.numbers[v]
+		if !ok {
+			number = len(p.registers)
+			p.numbers[v], p.registers = number, append(p.registers, nil)
+			if constant := v.Constant(); constant != nil {
+				p.registers[number] = constant.Must()
+			}
+		}
+		numbers[i] = number
+	}
+	return numbers
+}
+
+func (p *planner) block(source *ir.Block) *block {
+	b := &block{args: p.registersOf(source.Args())}
+	var touched [][]*ir.Value
+	add := func(op *ir.Op, action action, values ...[]*ir.Value) {
+		b.steps, touched = append(b.steps, step{action: action, op: op}), append(touched, slices.Concat(values...))
+	}
+	for _, round := range p.rounds(source) {
+		for _, op := range round.single {
+			add(op, p.single(op), readBy(op), op.Results())
+		}
+		if len(round.cluster) > 0 {
+			c, inputs, outputs := p.cluster(round.cluster)
+			add(round.cluster[0], c, inputs, outputs)
+		}
+	}
+	b.results = p.registersOf(source.Returned())
+
+	// A value is dropped after the last step that touches it, so that its memory can go.
+	kept := map[*ir.Value]bool{}
+	for _, v := range source.Returned() {
+		kept[v] = true
+	}
+	for i, values := range slices.Backward(touched) {
+		for _, v := range values {
+			if number, ok := p.numbers[v]; ok && !kept[v] && v.Block() == source && !isConstant(v) {
+				kept[v], b.steps[i].drops = true, append(b.steps[i].drops, number)
+			}
+		}
+	}
+	return b
+}
+
+func (p *planner) single(op *ir.Op) action {
+	ports := ports{p.registersOf(op.Operands()), p.registersOf(op.Results())}
+	var regions []*block
+	for _, region := range op.Regions() {
+		regions = append(regions, p.block(region))
+	}
+	switch op.Def {
+	case tf.WhileRegion:
+		return &loop{ports, regions[0], regions[1]}
+	case tf.IfRegion, tf.CaseRegion:
+		return &branch{ports, regions, op.Is(tf.IfRegion)}
+	}
+	return &hostOp{ports, host.Find(op)}
+}
+
+// cluster copies ops into a function of their own, with its own handles to the constants that they read.
+func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value) {
+	body, mapping, inside := ir.NewBlock(), ir.Mapping{}, map[*ir.Op]bool{}
+	for _, op := range ops {
+		for _, v := range readBy(op) {
+			switch {
+			case mapping[v] != nil:
+			case isConstant(v):
+				body.Insert(v.Producer().Clone(mapping), nil)
+			default:
+				inputs, mapping[v] = append(inputs, v), body.AddArg(v.Type())
+			}
+		}
+		body.Insert(op.Clone(mapping), nil)
+		for nested := range op.Walk() {
+			inside[nested] = true
+		}
+	}
+	for _, op := range ops {
+		for _, result := range op.Results() {
+			if slices.ContainsFunc(result.Uses(), func(use ir.Use) bool { return !inside[use.Op] }) {
+				outputs = append(outputs, result)
+			}
+		}
+	}
+	body.Insert(ir.NewOp(ir.State{Def: ir.Return, Operands: mapping.All(outputs)}), nil)
+	c = &cluster{ports: ports{p.registersOf(inputs), p.registersOf(outputs)}, engine: p.engine, body: body, deciding: decidingInputs(body)}
+	return c, inputs, outputs
+}
+
+// isFresh reports whether a function's result is a cluster's, and no step can have kept a view of it.
+func (p *planner) isFresh(result *ir.Value) bool {
+	returned := 0
+	for _, use := range result.Uses() {
+		if use.Op.Is(ir.Return) {
+			returned++
+		} else if p.placements[use.Op] != onDevice {
+			return false
+		}
+	}
+	return returned == 1 && p.placements[result.Producer()] == onDevice
+}

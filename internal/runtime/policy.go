@@ -1,0 +1,127 @@
+package runtime
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// A block runs in rounds. Each round first runs host ops, loops and branches, one by one, and then one
+// cluster. One pass puts every op in the earliest round that its operands and the order of effects allow,
+// which makes the clusters as few, and so as large, as they can be.
+//
+// A cluster is compiled when its inputs are there, so their ranks and shapes are always known. Only an
+// operand whose value decides a shape constrains it: that must be an input of the cluster, whose value
+// then keys the cache, or follow from shapes and constants alone.
+
+// round is the ops that run before one cluster, and those of the cluster. Both keep the block's order.
+type round struct{ single, cluster []*ir.Op }
+
+// A moment orders steps: 2r for the single ops of round r, and 2r+1 for its cluster.
+type moment int
+
+func (m moment) single() moment  { return (m + 1) &^ 1 }
+func (m moment) cluster() moment { return m | 1 }
+
+type policy struct {
+	placements map[*ir.Op]placement
+	// known holds the values that follow from shapes and constants alone.
+	known map[*ir.Value]bool
+}
+
+func (p *policy) rounds(block *ir.Block) []round {
+	var rounds []round
+	var lastRead, lastWrite, lastCheck moment
+	ready := map[*ir.Value]moment{}
+	for op := range block.Ops() {
+		if op.Has(ir.Terminator) {
+			continue
+		}
+		placement, operands := placementOf(op), readBy(op)
+		p.placements[op] = placement
+		p.markKnown(op, operands)
+		var at moment
+		for _, operand := range operands {
+			at = max(at, ready[operand])
+		}
+		switch {
+		case placement == asConstant:
+			continue
+		case placement == onDevice:
+			for _, operand := range op.StaticOperands() {
+				if !p.known[operand] {
+					at = max(at, ready[operand]+1)
+				}
+			}
+			if at = at.cluster(); !op.Removable() {
+				lastCheck = max(lastCheck, at)
+			}
+		case placement == inExecutor: // An assertion may be all that keeps a loop from running for ever.
+			at = max(at, lastCheck)
+			fallthrough
+		default:
+			at = at.single()
+			if pure := op.IsPure(); !pure && op.Removable() {
+				at = max(at, lastWrite)
+				lastRead = max(lastRead, at)
+			} else if !pure {
+				at = max(at, lastWrite, lastRead)
+				lastWrite = at
+			}
+		}
+		for _, result := range op.Results() {
+			ready[result] = at
+		}
+		for len(rounds) <= int(at/2) {
+			rounds = append(rounds, round{})
+		}
+		if r := &rounds[at/2]; placement == onDevice {
+			r.cluster = append(r.cluster, op)
+		} else {
+			r.single = append(r.single, op)
+		}
+	}
+	return rounds
+}
+
+func (p *policy) markKnown(op *ir.Op, operands []*ir.Value) {
+	placement := p.placements[op]
+	unknown := func(v *ir.Value) bool { return !p.known[v] }
+	// Folding leaves alone what is large or has regions, so those never become constants.
+	large := func(v *ir.Value) bool { return v.Type().Count() > ir.SmallConstant || v.Rank() > 2 }
+	folds := placement == onDevice && op.Has(ir.Pure) && len(op.Regions()) == 0 && !slices.ContainsFunc(op.Results(), large)
+	if placement == asConstant || op.Has(ir.ShapeOnly) && !slices.ContainsFunc(op.Results(), large) || folds && !slices.ContainsFunc(operands, unknown) {
+		for _, result := range op.Results() {
+			p.known[result] = true
+		}
+	}
+}
+
+// readBy returns an op's operands, and the values that its regions capture.
+func readBy(op *ir.Op) []*ir.Value {
+	if len(op.Regions()) == 0 {
+		return op.Operands()
+	}
+	return slices.Concat(op.Operands(), op.Captures())
+}
+
+// decidingInputs returns the inputs of a cluster whose values, and not only shapes, decide a shape in it.
+func decidingInputs(body *ir.Block) []int {
+	needed := map[*ir.Value]bool{}
+	for op := body.Last(); op != nil; op = op.Prev() {
+		operands := op.StaticOperands()
+		if !op.Has(ir.ShapeOnly) && slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return needed[v] }) {
+			operands = op.Operands()
+		}
+		for _, operand := range operands {
+			needed[operand] = true
+		}
+	}
+	var deciding []int
+	for i, arg := range body.Args() {
+		if needed[arg] {
+			deciding = append(deciding, i)
+		}
+	}
+	return deciding
+}

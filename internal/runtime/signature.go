@@ -1,0 +1,115 @@
+package runtime
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+)
+
+// Signature is a function that callers can reach. It is shared by a model and its forks.
+type Signature struct {
+	saved.Signature
+	engine    *engine
+	preparing chan struct{} // Full while some call prepares it.
+	prepared  atomic.Pointer[prepared]
+}
+
+// prepared is a signature that is ready to run, or the reason why it cannot be.
+type prepared struct {
+	refusal error
+	results []*ir.Type
+
+	body      *block
+	registers []host.Value    // What a call starts with: the constants that host ops read.
+	locks     []host.Resource // The state that a call uses, if it may write any.
+	writes    bool
+	fresh     []bool // For each result, whether nothing else can share its memory.
+}
+
+func newSignature(e *engine, signature saved.Signature) *Signature {
+	return &Signature{Signature: signature, engine: e, preparing: make(chan struct{}, 1)}
+}
+
+// InputTypes returns the types of the inputs, in the order of their names.
+func (s *Signature) InputTypes() []*ir.Type { return ir.Types(s.Func.Body().Args()) }
+
+// OutputTypes returns the types of the outputs, as far as they follow from the inputs'.
+func (s *Signature) OutputTypes() []*ir.Type {
+	p, _ := s.prepare(context.Background())
+	return p.results
+}
+
+// prepare does its work once. Only cancellation makes it return nil.
+func (s *Signature) prepare(ctx context.Context) (*prepared, error) {
+	if p := s.prepared.Load(); p != nil {
+		return p, p.refusal
+	}
+	select {
+	case s.preparing <- struct{}{}:
+		defer func() { <-s.preparing }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	p := s.prepared.Load()
+	if p == nil {
+		p = &prepared{results: ir.Types(s.Func.Body().Returned())}
+		p.refusal = diag.Try(diag.Location{}, func() { p.build(ctx, s) })
+		if p.refusal != nil && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		s.prepared.Store(p)
+	}
+	return p, p.refusal
+}
+
+func (p *prepared) build(ctx context.Context, s *Signature) {
+	fn := diag.Must(Optimized(s.engine.config.Env(ctx), s.Func))
+	p.results = ir.Types(fn.Body().Returned())
+	if err := CheckSupport(fn); err != nil {
+		diag.Throw(err)
+	}
+	planner := newPlanner(s.engine)
+	p.body = planner.block(fn.Body())
+	p.registers = planner.registers
+	for _, result := range fn.Body().Returned() {
+		p.fresh = append(p.fresh, planner.isFresh(result))
+	}
+	for op := range fn.Walk() {
+		p.writes = p.writes || op.Has(ir.WritesState) && op.In(0).From(tf.TensorArrayV3, tf.TensorArrayGradV3, tf.StackV2) == nil
+	}
+	if p.writes {
+		p.locks = resourcesOf(fn)
+	}
+}
+
+// Optimized returns a copy of a flattened function, with its shapes inferred and the rewrites made.
+func Optimized(env *ir.Env, fn ir.Func) (ir.Func, error) {
+	module, clone := alone(fn.Body().Clone(ir.Mapping{}))
+	return clone, env.Run(module, pipeline.Optimize...)
+}
+
+// alone returns a module whose one function, which is public, has this body.
+func alone(body *ir.Block) (ir.Module, ir.Func) {
+	module := ir.NewModule()
+	fn := module.AddFunc("main", body)
+	fn.SetAttr("sym_visibility", "public")
+	return module, fn
+}
+
+// resourcesOf returns the variables and tables that a function uses, in the order for locking.
+func resourcesOf(fn ir.Func) []host.Resource {
+	var resources []host.Resource
+	for op := range fn.Walk() {
+		if resource, ok := host.ResourceOf(op); ok {
+			resources = append(resources, resource)
+		}
+	}
+	return slices.Clip(host.LockOrder(resources))
+}

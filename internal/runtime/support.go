@@ -1,0 +1,76 @@
+package runtime
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
+)
+
+// placement says what runs an op.
+type placement int
+
+const (
+	nowhere    placement = iota
+	asConstant           // Each reader has its own handle to it.
+	onDevice             // In a cluster.
+	onHost
+	inExecutor // A loop or a branch.
+)
+
+func placementOf(op *ir.Op) placement {
+	switch {
+	case op.Has(ir.ConstantLike) && op.Out(0).Constant() != nil:
+		return asConstant
+	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion):
+		return inExecutor
+	case op.Def.Registered() && tfhlo.Supports(op):
+		return onDevice
+	case host.Find(op) != nil:
+		return onHost
+	}
+	return nowhere
+}
+
+func isConstant(v *ir.Value) bool { return v.Constant() != nil }
+
+// nodesNamed is how many nodes of each unsupported op a message names.
+const nodesNamed = 5
+
+// CheckSupport returns an error that lists all the ops of an optimized function that lathe cannot run.
+func CheckSupport(fn ir.Func) error {
+	nodes := map[string][]string{}
+	for op := range fn.Body().Walk() {
+		if !op.Has(ir.Terminator) && placementOf(op) == nowhere {
+			name := op.Def.ShortName()
+			if tfhlo.Lowers(op.Def) { // The op is known, but not on such values.
+				values := slices.Concat(op.Operands(), op.Results())
+				held := values[slices.IndexFunc(values, func(v *ir.Value) bool { return !v.Type().IsNumeric() })].Elem()
+				if held == ir.UnknownElem {
+					continue // The op that gives it is listed.
+				}
+				name += " of " + held.Describe()
+			}
+			nodes[name] = append(nodes[name], op.Loc.String())
+		}
+	}
+	if len(nodes) == 0 {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(nodes))
+	refusal := diag.Errorf("the model needs ops that lathe cannot run: %s", strings.Join(names, ", "))
+	for _, name := range names {
+		listed := strings.Join(nodes[name][:min(nodesNamed, len(nodes[name]))], ", ")
+		if more := len(nodes[name]) - nodesNamed; more > 0 {
+			listed += " and " + strconv.Itoa(more) + " more"
+		}
+		refusal = refusal.Note("%s at %s", name, listed)
+	}
+	return refusal.Fix("export a signature without them, or cut a GraphDef past them with --feed and --fetch")
+}

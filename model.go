@@ -1,0 +1,92 @@
+package lathe
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Tensors holds a call's inputs or outputs by name.
+type Tensors = map[string]*tensor.Tensor
+
+// Model is a loaded model with the present values of its variables and tables. Any number of goroutines
+// may use it at once.
+type Model struct {
+	running *runtime.Model
+	keys    []string
+	refused map[string]error
+}
+
+// Load opens the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
+// versions (the highest is taken), a GraphDef in binary or text, or MLIR text. The format is recognised by
+// content. The weights are read into memory, so the files may change afterwards.
+func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
+	return LoadFS(ctx, files.Disk, filepath.ToSlash(path), options...)
+}
+
+// LoadFS is [Load] for a model in a file system, such as an [embed.FS] or a zip archive.
+func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m *Model, err error) {
+	defer diag.Catch(&err)
+	chosen := diag.Must(apply(loading, options))
+	source := diag.Must(format.Open(ctx, fsys, name, chosen.reading))
+	if err := source.Detach(ctx); err != nil {
+		return nil, err
+	}
+	keys := source.Keys()
+	if len(keys) == 0 {
+		_, err := format.ChooseKey(keys, "")
+		return nil, err
+	}
+	running := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{Device: chosen.device, Threads: chosen.threads, Files: source.Files}))
+	return &Model{running, keys, source.Refused}, nil
+}
+
+// Call runs the default signature: serving_default, main, or the only one. See [Signature.Call].
+func (m *Model) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
+	signature, err := m.Signature("")
+	if err != nil {
+		return nil, err
+	}
+	return signature.Call(ctx, inputs)
+}
+
+// Signature returns the signature with this key, or the default one for "".
+func (m *Model) Signature(key string) (*Signature, error) {
+	key, err := format.ChooseKey(m.keys, key)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.refused[key]; err != nil {
+		return nil, err
+	}
+	return &Signature{m.running, m.running.Signature(key)}, nil
+}
+
+// Signatures returns the keys of the model's signatures, in order.
+func (m *Model) Signatures() []string { return slices.Clone(m.keys) }
+
+// Fork returns a model whose variables and tables start as m's are now, and change apart from them. It is
+// cheap: weights, compiled code and threads are shared. Use one for each stream that a stateful model
+// follows, and close it like any model.
+func (m *Model) Fork() (*Model, error) {
+	fork, err := m.running.Fork()
+	if err != nil {
+		return nil, err
+	}
+	return &Model{fork, m.keys, m.refused}, nil
+}
+
+// Reset gives the variables and tables the values that they had when the model was loaded. Calls in
+// progress count as having come before it.
+func (m *Model) Reset() { m.running.Reset() }
+
+// Close releases the model's threads and memory, once its forks are closed too. Calls in progress run to
+// their end, and later ones fail with an error that wraps [fs.ErrClosed].
+func (m *Model) Close() error { return m.running.Close() }

@@ -1,0 +1,135 @@
+package lathe
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/runtime"
+)
+
+// Option adjusts [Load], [LoadFS] or [Convert]. One that does not apply to the call, or to the model's
+// format, makes the call fail.
+type Option struct {
+	name string
+	only job // Zero if it applies to all.
+	set  func(*settings)
+}
+
+type job string
+
+const (
+	loading    job = "Load"
+	converting job = "Convert"
+)
+
+type settings struct {
+	reading format.Options
+	device  Device
+	threads int
+
+	dialect     string
+	disabled    []string
+	noCheck     bool
+	checkInputs Tensors
+	progress    func(done, total int64)
+}
+
+func apply(j job, options []Option) (chosen settings, err error) {
+	defer diag.Catch(&err)
+	for _, option := range options {
+		diag.Require(option.only == "" || option.only == j, "the option %s applies to %s, not to %s", option.name, option.only, j)
+		if option.set != nil {
+			option.set(&chosen)
+		}
+	}
+	return chosen, nil
+}
+
+// Device is a way to run a model's arithmetic. Its String method gives its name, and its zero value is
+// [CPU].
+type Device = runtime.Device
+
+// CPU returns the default device, which generates vector code for this processor. Where it cannot, it is
+// the same as [Portable].
+func CPU() Device { return runtime.CPU }
+
+// Portable returns the device that runs on kernels in plain Go, and generates no code.
+func Portable() Device { return runtime.Portable }
+
+// Reference returns the device that interprets one op at a time. It is slow, and simple enough to judge
+// the others by.
+func Reference() Device { return runtime.Reference }
+
+// WithDevice has Load run the model on this device.
+func WithDevice(device Device) Option {
+	return Option{"WithDevice", loading, func(s *settings) { s.device = device }}
+}
+
+// WithThreads has Load give the model this many threads, which its calls and forks share. The default is
+// GOMAXPROCS.
+func WithThreads(count int) Option {
+	return Option{"WithThreads", loading, func(s *settings) {
+		diag.Require(count >= 1 && count <= maxThreads, "a model can have 1 to %d threads, not %d", maxThreads, count)
+		s.threads = count
+	}}
+}
+
+const maxThreads = 1024
+
+// WithTags chooses among a SavedModel's graphs. The default is the only one, or the one tagged "serve".
+func WithTags(tags ...string) Option {
+	return Option{set: func(s *settings) { s.reading.Tags = append(s.reading.Tags, tags...) }}
+}
+
+// WithFeeds names the tensors of a GraphDef that are its inputs, as "node" or "node:1". The default is
+// the placeholders that the outputs need.
+func WithFeeds(tensors ...string) Option {
+	return Option{set: func(s *settings) { s.reading.Feeds = append(s.reading.Feeds, tensors...) }}
+}
+
+// WithFetches names the tensors of a GraphDef that are its outputs. The default is those that no node reads.
+func WithFetches(tensors ...string) Option {
+	return Option{set: func(s *settings) { s.reading.Fetches = append(s.reading.Fetches, tensors...) }}
+}
+
+// WithSignatures keeps only these signatures. Variables that only the others write become constants.
+func WithSignatures(keys ...string) Option {
+	return Option{set: func(s *settings) { s.reading.Signatures = append(s.reading.Signatures, keys...) }}
+}
+
+// WithShape pins the shape of the inputs with this name. A size of -1 stays as the model has it.
+func WithShape(input string, shape ...int) Option {
+	return Option{set: func(s *settings) {
+		diag.Require(!slices.ContainsFunc(shape, func(size int) bool { return size < -1 }), "the shape %v of %q has a negative size", shape, input)
+		if s.reading.Shapes == nil {
+			s.reading.Shapes = map[string][]int{}
+		}
+		s.reading.Shapes[input] = shape
+	}}
+}
+
+// WithDialect has Convert write MLIR text in this dialect: "stablehlo", the default, "tf" or "tfl".
+func WithDialect(name string) Option {
+	return Option{"WithDialect", converting, func(s *settings) { s.dialect = name }}
+}
+
+// WithoutPasses has Convert leave out optional rewrites, by the names that "lathe opt --list-passes" shows.
+func WithoutPasses(names ...string) Option {
+	return Option{"WithoutPasses", converting, func(s *settings) { s.disabled = append(s.disabled, names...) }}
+}
+
+// WithCheckInputs has Convert compare its output with the source on these inputs, not on generated ones.
+func WithCheckInputs(inputs Tensors) Option {
+	return Option{"WithCheckInputs", converting, func(s *settings) { s.checkInputs = inputs }}
+}
+
+// WithoutCheck has Convert write its output without comparing it with the source.
+func WithoutCheck() Option {
+	return Option{"WithoutCheck", converting, func(s *settings) { s.noCheck = true }}
+}
+
+// WithProgress has Convert report how many of the output's bytes it has written.
+func WithProgress(report func(done, total int64)) Option {
+	return Option{"WithProgress", converting, func(s *settings) { s.progress = report }}
+}
