@@ -1,8 +1,6 @@
 package tfhlo
 
 import (
-	"math"
-
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
@@ -51,15 +49,12 @@ func (l lowering) scatterRows(x, indices, updates *ir.Value, combine *ir.Def) *i
 	return l.Scatter(x, vectors, updates, leading(vectors, x.Rank()), combine)
 }
 
-// greatestFinite is where each float type ends.
-var greatestFinite = map[*ir.Type]float64{ir.F16: 65504, ir.BF16: 0x1.fep127, ir.F32: math.MaxFloat32, ir.F64: math.MaxFloat64}
-
 func segmenting(combine *ir.Def) rule {
 	return pairwise(func(l lowering, data, ids *ir.Value) *ir.Value {
 		start := l.Identity(combine, data.Elem())
-		if end, ok := greatestFinite[data.Elem()]; ok && combine == hlo.Max {
+		if end := tf.GreatestFinite(data.Elem()); end > 0 && combine == hlo.Max {
 			start = l.Scalar(data.Elem(), -end)
-		} else if ok && combine == hlo.Min {
+		} else if end > 0 && combine == hlo.Min {
 			start = l.Scalar(data.Elem(), end)
 		}
 		ids = l.asIndex(ids)

@@ -164,3 +164,8 @@ func (e expansion) strided(x *ir.Value, shrunk int, spans []span) *ir.Value {
 
 // otherAxes returns all the axes below rank but one.
 func otherAxes(rank, axis int) []int { return slices.Delete(dense.Iota(rank), axis, axis+1) }
+
+// index returns the int32 index along an axis of x, shaped to broadcast against it.
+func (e expansion) index(x *ir.Value, axis int) *ir.Value {
+	return e.along(e.iota(e.dim(x, axis)), ir.Axis(axis, x.Rank()), x.Rank())
+}
