@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -53,11 +54,7 @@ func (b builder) rowShape(x *ir.Value) *ir.Value {
 
 // read adds a read of a variable, whose elements are elem unless its handle says otherwise.
 func (b builder) read(handle *ir.Value, elem *ir.Type) *ir.Value {
-	typ := ir.Unranked(elem)
-	if holds := tf.Contents(handle); holds != nil {
-		typ = holds
-	}
-	return b.MakeTyped(tf.ReadVariableOp, typ, nil, handle)
+	return b.MakeTyped(tf.ReadVariableOp, cmp.Or(tf.Contents(handle), ir.Unranked(elem)), nil, handle)
 }
 
 func (b builder) assign(handle, value *ir.Value) {

@@ -39,7 +39,7 @@ func (c cells) threadRegions(op *ir.Op, access access, rewrite rewrite) {
 	seen := map[*ir.Value]bool{}
 	for nested := range op.Walk() {
 		if handle, writes := access(nested); c[handle] != nil {
-			if used[handle] = c[handle]; writes && !seen[handle] {
+			if used[handle] = c[handle]; writes && !seen[handle] && handle.Block().Encloses(op.Block()) {
 				seen[handle], changed = true, append(changed, handle)
 			}
 		}

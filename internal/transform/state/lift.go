@@ -65,7 +65,7 @@ func liftVariables(fn ir.Func, handles map[string][]*ir.Op) {
 		for _, op := range handles[name] {
 			op.Out(0).ReplaceUses(handle)
 		}
-		lifted, cells[handle] = append(lifted, handle), b.read(handle, nil)
+		lifted, cells[handle] = append(lifted, handle), b.read(handle, ir.UnknownElem)
 	}
 	initial := maps.Clone(cells)
 	cells.thread(start, func(op *ir.Op) (cell *ir.Value, writes bool) {
