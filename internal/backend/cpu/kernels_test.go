@@ -1,9 +1,12 @@
 package cpu_test
 
 import (
+	"math"
+	"regexp"
 	"slices"
 	"testing"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -159,5 +162,21 @@ func TestLoops(t *testing.T) {
 		g.check(t, 0, g.For(turns, []*ir.Value{x, captured}, func(b stablehlo.Builder, _ *ir.Value, carried []*ir.Value) []*ir.Value {
 			return []*ir.Value{carried[1], b.Add(b.MatMul(carried[0], w), captured)}
 		})...)
+	}
+}
+
+// Winograd's method does not keep quarters exact, so these results are held against their typical size.
+func TestWinogradConvolutions(t *testing.T) {
+	for seed, size := range [][4]int{{8, 8, 64, 64}, {7, 7, 128, 128}, {13, 18, 40, 33}, {24, 24, 32, 16}} {
+		g := newGraph(uint64(seed))
+		conv := sameConv(3, 1, 1)
+		conv.Low, conv.Reversed = []int{1, seed - 1}, []bool{seed == 1, false}
+		y := g.Convolution(g.input(2, size[0], size[1], size[2]), g.weights(3, 3, size[2], size[3]), conv)
+		typical := math.Sqrt(float64(9*size[2])) * 1.5
+		y = g.Add(g.Add(y, g.weights(size[3])), g.input(y.Shape()...))
+		g.check(t, 1e-6, g.Add(g.Abs(y), g.Like(y, 10*typical)))
+		if steps := g.steps(t); cpu.InstructionSet() != "portable" && !slices.ContainsFunc(steps, regexp.MustCompile(`^matrix \[(16|36) `).MatchString) {
+			t.Errorf("the steps for %v are %q", size, steps)
+		}
 	}
 }

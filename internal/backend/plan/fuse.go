@@ -83,10 +83,10 @@ func (f *fuser) earlier(a, b int) int {
 	return cmp.Or(cmp.Compare(f.turns[a].place, f.turns[b].place), cmp.Compare(f.turns[a].rank, f.turns[b].rank))
 }
 
-// elementwise returns the step at a place if it is a nest with no reduction.
+// elementwise returns the step at a place if it is a nest with one store and no reduction.
 func (f *fuser) elementwise(place int) (*Nest, bool) {
 	n, ok := f.steps[place].(*Nest)
-	return n, ok && n.Term == nil
+	return n, ok && n.isElementwise()
 }
 
 // partners returns copies of the nests at some places, if the steps there can all be merged with n.
@@ -105,7 +105,9 @@ func (f *fuser) partners(n *Nest, places map[int]bool) (map[int]*Nest, bool) {
 	return nests, true
 }
 
-func (n *Nest) isCopy() bool { return n.Term == nil && n.Stores[0].Value.Kind == Load }
+func (n *Nest) isElementwise() bool { return n.Term == nil && len(n.Stores) == 1 }
+
+func (n *Nest) isCopy() bool { return n.isElementwise() && n.Stores[0].Value.Kind == Load }
 
 func (n *Nest) withinBounds() bool {
 	return len(n.Operands) <= maxOperands && len(n.Exprs()) <= maxExprs
@@ -185,7 +187,7 @@ func (n *Nest) inline(producer *Nest) bool {
 	})
 	n.simplify(n.Stores[0].View)
 	n.loc = n.loc.With(producer.loc)
-	return ok && n.withinBounds() && (n.Term == nil || n.run() >= min(run, minRun))
+	return ok && n.withinBounds() && (n.isElementwise() || n.run() >= min(run, minRun))
 }
 
 // run returns how many adjacent results the last outer loop stores.
@@ -230,22 +232,24 @@ func (f *fuser) intoWriters(place int) {
 
 // finishWith has n apply an epilogue, whose loops follow the buffer that n stores to, to its results.
 func (n *Nest) finishWith(epilogue *Nest) bool {
-	run, before := n.run(), n.Stores[0]
+	run := n.run()
 	n.align(len(n.Operands), epilogue.Dims)
-	m, ok := indexMapOf(n.Stores[0].View, n.Dims, epilogue.Dims)
-	if !ok {
-		return false
-	}
-	value := substituting(func(e *Expr) *Expr {
-		if v := epilogue.Operands[e.Operand]; v.Buffer != before.Buffer {
-			return n.load(m.carry(v))
+	for i, before := range n.Stores {
+		m, ok := indexMapOf(before.View, n.Dims, epilogue.Dims)
+		if !ok {
+			return false
 		}
-		return before.Value
-	}).of(epilogue.Stores[0].Value)
-	n.Stores[0] = Store{m.carry(epilogue.Stores[0].View), value}
+		value := substituting(func(e *Expr) *Expr {
+			if v := epilogue.Operands[e.Operand]; v.Buffer != before.Buffer {
+				return n.load(m.carry(v))
+			}
+			return before.Value
+		}).of(epilogue.Stores[0].Value)
+		n.Stores[i] = Store{m.carry(epilogue.Stores[0].View), value}
+	}
 	n.loc = n.loc.With(epilogue.loc)
 	n.rebuild(n.load)
 	stillRuns := n.run() >= min(run, minRun)
 	n.simplify(n.Stores[0].View)
-	return n.withinBounds() && (n.Term == nil || stillRuns)
+	return n.withinBounds() && (n.isElementwise() || stillRuns)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // run is count indices, from first on, step apart.
@@ -53,14 +54,30 @@ func (t *translator) convolution(op *ir.Op) (array, bool) {
 	}
 	x, kernel := t.in(op.In(0)).transposed(conv.InputOrder()), t.in(op.In(1)).transposed(conv.KernelOrder())
 	result := temporary(op.Out(0).Type().DType(), dense.Pick(op.Out(0).Shape(), conv.OutputOrder()))
-
-	low, high := zeros(len(x.shape)), zeros(len(x.shape))
-	phases := make([][]phase, len(conv.Sizes))
 	for axis, size := range conv.Sizes {
 		if conv.Reversed[axis] {
 			kernel = kernel.along(axis, size-1, size, -1)
 		}
+	}
+	if w := chooseWinograd(conv, kernel, result); w != nil {
+		result = t.winograd(w, conv, x, kernel, result.shape)
+	} else {
+		t.direct(conv, x, kernel, result)
+	}
+	return result.transposed(dense.Inverse(conv.OutputOrder())), true
+}
+
+func zeroOf(dtype tensor.DType) array {
+	return wholeOf(&Buffer{Storage: Constant, Type: dtype, Count: 1, Constant: ir.ConstantOf(dense.Zeros(dtype))}, nil)
+}
+
+// direct convolves arrays laid out as NHWC and HWIO, phase by phase.
+func (t *translator) direct(conv stablehlo.Conv, x, kernel, result array) {
+	low, high := zeros(len(x.shape)), zeros(len(x.shape))
+	phases, counts := make([][]phase, len(conv.Sizes)), zeros(len(conv.Sizes))
+	for axis := range phases {
 		phases[axis] = phasesOf(conv.Window, axis, result.shape[1+axis])
+		counts[axis] = len(phases[axis])
 		for _, p := range phases[axis] {
 			if p.taps.count > 0 {
 				last := p.source + (p.outputs.count-1)*p.perOutput + (p.taps.count-1)*p.perTap
@@ -68,13 +85,7 @@ func (t *translator) convolution(op *ir.Op) (array, bool) {
 			}
 		}
 	}
-	zero := wholeOf(&Buffer{Storage: Constant, Type: x.Buffer.Type, Count: 1, Constant: ir.ConstantOf(dense.Zeros(x.Buffer.Type))}, nil)
-	x = t.padded(x, zero, low, high, zeros(len(x.shape)))
-
-	counts := make([]int, len(phases))
-	for axis := range phases {
-		counts[axis] = len(phases[axis])
-	}
+	x = t.padded(x, zeroOf(x.Buffer.Type), low, high, zeros(len(x.shape)))
 	for choice := range dense.Indices(counts) {
 		chosen := make([]phase, len(phases))
 		for axis, i := range choice {
@@ -83,11 +94,9 @@ func (t *translator) convolution(op *ir.Op) (array, bool) {
 		}
 		t.convolve(conv, x, kernel, result, chosen)
 	}
-	return result.transposed(dense.Inverse(conv.OutputOrder())), true
 }
 
-// convolve computes one phase, on arrays laid out as NHWC and HWIO. Its loops are: batch, outputs,
-// group and feature; then taps and input feature.
+// convolve computes one phase. Its loops are: batch, outputs, group and feature; then taps and input feature.
 func (t *translator) convolve(conv stablehlo.Conv, x, kernel, result array, phases []phase) {
 	spatial := len(phases)
 	var taps, perOutput, perTap []int
