@@ -1,0 +1,82 @@
+package tfl
+
+import "github.com/tensorlathe/lathe/internal/ir"
+
+// Ops that a file holds as tensors, or as the end of a subgraph.
+var (
+	Const = ir.Define(ir.Def{
+		Name: "tfl.pseudo_const", Doc: "A tensor with a buffer.", Ports: "-> output", Traits: ir.Pure | ir.ConstantLike,
+		Infer: func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
+	})
+	NoValue = ir.Define(ir.Def{Name: "tfl.no_value", Doc: "An optional operand that is left out.", Ports: "-> none", Traits: ir.Pure})
+	Yield   = ir.Define(ir.Def{Name: "tfl.yield", Doc: "Ends a region.", Ports: "results...", Traits: ir.Terminator})
+	Custom  = ir.Define(ir.Def{Name: "tfl.custom", Doc: "An op that custom_code names, with the bytes custom_option.", Ports: "inputs... -> outputs..."})
+)
+
+// Control flow. Regions may read values from outside, which a file passes as further operands.
+var (
+	While    = pure("while", 119, "inputs... -> outputs...", options(93, Field{Kind: Region}, Field{Kind: Region, Index: 1}), kernel{})
+	If       = pure("if", 118, "cond -> outputs...", options(92, Field{Kind: Region}, Field{Kind: Region, Index: 1}), kernel{takes: "i1"})
+	CallOnce = define("call_once", 129, "", 0, options(103, Field{Attr: "session_init_function", Kind: Function}), kernel{})
+)
+
+// Variables and tables, which all subgraphs share by name or by number.
+var (
+	VarHandle      = pure("var_handle", 142, "-> resource", options(111, text("container"), text("shared_name")), kernel{})
+	ReadVariable   = define("read_variable", 143, "resource -> value", ir.ReadsState, options(112), kernel{})
+	AssignVariable = define("assign_variable", 144, "resource, value", ir.WritesState, options(113), kernel{
+		takes: ordered + " f64 i1 ui8 i8 i16 c64 c128", data: 1,
+	})
+
+	// A table maps int64 to strings, or strings to int64.
+	Hashtable = pure("hashtable", 136, "-> resource",
+		options(107, integer("table_id"), Field{Attr: "key_dtype", Kind: Elem}, Field{Attr: "value_dtype", Kind: Elem}), kernel{})
+	HashtableFind   = define("hashtable_find", 137, "resource, keys, default_value -> values", ir.ReadsState, options(108), kernel{takes: "i64 string", data: 1})
+	HashtableImport = define("hashtable_import", 138, "resource, keys, values", ir.WritesState, options(109), kernel{takes: "i64 string", data: 1})
+	HashtableSize   = define("hashtable_size", 139, "resource -> size", ir.ReadsState, options(110), kernel{})
+)
+
+// Random numbers.
+var (
+	RandomUniform        = random("random_uniform", 148, "shape -> output")
+	RandomStandardNormal = random("random_standard_normal", 146, "shape -> output")
+	Multinomial          = define("multinomial", 149, "logits, num_samples -> output", ir.ReadsState, seeds, kernel{takes: "f32"})
+)
+
+var seeds = options(114, Field{Attr: "seed", Kind: Int64, Default: 0}, Field{Attr: "seed2", Kind: Int64, Default: 0})
+
+func random(name string, code int, ports string) *ir.Def {
+	return define(name, code, ports, ir.ReadsState, seeds, kernel{
+		takes: "i32 i64", version: func(op *ir.Op) int { return BuiltinOf(op).versionFor(op.Out(0), "f32") },
+	})
+}
+
+// unsupported names the builtins that have no definition here, for messages.
+var unsupported = map[int]string{
+	10: "hashtable_lookup", 15: "lsh_projection", 24: "basic_rnn", 27: "svdf", 29: "concat_embeddings", 30: "skip_gram", 31: "call",
+	33: "embedding_lookup_sparse", 35: "unidirectional_sequence_rnn", 46: "bidirectional_sequence_rnn", 51: "delegate",
+	52: "bidirectional_sequence_lstm", 203: "dilate", 205: "reduce_window",
+}
+
+// Unsupported returns the name of a builtin that has no definition, or "" if even that is not known.
+func Unsupported(code int) string { return unsupported[code] }
+
+// Constant adds a constant.
+func Constant(b *ir.Builder, value *ir.Constant) *ir.Value {
+	return b.MakeTyped(Const, value.Type(), ir.Attrs{"value": value})
+}
+
+// None adds the value that stands for an operand that is left out.
+func None(b *ir.Builder) *ir.Value {
+	return b.MakeTyped(NoValue, ir.None, ir.Attrs{"value": ir.Unit{}})
+}
+
+// Absent reports whether an operand is left out.
+func Absent(v *ir.Value) bool { return v.Type() == ir.None }
+
+// The attributes in which a module keeps what a file holds beside its program. Each maps names to bytes.
+const (
+	Metadata = "tfl.metadata"
+	// Attachments are the files, such as labels, of the zip archive that may end a model.
+	Attachments = "tfl.attachments"
+)

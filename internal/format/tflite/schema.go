@@ -1,0 +1,102 @@
+// Package tflite reads and writes TFLite's flatbuffers, as modules of the tfl dialect.
+//
+// The tables of the format are few, and are read and written by the slot numbers in this file. Those of
+// each op's options are in its definition.
+package tflite
+
+import (
+	"encoding/binary"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+const (
+	identifier    = "TFL3"
+	schemaVersion = 3
+	// customCode is the code of ops that go by a name, and lastShortCode the greatest that the byte-sized
+	// field of older readers holds.
+	customCode, lastShortCode = 32, 127
+)
+
+// Is reports whether a file that starts with head is a TFLite model.
+func Is(head []byte) bool { return len(head) >= 8 && string(head[4:8]) == identifier }
+
+// The slots of each table.
+const (
+	modelVersion, modelCodes, modelSubgraphs, modelDescription, modelBuffers = 0, 1, 2, 3, 4
+	modelMetadata, modelSignatures                                           = 6, 7
+
+	codeShort, codeCustom, codeVersion, codeBuiltin = 0, 1, 2, 3
+
+	subgraphTensors, subgraphInputs, subgraphOutputs, subgraphOperators, subgraphName = 0, 1, 2, 3, 4
+
+	tensorShape, tensorType, tensorBuffer, tensorName, tensorQuantization = 0, 1, 2, 3, 4
+	tensorIsVariable, tensorSparsity, tensorSignature, tensorHasRank      = 5, 6, 7, 8
+
+	operatorCode, operatorInputs, operatorOutputs, operatorOptionsTag, operatorOptions, operatorCustom = 0, 1, 2, 3, 4, 5
+
+	bufferData, bufferOffset, bufferSize = 0, 1, 2
+
+	signatureInputs, signatureOutputs, signatureKey, signatureSubgraph = 0, 1, 2, 4
+
+	// A signature's tensors and the model's metadata are both a name and an index.
+	entryName, entryIndex = 0, 1
+
+	quantScale, quantZeroPoint, quantAxis = 2, 3, 6
+
+	sparsityOrder, sparsityBlocks, sparsityLevels = 0, 1, 2
+
+	levelFormat, levelSize, levelSegmentsTag, levelIndicesTag = 0, 1, 2, 4
+)
+
+// elems lists the element types by their codes.
+var elems = []*ir.Type{
+	ir.F32, ir.F16, ir.I32, ir.U8, ir.I64, ir.String, ir.I1, ir.I16, ir.C64, ir.I8, ir.F64, ir.C128, ir.U64,
+	ir.Resource(), ir.Variant(), ir.U32, ir.U16, ir.Signed(4), ir.BF16,
+}
+
+func elemCode(t *ir.Type) int8 {
+	elem := t.Elem()
+	if q := elem.Quant(); q != nil {
+		elem = q.Storage
+	}
+	for code, known := range elems {
+		if known == elem || known.Kind() == ir.ResourceKind && elem.Kind() == ir.ResourceKind {
+			return int8(code)
+		}
+	}
+	diag.Throwf("TFLite has no tensors of %s", elem.Describe())
+	return 0
+}
+
+// encodeStrings lays out a count, the offset of each string and of their end, and then the bytes.
+func encodeStrings(t *tensor.Tensor) []byte {
+	values := dense.Values[string](t)
+	data := binary.LittleEndian.AppendUint32(nil, uint32(len(values)))
+	offset := 4 * (len(values) + 2)
+	for _, value := range values {
+		data = binary.LittleEndian.AppendUint32(data, uint32(offset))
+		offset += len(value)
+	}
+	data = binary.LittleEndian.AppendUint32(data, uint32(offset))
+	for _, value := range values {
+		data = append(data, value...)
+	}
+	return data
+}
+
+func decodeStrings(data []byte, shape []int) *tensor.Tensor {
+	word := func(i int) int { return int(binary.LittleEndian.Uint32(data[4*i:])) }
+	count := dense.Count(shape)
+	diag.Require(len(data)/4 >= count+2 && word(0) == count, "a buffer does not hold its %d strings", count)
+	values := make([]string, count)
+	for i := range values {
+		start, end := word(i+1), word(i+2)
+		diag.Require(start <= end && end <= len(data), "a string lies outside its buffer")
+		values[i] = string(data[start:end])
+	}
+	return dense.Of(values, shape...)
+}

@@ -1,0 +1,130 @@
+package tflite
+
+import (
+	"errors"
+	"slices"
+
+	flatbuffers "github.com/google/flatbuffers/go"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+type writer struct {
+	builder
+	symbols   ir.Symbols
+	codes     []code
+	subgraphs []offset
+	functions map[*ir.Op]int
+	// ports holds the tensors that each function's subgraph takes and gives.
+	ports   map[int][2][]int
+	buffers buffers
+	ops     int
+	faults  []error
+}
+
+// code is an entry of the model's list of the ops that it uses.
+type code struct {
+	builtin int
+	custom  string
+	version int
+}
+
+// Encode lays a module of tfl ops out as a file, without reading its weights. It refuses each op that
+// the stock kernels would not run.
+func Encode(m ir.Module) (*File, error) { return encode(m, maxFlatbuffer) }
+
+func encode(m ir.Module, limit int64) (file *File, err error) {
+	defer diag.Catch(&err)
+	w := &writer{builder: builder{flatbuffers.NewBuilder(1 << 16)}, symbols: m.Symbols(), functions: map[*ir.Op]int{}, ports: map[int][2][]int{}}
+	// An interpreter that is not told a signature runs the first subgraph.
+	signatures := saved.Signatures(m)
+	diag.Require(len(signatures) > 0, "the model has no signatures")
+	if i := slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Key == "serving_default" }); i >= 0 {
+		w.function(signatures[i].Func)
+	}
+	var signatureTables, metadataTables []offset
+	for _, signature := range signatures {
+		signatureTables = append(signatureTables, w.signature(signature))
+	}
+	if len(w.faults) > 0 {
+		return nil, errors.Join(w.faults...)
+	}
+	metadata, _ := m.Attrs[tfl.Metadata].(ir.Attrs)
+	for _, name := range metadata.Names() {
+		contents, _ := metadata[name].(string)
+		metadataTables = append(metadataTables, w.entry(name, w.buffers.addBytes([]byte(contents))))
+	}
+	model := slots{
+		modelVersion:     schemaVersion,
+		modelCodes:       w.codeTables(),
+		modelSubgraphs:   w.CreateVectorOfTables(w.subgraphs),
+		modelDescription: w.CreateString("Converted by lathe."),
+		modelMetadata:    w.CreateVectorOfTables(metadataTables),
+		modelSignatures:  w.CreateVectorOfTables(signatureTables),
+	}
+	file = &File{Ops: w.ops, buffers: w.buffers.list}
+	file.attachments, _ = m.Attrs[tfl.Attachments].(ir.Attrs)
+	file.finish(w.builder, model, limit)
+	return file, nil
+}
+
+func (w *writer) entry(name string, index int) offset {
+	return w.table(slots{entryName: w.CreateSharedString(name), entryIndex: unlessZero(index)})
+}
+
+func (w *writer) signature(s saved.Signature) offset {
+	index := w.function(s.Func)
+	entries := func(names []string, tensors []int) offset {
+		tables := make([]offset, len(tensors))
+		for i, tensor := range tensors {
+			tables[i] = w.entry(names[i], tensor)
+		}
+		return w.CreateVectorOfTables(tables)
+	}
+	return w.table(slots{
+		signatureInputs: entries(s.Inputs, w.ports[index][0]), signatureOutputs: entries(s.Outputs, w.ports[index][1]),
+		signatureKey: w.CreateSharedString(s.Key), signatureSubgraph: unlessZero(index),
+	})
+}
+
+// function returns the index of a function's subgraph, writing that if need be.
+func (w *writer) function(fn ir.Func) int {
+	if _, written := w.functions[fn.Op]; !written {
+		w.functions[fn.Op] = len(w.subgraphs)
+		g := w.newSubgraph()
+		signatures := saved.Signatures(ir.ModuleOf(fn.Op))
+		name := fn.Name()
+		if i := slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Func == fn }); i >= 0 {
+			name = signatures[i].Key
+			g.name(fn.Body().Returned(), signatures[i].Outputs)
+			g.name(fn.Body().Args(), signatures[i].Inputs)
+		}
+		g.write(name, fn.Body(), fn.Body().Args(), fn.Body().Returned())
+	}
+	return w.functions[fn.Op]
+}
+
+// codeFor returns the index of an op's entry, whose version is the newest that any such op needs.
+func (w *writer) codeFor(wanted code) int {
+	i := slices.IndexFunc(w.codes, func(c code) bool { return c.builtin == wanted.builtin && c.custom == wanted.custom })
+	if i < 0 {
+		i, w.codes = len(w.codes), append(w.codes, wanted)
+	}
+	w.codes[i].version = max(w.codes[i].version, wanted.version)
+	return i
+}
+
+func (w *writer) codeTables() offset {
+	tables := make([]offset, len(w.codes))
+	for i, c := range w.codes {
+		values := slots{codeShort: int8(min(c.builtin, lastShortCode)), codeVersion: c.version, codeBuiltin: c.builtin}
+		if c.builtin == customCode {
+			values[codeCustom] = w.CreateString(c.custom)
+		}
+		tables[i] = w.table(values)
+	}
+	return w.CreateVectorOfTables(tables)
+}
