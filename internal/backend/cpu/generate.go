@@ -12,6 +12,7 @@ const (
 	argShortRowTiles
 	argFullColumnTiles
 	argNarrowColumnTiles // 0 or 1.
+	argNextWeights       // See fetchedWeights.
 	argStreams
 )
 
@@ -20,8 +21,9 @@ type position map[*stream]vec.S
 
 type generator struct {
 	*schedule
-	b      *vec.Builder
-	tables position
+	b           *vec.Builder
+	tables      position
+	nextWeights vec.S
 }
 
 // generate writes the kernel of a schedule.
@@ -35,6 +37,9 @@ func generate(s *schedule) *vec.Program {
 			arg++
 		}
 	}
+	if s.fetchedWeights() != nil {
+		g.nextWeights = g.b.Arg(argNextWeights)
+	}
 	diag.Require(arg <= vec.MaxArgs, "internal error: a kernel has %d arguments", arg)
 	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, s.tileRows) })
 	if s.shortTiles > 0 {
@@ -45,8 +50,15 @@ func generate(s *schedule) *vec.Program {
 
 // band does some rows across the columns, and moves on to the next rows.
 func (g *generator) band(start position, rows int) {
+	prefetchers := g.nextBand(start, rows)
+	tile := func(at position, columns int) {
+		for _, p := range prefetchers {
+			p.step(g.b)
+		}
+		g.tile(at, rows, columns)
+	}
 	if g.columns <= g.tileColumns {
-		g.tile(start, rows, g.columns)
+		tile(start, g.columns)
 	} else {
 		at := position{}
 		for _, st := range g.streams {
@@ -55,13 +67,13 @@ func (g *generator) band(start position, rows int) {
 			}
 		}
 		g.b.Loop(g.b.Arg(argFullColumnTiles), func() {
-			g.tile(at, rows, g.tileColumns)
+			tile(at, g.tileColumns)
 			for _, st := range g.streams {
 				g.b.Advance(at[st], st.columnOffset(g.tileColumns))
 			}
 		})
 		if narrow := g.columns % g.tileColumns; narrow > 0 {
-			g.b.Loop(g.b.Arg(argNarrowColumnTiles), func() { g.tile(at, rows, narrow) })
+			g.b.Loop(g.b.Arg(argNarrowColumnTiles), func() { tile(at, narrow) })
 		}
 	}
 	for _, st := range g.streams {

@@ -147,6 +147,9 @@ func (r *reducer) block(count int) {
 		}
 		group++
 	}
+	if r.nextWeights != 0 {
+		prefetcher{r.nextWeights, dense.CeilDiv(4*len(terms)/len(r.cells)*r.tileColumns, r.fullTiles+r.shortTiles)}.step(r.b)
+	}
 	r.order(terms)
 	group = -1
 	for _, t := range terms {

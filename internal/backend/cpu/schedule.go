@@ -39,6 +39,8 @@ type schedule struct {
 	// There are fullTiles of tileRows rows, then shortTiles of shortRows.
 	tileRows, fullTiles, shortRows, shortTiles int
 	tileColumns                                int
+	// byColumns has all the rows pass by a few columns of a matrix before the next are read.
+	byColumns bool
 
 	streams []*stream
 	views   []access // By view of the nest.
@@ -50,6 +52,7 @@ func newSchedule(n *plan.Nest, m vec.Machine, l *engine.Linker) *schedule {
 	s.chooseRows()
 	s.chooseTile()
 	s.cutRows()
+	s.byColumns = s.style == matrix && (s.columns > s.rows || 4*s.rows*dense.Count(s.Inner()) <= nearCache && 4*s.columns > s.rows)
 	s.makeStreams(l)
 	return s
 }

@@ -18,26 +18,26 @@ const (
 	tasksPerThread = 8
 )
 
-// panelCache is the bytes of a matrix that stay in the second-level cache while rows pass by.
-const panelCache = 128 << 10
+// nearestCache is the most bytes that can be expected to stay in the first-level cache.
+const nearestCache = 16 << 10
 
 // step cuts a schedule's rectangles into blocks of tiles, each one call of its kernel, and those into tasks.
 type step struct {
 	*schedule
-	kernel *kernel
-	retry  engine.Step // Runs the nest again if the kernel raised its flag.
+	kernel  *kernel
+	fetched *stream
+	retry   engine.Step // Runs the nest again if the kernel raised its flag.
 
 	batchSizes              []int
 	rowTiles, columnTiles   int
 	rowBlocks, columnBlocks int
-	columnsFirst            bool // Whether all rows of a block of columns are done before the next.
 	calls, tasks            int
 }
 
 func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
 	l.NeedScratch(k.frameWords)
 	st := &step{
-		schedule: s, kernel: k, batchSizes: dense.Pick(s.Dims, s.batches),
+		schedule: s, kernel: k, fetched: s.fetchedWeights(), batchSizes: dense.Pick(s.Dims, s.batches),
 		rowTiles: s.fullTiles + s.shortTiles, columnTiles: dense.CeilDiv(s.columns, s.tileColumns), columnBlocks: 1,
 	}
 	terms, batch := dense.Count(s.Inner()), dense.Count(st.batchSizes)
@@ -53,11 +53,15 @@ func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
 		st.tasks = max(st.tasks, min(work/minTaskWork, tasksPerThread*l.Threads()))
 	}
 	if s.style == matrix && st.rowTiles > 1 {
-		st.columnBlocks = min(st.columnTiles, dense.CeilDiv(4*terms*s.columns, panelCache))
-		st.columnsFirst = s.columns > s.rows
+		// The block of the matrix that the rows pass by must stay in the cache.
+		block := nearCache / 2
+		if s.byColumns && 4*terms*s.rows <= nearCache {
+			block = nearestCache
+		}
+		st.columnBlocks = min(st.columnTiles, dense.CeilDiv(4*terms*s.columns, block))
 	}
 	blocks := dense.CeilDiv(st.tasks, batch)
-	if st.columnsFirst {
+	if s.byColumns {
 		st.columnBlocks = min(st.columnTiles, max(st.columnBlocks, min(blocks, l.Threads())))
 	}
 	st.rowBlocks = min(st.rowTiles, dense.CeilDiv(blocks, st.columnBlocks))
@@ -95,7 +99,7 @@ func (s *step) RunTask(c *engine.Call, frame []uint64, task int) {
 	for call := task * s.calls / s.tasks; call < (task+1)*s.calls/s.tasks; call++ {
 		batch, block := call/(s.rowBlocks*s.columnBlocks), call%(s.rowBlocks*s.columnBlocks)
 		rowBlock, columnBlock := block/s.columnBlocks, block%s.columnBlocks
-		if s.columnsFirst {
+		if s.byColumns {
 			rowBlock, columnBlock = block%s.rowBlocks, block/s.rowBlocks
 		}
 		s.setArgs(c, frame[vec.ArgsOffset/8:], batch, part(s.rowTiles, s.rowBlocks, rowBlock), part(s.columnTiles, s.columnBlocks, columnBlock))
@@ -126,6 +130,10 @@ func (s *step) setArgs(c *engine.Call, args []uint64, batch int, rows, columns t
 	for _, st := range s.streams {
 		offset := st.origin + dense.Locate(batch, s.batchSizes, st.batches) + row*st.row + st.columnOffset(column)
 		args[arg] = addressOf(c.Bytes(st.ref)) + uint64(offset)
+		if st == s.fetched {
+			block := st.columnOffset((columns.end - columns.first) * s.tileColumns)
+			args[argNextWeights] = args[arg] + uint64(block+block*rows.first/s.rowTiles)
+		}
 		if arg++; st.table != nil {
 			args[arg] = addressOf(c.Bytes(*st.table)) + uint64(4*row)
 			arg++

@@ -19,6 +19,8 @@ type stream struct {
 
 	batches, inner []int
 	row            int
+	neighbour      int         // Between most rows and the next, even if there is a table.
+	span           int         // Of all that the nest reaches.
 	table          *engine.Ref // If set, it has each row's offset as an int32, since they are not evenly spaced.
 	lane           int
 	// If panel is not 0, columns are packed in zero-padded panels of that many, panelStride apart.
@@ -79,6 +81,9 @@ func (s *schedule) inPlace(view plan.View, l *engine.Linker) *stream {
 		st.lane = strides[s.column]
 	}
 	sizes, rowStrides := dense.Pick(s.Dims, s.rowLoops), dense.Pick(strides, s.rowLoops)
+	if low, high := view.Extent(s.Dims); len(rowStrides) > 0 && !st.counting {
+		st.neighbour, st.span = rowStrides[len(rowStrides)-1], (high-low)*st.size
+	}
 	for i, stride := range rowStrides {
 		if i > 0 && rowStrides[i-1] != stride*sizes[i] {
 			st.row, st.table = 0, new(rowTable(sizes, rowStrides, l))
