@@ -7,10 +7,11 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/transform"
+	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
 // standalone holds the passes that no job uses, but that can be asked for by name.
-var standalone = []*ir.Pass{transform.Inline, transform.OneUsePerFunction}
+var standalone = []*ir.Pass{state.DecomposeLists, state.ArraysToLists, transform.Inline, transform.OneUsePerFunction}
 
 // Passes returns every pass, ordered by name.
 func Passes() []*ir.Pass {

@@ -60,3 +60,29 @@ func (b builder) read(handle *ir.Value, elem *ir.Type) *ir.Value {
 func (b builder) assign(handle, value *ir.Value) {
 	b.Create(ir.State{Def: tf.AssignVariableOp, Operands: []*ir.Value{handle, value}})
 }
+
+func (b builder) convert(x *ir.Value, elem *ir.Type) *ir.Value {
+	if x.Elem() == elem {
+		return x
+	}
+	return b.MakeTyped(tf.Cast, x.Type().WithElem(elem), nil, x)
+}
+
+// elementShape returns a shape as a list's ops take it.
+func (b builder) elementShape(shape ir.Shape) *ir.Value {
+	if !shape.Ranked {
+		return b.int(-1)
+	}
+	return b.ints(shape.Sizes...)
+}
+
+// instead adds an op whose results have the types of another's.
+func (b builder) instead(other *ir.Op, def *ir.Def, operands ...*ir.Value) []*ir.Value {
+	return b.Create(ir.State{Def: def, Operands: operands, Results: ir.Types(other.Results())}).Results()
+}
+
+func replaceUses(op *ir.Op, values ...*ir.Value) {
+	for i, result := range op.Results() {
+		result.ReplaceUses(values[i])
+	}
+}
