@@ -1,7 +1,10 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 )
 
@@ -101,7 +104,22 @@ func (g *generator) tile(at position, rows, columns int) {
 		g.reduce(at, rows, cells)
 	}
 	e := g.newEvaluator(at)
-	for _, c := range cells {
-		e.finish(c)
+	together := g.finishedTogether()
+	for i := 0; i < len(cells) && together > 1 && g.Term != nil; i++ {
+		// Unlike a sum, which the inner loop needs in a register, its copy can wait in the frame.
+		cells[i].sum = g.b.Unary(vec.OpMove, cells[i].sum)
 	}
+	for group := range slices.Chunk(cells, dense.CeilDiv(len(cells), dense.CeilDiv(len(cells), together))) {
+		g.b.Interleave(len(group), func(i int) { e.finish(group[i]) })
+	}
+}
+
+// finishedTogether returns how many cells have their stores computed side by side. That pays for long
+// chains of operations, and costs registers.
+func (s *schedule) finishedTogether() int {
+	const longChain, registersEach = 8, 3
+	if len(s.Stores) > 1 || costOf(s.Values()...) < longChain {
+		return 1
+	}
+	return (s.Vectors - 2) / registersEach
 }

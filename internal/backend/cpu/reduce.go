@@ -5,11 +5,10 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 )
 
-// Budgets for unrolling, in terms times the parts of a term's expression.
+// Budgets for unrolling, in instructions as costOf counts them.
 const (
 	wholeLoopBudget = 1000 // A loop that fits is unrolled whole.
 	partLoopBudget  = 150
@@ -76,7 +75,7 @@ func (r *reducer) termsPerStep(level int) int {
 }
 
 func (r *reducer) chooseUnrolling() {
-	inner, cost := r.Inner(), len(r.cells)*len(plan.Order(r.Term))
+	inner, cost := r.Inner(), len(r.cells)*max(costOf(r.Term), 1)
 	for r.split = len(inner) - 1; ; r.split-- {
 		step := r.termsPerStep(r.split)
 		steps := dense.CeilDiv(inner[r.split], step)

@@ -103,7 +103,7 @@ func (s *schedule) chooseColumn() {
 		}
 		return float64(cost*dense.CeilDiv(s.Dims[d], s.Lanes)) / float64(s.Dims[d])
 	}
-	finishing := float64(len(plan.Order(s.Values()...)))
+	finishing := float64(costOf(s.Values()...))
 	cost := func(d int) float64 {
 		cost := vectorCost(d, inFinish) + finishing*vectorCost(d, nil)
 		if s.Term != nil {
@@ -145,12 +145,23 @@ func (s *schedule) chooseRows() {
 				row = d
 			}
 		}
+		if i := slices.IndexFunc(others, s.transposes); i >= 0 {
+			row = others[i]
+		}
 		s.rowLoops, s.rows = []int{row}, s.Dims[row]
 		if s.style == plain && s.slides(row) {
 			s.style = sliding
 		}
 	}
 	s.batches = slices.DeleteFunc(others, func(d int) bool { return slices.Contains(s.rowLoops, d) })
+}
+
+// transposes reports whether an elementwise nest reads memory in order along a loop, but not along
+// its columns. A tile that is tall along that loop uses all of each cache line that it touches.
+func (s *schedule) transposes(loop int) bool {
+	return s.Term == nil && s.Dims[loop] >= s.Lanes && slices.ContainsFunc(s.Operands, func(v plan.View) bool {
+		return v.Strides[loop] == 1 && v.Strides[s.column] > 1
+	})
 }
 
 // slides reports whether the windows of neighbouring rows overlap.
@@ -184,10 +195,15 @@ func (s *schedule) chooseTile() {
 		return
 	default:
 		cells := inFlight
-		if s.Term == nil {
-			cells = max(1, min(inFlight/2, 64/len(s.Exprs())))
+		if len(s.Stores) > 1 {
+			cells = 1
+		} else if s.Term == nil {
+			cells = inFlight / 2
 		}
 		tileVectors = min(vectors, cells)
+		if len(s.Stores) == 1 && slices.ContainsFunc(s.rowLoops, s.transposes) {
+			cells, tileVectors = cacheLine/4, 1
+		}
 		s.tileRows = cells / tileVectors
 	}
 	s.tileColumns = tileVectors * s.Lanes

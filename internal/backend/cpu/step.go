@@ -6,7 +6,6 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/backend/engine"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 )
 
@@ -41,9 +40,9 @@ func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
 		rowTiles: s.fullTiles + s.shortTiles, columnTiles: dense.CeilDiv(s.columns, s.tileColumns), columnBlocks: 1,
 	}
 	terms, batch := dense.Count(s.Inner()), dense.Count(st.batchSizes)
-	cellWork := 2 + len(plan.Order(s.Values()...))
+	cellWork := 2 + costOf(s.Values()...)
 	if s.Term != nil {
-		cellWork += terms * max(1, len(plan.Order(s.Term))-2) / s.termsPerCell()
+		cellWork += terms * max(1, costOf(s.Term)-2) / s.termsPerCell()
 	}
 	tileWork := cellWork * s.tileRows * dense.CeilDiv(min(s.columns, s.tileColumns), s.Lanes)
 	work := tileWork * st.rowTiles * st.columnTiles * batch

@@ -110,7 +110,7 @@ func (n *Nest) isElementwise() bool { return n.Term == nil && len(n.Stores) == 1
 func (n *Nest) isCopy() bool { return n.isElementwise() && n.Stores[0].Value.Kind == Load }
 
 func (n *Nest) withinBounds() bool {
-	return len(n.Operands) <= maxOperands && len(n.Exprs()) <= maxExprs
+	return len(n.Operands) <= maxOperands*len(n.Stores) && len(n.Exprs()) <= maxExprs*len(n.Stores)
 }
 
 // intoReaders has an elementwise nest computed where its results are read, if that repeats no work.

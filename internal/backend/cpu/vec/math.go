@@ -105,8 +105,11 @@ func (b *Builder) Expm1(x V) V {
 
 // Logistic returns 1 / (1 + e^-x). Results that would be denormal may be 0.
 func (b *Builder) Logistic(x V) V {
-	bits, r := b.splitExponent(b.clamp(-87, b.Neg(x), 89), exponentBias)
-	exp := b.polynomial(r, 1, 1, 0.499992307, 0.166671151, 0.0418902736, 0.00831250802)
+	// This is hot enough for a shorter e^-x of its own: x = r - n·ln 2, and the polynomial is e^-r.
+	x = b.clamp(-89, x, 87)
+	bits := b.MulSub(x, b.Float(math.Log2E), b.Float(wholeNumbers+exponentBias))
+	r := b.MulAdd(b.Sub(bits, b.Float(wholeNumbers+exponentBias)), b.Float(math.Ln2), x)
+	exp := b.polynomial(r, 1, -1, 0.499992307, -0.166671151, 0.0418902736, -0.00831250802)
 	return b.Div(b.Float(1), b.MulAdd(exp, b.ShiftLeft(bits, mantissaBits), b.Float(1)))
 }
 

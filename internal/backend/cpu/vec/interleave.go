@@ -1,0 +1,26 @@
+package vec
+
+import "slices"
+
+// Interleave emits count pieces of straight-line code, taking an instruction from each in turn. A
+// processor looks too few instructions ahead to overlap long chains by itself. A piece may read values
+// of those before it, but none may change a variable, and their stores must be independent.
+func (b *Builder) Interleave(count int, piece func(index int)) {
+	start, firstNew := len(b.program.Instrs), Reg(len(b.program.isVector))
+	pieces := make([][]Instr, count)
+	for i := range pieces {
+		piece(i)
+		pieces[i], b.program.Instrs = slices.Clone(b.program.Instrs[start:]), b.program.Instrs[:start]
+	}
+	made := map[Reg]bool{}
+	ready := func(reg Reg) bool { return reg < firstNew || made[reg] }
+	for len(pieces) > 0 {
+		for i, rest := range pieces {
+			if len(rest) > 0 && ready(rest[0].A) && ready(rest[0].B) && ready(rest[0].C) {
+				b.emit(rest[0])
+				made[rest[0].Dst], pieces[i] = true, rest[1:]
+			}
+		}
+		pieces = slices.DeleteFunc(pieces, func(rest []Instr) bool { return len(rest) == 0 })
+	}
+}
