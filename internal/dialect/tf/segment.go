@@ -70,14 +70,16 @@ func unsortedSegment(name, doc string) *ir.Def {
 	return pure(ir.Def{
 		Name: name, Doc: doc + " Rows with a negative id are dropped.",
 		Ports: "data: T, segment_ids: Tindices, num_segments: Tnumsegments -> output: T", Static: []string{"num_segments"},
-		Infer: withShape(func(c *ir.Inference, shape []int) {
-			if ids, ranked := c.Shape(1); ranked {
-				requireRank(c, shape, len(ids))
-				ir.SameShape(shape[:len(ids)], ids)
-				c.Set(0, slices.Insert(shape[len(ids):], 0, sizeIn(c, 2))...)
-			}
-		}),
+		Infer: withShape(inferSegments),
 	})
+}
+
+func inferSegments(c *ir.Inference, shape []int) {
+	if ids, ranked := c.Shape(1); ranked {
+		requireRank(c, shape, len(ids))
+		ir.SameShape(shape[:len(ids)], ids)
+		c.Set(0, slices.Insert(shape[len(ids):], 0, sizeIn(c, 2))...)
+	}
 }
 
 // withRows gives a result the shape of the first operand, with this many rows.
