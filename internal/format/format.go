@@ -23,6 +23,7 @@ type Kind string
 const (
 	SavedModel Kind = "SavedModel"
 	GraphDef   Kind = "GraphDef"
+	TFLite     Kind = "TFLite model"
 	MLIR       Kind = "MLIR module"
 )
 

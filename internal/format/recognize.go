@@ -17,6 +17,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
+	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
@@ -26,7 +27,7 @@ const (
 	headSize = 4096
 	// maxMessage is the most that a protocol buffer can hold.
 	maxMessage = 1<<31 - 1
-	expected   = "lathe reads SavedModels, GraphDefs and MLIR text"
+	expected   = "lathe reads SavedModels, GraphDefs, .tflite files and MLIR text"
 )
 
 var (
@@ -54,7 +55,7 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	if err := foreign(name, head); err != nil {
 		return nil, err
 	}
-	if file.Size() > maxMessage {
+	if file.Size() > maxMessage && !tflite.Is(head) {
 		return nil, diag.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
 	}
 	s := source{fsys, name, make([]byte, file.Size()), options}
@@ -63,6 +64,8 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	}
 	text := bytes.TrimPrefix(s.data, byteOrderMark)
 	switch start := text[:min(len(text), 16*headSize)]; {
+	case tflite.Is(head):
+		return s.tflite()
 	case graphText.Match(start) && utf8.Valid(text):
 		return s.graph(ctx, text, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case savedModelText.Match(start):
@@ -100,8 +103,6 @@ func foreign(name string, head []byte) error {
 		return diag.Errorf("%s is an archive", name).Fix("unpack it; " + expected)
 	case starts("ML\xefR"):
 		return diag.Errorf("%s is MLIR bytecode", name).Fix("print it as text; " + expected)
-	case len(head) >= 8 && string(head[4:8]) == "TFL3":
-		return diag.Errorf("%s is a TFLite model, which lathe writes but does not read", name).Fix("name the model that it was converted from")
 	}
 	return nil
 }
@@ -156,6 +157,15 @@ func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*
 	m := s.model(SavedModel, read.Module)
 	m.Refused, m.weights = read.Refused, read.Weights
 	return m, nil
+}
+
+func (s source) tflite() (*Model, error) {
+	s.checkOptions(TFLite)
+	module, err := tflite.Read(s.data)
+	if err != nil {
+		return nil, s.damaged(TFLite, err)
+	}
+	return s.model(TFLite, module), nil
 }
 
 func (s source) mlir(text []byte) (*Model, error) {

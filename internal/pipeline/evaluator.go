@@ -2,29 +2,117 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend/reference"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-type evaluator struct{ ctx context.Context }
+// evaluator lowers an op and interprets the result on handles. What is small is computed at once, and
+// what is large becomes a recipe, so that folding reads no weights.
+type evaluator struct {
+	ctx context.Context
+	// steps counts the ops that a recipe runs each time it is read.
+	steps map[*ir.Constant]int
+}
 
-func (e evaluator) Evaluate(op *ir.Op, operands []*ir.Constant) ([]*ir.Constant, bool) {
-	if !op.Def.Registered() || !tfhlo.Supports(op) {
-		return nil, false
+// maxSteps bounds a recipe. One that reads its input twice doubles its work at every level.
+const maxSteps = 32
+
+func newEvaluator(ctx context.Context) *evaluator {
+	return &evaluator{ctx: ctx, steps: map[*ir.Constant]int{}}
+}
+
+func (e *evaluator) Evaluate(op *ir.Op, operands []*ir.Constant) (results []*ir.Constant, ok bool) {
+	err := diag.Try(op.Loc, func() {
+		if host.Find(op) != nil {
+			results = constantsOf(op, diag.Must(host.Run(e.ctx, op, contentsOf(operands))))
+		} else if op.Def.Registered() && tfhlo.Supports(op) {
+			results = e.interpret(lowered(op, operands))
+		}
+	})
+	return results, err == nil && results != nil
+}
+
+func contentsOf(constants []*ir.Constant) []*tensor.Tensor {
+	contents := make([]*tensor.Tensor, len(constants))
+	for i, constant := range constants {
+		contents[i] = constant.Must()
 	}
-	inputs := make([]*tensor.Tensor, len(operands))
-	for i, operand := range operands {
-		var err error
-		if inputs[i], err = operand.Tensor(); err != nil {
-			return nil, false
+	return contents
+}
+
+func constantsOf(op *ir.Op, results []*tensor.Tensor) []*ir.Constant {
+	constants := make([]*ir.Constant, len(results))
+	for i, result := range results {
+		constants[i] = ir.ConstantOf(result).As(op.Out(i).Type().WithShape(result.Shape()...))
+	}
+	return constants
+}
+
+// lowered returns a block of stablehlo that does what op does on these operands.
+func lowered(op *ir.Op, operands []*ir.Constant) *ir.Block {
+	block := ir.NewBlock()
+	b := stablehlo.Builder{Builder: ir.AtEnd(block, op.Loc)}
+	state := ir.State{Def: op.Def, Attrs: op.Attrs, Results: ir.Types(op.Results()), Loc: op.Loc}
+	for _, operand := range operands {
+		state.Operands = append(state.Operands, b.Constant(operand))
+	}
+	b.Create(ir.State{Def: ir.Return, Operands: b.Insert(ir.NewOp(state)).Results()})
+	if err := tfhlo.LowerBlock(block); err != nil {
+		diag.Throw(err)
+	}
+	return block
+}
+
+func (e *evaluator) interpret(block *ir.Block) []*ir.Constant {
+	known := map[*ir.Value]*ir.Constant{}
+	lookUp := func(values []*ir.Value) []*ir.Constant {
+		constants := make([]*ir.Constant, len(values))
+		for i, value := range values {
+			constants[i] = known[value]
+		}
+		return constants
+	}
+	for op := block.First(); op != block.Last(); op = op.Next() {
+		for i, result := range e.step(op, lookUp(slices.Concat(op.Operands(), op.Captures()))) {
+			known[op.Out(i)] = result
 		}
 	}
-	outputs, err := tfhlo.Evaluate(e.ctx, op, inputs)
-	results := make([]*ir.Constant, len(outputs))
-	for i, output := range outputs {
-		results[i] = ir.ConstantOf(output)
+	return lookUp(block.Returned())
+}
+
+func (e *evaluator) step(op *ir.Op, operands []*ir.Constant) []*ir.Constant {
+	if op.Has(ir.ConstantLike) {
+		return []*ir.Constant{op.Out(0).Constant()}
 	}
-	return results, err == nil
+	steps := 1
+	for _, operand := range operands {
+		steps += e.steps[operand]
+	}
+	if len(op.Results()) == 1 && len(op.Regions()) == 0 && op.Out(0).Type().Count() > ir.SmallConstant && steps <= maxSteps {
+		recipe := recipeFor(op, operands)
+		e.steps[recipe] = steps
+		return []*ir.Constant{recipe}
+	}
+	return constantsOf(op, diag.Must(reference.Evaluate(e.ctx, op, contentsOf(operands))))
+}
+
+func recipeFor(op *ir.Op, operands []*ir.Constant) *ir.Constant {
+	typ := op.Out(0).Type()
+	switch op.Def {
+	case stablehlo.Reshape:
+		return operands[0].As(typ)
+	case stablehlo.Transpose:
+		return operands[0].Transpose(op.Ints("permutation")...)
+	}
+	// The recipe outlives the call that made it, and so its context.
+	return ir.Recipe(typ, op.Name()+ir.Key(op.Attrs), func(contents []*tensor.Tensor) *tensor.Tensor {
+		return diag.Must(reference.Evaluate(context.Background(), op, contents))[0]
+	}, operands...)
 }

@@ -11,11 +11,11 @@ import (
 )
 
 // standalone holds the passes that no job uses, but that can be asked for by name.
-var standalone = []*ir.Pass{state.DecomposeLists, state.ArraysToLists, transform.Inline, transform.OneUsePerFunction}
+var standalone = []*ir.Pass{state.ArraysToLists, transform.Inline, transform.OneUsePerFunction}
 
 // Passes returns every pass, ordered by name.
 func Passes() []*ir.Pass {
-	passes := slices.Concat(Prepare, Specialize, standalone)
+	passes := slices.Concat(Prepare, Specialize, ToTFLite, ToStableHLO, standalone)
 	slices.SortFunc(passes, func(a, b *ir.Pass) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(passes)
 }

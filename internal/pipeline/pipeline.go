@@ -11,6 +11,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
 	"github.com/tensorlathe/lathe/internal/transform/state"
@@ -18,7 +19,7 @@ import (
 
 // NewEnv returns an environment that folds constants by lowering ops and running them on the reference
 // interpreter.
-func NewEnv(ctx context.Context) *ir.Env { return &ir.Env{Context: ctx, Evaluator: evaluator{ctx}} }
+func NewEnv(ctx context.Context) *ir.Env { return &ir.Env{Context: ctx, Evaluator: newEvaluator(ctx)} }
 
 // Flatten leaves each signature and initializer as one function with no calls, and makes constants of
 // the variables that none of them writes. It looks at no shape, and so finds no fault in one. After it
@@ -27,6 +28,7 @@ var Flatten = []*ir.Pass{
 	transform.RemoveDeadSymbols,
 	transform.ControlFlowToRegions,
 	transform.InlineAll,
+	tftfl.Lift,
 	transform.RemoveForwarding,
 	transform.CaptureInvariants,
 	decompose.Asserts,
@@ -43,14 +45,19 @@ var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes}, rewrites)
 // Prepare readies an imported module for the runtime or for a converter.
 var Prepare = slices.Concat(Flatten, Optimize)
 
-// rewrites help every target.
-var rewrites = []*ir.Pass{
+// rewrites help every target. The first half settles the layout, and the second folds ops into layers.
+var rewrites = slices.Concat(arrange, fold)
+
+var arrange = []*ir.Pass{
 	transform.CSE,
 	transform.ExpandBatchNorm,
 	transform.ChannelsLast,
 	transform.SinkTransposes,
 	transform.FuseDilation,
 	transform.Simplify,
+}
+
+var fold = []*ir.Pass{
 	transform.FoldPadding,
 	transform.FoldAffine,
 	transform.FoldConstants,

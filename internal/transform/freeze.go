@@ -9,30 +9,12 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// FreezeVariables sees a handle's readers only within its function, so it runs after inlining.
+// FreezeVariables sees a handle's readers only within its function, so it runs after inlining,
+// and after other ops on variables have become reads and assignments.
 var FreezeVariables = &ir.Pass{
 	Name: "freeze-variables", Aliases: []string{"tf-saved-model-freeze-variables", "tf-saved-model-freeze-global-tensors"},
 	Doc: "Turns into constants the variables that no function of the module can write.",
 	Run: freezeVariables,
-}
-
-// frozenReads says what each op that reads a variable does with a constant instead.
-var frozenReads = map[string]func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value{
-	tf.ReadVariableOp.Name: func(_ *ir.Builder, _ *ir.Op, value *ir.Value) *ir.Value { return value },
-	tf.VarIsInitializedOp.Name: func(b *ir.Builder, _ *ir.Op, _ *ir.Value) *ir.Value {
-		return tf.ConstantOf(b, tensor.Scalar(true))
-	},
-	"tf.VariableShape": func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value {
-		return b.MakeTyped(tf.Shape, read.Out(0).Type(), nil, value)
-	},
-	"tf.ResourceGather": func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value {
-		batchDims := read.Int("batch_dims")
-		axis := tf.Scalar(b, ir.I32, float64(batchDims))
-		return b.MakeTyped(tf.GatherV2, read.Out(0).Type(), ir.Attrs{"batch_dims": batchDims}, value, read.In(1), axis)
-	},
-	"tf.ResourceGatherNd": func(b *ir.Builder, read *ir.Op, value *ir.Value) *ir.Value {
-		return b.MakeTyped(tf.GatherNd, read.Out(0).Type(), nil, value, read.In(1))
-	},
 }
 
 func freezeVariables(_ *ir.Env, m ir.Module) error {
@@ -46,7 +28,7 @@ func freezeVariables(_ *ir.Env, m ir.Module) error {
 			continue
 		}
 		handles = append(handles, op)
-		if slices.ContainsFunc(op.Out(0).Uses(), func(use ir.Use) bool { return frozenReads[use.Op.Name()] == nil }) {
+		if slices.ContainsFunc(op.Out(0).Uses(), func(use ir.Use) bool { return !use.Op.Is(tf.ReadVariableOp, tf.VarIsInitializedOp) }) {
 			delete(frozen, op.Str("shared_name"))
 		}
 	}
@@ -57,7 +39,11 @@ func freezeVariables(_ *ir.Env, m ir.Module) error {
 		}
 		constant := tf.Constant(ir.Before(handle), value)
 		for _, use := range slices.Clone(handle.Out(0).Uses()) {
-			use.Op.Out(0).ReplaceUses(frozenReads[use.Op.Name()](ir.Before(use.Op), use.Op, constant))
+			read := constant
+			if use.Op.Is(tf.VarIsInitializedOp) {
+				read = tf.ConstantOf(ir.Before(use.Op), tensor.Scalar(true))
+			}
+			use.Op.Out(0).ReplaceUses(read)
 			use.Op.Erase()
 		}
 		handle.Erase()

@@ -99,7 +99,7 @@ func (s *inference) simplify(op *ir.Op) {
 	if op.Has(ir.ConstantLike) {
 		return
 	}
-	forwards := op.Has(ir.Forwards) || op.Name() == "tf.ToBool"
+	forwards := op.Has(ir.Forwards) || op.Is(tf.ToBool)
 	for i, result := range op.Results() {
 		if forwards && op.In(i).Type() == result.Type() {
 			result.ReplaceUses(op.In(i))

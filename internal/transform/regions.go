@@ -83,5 +83,5 @@ func truth(b *ir.Builder, cond *ir.Value) *ir.Value {
 	if cond.Type() == ir.Tensor(ir.I1) {
 		return cond
 	}
-	return b.MakeTyped(ir.Lookup("tf.ToBool"), ir.Tensor(ir.I1), nil, cond)
+	return b.MakeTyped(tf.ToBool, ir.Tensor(ir.I1), nil, cond)
 }

@@ -1,0 +1,119 @@
+// Package convert writes a model in another format.
+package convert
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+)
+
+// Options say how to convert. The signatures to keep and the shapes to pin are chosen when the model is
+// opened; see format.Options.
+type Options struct {
+	// To names the dialect of MLIR output: stablehlo, which is the default, tf or tfl.
+	To string
+	// DisabledPasses names optional passes to leave out.
+	DisabledPasses []string
+	// Progress, if set, is told how many bytes of a .tflite file are written.
+	Progress func(done, total int64)
+}
+
+// Report describes the file that was written.
+type Report struct {
+	Ops   int // Not counting constants.
+	Bytes int64
+}
+
+// File converts a model, which it leaves as it is, and writes it to a path whose extension says the
+// format. If it fails, any file that was there stays.
+func File(ctx context.Context, model *format.Model, path string, options Options) (report Report, err error) {
+	defer diag.Catch(&err)
+	j := diag.Must(newJob(model, path, options))
+	out := diag.Must(j.build(j.env(ctx)))
+	counted := &counter{}
+	err = files.Replace(path, func(w io.Writer) error { return out.write(ctx, io.MultiWriter(w, counted), options.Progress) })
+	return Report{Ops: out.ops, Bytes: counted.bytes}, err
+}
+
+type counter struct{ bytes int64 }
+
+func (c *counter) Write(data []byte) (int, error) {
+	c.bytes += int64(len(data))
+	return len(data), nil
+}
+
+// job is a conversion that can be run any number of times.
+type job struct {
+	model    *format.Model
+	source   ir.Module // With only the signatures to convert.
+	target   target
+	disabled []*ir.Pass
+}
+
+func newJob(model *format.Model, path string, options Options) (*job, error) {
+	target, err := targetFor(strings.ToLower(filepath.Ext(path)), options.To)
+	if err != nil {
+		return nil, err
+	}
+	disabled, err := pipeline.Named(options.DisabledPasses...)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(disabled, func(pass *ir.Pass) bool { return !pass.Optional }); i >= 0 {
+		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).Fix("the optional ones are %s", optionalPasses())
+	}
+	j := &job{model: model, source: model.Module.Clone(), target: target, disabled: disabled}
+	return j, j.chooseSignatures()
+}
+
+func optionalPasses() string {
+	var names []string
+	for _, pass := range pipeline.Passes() {
+		if pass.Optional {
+			names = append(names, pass.Name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func (j *job) chooseSignatures() error {
+	keys := j.model.Keys()
+	if j.target.oneSignature || len(keys) == 0 {
+		key, err := format.ChooseKey(keys, "")
+		if err != nil {
+			return err
+		}
+		format.Keep(j.source, key)
+		return j.model.Refused[key]
+	}
+	var refusals []error
+	for _, key := range slices.Sorted(maps.Keys(j.model.Refused)) {
+		refusals = append(refusals, diag.Errorf("cannot read the signature %q: %w", key, j.model.Refused[key]).Fix("choose the others with --signature"))
+	}
+	return errors.Join(refusals...)
+}
+
+func (j *job) env(ctx context.Context) *ir.Env {
+	env := pipeline.NewEnv(ctx)
+	env.Skip = func(pass *ir.Pass) bool { return slices.Contains(j.disabled, pass) }
+	return env
+}
+
+// build converts a copy of the source. It reads no large weights until the output is written.
+func (j *job) build(env *ir.Env) (*output, error) {
+	m := j.source.Clone()
+	if err := j.target.lower(env, m); err != nil {
+		return nil, err
+	}
+	return j.target.encode(m)
+}

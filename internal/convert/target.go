@@ -1,0 +1,86 @@
+package convert
+
+import (
+	"context"
+	"io"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format/tflite"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/ir/syntax"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/transform"
+)
+
+// target is a dialect, and the format in which it is written.
+type target struct {
+	oneSignature bool
+	lower        func(*ir.Env, ir.Module) error
+	encode       func(ir.Module) (*output, error)
+}
+
+// output is a converted model that is ready to write.
+type output struct {
+	module ir.Module
+	ops    int
+	write  func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
+}
+
+var dialects = map[string]target{
+	"stablehlo": {oneSignature: true, lower: toStableHLO, encode: asText},
+	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.Prepare...) }, encode: asText},
+	"tfl":       {lower: toTFLite, encode: asText},
+}
+
+func targetFor(extension, dialect string) (target, error) {
+	switch {
+	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
+		return target{lower: toTFLite, encode: asFlatbuffer}, nil
+	case extension == ".tflite":
+		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
+	case extension != ".mlir":
+		return target{}, diag.Errorf("the output's name must end in .tflite or .mlir, which says its format")
+	case dialect == "":
+		dialect = "stablehlo"
+	}
+	found, ok := dialects[dialect]
+	if !ok {
+		return target{}, diag.Errorf("there is no dialect %q", dialect).Fix("choose stablehlo, tf or tfl")
+	}
+	return found, nil
+}
+
+// toTFLite leaves the builtins of a model that has them as they are, fused cells and 16-bit weights too.
+func toTFLite(env *ir.Env, m ir.Module) error {
+	if tftfl.HasBuiltins(m) {
+		return env.Run(m, transform.InlineAll, tftfl.Select)
+	}
+	return env.Run(m, pipeline.ToTFLite...)
+}
+
+func asFlatbuffer(m ir.Module) (*output, error) {
+	file, err := tflite.Encode(m)
+	if err != nil {
+		return nil, err
+	}
+	return &output{m, file.Ops, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
+		return file.Write(ctx, w, func(done int64) {
+			if progress != nil {
+				progress(done, file.Size)
+			}
+		})
+	}}, nil
+}
+
+func asText(m ir.Module) (*output, error) {
+	out := &output{module: m, write: func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return syntax.Print(w, m) }}
+	for fn := range m.Funcs() {
+		for op := range fn.Body().Walk() {
+			if !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) {
+				out.ops++
+			}
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,51 @@
+package tftfl
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/transform/match"
+)
+
+// Fuse uses what the file format offers for free.
+var Fuse = &ir.Pass{
+	Name: "fuse-tflite", Aliases: []string{"tfl-optimize"}, Optional: true,
+	Doc: "Moves biases and activations into the builtins that come before them.",
+	Patterns: []ir.Pattern{
+		{Name: "fuse-bias", On: []*ir.Def{tfl.Add}, Rewrite: fuseBias},
+		{Name: "fuse-activation", On: []*ir.Def{tfl.Relu, tfl.Relu6, tfl.ReluN1To1}, Rewrite: fuseActivation},
+	},
+}
+
+// layers lists the builtins whose last operand is a bias.
+var layers = []*ir.Def{tfl.Conv2D, tfl.DepthwiseConv2D, tfl.TransposeConv, tfl.Conv3D, tfl.Conv3DTranspose, tfl.FullyConnected}
+
+// activating lists the builtins whose kernels apply their activation. Some others have the option, and ignore it.
+var activating = append([]*ir.Def{tfl.Add, tfl.Sub, tfl.Mul, tfl.Div, tfl.AveragePool2D, tfl.MaxPool2D}, layers...)
+
+func fuseBias(r *ir.Rewriter, op *ir.Op) bool {
+	layer, bias := match.Sole(op.In(0), layers...), op.In(1)
+	if layer == nil || layer.Str(tfl.Activation) != "NONE" || !tfl.Absent(layer.In(-1)) && !match.Is(layer.In(-1), 0) {
+		return false
+	}
+	if result := layer.Out(0); bias.Rank() != 1 || result.Rank() < 1 || bias.Dim(0) < 0 || bias.Dim(0) != result.Dim(-1) {
+		return false
+	}
+	operands := slices.Clone(layer.Operands())
+	operands[len(operands)-1] = bias
+	return absorb(r, layer, op, op.Str(tfl.Activation), operands)
+}
+
+var activationNames = map[*ir.Def]string{tfl.Relu: "RELU", tfl.Relu6: "RELU6", tfl.ReluN1To1: "RELU_N1_TO_1"}
+
+func fuseActivation(r *ir.Rewriter, op *ir.Op) bool {
+	before := match.Sole(op.In(0), activating...)
+	return before != nil && before.Str(tfl.Activation) == "NONE" && absorb(r, before, op, activationNames[op.Def], before.Operands())
+}
+
+// absorb replaces op by a copy of the op before it that does the work of both.
+func absorb(r *ir.Rewriter, before, op *ir.Op, activation string, operands []*ir.Value) bool {
+	r.Loc = before.Loc.With(op.Loc)
+	return r.Replace(op, r.MakeTyped(before.Def, op.Out(0).Type(), before.Attrs.With(tfl.Activation, activation), operands...))
+}

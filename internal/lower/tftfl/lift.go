@@ -1,0 +1,182 @@
+package tftfl
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// Lift finds the types of values anew from those of the arguments, so it runs after inlining. It refuses,
+// all at once, the builtins that it cannot say.
+var Lift = &ir.Pass{
+	Name: "lift-tflite",
+	Doc:  "Turns TFLite's builtins into tf ops, with the variables and initializers that they imply.",
+	Run:  lift,
+}
+
+// HasBuiltins reports whether a module holds any tfl op.
+func HasBuiltins(m ir.Module) bool {
+	for op := range m.Walk() {
+		if op.Def.Dialect() == tfl.Const.Dialect() {
+			return true
+		}
+	}
+	return false
+}
+
+type lifter struct {
+	m       ir.Module
+	refused causes
+	// holds gives the type of each variable.
+	holds map[string]*ir.Type
+	// quantized marks the values that are the integers of a quantized tensor.
+	quantized    map[*ir.Value]bool
+	initializers []ir.Symbol
+}
+
+func lift(_ *ir.Env, m ir.Module) error {
+	if !HasBuiltins(m) {
+		return nil
+	}
+	l := &lifter{m: m, holds: map[string]*ir.Type{}, quantized: map[*ir.Value]bool{}}
+	l.survey()
+	for fn := range m.Funcs() {
+		l.storedArgs(fn.Body())
+		l.block(fn.Body())
+	}
+	symbols := m.Symbols()
+	for _, name := range l.initializers {
+		saved.AddInitializer(m, symbols.Func(name))
+	}
+	return l.refused.err()
+}
+
+// survey notes what lifting would lose sight of, and declares the variables.
+func (l *lifter) survey() {
+	var names []string
+	for op := range l.m.Walk() {
+		if op.Is(tfl.Dequantize) {
+			op.SetAttr(statedType, op.In(0).Type())
+		}
+		if !op.Is(tfl.ReadVariable, tfl.AssignVariable) || op.In(0).From(tfl.VarHandle) == nil {
+			continue
+		}
+		name, typ := variableName(op.In(0).Producer()), storedAs(slices.Concat(op.Operands(), op.Results())[1].Type())
+		if l.holds[name] == nil {
+			names, l.holds[name] = append(names, name), typ
+		}
+		l.holds[name] = cmp.Or(ir.Join(l.holds[name], typ), typ)
+	}
+	for _, name := range names {
+		saved.AddVariable(l.m, saved.Variable{Name: name, Type: l.holds[name]})
+	}
+}
+
+func (l *lifter) storedArgs(block *ir.Block) {
+	for _, arg := range block.Args() {
+		l.quantized[arg] = arg.Type().Quant() != nil
+		arg.SetType(storedAs(arg.Type()))
+	}
+}
+
+func (l *lifter) block(block *ir.Block) {
+	for op := range block.Ops() {
+		if err := diag.Try(diag.Location{}, func() { l.op(op) }); err != nil {
+			name := op.Def.ShortName()
+			if op.Is(tfl.Custom) {
+				name = "the custom op " + op.Str("custom_code")
+			}
+			l.refused.add(op.Loc, "cannot run "+name+": "+err.Error(), "use the model that this file was converted from")
+			for _, result := range op.Results() {
+				l.quantized[result] = result.Type().Quant() != nil
+			}
+		}
+	}
+}
+
+func (l *lifter) op(op *ir.Op) {
+	switch {
+	case len(op.Regions()) > 0 || op.Is(tfl.Yield):
+		l.regions(op)
+		return
+	case op.Is(tfl.NoValue):
+		return // It is dead once its readers are lifted.
+	case op.Is(tfl.CallOnce):
+		if name := ir.AttrOf[ir.Symbol](op, "session_init_function"); !slices.Contains(l.initializers, name) {
+			l.initializers = append(l.initializers, name)
+		}
+		op.Erase()
+		return
+	case op.Is(tfl.VarHandle):
+		op.SetAttr(statedType, cmp.Or(l.holds[variableName(op)], ir.Unranked(ir.F32)))
+	case op.Def.Dialect() != tfl.Const.Dialect():
+		return
+	}
+	diag.Require(op.Is(tfl.Dequantize, tfl.Densify) || !slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return l.quantized[v] }),
+		"its operands are quantized, and lathe runs only float models")
+	b := builder{ir.Before(op)}
+	results := liftingOf(op)(b, op)
+	diag.Require(len(results) == len(op.Results()), "it has %d results, where %d are expected", len(op.Results()), len(results))
+	for i, result := range results {
+		if op.Attr(tfl.Activation) != nil && len(tfl.BuiltinOf(op).State) == 0 {
+			result = b.activate(op.Str(tfl.Activation), result)
+		}
+		l.quantized[result] = op.Out(i).Type().Quant() != nil
+		op.Out(i).ReplaceUses(result)
+	}
+	op.Erase()
+}
+
+func liftingOf(op *ir.Op) recipe {
+	t, ok := twinOfTFL[op.Def]
+	diag.Require(ok, "lathe does not know this op")
+	if t.lift != nil {
+		return t.lift
+	}
+	return t.liftAlike
+}
+
+// regions lifts control flow in place. A loop keeps the ranks of its values, and inference finds the rest.
+func (l *lifter) regions(op *ir.Op) {
+	lifted := op.Is(tfl.While, tfl.If, tfl.Yield)
+	for tfDef, tflDef := range regionTwins {
+		if op.Is(tflDef) {
+			op.Def = tfDef
+		}
+	}
+	for _, region := range op.Regions() {
+		for i, arg := range region.Args() {
+			if lifted {
+				arg.SetType(carriedType(op.In(i).Type(), op.Out(i).Type()))
+			}
+		}
+		l.block(region)
+	}
+	if !lifted || op.Is(tf.Yield) {
+		return
+	}
+	test := op
+	if op.Is(tf.WhileRegion) {
+		test = op.Regions()[0].Last()
+	}
+	test.SetIn(0, builder{ir.Before(test)}.reshapeTo(test.In(0)))
+	for i, result := range op.Results() {
+		if op.Is(tf.WhileRegion) {
+			result.SetType(op.Regions()[1].Args()[i].Type())
+		} else {
+			result.SetType(cmp.Or(ir.Join(op.Regions()[0].Returned()[i].Type(), op.Regions()[1].Returned()[i].Type()), result.Type()))
+		}
+	}
+}
+
+func carriedType(initial, final *ir.Type) *ir.Type {
+	if !initial.Ranked() || final.Ranked() && final.Rank() != initial.Rank() {
+		return ir.Unranked(initial.Elem())
+	}
+	return initial.WithShape(ir.OpenShape(initial.Rank())...)
+}

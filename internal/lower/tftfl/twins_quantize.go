@@ -1,0 +1,66 @@
+package tftfl
+
+import (
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// chooseQuantizedPair rounds through a tensor of bytes, which delegates understand better than FAKE_QUANT.
+func chooseQuantizedPair(b builder, op *ir.Op) *ir.Value {
+	low, high := float32(op.Float("min")), float32(op.Float("max"))
+	only(op.Int("num_bits") == 8 && !op.Bool("narrow_range") && low < high)
+	scale := (high - low) / math.MaxUint8
+	zero := int64(math.Round(float64(min(max(-low/scale, 0), math.MaxUint8))))
+	bytes := op.In(0).Type().WithElem(ir.Quantized(ir.Quant{
+		Storage: ir.U8, Expressed: ir.F32, Max: math.MaxUint8, Axis: -1, Scales: []float64{float64(scale)}, ZeroPoints: []int64{zero},
+	}))
+	return b.builtin(tfl.Dequantize, op, nil, b.MakeTyped(tfl.Quantize, bytes, ir.Attrs{"qtype": bytes}, op.In(0)))[0]
+}
+
+// parameters returns the scales and zero points of a quantized type, as floats that broadcast against x.
+func (b builder) parameters(q *ir.Quant, x *ir.Value) (scales, zeros *ir.Value) {
+	if q.Axis < 0 {
+		return b.scalar(ir.F32, q.Scales[0]), b.scalar(ir.F32, float64(q.ZeroPoints[0]))
+	}
+	scales = b.constant(dense.FromNumbers(tensor.Float32, q.Scales, len(q.Scales)))
+	zeros = b.constant(dense.FromNumbers(tensor.Float32, q.ZeroPoints, len(q.Scales)))
+	axis := ir.Axis(q.Axis, rankOf(x))
+	return b.along(scales, axis, x.Rank()), b.along(zeros, axis, x.Rank())
+}
+
+// liftQuantize gives the stored integers, which stand for a quantized tensor in tf.
+func liftQuantize(b builder, op *ir.Op) *ir.Value {
+	q, x := op.Out(0).Type().Quant(), op.In(0)
+	diag.Require(q != nil, "its result has no scale")
+	scales, zeros := b.parameters(q, x)
+	steps := b.div(x, scales)
+	rounded := b.mul(b.op(tf.Sign, steps), b.op(tf.Floor, b.add(b.op(tf.Abs, steps), 0.5)))
+	return b.cast(b.clamp(b.add(rounded, zeros), int(q.Min), int(q.Max)), storedAs(op.Out(0).Type()).Elem())
+}
+
+func liftDequantize(b builder, op *ir.Op) *ir.Value {
+	x := b.cast(op.In(0), ir.F32)
+	stated, _ := op.Attr(statedType).(*ir.Type)
+	if stated == nil || stated.Quant() == nil {
+		return x
+	}
+	scales, zeros := b.parameters(stated.Quant(), x)
+	return b.mul(b.sub(x, zeros), scales)
+}
+
+// statedType is the attribute that keeps the type of a Dequantize's operand while that is being lifted.
+const statedType = "lathe.operand_type"
+
+// storedAs returns the type with its quantized or packed elements as the integers that hold them.
+func storedAs(t *ir.Type) *ir.Type {
+	if t.Kind() != ir.TensorKind || t.DType() == 0 {
+		return t
+	}
+	return t.WithElem(ir.ElemOf(t.DType()))
+}
