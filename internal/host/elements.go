@@ -159,13 +159,10 @@ func checkDType(item *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	return item
 }
 
-// addItems adds two gradients, either of which may be unset.
+// addItems adds two gradients, the first of which may be unset.
 func addItems(a, b *tensor.Tensor) *tensor.Tensor {
 	if a == nil {
 		return b
-	}
-	if b == nil {
-		return a
 	}
 	shape, sum := ir.SameShape(a.Shape(), b.Shape()), dense.Numbers[float64](a)
 	for i, x := range dense.Numbers[float64](b) {

@@ -7,8 +7,9 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// list is an immutable list of tensors that one call uses. Filling a list in a loop must not copy it at
-// each turn, so its versions share slots: each slot is written once, and remembers by which version.
+// list is an immutable list that one call uses. Its elements are tensors, or in the gradients of nested
+// control flow, lists and optional values. Filling a list in a loop must not copy it at each turn, so its
+// versions share slots: each slot is written once, and remembers by which version.
 type list struct {
 	*slots
 	length, version int
@@ -17,59 +18,73 @@ type list struct {
 }
 
 type slots struct {
-	items   []*tensor.Tensor
+	items   []Value // Nil where not set.
 	written []int
 	newest  int
 }
 
-func newList(element ir.Shape, items []*tensor.Tensor) *list {
-	return &list{slots: &slots{items: items, written: make([]int, len(items))}, length: len(items), element: element, limit: -1}
-}
+func newList(element ir.Shape) *list { return &list{slots: &slots{}, element: element, limit: -1} }
 
-func (l *list) at(index int) *tensor.Tensor {
+func (l *list) at(index int) Value {
 	if l.written[checkIndex(index, l.length)] > l.version {
 		return nil
 	}
 	return l.items[index]
 }
 
+func (l *list) tensorAt(index int) *tensor.Tensor {
+	if item := l.at(index); item != nil {
+		return Tensor(item)
+	}
+	return nil
+}
+
 // all returns a copy of the elements.
-func (l *list) all() []*tensor.Tensor {
-	items := make([]*tensor.Tensor, l.length)
+func (l *list) all() []Value {
+	items := make([]Value, l.length)
 	for i := range items {
 		items[i] = l.at(i)
 	}
 	return items
 }
 
+func (l *list) tensors() []*tensor.Tensor {
+	items := make([]*tensor.Tensor, l.length)
+	for i := range items {
+		items[i] = l.tensorAt(i)
+	}
+	return items
+}
+
 // holding returns a list like l with other elements.
-func (l *list) holding(items []*tensor.Tensor) *list {
-	other := newList(l.element, items)
-	other.limit = l.limit
-	return other
+func (l *list) holding(items []Value) *list {
+	return &list{slots: &slots{items: items, written: make([]int, len(items))}, length: len(items), element: l.element, limit: l.limit}
 }
 
 // with returns the list with an element set, and made longer if need be.
-func (l *list) with(index int, item *tensor.Tensor) *list {
+func (l *list) with(index int, item Value) *list {
+	if t, ok := item.(*tensor.Tensor); ok {
+		checkElement(l.element, t)
+	}
 	next := *l
 	next.length = max(l.length, checkLength(index+1))
-	taken := func(item *tensor.Tensor) bool { return item != nil }
+	taken := func(item Value) bool { return item != nil }
 	if l.version != l.newest || slices.ContainsFunc(l.items[min(index, l.length):min(index+1, len(l.items))], taken) {
-		next.slots, next.version = l.holding(l.all()).slots, 0
+		next.slots = l.holding(l.all()).slots
 	}
 	if grow := next.length - len(next.items); grow > 0 {
-		next.items, next.written = append(next.items, make([]*tensor.Tensor, grow)...), append(next.written, make([]int, grow)...)
+		next.items, next.written = append(next.items, make([]Value, grow)...), append(next.written, make([]int, grow)...)
 	}
 	next.newest++
 	next.version = next.newest
-	next.items[index], next.written[index] = checkElement(l.element, item), next.version
+	next.items[index], next.written[index] = item, next.version
 	return &next
 }
 
 // resized returns the list cut, or extended by elements that are not set.
 func (l *list) resized(length int) *list {
 	if checkLength(length) > l.length {
-		return l.holding(append(l.all(), make([]*tensor.Tensor, length-l.length)...))
+		return l.holding(append(l.all(), make([]Value, length-l.length)...))
 	}
 	shorter := *l
 	shorter.length = length

@@ -12,7 +12,7 @@ import (
 
 func init() {
 	register(emptyList, tf.EmptyTensorList)
-	register(func(c *Call) { c.Outputs[0] = newList(statedShape(c.In(0)), nil).resized(c.Int(1)) }, tf.TensorListReserve)
+	register(func(c *Call) { c.Outputs[0] = newList(statedShape(c.In(0))).resized(c.Int(1)) }, tf.TensorListReserve)
 	register(func(c *Call) { c.Outputs[0] = checkedList(c.In(1), unstack(c.In(0))) }, tf.TensorListFromTensor)
 	register(func(c *Call) { c.Outputs[0] = checkedList(c.In(1), splitRows(c.In(0), dense.Ints(c.In(2)))) }, tf.TensorListSplit)
 	register(scatterToList, tf.TensorListScatter, tf.TensorListScatterV2)
@@ -32,21 +32,21 @@ func init() {
 func (c *Call) list() *list { return as[*list](c.Inputs[0], "a list") }
 
 func emptyList(c *Call) {
-	l := newList(statedShape(c.In(0)), nil)
+	l := newList(statedShape(c.In(0)))
 	l.limit = c.Int(1)
 	c.Outputs[0] = l
 }
 
 func checkedList(shape *tensor.Tensor, items []*tensor.Tensor) *list {
-	l := newList(statedShape(shape), items)
-	for _, item := range items {
-		checkElement(l.element, item)
+	l, values := newList(statedShape(shape)), make([]Value, len(items))
+	for i, item := range items {
+		values[i] = checkElement(l.element, item)
 	}
-	return l
+	return l.holding(values)
 }
 
 func scatterToList(c *Call) {
-	l := newList(statedShape(c.In(2)), nil)
+	l := newList(statedShape(c.In(2)))
 	if !c.Op.Is(tf.TensorListScatterV2) || c.Int(3) == -1 {
 		c.Outputs[0] = scatterItems(l, c.In(0), c.In(1))
 		return
@@ -62,7 +62,7 @@ func scatterItems(l *list, rows, indices *tensor.Tensor) *list {
 	diag.Require(indices.Len() == len(items), "%d indices are given for %d rows", indices.Len(), len(items))
 	all := l.all()
 	for i, index := range dense.Ints(indices) {
-		all = append(all, make([]*tensor.Tensor, max(0, checkLength(max(index+1, 0))-len(all)))...)
+		all = append(all, make([]Value, max(0, checkLength(max(index+1, 0))-len(all)))...)
 		all[checkIndex(index, len(all))] = checkElement(l.element, items[i])
 	}
 	return l.holding(all)
@@ -73,7 +73,7 @@ func setListItem(c *Call) {
 	if index < l.length || !c.Op.Bool("resize_if_index_out_of_bounds") {
 		checkIndex(index, l.length)
 	}
-	c.Outputs[0] = l.with(index, c.In(2))
+	c.Outputs[0] = l.with(index, c.Inputs[2])
 }
 
 func pushOntoList(c *Call) {
@@ -81,7 +81,7 @@ func pushOntoList(c *Call) {
 	if l.limit >= 0 && l.length >= l.limit {
 		diag.Throwf("the list is full: it may hold %d elements", l.limit)
 	}
-	c.Outputs[0] = l.with(l.length, c.In(1))
+	c.Outputs[0] = l.with(l.length, c.Inputs[1])
 }
 
 func popFromList(c *Call) {
@@ -90,8 +90,11 @@ func popFromList(c *Call) {
 	c.Outputs[0], c.Outputs[1] = l.resized(l.length-1), listItem(l, l.length-1, c.In(1), c.DType(1))
 }
 
-func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
-	if item := l.at(index); item != nil {
+func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) Value {
+	if dtype == 0 {
+		return l.at(index)
+	}
+	if item := l.tensorAt(index); item != nil {
 		return checkDType(item, dtype)
 	}
 	return dense.Zeros(dtype, l.unsetShape(stated).Sizes...)
@@ -101,7 +104,7 @@ func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) *te
 func (l *list) unsetShape(stated *tensor.Tensor) ir.Shape {
 	shape := mergeShapes(l.element, statedShape(stated))
 	if !shape.Ranked || slices.Contains(shape.Sizes, ir.Dynamic) {
-		return ir.Shape{Ranked: true, Sizes: commonShape(shape, l.all())}
+		return ir.Shape{Ranked: true, Sizes: commonShape(shape, l.tensors())}
 	}
 	return shape
 }
@@ -109,13 +112,13 @@ func (l *list) unsetShape(stated *tensor.Tensor) ir.Shape {
 func stackList(c *Call) {
 	l, count := c.list(), c.Op.Int("num_elements")
 	diag.Require(count < 0 || count == l.length, "the list has %d elements, where %d are expected", l.length, count)
-	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(1))), l.all()))
+	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(1))), l.tensors()))
 }
 
 func gatherFromList(c *Call) {
 	l, items := c.list(), []*tensor.Tensor{}
 	for _, index := range dense.Ints(c.In(1)) {
-		items = append(items, l.at(index))
+		items = append(items, l.tensorAt(index))
 	}
 	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(2))), items))
 }
@@ -131,7 +134,7 @@ func concatenateList(c *Call) {
 	}
 	statedRow, statedLength := rowShapeOf(stated)
 	ownRow, ownLength := rowShapeOf(l.element)
-	c.Return(concatenate(c.DType(0), mergeShapes(statedRow, ownRow), l.all(), func(index int) int {
+	c.Return(concatenate(c.DType(0), mergeShapes(statedRow, ownRow), l.tensors(), func(index int) int {
 		if length := max(ownLength, statedLength); length >= 0 || index >= len(leading) {
 			return length
 		}

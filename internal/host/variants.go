@@ -50,12 +50,12 @@ func fakeValue(c *Call) {
 
 func zerosLike(value Value) Value {
 	switch value := value.(type) {
+	case nil:
+		return nil
 	case *list:
 		items := value.all()
 		for i, item := range items {
-			if item != nil {
-				items[i] = dense.Zeros(item.DType(), item.Shape()...)
-			}
+			items[i] = zerosLike(item)
 		}
 		return value.holding(items)
 	case optional:
@@ -69,12 +69,17 @@ func zerosLike(value Value) Value {
 }
 
 func addValues(a, b Value) Value {
+	if b == nil {
+		return a
+	}
 	switch a := a.(type) {
+	case nil:
+		return b
 	case *list:
 		items, others := a.all(), as[*list](b, "a list").all()
 		diag.Require(len(items) == len(others), "cannot add lists of %d and %d elements", len(items), len(others))
 		for i := range items {
-			items[i] = addItems(items[i], others[i])
+			items[i] = addValues(items[i], others[i])
 		}
 		return a.holding(items)
 	case optional:

@@ -32,6 +32,8 @@ func Shape(shape *tfproto.Shape) ir.Shape {
 
 func (im *Importer) convertAttr(attr *tfproto.AttrValue) any {
 	switch attr := attr.Value.(type) {
+	case nil: // An empty list may be written as no value at all.
+		return ir.List{}
 	case *tfproto.AttrValue_S:
 		return string(attr.S)
 	case *tfproto.AttrValue_I:

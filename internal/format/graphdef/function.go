@@ -58,7 +58,7 @@ func (im *Importer) buildFunction(def *tfproto.Function) ir.Func {
 func checkInputShapes(def *tfproto.Function, args int) {
 	if attr := tfproto.Find(def.Attr, "_input_shapes"); attr != nil {
 		shapes := attr.GetList().GetShape()
-		if attr.GetList() == nil || len(shapes) != args {
+		if attr.Value != nil && attr.GetList() == nil || len(shapes) != args {
 			diag.Throw(diag.Errorf("this function takes %d arguments, but its _input_shapes lists %d shapes", args, len(shapes)).Fix("export the model again"))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -99,7 +98,7 @@ func scaleRows(def *ir.Def) rule {
 		indices, rows := rowUpdates(b, op, value)
 		// The product would pass over a negative index.
 		valid := b.do(tf.All, b.do(tf.GreaterEqual, indices, b.like(indices, 0)), b.ints(0))
-		b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{valid, tf.ConstantOf(b.Builder, dense.Of([]string{"an index is negative"}))}})
+		b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{valid}, Attrs: ir.Attrs{"message": "an index is negative"}})
 		return b.do(def, value, b.do(tf.UnsortedSegmentProd, rows, indices, b.length(value)))
 	}
 }
