@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/tensor"
@@ -98,4 +99,19 @@ func ExampleError() {
 		fmt.Println(refusal.Message)
 	}
 	// Output: examples/digits/samples.npz holds NumPy arrays, not a model
+}
+
+func ExampleConvert() {
+	folder, err := os.MkdirTemp("", "lathe")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	output := filepath.Join(folder, "digits.tflite")
+	conversion, err := lathe.Convert(context.Background(), "examples/digits/model", output, lathe.WithShape("image", 1, 8, 8, 1))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(conversion.Ops, "ops")
+	// Output: 8 ops
 }

@@ -97,7 +97,7 @@ func TestWrongInputsSayWhatWasFoundAndExpected(t *testing.T) {
 
 func TestOptionsThatDoNotApply(t *testing.T) {
 	for want, option := range map[string]lathe.Option{
-		"WithoutCheck applies to Convert":     lathe.WithoutCheck(),
+		"WithDialect applies to Convert":      lathe.WithDialect("tf"),
 		"only a GraphDef takes feeds":         lathe.WithFeeds("x"),
 		`no graph with the tags "train"`:      lathe.WithTags("train"),
 		`no signature "train"`:                lathe.WithSignatures("train"),

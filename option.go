@@ -3,6 +3,7 @@ package lathe
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/convert"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/runtime"
@@ -27,12 +28,7 @@ type settings struct {
 	reading format.Options
 	device  Device
 	threads int
-
-	dialect     string
-	disabled    []string
-	noCheck     bool
-	checkInputs Tensors
-	progress    func(done, total int64)
+	writing convert.Options
 }
 
 func apply(j job, options []Option) (chosen settings, err error) {
@@ -111,25 +107,15 @@ func WithShape(input string, shape ...int) Option {
 
 // WithDialect has Convert write MLIR text in this dialect: "stablehlo", the default, "tf" or "tfl".
 func WithDialect(name string) Option {
-	return Option{"WithDialect", converting, func(s *settings) { s.dialect = name }}
+	return Option{"WithDialect", converting, func(s *settings) { s.writing.To = name }}
 }
 
 // WithoutPasses has Convert leave out optional rewrites, by the names that "lathe opt --list-passes" shows.
 func WithoutPasses(names ...string) Option {
-	return Option{"WithoutPasses", converting, func(s *settings) { s.disabled = append(s.disabled, names...) }}
-}
-
-// WithCheckInputs has Convert compare its output with the source on these inputs, not on generated ones.
-func WithCheckInputs(inputs Tensors) Option {
-	return Option{"WithCheckInputs", converting, func(s *settings) { s.checkInputs = inputs }}
-}
-
-// WithoutCheck has Convert write its output without comparing it with the source.
-func WithoutCheck() Option {
-	return Option{"WithoutCheck", converting, func(s *settings) { s.noCheck = true }}
+	return Option{"WithoutPasses", converting, func(s *settings) { s.writing.DisabledPasses = append(s.writing.DisabledPasses, names...) }}
 }
 
 // WithProgress has Convert report how many of the output's bytes it has written.
 func WithProgress(report func(done, total int64)) Option {
-	return Option{"WithProgress", converting, func(s *settings) { s.progress = report }}
+	return Option{"WithProgress", converting, func(s *settings) { s.writing.Progress = report }}
 }

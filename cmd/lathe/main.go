@@ -48,13 +48,14 @@ func rootCommand() *cobra.Command {
 		Long: `lathe runs TensorFlow models and converts them to TFLite or MLIR.
 
 A MODEL is recognised by its content: a SavedModel folder (or its saved_model.pb,
-or a folder of numbered versions), a GraphDef in binary or text, or MLIR text.`,
+or a folder of numbered versions), a GraphDef in binary or text, a .tflite file,
+or MLIR text.`,
 		Example: `  lathe inspect saved_model
   lathe convert saved_model -o model.tflite
   lathe run saved_model --inputs images.npz`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(inspectCommand(), runCommand(), benchCommand(), optCommand())
+	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), optCommand())
 	return root
 }
 

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tensorlathe/lathe"
+)
+
+func convertCommand() *cobra.Command {
+	var flags modelFlags
+	var output string
+	var disabled []string
+	var options []lathe.Option
+	command := &cobra.Command{
+		Use:   "convert MODEL -o OUT",
+		Short: "Convert a model to TFLite or MLIR",
+		Long: `Convert a model. OUT.tflite gives a TFLite file with all the signatures.
+OUT.mlir gives StableHLO text, or the dialect that --to names.`,
+		Example: `  lathe convert saved_model -o model.tflite
+  lathe convert frozen.pb --feed image --fetch logits -o model.tflite
+  lathe convert saved_model --shape image=1,224,224,3 -o model.mlir`,
+		Args: oneModel,
+		RunE: action(func(command *cobra.Command, path string) error {
+			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
+			conversion, err := lathe.Convert(command.Context(), path, output, options...)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(command.OutOrStdout(), "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
+			return err
+		}),
+	}
+	flags.add(command)
+	flags.addShape(command)
+	fileFlag(command, "output", "o", "the `FILE` to write: OUT.tflite or OUT.mlir", &output, "tflite", "mlir")
+	_ = command.MarkFlagRequired("output")
+	dialects := []string{"stablehlo", "tf", "tfl"}
+	choiceFlag(command, "to", "the `DIALECT` of OUT.mlir: stablehlo, tf or tfl", dialects, func(i int) { options = append(options, lathe.WithDialect(dialects[i])) })
+	command.Flags().StringArrayVar(&flags.Signatures, "signature", nil, "convert the signature with this `KEY`; repeatable (default: all for TFLite)")
+	command.Flags().StringSliceVar(&disabled, "disable-pass", nil, "leave out the optional pass with this `NAME`; repeatable")
+	_ = command.RegisterFlagCompletionFunc("disable-pass", completePasses)
+	return command
+}

@@ -1,0 +1,28 @@
+package lathe
+
+import (
+	"context"
+
+	"github.com/tensorlathe/lathe/internal/convert"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format"
+)
+
+// Conversion describes a file that [Convert] wrote.
+type Conversion struct {
+	Ops   int   // Its ops, not counting constants.
+	Bytes int64 // Its size.
+}
+
+// Convert reads the model at source, as [Load] does, and writes it to output. The name "model.tflite"
+// gives a TFLite file with all the signatures, and "model.mlir" StableHLO text with the default one.
+//
+// The same source gives the same bytes. If Convert fails, a file that was at output stays as it was.
+func Convert(ctx context.Context, source, output string, options ...Option) (_ *Conversion, err error) {
+	defer diag.Catch(&err)
+	chosen := diag.Must(apply(converting, options))
+	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))
+	defer model.Close()
+	report := diag.Must(convert.File(ctx, model, output, chosen.writing))
+	return &Conversion{Ops: report.Ops, Bytes: report.Bytes}, nil
+}
