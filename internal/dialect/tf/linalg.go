@@ -32,6 +32,49 @@ var (
 	})
 )
 
+// Factorizations.
+var (
+	Qr = pureHost(ir.Def{
+		Name: "Qr", Doc: "A unitary and an upper triangular factor.", Ports: "input: T -> q: T, r: T", Attrs: ir.Attrs{"full_matrices": false},
+		Infer: withShape(func(c *ir.Inference, shape []int) {
+			batch, rows, columns := matrices(shape, false)
+			c.Set(0, append(batch, rows, FactorSize(c.Op, rows, columns))...)
+			c.Set(1, append(batch, FactorSize(c.Op, rows, columns), columns)...)
+		}),
+	})
+	Svd = pureHost(ir.Def{
+		Name: "Svd", Doc: "The singular values in falling order, and their vectors, whose signs may differ from TensorFlow's.",
+		Ports: "input: T -> s: T, u: T, v: T", Attrs: ir.Attrs{"compute_uv": true, "full_matrices": false},
+		Infer: withShape(func(c *ir.Inference, shape []int) {
+			batch, rows, columns := matrices(shape, false)
+			c.Set(0, append(batch, max(min(rows, columns), ir.Dynamic))...)
+			if c.Op.Bool("compute_uv") {
+				c.Set(1, append(batch, rows, FactorSize(c.Op, rows, columns))...)
+				c.Set(2, append(batch, columns, FactorSize(c.Op, columns, rows))...)
+			}
+		}),
+	})
+	SelfAdjointEigV2 = pureHost(ir.Def{
+		Name: "SelfAdjointEigV2", Doc: "The eigenvalues of a Hermitian matrix in rising order, and their vectors, whose signs may differ from TensorFlow's.",
+		Ports: "input: T -> e: T, v: T", Attrs: ir.Attrs{"compute_v": true},
+		Infer: withShape(func(c *ir.Inference, shape []int) {
+			batch, size := squares(shape)
+			c.Set(0, append(batch, size)...)
+			if c.Op.Bool("compute_v") {
+				c.Set(1, append(batch, size, size)...)
+			}
+		}),
+	})
+)
+
+// FactorSize returns how many columns a Qr or an Svd gives the unitary factor on the left of a matrix.
+func FactorSize(op *ir.Op, rows, columns int) int {
+	if op.Bool("full_matrices") {
+		return rows
+	}
+	return max(min(rows, columns), ir.Dynamic)
+}
+
 func squares(shape []int) (batch []int, size int) {
 	batch, rows, columns := matrices(shape, false)
 	return batch, ir.SameSize(rows, columns)

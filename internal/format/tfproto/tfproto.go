@@ -2,7 +2,7 @@
 // file names, so that a program can link TensorFlow's too.
 package tfproto
 
-//go:generate protoc -Ilathe/tfproto=. --go_out=. --go_opt=module=github.com/tensorlathe/lathe/internal/format/tfproto lathe/tfproto/graph.proto lathe/tfproto/saved_model.proto lathe/tfproto/checkpoint.proto
+//go:generate protoc -Ilathe/tfproto=. --go_out=. --go_opt=module=github.com/tensorlathe/lathe/internal/format/tfproto lathe/tfproto/graph.proto lathe/tfproto/saved_model.proto lathe/tfproto/checkpoint.proto lathe/tfproto/example.proto
 
 import (
 	"strings"

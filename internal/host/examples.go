@@ -1,0 +1,127 @@
+package host
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/format/tfproto"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+func init() { register(parseExamples, tf.ParseExample, tf.ParseExampleV2, tf.ParseSingleExample) }
+
+// examples is a batch of parsed records, or one record with no batch axis.
+type examples struct {
+	records []map[string]*tfproto.Feature
+	batch   []int
+}
+
+// featureKeys returns names that the versions of the op have as an attribute, as scalars or as a vector.
+func featureKeys(c *Call, name string) (keys []string) {
+	if !tf.HasOperand(c.Op, name) && c.Op.Attr(name) != nil {
+		return ir.ListAttr[string](c.Op, name)
+	} else if tf.HasOperand(c.Op, name) {
+		for _, t := range c.Port(name) {
+			keys = append(keys, dense.Values[string](t)...)
+		}
+	}
+	return keys
+}
+
+func parseExamples(c *Call) {
+	diag.Require(c.In(0).Rank() <= 1, "serialized examples must be a scalar or a vector, but have shape %v", c.In(0).Shape())
+	e := examples{batch: c.In(0).Shape()}
+	for i, text := range c.texts(0) {
+		var example tfproto.Example
+		if proto.Unmarshal([]byte(text), &example) != nil {
+			diag.Throw(diag.Errorf("item %d is not a serialized tf.train.Example", i).Fix("give what the example's SerializeToString returns"))
+		}
+		e.records = append(e.records, example.GetFeatures().GetFeature())
+	}
+	sparseKeys, denseKeys, raggedKeys := featureKeys(c, "sparse_keys"), featureKeys(c, "dense_keys"), featureKeys(c, "ragged_keys")
+	defaults, shapes := c.Port("dense_defaults"), ir.ListAttr[ir.Shape](c.Op, "dense_shapes")
+	firstDense := 3 * len(sparseKeys)
+	firstRagged := firstDense + len(denseKeys)
+	diag.Require(len(denseKeys) == len(defaults) && firstRagged+2*len(raggedKeys) == len(c.Outputs), "the feature keys do not match the op's results")
+	for i, key := range sparseKeys {
+		for part, t := range e.sparse(key, c.DType(len(sparseKeys)+i)).tensors() {
+			c.Outputs[part*len(sparseKeys)+i] = t
+		}
+	}
+	for i, key := range denseKeys {
+		c.Outputs[firstDense+i] = e.dense(key, shapes[i].Sizes, defaults[i])
+	}
+	for i, key := range raggedKeys {
+		values, splits := firstRagged+i, firstRagged+len(raggedKeys)+i
+		flat, bounds := e.ragged(key, c.DType(values))
+		c.Outputs[values], c.Outputs[splits] = flat, intVector(c.DType(splits), bounds)
+	}
+}
+
+// values returns a record's feature as a vector, which is empty if the record lacks it.
+func (e examples) values(record int, key string, dtype tensor.DType) (values *tensor.Tensor, present bool) {
+	switch f := e.records[record][key]; {
+	case f.GetFloats() != nil:
+		values = dense.Vector(f.GetFloats().GetValue()...)
+	case f.GetIntegers() != nil:
+		values = dense.Vector(f.GetIntegers().GetValue()...)
+	case f.GetStrings() != nil:
+		values = dense.Vector(spellEach(f.GetStrings().GetValue(), func(text []byte) string { return string(text) })...)
+	default:
+		return dense.Zeros(dtype, 0), false
+	}
+	diag.Require(values.DType() == dtype, "feature %q of example %d holds %v, where %v is expected", key, record, values.DType(), dtype)
+	return values, true
+}
+
+func (e examples) ragged(key string, dtype tensor.DType) (*tensor.Tensor, []int) {
+	rows, splits := []*tensor.Tensor{dense.Zeros(dtype, 0)}, []int{0}
+	for record := range e.records {
+		values, _ := e.values(record, key, dtype)
+		rows, splits = append(rows, values), append(splits, splits[record]+values.Len())
+	}
+	return joinRows(rows...), splits
+}
+
+func (e examples) sparse(key string, dtype tensor.DType) sparse {
+	s := sparseRows(e.ragged(key, dtype))
+	if len(e.batch) == 0 {
+		for i := range s.indices {
+			s.indices[i] = s.indices[i][1:]
+		}
+		s.shape = s.shape[1:]
+	}
+	return s
+}
+
+// dense gives each record's feature a shape. If its first size is open, fallback pads the short ones, and
+// otherwise it stands for those that are missing.
+func (e examples) dense(key string, shape []int, fallback *tensor.Tensor) *tensor.Tensor {
+	open := len(shape) > 0 && shape[0] < 0
+	rows, longest := make([]*tensor.Tensor, len(e.records)), 0
+	for record := range rows {
+		values, present := e.values(record, key, fallback.DType())
+		if !present && !open {
+			diag.Require(fallback.Len() > 0 || dense.Count(shape) == 0, "example %d lacks the feature %q, which has no default", record, key)
+			values = dense.Reshape(fallback, fallback.Len())
+		}
+		fits := values.Len() == dense.Count(shape)
+		if open {
+			fits = values.Len()%max(dense.Count(shape[1:]), 1) == 0
+		}
+		diag.Require(fits, "feature %q of example %d has %d values, which do not fit the shape %v", key, record, values.Len(), tensor.Shape(shape))
+		rows[record], longest = values, max(longest, values.Len())
+	}
+	if open {
+		shape = slices.Concat([]int{longest / max(dense.Count(shape[1:]), 1)}, shape[1:])
+		for record, values := range rows {
+			rows[record] = joinRows(values, broadcastTo(dense.Reshape(fallback), []int{longest - values.Len()}))
+		}
+	}
+	return dense.Reshape(joinRows(append(rows, dense.Zeros(fallback.DType(), 0))...), slices.Concat(e.batch, shape)...)
+}

@@ -1,0 +1,140 @@
+package host
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+func init() {
+	register(drawing(uniformFloats), tf.RandomUniform, tf.StatelessRandomUniform, tf.StatelessRandomUniformV2)
+	register(drawing(normalFloats), tf.RandomStandardNormal, tf.StatelessRandomNormal, tf.StatelessRandomNormalV2)
+	register(drawing(truncatedFloats), tf.TruncatedNormal, tf.StatelessTruncatedNormal, tf.StatelessTruncatedNormalV2)
+	register(drawing(boundedIntegers), tf.RandomUniformInt, tf.StatelessRandomUniformInt, tf.StatelessRandomUniformIntV2)
+	register(drawing(func(c *Call, p philox, values []uint64) {
+		for i := range values {
+			values[i] = p.bits(c.DType(0))
+		}
+	}), tf.StatelessRandomUniformFullInt, tf.StatelessRandomUniformFullIntV2)
+	register(drawClasses, tf.Multinomial, tf.StatelessMultinomial)
+	register(func(c *Call) {
+		if c.In(0).Rank() == 0 {
+			c.Return(c.In(0))
+		} else {
+			c.Return(takeRows(c.In(0), c.Rand().Perm(c.In(0).Dim(0))))
+		}
+	}, tf.RandomShuffle)
+	register(func(c *Call) {
+		p := c.generator()
+		c.Return([]*tensor.Tensor{dense.Vector(p.key), dense.Vector(p.counter[:]...), tensor.Scalar[int32](philoxAlgorithm)}[:len(c.Outputs)]...)
+	}, tf.StatelessRandomGetKeyCounter, tf.StatelessRandomGetKeyCounterAlg)
+	register(func(c *Call) { c.Return(tensor.Scalar[int32](philoxAlgorithm)) }, tf.StatelessRandomGetAlg)
+}
+
+// TensorFlow's numbers for its generators.
+const (
+	philoxAlgorithm = 1
+	anyAlgorithm    = 3
+)
+
+// generator returns the one that the op's operands name, or else a fresh one.
+func (c *Call) generator() philox {
+	words := func(port string, count int) []uint64 {
+		values := dense.Numbers[uint64](c.Port(port)[0])
+		diag.Require(len(values) == count, "a random op's %s must hold %d integers, but holds %d", port, count, len(values))
+		return values
+	}
+	switch {
+	case tf.HasOperand(c.Op, "seed"):
+		seed := words("seed", 2)
+		return seededPhilox(seed[0], seed[1])
+	case tf.HasOperand(c.Op, "key"):
+		if algorithm := words("alg", 1)[0]; algorithm != philoxAlgorithm && algorithm != anyAlgorithm {
+			diag.Throw(diag.Errorf("random algorithm %d is not supported", algorithm).Fix(`use alg="philox"`))
+		}
+		return philox{key: words("key", 1)[0], counter: [2]uint64(words("counter", 2))}
+	}
+	source := c.Rand()
+	return philox{key: source.Uint64(), counter: [2]uint64{0, source.Uint64()}}
+}
+
+// drawing is the kernel of an op that fills the shape in its first operand.
+func drawing[T float64 | uint64](fill func(c *Call, p philox, values []T)) Kernel {
+	return func(c *Call) {
+		shape := dense.Ints(c.ranked(0, 1))
+		values := make([]T, checkCount(dense.Zeros(tensor.Bool, shape...).Len(), "random numbers"))
+		fill(c, c.generator(), values)
+		c.Return(dense.FromNumbers(c.DType(0), values, shape...))
+	}
+}
+
+func uniformFloats(c *Call, p philox, values []float64) {
+	dtype := c.DType(0)
+	for i := range values {
+		values[i] = p.uniform(dtype)
+	}
+}
+
+func normalFloats(c *Call, p philox, values []float64) {
+	dtype := c.DType(0)
+	for pair := range slices.Chunk(values, 2) {
+		normals := p.normals(dtype)
+		copy(pair, normals[:])
+	}
+}
+
+// truncatedFloats gives each block's worth of values its own stretch of the series to draw from.
+func truncatedFloats(c *Call, p philox, values []float64) {
+	const wordsPerValue = 256
+	dtype := c.DType(0)
+	perGroup := min(16/dtype.Size(), 4)
+	for group := range slices.Chunk(values, perGroup) {
+		own := p
+		for filled := 0; filled < len(group); {
+			for _, x := range own.normals(dtype) {
+				if math.Abs(x) < 2 && filled < len(group) {
+					group[filled], filled = x, filled+1
+				}
+			}
+		}
+		p = p.skipped(uint64(perGroup * wordsPerValue / 4))
+	}
+}
+
+func boundedIntegers(c *Call, p philox, values []uint64) {
+	low, high := dense.Numbers[int64](c.single(-2))[0], dense.Numbers[int64](c.single(-1))[0]
+	diag.Require(low < high || len(values) == 0, "minval must be below maxval, but they are %d and %d", low, high)
+	dtype := c.DType(0)
+	for i := range values {
+		values[i] = uint64(low) + p.bits(dtype)%uint64(high-low)
+	}
+}
+
+func drawClasses(c *Call) {
+	rows, classes, samples, p := c.ranked(0, 2).Dim(0), c.In(0).Dim(1), checkCount(c.Int(1), "samples"), c.generator()
+	diag.Require(classes > 0, "there are no classes to draw from")
+	drawn := make([]int, 0, checkCount(rows*samples, "samples"))
+	for logits := range slices.Chunk(dense.Numbers[float64](c.In(0)), classes) {
+		top, total := -math.MaxFloat64, 0.0
+		for i, logit := range logits {
+			if notFinite(logit) != "" {
+				logits[i] = math.Inf(-1)
+			}
+			top = max(top, logits[i])
+		}
+		for i, logit := range logits {
+			total += math.Exp(logit - top)
+			logits[i] = total
+		}
+		for range samples {
+			target := p.uniform(tensor.Float64) * total
+			drawn = append(drawn, sort.Search(classes, func(class int) bool { return logits[class] > target }))
+		}
+	}
+	c.Return(dense.FromNumbers(c.DType(0), drawn, rows, samples))
+}
