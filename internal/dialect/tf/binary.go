@@ -28,6 +28,8 @@ var (
 	Xlogy             = binary("Xlogy", 0, broadcastAll, "x*ln(y), or 0 where x is 0.")
 	Xlog1py           = binary("Xlog1py", 0, broadcastAll, "x*ln(1+y), or 0 where x is 0.")
 	Atan2             = binary("Atan2", 0, broadcastAll, "The angle of the point whose y is the first operand.")
+	Zeta              = binary("Zeta", 0, broadcastAll, "Hurwitz's zeta function: the sum of (y+k) to the power -x, for k from 0.")
+	Polygamma         = binary("Polygamma", 0, broadcastAll, "The x-th derivative of Digamma at y.")
 	BitwiseAnd        = binary("BitwiseAnd", ir.Commutative, broadcastAll, "Bitwise and.")
 	BitwiseOr         = binary("BitwiseOr", ir.Commutative, broadcastAll, "Bitwise or.")
 	BitwiseXor        = binary("BitwiseXor", ir.Commutative, broadcastAll, "Bitwise exclusive or.")
@@ -43,6 +45,7 @@ var (
 	LogicalAnd   = broadcasting("LogicalAnd", "x: bool, y: bool -> z: bool", ir.Commutative, nil, "x and y.")
 	LogicalOr    = broadcasting("LogicalOr", "x: bool, y: bool -> z: bool", ir.Commutative, nil, "x or y.")
 
+	NextAfter        = broadcasting("NextAfter", "x1: T, x2: T -> output: T", 0, nil, "The float next to x1 in the direction of x2.")
 	ApproximateEqual = broadcasting("ApproximateEqual", comparing, ir.Commutative, ir.Attrs{"tolerance": float32(1e-5)}, "|x-y|<tolerance.")
 	Complex          = broadcasting("Complex", "real: T, imag: T -> out: Tout", 0, ir.Attrs{"Tout": ir.C64}, "A complex number from its parts.")
 )

@@ -52,6 +52,22 @@ var (
 	Bucketize       = mapping("Bucketize", "input: T -> output: int32", nil, "How many of boundaries are not above the element.")
 )
 
+// Bessel functions.
+var (
+	BesselI0  = unary("BesselI0", "The modified Bessel function of the first kind, of order 0.")
+	BesselI0e = unary("BesselI0e", "exp(-|x|) times BesselI0.")
+	BesselI1  = unary("BesselI1", "The modified Bessel function of the first kind, of order 1.")
+	BesselI1e = unary("BesselI1e", "exp(-|x|) times BesselI1.")
+	BesselJ0  = unary("BesselJ0", "The Bessel function of the first kind, of order 0.")
+	BesselJ1  = unary("BesselJ1", "The Bessel function of the first kind, of order 1.")
+	BesselK0  = unary("BesselK0", "The modified Bessel function of the second kind, of order 0.")
+	BesselK0e = unary("BesselK0e", "exp(x) times BesselK0.")
+	BesselK1  = unary("BesselK1", "The modified Bessel function of the second kind, of order 1.")
+	BesselK1e = unary("BesselK1e", "exp(x) times BesselK1.")
+	BesselY0  = unary("BesselY0", "The Bessel function of the second kind, of order 0.")
+	BesselY1  = unary("BesselY1", "The Bessel function of the second kind, of order 1.")
+)
+
 // Activations.
 var (
 	Relu      = activation("Relu", nil, "max(x, 0).")

@@ -34,8 +34,8 @@ func pairwise(f func(e expansion, x, y *ir.Value) *ir.Value) rule {
 var allRules = func() rules {
 	all := rules{}
 	for _, family := range []rules{
-		aliasRules, arithmeticRules, elementaryRules, specialRules, gradientRules, normRules, einsumRules, diagonalRules,
-		indexRules, scatterRules, windowRules, resizeRules, cropRules, colourRules, quantizeRules,
+		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules, zetaRules, gradientRules, normRules, einsumRules,
+		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colourRules, quantizeRules,
 	} {
 		maps.Copy(all, family)
 	}

@@ -9,7 +9,7 @@ import (
 
 // Elementary functions and activations, in forms that neither cancel near zero nor overflow early.
 var elementaryRules = rules{
-	tf.Log1p: onReals(log1p), tf.Expm1: onReals(expm1),
+	tf.Log1p: onReals(log1p), tf.Expm1: onReals(expm1), tf.NextAfter: pairwise(nextAfter),
 	tf.Tan: widening(func(e expansion, x *ir.Value) *ir.Value { return e.div(e.do(tf.Sin, x), e.do(tf.Cos, x)) }),
 
 	tf.Atan: onReals(func(e expansion, x *ir.Value) *ir.Value { return e.do(tf.Atan2, x, e.do(tf.OnesLike, x)) }),
@@ -94,4 +94,17 @@ func acosh(e expansion, x *ir.Value) *ir.Value {
 	excess := e.sub(x, 1)
 	near := e.log1p(e.add(excess, e.mul(e.sqrt(excess), e.sqrt(e.add(x, 1)))))
 	return e.where(e.lt(x, huge), near, e.add(e.log(x), math.Ln2))
+}
+
+// nextAfter steps the bits of a float, which are ordered as its magnitude is.
+func nextAfter(e expansion, x, toward *ir.Value) *ir.Value {
+	need(x.Type().IsFloat() && x.Rank() >= 0 && toward.Rank() >= 0)
+	integers := ir.Signed(x.Type().Width())
+	bits, towardBits := e.typed(tf.Bitcast, integers, x), e.typed(tf.Bitcast, integers, toward)
+	magnitude := func(bits *ir.Value) *ir.Value { return e.do(tf.BitwiseAnd, bits, 1<<(integers.Width()-1)-1) }
+	size, towardSize := magnitude(bits), magnitude(towardBits)
+	shrinks := e.or(e.lt(e.do(tf.BitwiseXor, bits, towardBits), 0), e.lt(towardSize, size))
+	fromZero := e.add(e.sub(towardBits, towardSize), e.min(towardSize, 1))
+	next := e.where(e.eq(size, 0), fromZero, e.where(e.eq(bits, towardBits), bits, e.where(shrinks, e.sub(bits, 1), e.add(bits, 1))))
+	return e.where(e.and(e.eq(x, x), e.eq(toward, toward)), e.typed(tf.Bitcast, x.Elem(), next), math.NaN())
 }
