@@ -25,6 +25,19 @@ func foldingPass(name string, allowance int, doc string) *ir.Pass {
 	}}}
 }
 
+// widensWeights reports whether op makes int32 of many narrower integers. Devices multiply those faster
+// when they can see how narrow they are.
+func widensWeights(op *ir.Op) bool {
+	if len(op.Operands()) != 1 || op.Out(0).Elem() != ir.I32 {
+		return false
+	}
+	from := op.In(0).Type()
+	return from.IsInteger() && from.Width() < 32 && from.Count() > fewWeights
+}
+
+// fewWeights is more than any list of axes or sizes holds.
+const fewWeights = 64
+
 // folded adds constants that equal op's results, or returns nil. Each may have as many elements as the
 // operands together, or as allowance.
 func folded(env *ir.Env, op *ir.Op, allowance int) []*ir.Value {
@@ -45,7 +58,7 @@ func folded(env *ir.Env, op *ir.Op, allowance int) []*ir.Value {
 		}
 	}
 	tooLarge := func(t *ir.Type) bool { return t.DType() == 0 || t.Count() > max(allowance, stored) }
-	if slices.ContainsFunc(ir.Types(op.Results()), tooLarge) {
+	if slices.ContainsFunc(ir.Types(op.Results()), tooLarge) || widensWeights(op) {
 		return nil
 	}
 	results, ok := env.Evaluator.Evaluate(op, operands)

@@ -62,7 +62,7 @@ func (v access) distance(c cell, tap []int) int {
 
 func (e *evaluator) address(view int) address {
 	v := e.views[view]
-	a := address{e.pointer(v.stream, e.cell.row), v.distance(e.cell, e.tap), vec.Access{Lanes: int32(e.cell.lanes), Size: int32(v.size), Stride: int32(v.lane)}}
+	a := address{e.pointer(v.stream, e.cell.row), v.distance(e.cell, e.tap), vec.Access{Lanes: int32(e.cell.lanes), Size: int32(v.size), Stride: int32(v.lane), Sign: v.sign}}
 	if v.panel != 0 || v.lane == 0 && view < len(e.Operands) && e.style != across {
 		a.Lanes = int32(e.Lanes) // All the lanes are there to read, so cells of any width can share them.
 	}
@@ -87,6 +87,13 @@ func (e *evaluator) load(view int, dtype tensor.DType) vec.V {
 	return v
 }
 
+func (e *evaluator) loadAt(a address) vec.V {
+	if e.loaded[a] == 0 {
+		e.loaded[a] = e.b.Load(a.base, a.offset, a.Access)
+	}
+	return e.loaded[a]
+}
+
 func (e *evaluator) value(expr *plan.Expr) vec.V {
 	if v := e.values[expr]; v != 0 {
 		return v
@@ -100,6 +107,10 @@ func (e *evaluator) value(expr *plan.Expr) vec.V {
 	case plan.Reduced:
 		v = e.cell.sum
 	default:
+		if x := expr.Args[0]; expr.InRange && x.Op == stablehlo.RoundEven && expr.Type != tensor.Float32 {
+			v = e.b.Unary(vec.OpRoundToInt, e.value(x.Args[0]))
+			break
+		}
 		args := make([]vec.V, len(expr.Args))
 		for i, arg := range expr.Args {
 			args[i] = e.value(arg)
@@ -127,6 +138,10 @@ func (e *evaluator) finish(c cell) {
 // accumulate takes one term into a cell's sum.
 func (e *evaluator) accumulate(c cell, tap []int) {
 	e.moveTo(c, tap)
+	if e.group > 1 {
+		e.accumulateGroup(c)
+		return
+	}
 	partial := e.style == across && c.lanes < e.Lanes
 	if term := e.Term; e.Combine == stablehlo.Add && term.Op == stablehlo.Mul && term.Type == tensor.Float32 && !partial {
 		e.b.Accumulate(c.sum, e.value(term.Args[0]), e.value(term.Args[1]))

@@ -85,10 +85,16 @@ func (g *graph) String() string {
 	return text.String()[:min(text.Len(), 6000)]
 }
 
-var devices = []struct {
+type namedDevice struct {
 	name string
 	backend.Device
-}{{"cpu", cpu.New(1)}, {"cpu on 2 threads", cpu.New(2)}, {"portable", portable.New(2)}}
+}
+
+var devices = func() []namedDevice {
+	devices := []namedDevice{{"cpu", cpu.New(1)}, {"portable", portable.New(2)}}
+	cpu.EachSet(func(name string, device backend.Device) { devices = append(devices, namedDevice{name, device}) })
+	return devices
+}()
 
 // check holds the devices against reference. A float may be off by this share of its own size. Inputs
 // and outputs lie against memory that faults: first behind them, then before them.
@@ -142,10 +148,15 @@ func firstDifference(got, want *tensor.Tensor, tolerance float64) (at int, x, y 
 }
 
 // steps returns what the cpu device runs for a finished graph.
-func (g *graph) steps(t *testing.T) (steps []string) {
+func (g *graph) steps(t *testing.T) []string {
+	t.Helper()
+	return g.stepsOn(t, devices[0])
+}
+
+func (g *graph) stepsOn(t *testing.T, device backend.Device) (steps []string) {
 	t.Helper()
 	var profile backend.Profile
-	if err := g.compile(t, devices[0]).Run(backend.WithProfile(t.Context(), &profile), g.inputs, g.outputs()); err != nil {
+	if err := g.compile(t, device).Run(backend.WithProfile(t.Context(), &profile), g.inputs, g.outputs()); err != nil {
 		t.Fatal(err)
 	}
 	for _, step := range profile.Steps() {

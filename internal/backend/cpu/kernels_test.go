@@ -13,10 +13,10 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Sizes below, at and above the tiles: 4, 6 and 8 rows; 8, 16, 24 and 64 columns; 4 and 8 terms unrolled.
+// Sizes below, at and above the tiles: 4, 6 and 8 rows; 8, 16, 24, 32, 48 and 64 columns; 4 and 8 terms unrolled.
 var (
 	rowCounts    = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13}
-	columnCounts = []int{1, 2, 3, 7, 8, 9, 15, 16, 17, 23, 24, 25, 40, 63, 64, 65}
+	columnCounts = []int{1, 2, 3, 7, 8, 9, 15, 16, 17, 23, 24, 25, 33, 40, 48, 49, 63, 64, 65}
 	termCounts   = []int{0, 1, 2, 7, 8, 9, 27, 28, 33, 350}
 )
 

@@ -24,6 +24,9 @@ const (
 // maxBufferSize keeps every offset, and a step past the end, within the 32 bits that instructions hold.
 const maxBufferSize = 1 << 29
 
+// laneTypes are those whose values a lane holds. Narrow integers are widened there.
+var laneTypes = []tensor.DType{tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16}
+
 func classOf(n *plan.Nest) class {
 	if slices.ContainsFunc(n.Views(), func(v plan.View) bool { return v.Buffer.Size() > maxBufferSize }) {
 		return interpreted
@@ -31,7 +34,7 @@ func classOf(n *plan.Nest) class {
 	result := generated
 	for _, e := range n.Exprs() {
 		switch {
-		case !slices.Contains([]tensor.DType{tensor.Float32, tensor.Int32, tensor.Bool, tensor.Uint8}, e.Type):
+		case !slices.Contains(laneTypes, e.Type):
 			return interpreted
 		case e.Kind == plan.Reduced && operatorFor(combination(n)) == nil, e.Kind == plan.Apply && operatorFor(e) == nil:
 			return interpreted
@@ -141,25 +144,6 @@ var integerRelations = map[stablehlo.Direction]operator{
 	stablehlo.LT: swapped(instruction(vec.OpIntGreater)), stablehlo.GE: negated(swapped(instruction(vec.OpIntGreater))),
 }
 
-var intToFloat = unary(func(b *vec.Builder, x vec.V) vec.V { return b.Unary(vec.OpToFloat, x) })
-
-// conversions are keyed by the type converted from and the type converted to.
-var conversions = map[[2]tensor.DType]operator{
-	{tensor.Int32, tensor.Float32}: intToFloat, {tensor.Uint8, tensor.Float32}: intToFloat, {tensor.Uint8, tensor.Int32}: identity,
-	{tensor.Bool, tensor.Float32}: unary(func(b *vec.Builder, x vec.V) vec.V { return b.And(x, b.Float(1)) }),
-	{tensor.Bool, tensor.Int32}:   unary(func(b *vec.Builder, x vec.V) vec.V { return b.And(x, b.Int(1)) }),
-	{tensor.Float32, tensor.Bool}: unary(func(b *vec.Builder, x vec.V) vec.V { return b.Compare(x, vec.NotEqual, b.Float(0)) }),
-	{tensor.Int32, tensor.Bool}:   unary(func(b *vec.Builder, x vec.V) vec.V { return b.Not(b.Binary(vec.OpIntEqual, x, b.Int(0))) }),
-	{tensor.Float32, tensor.Uint8}: unary(func(b *vec.Builder, x vec.V) vec.V {
-		return b.Unary(vec.OpToInt, b.Binary(vec.OpLessOr, b.Binary(vec.OpGreaterOr, x, b.Float(0)), b.Float(math.MaxUint8)))
-	}),
-	{tensor.Float32, tensor.Int32}: unary(func(b *vec.Builder, x vec.V) vec.V {
-		x = b.And(x, b.Compare(x, vec.Equal, x))
-		truncated := b.Unary(vec.OpToInt, b.Binary(vec.OpGreaterOr, x, b.Float(math.MinInt32)))
-		return b.Select(b.Compare(x, vec.Less, b.Float(-math.MinInt32)), truncated, b.Int(math.MaxInt32))
-	}),
-}
-
 // operatorFor returns nil if there is no vector code for an expression's op on its types.
 func operatorFor(e *plan.Expr) operator {
 	from := e.Args[len(e.Args)-1].Type
@@ -169,7 +153,7 @@ func operatorFor(e *plan.Expr) operator {
 	case e.Op == stablehlo.BitcastConvert, e.Op == stablehlo.Convert && from == e.Type:
 		return identity
 	case e.Op == stablehlo.Convert:
-		return conversions[[2]tensor.DType{from, e.Type}]
+		return conversion(from, e.Type, e.InRange)
 	case e.Op == stablehlo.Compare && from == tensor.Bool:
 		return swapped(integerRelations[e.Direction]) // True is -1.
 	case e.Op == stablehlo.Compare && from == tensor.Float32:
@@ -183,13 +167,17 @@ func operatorFor(e *plan.Expr) operator {
 			return result
 		}
 	case from == tensor.Float32 && (e.Op == stablehlo.Max || e.Op == stablehlo.Min):
-		// Against a number, one instruction is enough to keep NaN.
-		bound := instruction(map[*ir.Def]vec.Op{stablehlo.Max: vec.OpGreaterOr, stablehlo.Min: vec.OpLessOr}[e.Op])
+		bound := map[*ir.Def]operator{stablehlo.Max: binary((*vec.Builder).AtLeast), stablehlo.Min: binary((*vec.Builder).AtMost)}[e.Op]
 		if isNumber(e.Args[0]) {
 			return bound
 		} else if isNumber(e.Args[1]) {
 			return swapped(bound)
 		}
+	case isNarrow(from) && operators[tensor.Int32][e.Op] != nil:
+		if wide := operators[tensor.Int32][e.Op]; e.Op != stablehlo.Max && e.Op != stablehlo.Min {
+			return func(b *vec.Builder, x []vec.V, lanes int) vec.V { return wrapped(b, wide(b, x, lanes), from) }
+		}
+		from = tensor.Int32
 	}
 	return operators[from][e.Op]
 }
@@ -217,9 +205,9 @@ func laneBits(value *tensor.Tensor) uint32 {
 	switch data := value.Bytes(); value.DType() {
 	case tensor.Bool:
 		return -uint32(data[0])
-	case tensor.Uint8:
-		return uint32(data[0])
-	default:
+	case tensor.Float32:
 		return dense.View[uint32](data)[0]
+	default:
+		return uint32(dense.Ints(value)[0])
 	}
 }

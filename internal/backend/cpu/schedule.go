@@ -31,6 +31,8 @@ type schedule struct {
 	*plan.Nest
 	vec.Machine
 	style style
+	// group is how many integer terms a lane holds. If it is more than 1, the last loop counts groups.
+	group, terms int // The terms in that loop.
 
 	column            int // A loop, or -1.
 	rowLoops, batches []int
@@ -46,9 +48,11 @@ type schedule struct {
 	views   []access // By view of the nest.
 }
 
-func newSchedule(n *plan.Nest, m vec.Machine, l *engine.Linker) *schedule {
-	s := &schedule{Nest: n, Machine: m, column: -1, columns: 1}
-	s.chooseColumn()
+func newSchedule(n *plan.Nest, set *instructionSet, l *engine.Linker) *schedule {
+	s := &schedule{Nest: n, Machine: set.Machine, column: -1, columns: 1, group: 1}
+	if !s.groupTerms(set.byteData) {
+		s.chooseColumn()
+	}
 	s.chooseRows()
 	s.chooseTile()
 	s.cutRows()
@@ -68,10 +72,10 @@ func operandsOf(roots ...*plan.Expr) []int {
 	return operands
 }
 
-// weights returns the constant operand of a float product, which can be packed in any layout.
+// weights returns the constant operand of a product, which can be packed in any layout.
 func (s *schedule) weights() (operand int, ok bool) {
 	_, b, ok := s.Product()
-	if !ok || s.Term.Type != tensor.Float32 || s.Operands[b].Buffer.Storage != plan.Constant || slices.Contains(operandsOf(s.Values()...), b) {
+	if !ok || s.Term.Type != tensor.Float32 && s.group == 1 || s.Operands[b].Buffer.Storage != plan.Constant || slices.Contains(operandsOf(s.Values()...), b) {
 		return 0, false
 	}
 	reached := 1
@@ -183,10 +187,10 @@ func (s *schedule) chooseTile() {
 	switch s.style {
 	case matrix:
 		tileVectors = s.panelVectors()
-		// Besides its sums, a tile needs one register for each vector of a panel and one more.
-		s.tileRows = min((s.Vectors-tileVectors-1)/tileVectors, inFlight)
+		// Besides its sums, a tile needs one register for each vector of a panel.
+		s.tileRows = min((s.Vectors-tileVectors-s.spares())/tileVectors, inFlight)
 		if s.rows <= s.tileRows/2 {
-			tileVectors *= max(1, min(inFlight, (s.Vectors-s.rows-1)/s.rows)/tileVectors)
+			tileVectors *= max(1, min(inFlight, (s.Vectors-s.rows-s.spares())/s.rows)/tileVectors)
 		}
 	case sliding:
 		s.tileRows = inFlight
@@ -209,13 +213,21 @@ func (s *schedule) chooseTile() {
 	s.tileColumns = tileVectors * s.Lanes
 }
 
+// spares returns how many registers one step of a product takes, besides its sum and its weights.
+func (s *schedule) spares() int {
+	if s.group == 2 && !s.PairDots {
+		return 2
+	}
+	return 1
+}
+
 // panelVectors returns the width in which a matrix is packed. It depends on the columns alone, so that
 // all batch sizes share the packed weights.
 func (s *schedule) panelVectors() int {
 	switch vectors := dense.CeilDiv(s.columns, s.Lanes); {
 	case vectors == 1:
 		return 1
-	case vectors%2 == 1 && vectors%3 != 1:
+	case s.Vectors > 16 && vectors%3 != 1 && vectors > 2, vectors%2 == 1 && vectors%3 != 1 && s.spares() == 1:
 		return 3
 	}
 	return 2

@@ -80,6 +80,7 @@ func (s *schedule) termsPerCell() int {
 
 func (s *step) String() string {
 	name := [...]string{plain: "loop", matrix: "matrix", sliding: "window", across: "reduce"}[s.style]
+	name += map[int]string{2: " of int16", 4: " of bytes"}[s.group]
 	if s.Term == nil {
 		return fmt.Sprintf("%s %v", name, s.Dims)
 	}
@@ -93,7 +94,8 @@ func (s *step) Run(c *engine.Call) error {
 	return s.retry.Run(c)
 }
 
-func (s *step) RunTask(c *engine.Call, frame []uint64, task int) {
+func (s *step) RunTask(c *engine.Call, thread *engine.Thread, task int) {
+	frame := thread.Scratch
 	frame[vec.FlagOffset/8] = 0
 	for call := task * s.calls / s.tasks; call < (task+1)*s.calls/s.tasks; call++ {
 		batch, block := call/(s.rowBlocks*s.columnBlocks), call%(s.rowBlocks*s.columnBlocks)

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/backend/engine"
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // stream is a pointer that a kernel moves through memory. Views that differ only in their offsets
@@ -14,7 +16,8 @@ import (
 type stream struct {
 	ref      engine.Ref
 	origin   int
-	size     int  // Of an element.
+	size     int // Of an element.
+	sign     vec.Sign
 	counting bool // The pointer's value is the element, and there is no memory.
 
 	batches, inner []int
@@ -70,6 +73,9 @@ func (s *schedule) inPlace(view plan.View, l *engine.Linker) *stream {
 	if st.counting {
 		st.size = 1
 	}
+	if view.Buffer.Type == tensor.Int8 || view.Buffer.Type == tensor.Int16 {
+		st.sign = vec.Signed
+	}
 	strides := make([]int, len(view.Strides))
 	for d, stride := range view.Strides {
 		strides[d] = stride * st.size
@@ -104,7 +110,7 @@ func rowTable(sizes, strides []int, l *engine.Linker) engine.Ref {
 	})
 }
 
-// packed lays float weights out in the order in which the kernel reads them: by batch, by panel, by
+// packed lays weights out in the order in which the kernel reads them: by batch, by panel, by
 // term, by column.
 func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 	const size = 4
@@ -123,7 +129,7 @@ func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 		}
 		return sizes, source
 	}
-	p := packing{offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column], panel: st.panel}
+	p := packing{offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column], panel: st.panel, group: s.group, lastTerms: s.terms}
 	p.terms, p.termStrides = lay(dense.Iota(len(s.Dims))[s.Outer:], st.inner)
 	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
 	p.batches, p.batchStrides = lay(s.batches, st.batches)
@@ -131,39 +137,12 @@ func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 	constant := view.Buffer.Constant
 	st.ref = l.Weights(fmt.Sprint("packed", constant.ID(), p), func() []byte {
 		memory := engine.Allocate(step)
-		p.pack(dense.View[float32](memory), dense.Values[float32](constant.Must()))
+		if s.group == 1 {
+			p.pack(dense.View[uint32](memory), dense.View[uint32](constant.Must().Bytes()))
+		} else {
+			p.packGroups(memory, constant.Must())
+		}
 		return memory
 	})
 	return st
-}
-
-// packing says which elements of a constant go into packed weights.
-type packing struct {
-	offset                int
-	batches, batchStrides []int
-	terms, termStrides    []int
-	columns, columnStride int
-	panel                 int
-}
-
-func (p packing) pack(dst, src []float32) {
-	terms, panels := dense.Count(p.terms), dense.CeilDiv(p.columns, p.panel)
-	starts := make([]int, terms)
-	for term := range starts {
-		starts[term] = dense.Locate(term, p.terms, p.termStrides)
-	}
-	// A few terms at a time, so that both sides are read and written in whole cache lines.
-	const block = 16
-	for batch := range dense.Count(p.batches) {
-		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
-		for first := 0; first < terms; first += block {
-			for panel := range panels {
-				width := min(p.panel, p.columns-panel*p.panel)
-				for term := first; term < min(first+block, terms); term++ {
-					row := dst[((batch*panels+panel)*terms+term)*p.panel:][:width]
-					dense.Gather(row, src, origin+starts[term]+panel*p.panel*p.columnStride, []int{width}, []int{p.columnStride})
-				}
-			}
-		}
-	}
 }

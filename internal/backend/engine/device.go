@@ -28,6 +28,7 @@ func New(threads int, target plan.Target, compile Compiler) *Device {
 	if most := runtime.GOMAXPROCS(0); threads <= 0 || threads > most {
 		threads = most
 	}
+	target.Threads = threads
 	d := &Device{target: target, compile: compile, pool: newPool(threads)}
 	runtime.AddCleanup(d, (*pool).close, d.pool)
 	return d
@@ -46,10 +47,14 @@ func (d *Device) Close() error {
 }
 
 func (d *Device) link(ctx context.Context, p *plan.Plan) *program {
-	l := &Linker{device: d, ctx: ctx}
-	linked := &program{device: d, arenaSize: p.ArenaSize}
+	l := &Linker{device: d, ctx: ctx, threads: d.target.Threads}
+	steps := l.steps(p)
+	return &program{device: d, steps: steps, arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords}
+}
+
+func (l *Linker) steps(p *plan.Plan) (steps []step) {
 	for _, planned := range p.Steps {
-		if err := ctx.Err(); err != nil {
+		if err := l.ctx.Err(); err != nil {
 			diag.Throw(err)
 		}
 		next := step{where: planned.Location()}
@@ -59,23 +64,26 @@ func (d *Device) link(ctx context.Context, p *plan.Plan) *program {
 		if nest, ok := planned.(*plan.Nest); ok {
 			next.flops = nest.Flops()
 		}
-		linked.steps = append(linked.steps, next)
+		steps = append(steps, next)
 	}
-	linked.scratchWords = l.scratchWords
-	return linked
+	return steps
 }
 
 // Linker connects a program's steps to its memory.
 type Linker struct {
 	device       *Device
 	ctx          context.Context
+	threads      int
 	scratchWords int
+	stripSize    int // The largest arena of a strip.
 }
 
 func (l *Linker) step(planned plan.Step) Step {
 	switch planned := planned.(type) {
 	case *plan.Nest:
 		return l.device.compile(planned, l)
+	case *plan.Strips:
+		return l.strips(planned)
 	case *plan.Move:
 		return l.move(planned)
 	case *plan.Check:
@@ -87,7 +95,10 @@ func (l *Linker) step(planned plan.Step) Step {
 }
 
 // Threads returns the most threads that a step can have.
-func (l *Linker) Threads() int { return len(l.device.pool.shares) }
+func (l *Linker) Threads() int { return l.threads }
+
+// Cache returns the bytes of cache that a thread has to itself.
+func (l *Linker) Cache() int { return l.device.target.Cache }
 
 // NeedScratch asks that each thread's scratch memory have at least this many words.
 func (l *Linker) NeedScratch(words int) { l.scratchWords = max(l.scratchWords, words) }

@@ -50,7 +50,7 @@ func (m *move[T]) String() string { return fmt.Sprintf("move %v of %v", m.Positi
 
 func (m *move[T]) Run(c *Call) error { return c.Parallel(dense.CeilDiv(m.positions, m.perTask), m) }
 
-func (m *move[T]) RunTask(c *Call, _ []uint64, task int) {
+func (m *move[T]) RunTask(c *Call, _ *Thread, task int) {
 	dst, src, rank := dense.View[T](c.Bytes(m.to)), dense.View[T](c.Bytes(m.from)), len(m.Positions)
 	for position := task * m.perTask; position < min((task+1)*m.perTask, m.positions); position++ {
 		at := func(v plan.View) int { return v.Offset + dense.Locate(position, m.Positions, v.Strides) }

@@ -12,15 +12,15 @@ import (
 
 // Tasks is work that is cut into independent pieces.
 type Tasks interface {
-	// RunTask does one piece, with scratch memory that no other thread uses meanwhile.
-	RunTask(c *Call, scratch []uint64, task int)
+	// RunTask does one piece.
+	RunTask(c *Call, thread *Thread, task int)
 }
 
 // Parallel runs tasks 0 to count-1, on other threads too if they are free. The caller waits for tasks
 // and not for threads, so one that is slow to wake delays nobody.
 func (c *Call) Parallel(count int, tasks Tasks) error {
 	p := c.pool
-	if count == 1 || len(p.shares) == 1 || !p.taken.CompareAndSwap(false, true) {
+	if count == 1 || len(c.threads) == 1 || !p.taken.CompareAndSwap(false, true) {
 		for task := 0; task < count && c.failure.Load() == nil; task++ {
 			c.runTask(tasks, 0, task)
 		}
@@ -43,13 +43,13 @@ func (c *Call) runTask(tasks Tasks, thread, task int) {
 	var err error
 	defer func() {
 		if err != nil {
-			c.failure.CompareAndSwap(nil, new(err))
+			c.fail(err)
 		}
 	}()
 	defer diag.Catch(&err)
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	if err = c.ctx.Err(); err == nil {
-		tasks.RunTask(c, c.scratch[thread], task)
+		tasks.RunTask(c, &c.threads[thread], task)
 	}
 }
 

@@ -30,6 +30,7 @@ type program struct {
 	device       *Device
 	steps        []step
 	arenaSize    int
+	stripSize    int
 	scratchWords int
 	idle         sync.Pool // Of *Call.
 }
@@ -44,9 +45,17 @@ type Call struct {
 	profile         *backend.Profile
 	arena           []byte
 	inputs, outputs [][]byte
-	scratch         [][]uint64 // By thread.
+	threads         []Thread
 	failure         atomic.Pointer[error]
 }
+
+// Thread is the memory that one thread has to itself in a call.
+type Thread struct {
+	Scratch []uint64
+	strip   *Call // For the steps of strips. It has no pool.
+}
+
+func (c *Call) fail(err error) { c.failure.CompareAndSwap(nil, &err) }
 
 // Bytes returns a buffer's memory. A counting buffer has none.
 func (c *Call) Bytes(r Ref) []byte {
@@ -85,7 +94,11 @@ func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
 	if !ok {
 		c = &Call{pool: p.device.pool, arena: Allocate(p.arenaSize)}
 		for range c.pool.shares {
-			c.scratch = append(c.scratch, dense.View[uint64](Allocate(8*p.scratchWords)))
+			thread := Thread{Scratch: dense.View[uint64](Allocate(8 * p.scratchWords))}
+			if p.stripSize > 0 {
+				thread.strip = &Call{arena: Allocate(p.stripSize), threads: []Thread{thread}}
+			}
+			c.threads = append(c.threads, thread)
 		}
 	}
 	c.ctx, c.profile = ctx, profile
@@ -94,18 +107,26 @@ func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
 
 // finish runs a call. Only one that succeeds is used again, so a failure can leave it in any state.
 func (p *program) finish(c *Call) error {
+	err := c.run(p.steps)
+	if err == nil {
+		p.idle.Put(c)
+	}
+	return err
+}
+
+// run lets go of the caller's memory when the steps are done.
+func (c *Call) run(steps []step) error {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	for i := range p.steps {
-		if err := p.steps[i].run(c); err != nil {
+	for i := range steps {
+		if err := steps[i].run(c); err != nil {
 			return err
 		}
 	}
 	clear(c.inputs)
 	clear(c.outputs)
 	c.ctx, c.profile, c.inputs, c.outputs = nil, nil, c.inputs[:0], c.outputs[:0]
-	p.idle.Put(c)
 	return nil
 }
 
@@ -121,7 +142,9 @@ func (s *step) run(c *Call) error {
 }
 
 func (s *step) record(profile *backend.Profile, started time.Time) {
-	if _, nested := s.Step.(*control); !nested { // The steps of its regions speak for it.
+	switch s.Step.(type) {
+	case *control, *strips: // The steps within speak for them.
+	default:
 		profile.Add(s, time.Since(started), func() backend.StepProfile {
 			return backend.StepProfile{What: s.String(), Where: s.where, Flops: s.flops}
 		})

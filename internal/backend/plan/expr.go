@@ -29,6 +29,9 @@ type Expr struct {
 	Op        *ir.Def        // An elementwise op of StableHLO.
 	Direction stablehlo.Direction
 	Args      []*Expr
+	// InRange marks a conversion whose values need no wrapping, saturating or rounding, other than
+	// that of a float to a whole number.
+	InRange bool
 }
 
 func apply(op *ir.Def, args ...*Expr) *Expr {

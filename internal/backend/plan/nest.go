@@ -61,8 +61,15 @@ func (n *Nest) Product() (a, b int, ok bool) {
 	if n.Term == nil || n.Combine != stablehlo.Add || n.Term.Op != stablehlo.Mul {
 		return 0, 0, false
 	}
-	x, y := n.Term.Args[0], n.Term.Args[1]
+	x, y := unwidened(n.Term.Args[0]), unwidened(n.Term.Args[1])
 	return x.Operand, y.Operand, x.Kind == Load && y.Kind == Load && x.Operand != y.Operand
+}
+
+func unwidened(e *Expr) *Expr {
+	if e.Op == stablehlo.Convert && e.Type == tensor.Int32 && isInteger(e.Args[0].Type) {
+		return e.Args[0]
+	}
+	return e
 }
 
 // Flops counts the arithmetic of a sum of products, at 2 for each multiply-add. Other nests have none.
@@ -109,6 +116,29 @@ func (n *Nest) rebuild(load func(View) *Expr) {
 	n.Term = s.of(n.Term)
 	for i := range n.Stores {
 		n.Stores[i].Value = s.of(n.Stores[i].Value)
+	}
+}
+
+// rewrite replaces each expression, after its arguments, by what change gives for it.
+func (n *Nest) rewrite(change func(*Expr) *Expr) {
+	changed := map[*Expr]*Expr{}
+	update := func(roots ...*Expr) {
+		for _, e := range Order(roots...) {
+			if changed[e] == nil {
+				copied := *e
+				copied.Args = slices.Clone(e.Args)
+				for i, arg := range e.Args {
+					copied.Args[i] = changed[arg]
+				}
+				changed[e] = change(&copied)
+			}
+		}
+	}
+	update(n.Term)
+	n.Term = changed[n.Term]
+	update(n.Values()...)
+	for i := range n.Stores {
+		n.Stores[i].Value = changed[n.Stores[i].Value]
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 type Plan struct {
 	Steps     []Step
 	ArenaSize int // In bytes.
+
+	inputs []*Buffer // Of a strip's shape.
 }
 
 // Target is what planning needs to know of a device.
@@ -24,6 +26,14 @@ type Target struct {
 	// Class sorts nests by how the device runs them. Only nests of one class are fused, so that an op
 	// which the device runs slowly does not take others with it.
 	Class func(*Nest) int
+	// Threads is how many share a step, and Lanes how many floats one instruction takes.
+	Threads, Lanes int
+	// Cache is the bytes of cache that a thread has to itself. With 0, nothing is run in strips.
+	Cache int
+	// Pairs says that products of int16 with constants are fast. ByteData is the type of the bytes whose
+	// products with constant int8 are faster still, or 0.
+	Pairs    bool
+	ByteData tensor.DType
 }
 
 // Build plans a block whose shapes are static. The plan's inputs are the block's arguments and then
@@ -31,7 +41,9 @@ type Target struct {
 func Build(block *ir.Block, target Target) *Plan {
 	steps := translate(block, target)
 	steps = fuse(steps, target)
+	steps = narrowIntegers(steps, target)
 	steps = arrange(steps)
+	steps = formStrips(steps, target)
 	for _, step := range steps {
 		step.checkBounds()
 	}
@@ -57,12 +69,15 @@ type Buffer struct {
 	Type     tensor.DType
 	Count    int
 	Constant *ir.Constant
+
+	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
+	slack  int     // The elements at its end that nothing writes.
 }
 
 // Size returns the buffer's bytes.
 func (b *Buffer) Size() int { return b.Count * b.Type.Size() }
 
-// Step is a *Nest, *Move, *Check, *Control or *Evaluate.
+// Step is a *Nest, *Strips, *Move, *Check, *Control or *Evaluate.
 type Step interface {
 	// Location returns the nodes whose work the step does.
 	Location() diag.Location

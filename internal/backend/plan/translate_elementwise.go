@@ -26,6 +26,12 @@ func (t *translator) elementwise(op *ir.Op) (array, bool) {
 		return array{}, false
 	}
 	result := t.temporary(op.Out(0).Type())
+	if x := t.in(op.In(0)); op.Is(stablehlo.Convert) && result.Buffer.Type == tensor.Int32 && isNarrowConstant(x.Buffer) {
+		narrow := x.Buffer
+		x.Buffer = shiftedConstant(narrow, tensor.Int32, 0)
+		x.Buffer.narrow = narrow
+		return x, true
+	}
 	n := t.each(result.shape)
 	var args []*Expr
 	for _, operand := range op.Operands() {
@@ -43,6 +49,10 @@ func (t *translator) elementwise(op *ir.Op) (array, bool) {
 	}
 	t.store(n, result, value)
 	return result, true
+}
+
+func isNarrowConstant(b *Buffer) bool {
+	return b.Storage == Constant && isInteger(b.Type) && b.Type.Size() < 4 && b.Count > 1
 }
 
 func expressible(op *ir.Op) bool {

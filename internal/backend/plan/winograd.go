@@ -65,26 +65,34 @@ func (t *translator) winograd(w winograd, conv stablehlo.Conv, x, kernel array, 
 			return image.along(1, place/size, down, tile).along(2, place%size, across, tile).View
 		}
 	}
-	tiles := batch * down * across
-	values, products := planes(side*side, tiles, inputs), planes(side*side, tiles, outputs)
+	// Where the planes cannot stay in the cache whole, each line of tiles has its own, which suits strips.
+	lines, tiles := 1, batch*down*across
+	if 4*side*side*tiles*(inputs+outputs) > t.target.Cache && across > 1 {
+		lines, tiles = batch*down, across
+	}
+	values, products := planes(lines, side*side, tiles, inputs), planes(lines, side*side, tiles, outputs)
 	inPlane := func(planes array) func(int) View {
+		columns, line := planes.shape[3], planes.Strides[0]
+		if lines == 1 {
+			line = across * columns
+		}
 		return func(place int) View {
-			return View{planes.Buffer, place * planes.Strides[0], dense.Strides([]int{batch, down, across, planes.shape[2]})}
+			return View{planes.Buffer, place * planes.Strides[1], []int{down * line, line, columns, 1}}
 		}
 	}
 	t.transform([]int{batch, down, across, inputs}, side, inTiles(x, side), inPlane(values), w.evaluate)
 	t.contract(products, []int{inputs},
-		values.withStrides(values.Strides[:2], []int{0, 1}), View{w.filters(kernel), 0, []int{inputs * outputs, 0, 1, outputs}})
+		values.withStrides(values.Strides[:3], []int{0, 1}), View{w.filters(kernel), 0, []int{0, inputs * outputs, 0, 1, outputs}})
 	result := temporary(tensor.Float32, []int{batch, down * tile, across * tile, outputs})
 	t.transform([]int{batch, down, across, outputs}, side, inPlane(products), inTiles(result, tile), w.interpolate)
 	return result.along(1, 0, shape[1], 1).along(2, 0, shape[2], 1)
 }
 
 // planes returns matrices that start in different sets of the cache, since a transform touches them all.
-func planes(count, rows, columns int) array {
+func planes(groups, count, rows, columns int) array {
 	const line = Alignment / 4
 	stride := (dense.CeilDiv(rows*columns, line) | 1) * line
-	return array{[]int{count, rows, columns}, View{&Buffer{Type: tensor.Float32, Count: count * stride}, 0, []int{stride, columns, 1}}}
+	return array{[]int{groups, count, rows, columns}, View{&Buffer{Type: tensor.Float32, Count: groups * count * stride}, 0, []int{count * stride, stride, columns, 1}}}
 }
 
 // transform adds a nest that applies f to the columns and then to the rows of square tiles.

@@ -70,7 +70,8 @@ func (n *nest) Run(c *engine.Call) error {
 	return c.Parallel(dense.CeilDiv(n.units, n.unitsPerTask), n)
 }
 
-func (n *nest) RunTask(c *engine.Call, scratch []uint64, task int) {
+func (n *nest) RunTask(c *engine.Call, thread *engine.Thread, task int) {
+	scratch := thread.Scratch
 	offsets := dense.View[int](dense.Bytes(scratch[n.registers*chunk:]))
 	column := n.Outer - 1
 	for unit := task * n.unitsPerTask; unit < min((task+1)*n.unitsPerTask, n.units); unit++ {

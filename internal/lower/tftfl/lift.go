@@ -34,8 +34,8 @@ type lifter struct {
 	refused causes
 	// holds gives the type of each variable.
 	holds map[string]*ir.Type
-	// quantized marks the values that are the integers of a quantized tensor.
-	quantized    map[*ir.Value]bool
+	// operands gives the quantization that the file states for each op's operands, if any has one.
+	operands     map[*ir.Op][]*ir.Quant
 	initializers []ir.Symbol
 }
 
@@ -43,7 +43,7 @@ func lift(_ *ir.Env, m ir.Module) error {
 	if !HasBuiltins(m) {
 		return nil
 	}
-	l := &lifter{m: m, holds: map[string]*ir.Type{}, quantized: map[*ir.Value]bool{}}
+	l := &lifter{m: m, holds: map[string]*ir.Type{}, operands: map[*ir.Op][]*ir.Quant{}}
 	l.survey()
 	for fn := range m.Funcs() {
 		l.storedArgs(fn.Body())
@@ -60,6 +60,9 @@ func lift(_ *ir.Env, m ir.Module) error {
 func (l *lifter) survey() {
 	var names []string
 	for op := range l.m.Walk() {
+		if quants := quantsOf(op.Operands()); isQuantized(quants) || isQuantized(quantsOf(op.Results())) {
+			l.operands[op] = quants
+		}
 		if op.Is(tfl.Dequantize) {
 			op.SetAttr(statedType, op.In(0).Type())
 		}
@@ -79,7 +82,6 @@ func (l *lifter) survey() {
 
 func (l *lifter) storedArgs(block *ir.Block) {
 	for _, arg := range block.Args() {
-		l.quantized[arg] = arg.Type().Quant() != nil
 		arg.SetType(storedAs(arg.Type()))
 	}
 }
@@ -92,9 +94,6 @@ func (l *lifter) block(block *ir.Block) {
 				name = "the custom op " + op.Str("custom_code")
 			}
 			l.refused.add(op.Loc, "cannot run "+name+": "+err.Error(), "use the model that this file was converted from")
-			for _, result := range op.Results() {
-				l.quantized[result] = result.Type().Quant() != nil
-			}
 		}
 	}
 }
@@ -117,19 +116,35 @@ func (l *lifter) op(op *ir.Op) {
 	case op.Def.Dialect() != tfl.Const.Dialect():
 		return
 	}
-	diag.Require(op.Is(tfl.Dequantize, tfl.Densify) || !slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return l.quantized[v] }),
-		"its operands are quantized, and lathe runs only float models")
 	b := builder{ir.Before(op)}
-	results := liftingOf(op)(b, op)
-	diag.Require(len(results) == len(op.Results()), "it has %d results, where %d are expected", len(op.Results()), len(results))
+	var results []*ir.Value
+	if operands, ok := l.operands[op]; ok {
+		results = quantizedOp{b, op, operands, quantsOf(op.Results())}.lift()
+	} else {
+		results = b.activated(op)
+	}
 	for i, result := range results {
-		if op.Attr(tfl.Activation) != nil && len(tfl.BuiltinOf(op).State) == 0 {
-			result = b.activate(op.Str(tfl.Activation), result)
-		}
-		l.quantized[result] = op.Out(i).Type().Quant() != nil
 		op.Out(i).ReplaceUses(result)
 	}
 	op.Erase()
+}
+
+// activated lifts a builtin with its fused activation.
+func (b builder) activated(op *ir.Op) []*ir.Value {
+	results := slices.Clone(liftingOf(op)(b, op))
+	diag.Require(len(results) == len(op.Results()), "it has %d results, where %d are expected", len(op.Results()), len(results))
+	for i, result := range results {
+		results[i] = b.activate(activationOf(op), result)
+	}
+	return results
+}
+
+// activationOf returns what is applied to an op's results. An LSTM's option is for its cells instead.
+func activationOf(op *ir.Op) string {
+	if op.Attr(tfl.Activation) == nil || len(tfl.BuiltinOf(op).State) > 0 {
+		return "NONE"
+	}
+	return op.Str(tfl.Activation)
 }
 
 func liftingOf(op *ir.Op) recipe {

@@ -3,7 +3,6 @@ package tftfl
 import (
 	"math"
 
-	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
@@ -23,35 +22,22 @@ func chooseQuantizedPair(b builder, op *ir.Op) *ir.Value {
 	return b.builtin(tfl.Dequantize, op, nil, b.MakeTyped(tfl.Quantize, bytes, ir.Attrs{"qtype": bytes}, op.In(0)))[0]
 }
 
-// parameters returns the scales and zero points of a quantized type, as floats that broadcast against x.
-func (b builder) parameters(q *ir.Quant, x *ir.Value) (scales, zeros *ir.Value) {
-	if q.Axis < 0 {
-		return b.scalar(ir.F32, q.Scales[0]), b.scalar(ir.F32, float64(q.ZeroPoints[0]))
-	}
-	scales = b.constant(dense.FromNumbers(tensor.Float32, q.Scales, len(q.Scales)))
-	zeros = b.constant(dense.FromNumbers(tensor.Float32, q.ZeroPoints, len(q.Scales)))
-	axis := ir.Axis(q.Axis, rankOf(x))
-	return b.along(scales, axis, x.Rank()), b.along(zeros, axis, x.Rank())
-}
-
 // liftQuantize gives the stored integers, which stand for a quantized tensor in tf.
 func liftQuantize(b builder, op *ir.Op) *ir.Value {
 	q, x := op.Out(0).Type().Quant(), op.In(0)
 	diag.Require(q != nil, "its result has no scale")
-	scales, zeros := b.parameters(q, x)
+	scales, zeros := perChannel(b, q, tensor.Float32, q.Scales, x), perChannel(b, q, tensor.Float32, q.ZeroPoints, x)
 	steps := b.div(x, scales)
 	rounded := b.mul(b.op(tf.Sign, steps), b.op(tf.Floor, b.add(b.op(tf.Abs, steps), 0.5)))
 	return b.cast(b.clamp(b.add(rounded, zeros), int(q.Min), int(q.Max)), storedAs(op.Out(0).Type()).Elem())
 }
 
 func liftDequantize(b builder, op *ir.Op) *ir.Value {
-	x := b.cast(op.In(0), ir.F32)
 	stated, _ := op.Attr(statedType).(*ir.Type)
 	if stated == nil || stated.Quant() == nil {
-		return x
+		return b.cast(op.In(0), ir.F32)
 	}
-	scales, zeros := b.parameters(stated.Quant(), x)
-	return b.mul(b.sub(x, zeros), scales)
+	return b.dequantized(stated.Quant(), op.In(0))
 }
 
 // statedType is the attribute that keeps the type of a Dequantize's operand while that is being lifted.

@@ -1,6 +1,9 @@
 package amd64
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+)
 
 // General registers, by their numbers in instructions.
 const (
@@ -19,6 +22,9 @@ type operand struct {
 	kind   operandKind
 	reg    int
 	offset int
+	// size is the bytes of memory that are touched, by which EVEX scales short displacements. If it is 0,
+	// they are a whole vector.
+	size int
 }
 
 type operandKind uint8
@@ -32,7 +38,12 @@ const (
 func register(reg int) operand        { return operand{kind: direct, reg: reg} }
 func memory(base, offset int) operand { return operand{kind: indirect, reg: base, offset: offset} }
 
-// opcode is a VEX-encoded instruction.
+func (o operand) sized(size int) operand {
+	o.size = size
+	return o
+}
+
+// opcode is an instruction that VEX or EVEX encodes.
 type opcode struct {
 	prefix byte // 0, or 1 to 3 for 66, F3 and F2.
 	table  byte // 1 to 3 for 0F, 0F38 and 0F3A.
@@ -43,6 +54,7 @@ type opcode struct {
 const (
 	xmm = 0
 	ymm = 1
+	zmm = 2
 )
 
 type assembler struct {
@@ -63,16 +75,35 @@ func (a *assembler) vex(op opcode, length byte, reg, second int, rm operand, imm
 	} else {
 		a.code = append(a.code, 0xc4, notR<<7|1<<6|notB<<5|op.table, last, op.code)
 	}
-	a.modRM(reg, rm, immediate)
+	a.modRM(reg, rm, 1, immediate)
+}
+
+// masking is the low bits of EVEX's last byte: a mask register, and perhaps zeroing.
+type masking byte
+
+const zeroing masking = 0x80
+
+// evex emits an instruction on any of the 32 registers, and on lanes of 32 bits or fewer.
+func (a *assembler) evex(op opcode, length byte, mask masking, reg, second int, rm operand, immediate ...byte) {
+	not := func(reg, bit int) byte { return ^byte(reg>>bit) & 1 }
+	var w byte
+	if op == vmovsdLoad || op == vmovsdStore {
+		w = 0x80
+	}
+	a.code = append(a.code, 0x62,
+		not(reg, 3)<<7|not(rm.reg, 4)<<6|not(rm.reg, 3)<<5|not(reg, 4)<<4|op.table,
+		w|^byte(second)&15<<3|4|op.prefix,
+		byte(mask)|length<<5|not(second, 4)<<3, op.code)
+	a.modRM(reg, rm, cmp.Or(rm.size, 16<<length), immediate)
 }
 
 // wide emits an instruction on 64-bit general registers.
 func (a *assembler) wide(code byte, reg int, rm operand, immediate ...byte) {
 	a.code = append(a.code, 0x48|byte(reg>>3)<<2|byte(rm.reg>>3), code)
-	a.modRM(reg, rm, immediate)
+	a.modRM(reg, rm, 1, immediate)
 }
 
-func (a *assembler) modRM(reg int, rm operand, immediate []byte) {
+func (a *assembler) modRM(reg int, rm operand, scale int, immediate []byte) {
 	fields := byte(reg&7)<<3 | byte(rm.reg&7)
 	switch rm.kind {
 	case direct:
@@ -84,8 +115,8 @@ func (a *assembler) modRM(reg int, rm operand, immediate []byte) {
 		var displacement []byte
 		switch {
 		case rm.offset == 0 && rm.reg&7 != rbp:
-		case rm.offset == int(int8(rm.offset)):
-			fields, displacement = 0x40|fields, []byte{byte(rm.offset)}
+		case rm.offset == scale*int(int8(rm.offset/scale)):
+			fields, displacement = 0x40|fields, []byte{byte(rm.offset / scale)}
 		default:
 			fields, displacement = 0x80|fields, word(rm.offset)
 		}

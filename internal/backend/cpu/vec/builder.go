@@ -118,8 +118,7 @@ func (b *Builder) Store(s S, offset int, access Access, v V) {
 
 // tempFor gives the encoder a spare register for accesses that it may have to piece together.
 func (b *Builder) tempFor(access Access) Reg {
-	whole := access.Size == 4 && access.Stride == 4 && int(access.Lanes) == b.Lanes
-	if whole || access.Stride == 0 || access.Lanes == 1 {
+	if access.Single() || access.Adjacent() && (b.Masked || access.Size == 4 && int(access.Lanes) == b.Lanes) {
 		return 0
 	}
 	return b.program.newReg(true)
@@ -138,6 +137,28 @@ func (b *Builder) Assign(variable, value V) {
 // Accumulate adds x·y to a variable.
 func (b *Builder) Accumulate(variable, x, y V) {
 	b.emit(Instr{Op: OpMulAdd, Dst: Reg(variable), A: Reg(x), B: Reg(y), C: Reg(variable)})
+}
+
+// AccumulatePairs adds to a variable the products of the two int16 in each lane of x and y.
+func (b *Builder) AccumulatePairs(variable, x, y V) {
+	if b.PairDots {
+		b.emit(Instr{Op: OpDotPairs, Dst: Reg(variable), A: Reg(x), B: Reg(y), C: Reg(variable)})
+		return
+	}
+	b.emit(Instr{Op: OpIntAdd, Dst: Reg(variable), A: Reg(variable), B: Reg(b.Binary(OpMulPairs, x, y))})
+}
+
+// AccumulateBytes adds to a variable the products of the four bytes in each lane of x and y. A machine
+// without the instruction takes those of x as unsigned, and is slow.
+func (b *Builder) AccumulateBytes(variable, x, y V) {
+	if b.ByteDots {
+		b.emit(Instr{Op: OpDotBytes, Dst: Reg(variable), A: Reg(x), B: Reg(y), C: Reg(variable)})
+		return
+	}
+	for shift := 0; shift < 32; shift += 8 {
+		product := b.Binary(OpIntMul, b.And(b.ShiftRight(b.ShiftLeft(x, shift), 24), b.Int(0xff)), b.ShiftRight(b.ShiftLeft(y, shift), 24))
+		b.emit(Instr{Op: OpIntAdd, Dst: Reg(variable), A: Reg(variable), B: Reg(product)})
+	}
 }
 
 // Unary applies an operation that has one operand.

@@ -31,14 +31,33 @@ func (b *Builder) Neg(x V) V { return b.Xor(x, b.Bits(signBit)) }
 func (b *Builder) withSign(magnitude, x V) V { return b.Or(magnitude, b.And(x, b.Bits(signBit))) }
 
 // Max returns the greater, or NaN if either is.
-func (b *Builder) Max(x, y V) V { return b.Or(b.Binary(OpGreaterOr, x, y), b.Compare(x, Unordered, x)) }
+func (b *Builder) Max(x, y V) V { return b.extreme(OpMax, x, y) }
 
 // Min returns the lesser, or NaN if either is.
-func (b *Builder) Min(x, y V) V { return b.Or(b.Binary(OpLessOr, x, y), b.Compare(x, Unordered, x)) }
+func (b *Builder) Min(x, y V) V { return b.extreme(OpMin, x, y) }
 
-// clamp keeps x within bounds, and keeps NaN.
+func (b *Builder) extreme(op Op, x, y V) V {
+	return b.vector(Instr{Op: op, A: Reg(x), B: Reg(y), Temp: b.program.newReg(true)})
+}
+
+// AtLeast is Max for a bound that is not NaN, which takes one instruction everywhere.
+func (b *Builder) AtLeast(bound, x V) V {
+	if b.QuickMax {
+		return b.Binary(OpMax, bound, x)
+	}
+	return b.Binary(OpGreaterOr, bound, x)
+}
+
+// AtMost is the same for Min.
+func (b *Builder) AtMost(bound, x V) V {
+	if b.QuickMax {
+		return b.Binary(OpMin, bound, x)
+	}
+	return b.Binary(OpLessOr, bound, x)
+}
+
 func (b *Builder) clamp(low float64, x V, high float64) V {
-	return b.Binary(OpLessOr, b.Float(high), b.Binary(OpGreaterOr, b.Float(low), x))
+	return b.AtMost(b.Float(high), b.AtLeast(b.Float(low), x))
 }
 
 // IsFinite returns a mask.
@@ -115,7 +134,7 @@ func (b *Builder) Logistic(x V) V {
 
 // Tanh returns the hyperbolic tangent.
 func (b *Builder) Tanh(x V) V {
-	magnitude := b.Binary(OpLessOr, b.Float(10), b.Abs(x))
+	magnitude := b.AtMost(b.Float(10), b.Abs(x))
 	e := b.boundedExpm1(b.Add(magnitude, magnitude))
 	return b.withSign(b.Div(e, b.Add(e, b.Float(2))), x)
 }

@@ -11,6 +11,12 @@ type Machine struct {
 	Lanes   int // 32-bit lanes in a vector.
 	Vectors int // Vector registers.
 	Scalars int // General registers that a kernel may use, besides the one that points to its frame.
+	// Masked machines load and store any number of adjacent lanes at once.
+	Masked bool
+	// QuickMax says that OpMax and OpMin are single instructions.
+	QuickMax bool
+	// PairDots and ByteDots say that the machine has OpDotPairs and OpDotBytes.
+	PairDots, ByteDots bool
 }
 
 // The layout of a frame, in bytes.
@@ -60,12 +66,15 @@ const (
 	OpDiv
 	OpGreaterOr // A if A > B, else B: so B when either is NaN.
 	OpLessOr    // A if A < B, else B.
-	OpMulAdd    // C + A·B, rounded once.
-	OpMulSub    // C - A·B, rounded once.
+	OpMax       // NaN if either is.
+	OpMin
+	OpMulAdd // C + A·B, rounded once.
+	OpMulSub // C - A·B, rounded once.
 	OpSqrt
-	OpRound   // To a whole number, by the Rounding in Imm.
-	OpCompare // A mask, by the Predicate in Imm.
-	OpToInt   // Truncates. The result is not defined outside the range of int32.
+	OpRound      // To a whole number, by the Rounding in Imm.
+	OpCompare    // A mask, by the Predicate in Imm.
+	OpToInt      // Truncates. The result is not defined outside the range of int32.
+	OpRoundToInt // As OpToInt, but rounds halves to even.
 	OpToFloat
 
 	OpAnd
@@ -83,6 +92,12 @@ const (
 	OpIntGreater
 	OpShiftLeft  // By Imm bits.
 	OpShiftRight // By Imm bits, keeping the sign.
+
+	OpMulPairs // The sum of the products of the two int16 in each lane of A and B.
+	OpDotPairs // C + that.
+	// C + the sum of the products of the four bytes in each lane of A and B. Those of B are signed. Those
+	// of A are signed or not as the machine has it.
+	OpDotBytes
 )
 
 // Rounding is a way to round to a whole number.
@@ -96,7 +111,7 @@ const (
 	ToZero
 )
 
-// Predicate compares floats. Only NotEqual and Unordered hold for NaN.
+// Predicate compares floats. Only NotEqual holds for NaN.
 type Predicate int64
 
 // The predicates.
@@ -104,7 +119,6 @@ const (
 	Equal Predicate = iota
 	Less
 	LessEqual
-	Unordered
 	NotEqual
 )
 
@@ -112,9 +126,25 @@ const (
 // where an array does. Lanes that a load leaves out hold anything.
 type Access struct {
 	Lanes  int32
-	Size   int32 // Bytes in an element: 4, or 1 for a byte that is widened with zeros or cut down.
+	Size   int32 // Bytes in an element: 4, 2 or 1. A store's values must fit.
 	Stride int32 // Bytes from one lane's element to the next. A load with 0 fills every lane.
+	Sign   Sign  // Of elements narrower than a lane.
 }
+
+// Sign says how narrow integers are widened.
+type Sign int32
+
+// The signs.
+const (
+	Unsigned Sign = iota
+	Signed
+)
+
+// Adjacent reports whether the elements follow one another.
+func (a Access) Adjacent() bool { return a.Stride == a.Size }
+
+// Single reports whether one element is touched.
+func (a Access) Single() bool { return a.Stride == 0 || a.Lanes == 1 }
 
 // Instr is one instruction. It has no padding, so its bytes identify it.
 type Instr struct {
@@ -124,7 +154,6 @@ type Instr struct {
 	A, B, C Reg
 	Temp    Reg // A register that the encoder may overwrite.
 	Access  Access
-	_       int32
 }
 
 // Program is a kernel.

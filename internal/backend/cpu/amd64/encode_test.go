@@ -14,7 +14,7 @@ import (
 // disassemble returns a program's instructions, without the two that end every kernel.
 func disassemble(t *testing.T, instrs ...vec.Instr) string {
 	t.Helper()
-	code := EncodeAVX2(&vec.Program{Instrs: instrs})
+	code := Encode(&vec.Program{Instrs: instrs}, AVX2)
 	var lines []string
 	for !bytes.HasPrefix(code, epilogue) {
 		inst, err := x86asm.Decode(code, 64)

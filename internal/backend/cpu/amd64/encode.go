@@ -1,0 +1,107 @@
+// Package amd64 encodes vec programs as x86-64 machine code, for AVX2 with FMA and for AVX-512.
+//
+// A kernel is called with its frame in RDI. It never touches RSP or RBP, so Go's signal handlers and
+// profiler can still walk the stack; every other register may be overwritten.
+package amd64
+
+import (
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/diag"
+)
+
+const frame = rdi
+
+var scalarRegisters = [...]int{rax, rcx, rdx, rbx, rsi, 8, 9, 10, 11, 12, 13, 14, 15}
+
+// The machines that Encode writes for. AVX512 needs the F, BW, DQ and VL parts. Either may be given dot
+// products, if the processor has VNNI at that width.
+var (
+	AVX2   = vec.Machine{Lanes: 8, Vectors: 16, Scalars: len(scalarRegisters)}
+	AVX512 = vec.Machine{Lanes: 16, Vectors: 32, Scalars: len(scalarRegisters), Masked: true}
+)
+
+func scalar(reg vec.Reg) int { return scalarRegisters[reg-1] }
+func vector(reg vec.Reg) int { return int(reg - 1) }
+
+var epilogue = []byte{0xc5, 0xf8, 0x77, 0xc3} // VZEROUPPER, RET
+
+type encoder struct {
+	assembler
+	vec.Machine
+	full      byte    // The length of a whole vector.
+	masks     []int32 // The counts of lanes that the mask registers from firstKeptMask on select.
+	constants map[int64]operand
+	loops     []loop
+}
+
+type loop struct{ top, skip int }
+
+// Encode returns the machine code of a program whose registers were allocated for a machine.
+func Encode(p *vec.Program, m vec.Machine) []byte {
+	e := encoder{Machine: m, full: ymm, constants: map[int64]operand{}}
+	if m.Masked {
+		e.full = zmm
+		e.keepMasks(p)
+	}
+	for i := range p.Instrs {
+		instr := &p.Instrs[i]
+		diag.Require(instr.Op == vec.OpConst || instr.Imm == int64(int32(instr.Imm)), "internal error: a kernel's offset needs more than 32 bits")
+		if instr.Op < vec.OpConst {
+			e.scalarOp(instr)
+		} else {
+			e.vectorOp(instr)
+		}
+	}
+	e.code = append(e.code, epilogue...)
+	return e.finish()
+}
+
+func (e *encoder) scalarOp(in *vec.Instr) {
+	const load, store, lea, loadInt32, add, test, set, incDec = 0x8b, 0x89, 0x8d, 0x63, 0x03, 0x85, 0xc7, 0xff
+	move := func(dst, src int) {
+		if dst != src {
+			e.wide(load, dst, register(src))
+		}
+	}
+	switch imm := int(in.Imm); in.Op {
+	case vec.OpArg:
+		e.wide(load, scalar(in.Dst), memory(frame, vec.ArgsOffset+8*imm))
+	case vec.OpFillScalar:
+		e.wide(load, scalar(in.Dst), memory(frame, imm))
+	case vec.OpSpillScalar:
+		e.wide(store, scalar(in.A), memory(frame, imm))
+	case vec.OpSet:
+		e.wide(set, 0, register(scalar(in.Dst)), word(imm)...)
+	case vec.OpOffset:
+		if imm == 0 {
+			move(scalar(in.Dst), scalar(in.A))
+		} else {
+			e.wide(lea, scalar(in.Dst), memory(scalar(in.A), imm))
+		}
+	case vec.OpIndexed:
+		e.wide(loadInt32, scalar(in.Temp), memory(scalar(in.B), imm))
+		move(scalar(in.Dst), scalar(in.A))
+		e.wide(add, scalar(in.Dst), register(scalar(in.Temp)))
+	case vec.OpPrefetch:
+		e.code = append(e.code, 0x40|byte(scalar(in.A)>>3), 0x0f, 0x18)
+		e.modRM(2, memory(scalar(in.A), imm), 1, nil) // PREFETCHT1
+	case vec.OpLoop:
+		var skip int
+		if in.A != 0 {
+			e.wide(test, scalar(in.A), register(scalar(in.A)))
+			skip = e.jump(ifZero)
+		}
+		e.loops = append(e.loops, loop{top: len(e.code), skip: skip})
+	case vec.OpCountDown:
+		// Only a spill, which keeps the flags, can come between this and the jump.
+		move(scalar(in.Dst), scalar(in.A))
+		e.wide(incDec, 1, register(scalar(in.Dst)))
+	case vec.OpRepeat:
+		ended := e.loops[len(e.loops)-1]
+		e.loops = e.loops[:len(e.loops)-1]
+		e.aim(e.jump(ifNotZero), ended.top)
+		if ended.skip != 0 {
+			e.aim(ended.skip, len(e.code))
+		}
+	}
+}
