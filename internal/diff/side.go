@@ -1,0 +1,103 @@
+package diff
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/probe"
+	"github.com/tensorlathe/lathe/internal/transform"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// side is one of the two models, with the values that its signature computes from its inputs.
+type side struct {
+	saved.Signature
+	model  *format.Model
+	module ir.Module
+	values []*ir.Value
+	call   probe.Call
+	seen   map[*ir.Value]*tensor.Tensor
+}
+
+func open(ctx context.Context, model *format.Model, key string) (*side, error) {
+	if keys := model.Keys(); len(keys) == 1 && (keys[0] == "main" || keys[0] == "serving_default") {
+		key = ""
+	}
+	key, err := format.ChooseKey(model.Keys(), key)
+	if err != nil {
+		return nil, err
+	}
+	if err := model.Refused[key]; err != nil {
+		return nil, err
+	}
+	s := &side{model: model, module: model.Module.Clone()}
+	format.Keep(s.module, key)
+	if err := pipeline.NewEnv(ctx).Run(s.module, transform.InlineAll, transform.RemoveForwarding, transform.RemoveDeadCode); err != nil {
+		return nil, err
+	}
+	s.Signature = probe.SignatureOf(s.module, key)
+	varies := map[*ir.Value]bool{}
+	for _, arg := range s.Func.Body().Args() {
+		varies[arg] = true
+	}
+	for op := range s.Func.Body().Ops() {
+		for _, result := range op.Results() {
+			varies[result] = slices.ContainsFunc(slices.Concat(op.Operands(), op.Captures()), func(v *ir.Value) bool { return varies[v] })
+			if varies[result] && len(result.Uses()) > 0 && result.Type().IsNumeric() {
+				s.values = append(s.values, result)
+			}
+		}
+	}
+	return s, nil
+}
+
+// run makes up inputs if there are none.
+func (s *side) run(ctx context.Context, inputs probe.Tensors) error {
+	model, err := probe.Load(ctx, probe.Tap(s.module, s.Signature, s.values), s.model.Files)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	if s.call.Inputs = inputs; inputs == nil {
+		s.call, err = model.Invent(ctx, s.Signature, 0)
+	} else {
+		s.call.Outputs, err = model.Run(ctx, s.Key, inputs)
+	}
+	s.seen = map[*ir.Value]*tensor.Tensor{}
+	for i, v := range s.values {
+		s.seen[v] = s.call.Outputs[probe.TapName(i)]
+	}
+	return err
+}
+
+func (s *side) returned(output string) *ir.Value {
+	return s.Func.Body().Returned()[slices.Index(s.Outputs, output)]
+}
+
+// output returns a result, as real numbers if it is quantized.
+func (s *side) output(name string) *tensor.Tensor {
+	if t := s.seen[s.returned(name)]; t != nil {
+		return t
+	}
+	return s.call.Outputs[name]
+}
+
+// stored quantizes real numbers for an input that takes integers in their place.
+func (s *side) stored(input string, t *tensor.Tensor) *tensor.Tensor {
+	typ := s.Func.Body().Args()[slices.Index(s.Inputs, input)].Type()
+	q := typ.Quant()
+	if q == nil || t.DType() != tensor.Float32 {
+		return t
+	}
+	values := dense.Numbers[float64](t)
+	for i, x := range values {
+		values[i] = min(max(math.Round(x/q.Scales[0])+float64(q.ZeroPoints[0]), float64(q.Min)), float64(q.Max))
+	}
+	return dense.FromNumbers(typ.DType(), values, t.Shape()...)
+}
