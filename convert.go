@@ -12,10 +12,15 @@ import (
 type Conversion struct {
 	Ops   int   // Its ops, not counting constants.
 	Bytes int64 // Its size.
+	// Warnings says what Convert could not check, and why. Each is an [*Error].
+	Warnings []error
 }
 
 // Convert reads the model at source, as [Load] does, and writes it to output. The name "model.tflite"
 // gives a TFLite file with all the signatures, and "model.mlir" StableHLO text with the default one.
+//
+// Convert runs the source and the output on the same inputs. If their results differ it fails, and names
+// the rewrite and the node at fault; see [WithCheckInputs] and [WithoutCheck].
 //
 // The same source gives the same bytes. If Convert fails, a file that was at output stays as it was.
 func Convert(ctx context.Context, source, output string, options ...Option) (_ *Conversion, err error) {
@@ -24,5 +29,5 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))
 	defer model.Close()
 	report := diag.Must(convert.File(ctx, model, output, chosen.writing))
-	return &Conversion{Ops: report.Ops, Bytes: report.Bytes}, nil
+	return &Conversion{Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings}, nil
 }

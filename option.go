@@ -115,7 +115,20 @@ func WithoutPasses(names ...string) Option {
 	return Option{"WithoutPasses", converting, func(s *settings) { s.writing.DisabledPasses = append(s.writing.DisabledPasses, names...) }}
 }
 
-// WithProgress has Convert report how many of the output's bytes it has written.
-func WithProgress(report func(done, total int64)) Option {
+// WithoutCheck has Convert write its output without running it and the source first. Weights then stream
+// from one to the other, and are never all in memory.
+func WithoutCheck() Option {
+	return Option{"WithoutCheck", converting, func(s *settings) { s.writing.NoCheck = true }}
+}
+
+// WithCheckInputs has Convert check its output on these inputs, in each signature that takes just those
+// names. The default is inputs that it makes up.
+func WithCheckInputs(inputs Tensors) Option {
+	return Option{"WithCheckInputs", converting, func(s *settings) { s.writing.Inputs = inputs }}
+}
+
+// WithProgress has Convert report how far each stage of its work, such as "writing", has come. The calls
+// never overlap.
+func WithProgress(report func(stage string, done, total int64)) Option {
 	return Option{"WithProgress", converting, func(s *settings) { s.writing.Progress = report }}
 }

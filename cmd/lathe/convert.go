@@ -7,27 +7,38 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/internal/diag"
 )
 
 func convertCommand() *cobra.Command {
 	var flags modelFlags
-	var output string
+	var output, inputs string
+	var noCheck bool
 	var disabled []string
 	var options []lathe.Option
 	command := &cobra.Command{
 		Use:   "convert MODEL -o OUT",
 		Short: "Convert a model to TFLite or MLIR",
 		Long: `Convert a model. OUT.tflite gives a TFLite file with all the signatures.
-OUT.mlir gives StableHLO text, or the dialect that --to names.`,
+OUT.mlir gives StableHLO text, or the dialect that --to names.
+The output is run beside the source, and is written only if their results agree.`,
 		Example: `  lathe convert saved_model -o model.tflite
   lathe convert frozen.pb --feed image --fetch logits -o model.tflite
   lathe convert saved_model --shape image=1,224,224,3 -o model.mlir`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
-			conversion, err := lathe.Convert(command.Context(), path, output, options...)
-			if err != nil {
+			options = append(options, lathe.WithCheckInputs(diag.Must(readArrays(inputs))))
+			if noCheck {
+				options = append(options, lathe.WithoutCheck())
+			}
+			bar := newProgress()
+			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)
+			if bar.clear(); err != nil {
 				return err
+			}
+			for _, warning := range conversion.Warnings {
+				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
 			}
 			_, err = fmt.Fprintf(command.OutOrStdout(), "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
 			return err
@@ -42,5 +53,8 @@ OUT.mlir gives StableHLO text, or the dialect that --to names.`,
 	command.Flags().StringArrayVar(&flags.Signatures, "signature", nil, "convert the signature with this `KEY`; repeatable (default: all for TFLite)")
 	command.Flags().StringSliceVar(&disabled, "disable-pass", nil, "leave out the optional pass with this `NAME`; repeatable")
 	_ = command.RegisterFlagCompletionFunc("disable-pass", completePasses)
+	fileFlag(command, "inputs", "", "a `FILE.npz` with the inputs on which to check the output (default: generated)", &inputs, "npz")
+	command.Flags().BoolVar(&noCheck, "no-check", false, "do not run the source and the output to compare them")
+	command.MarkFlagsMutuallyExclusive("inputs", "no-check")
 	return command
 }

@@ -30,9 +30,10 @@ func diffCommand() *cobra.Command {
 		},
 		RunE: action(func(command *cobra.Command, _ string) error {
 			options.Inputs = diag.Must(readArrays(inputs))
+			flags.IfApplicable = true
 			var models []*format.Model
 			for _, path := range command.Flags().Args() {
-				model := diag.Must(format.OpenAny(command.Context(), path, flags.Options))
+				model := diag.Must(format.OpenPath(command.Context(), path, flags.Options))
 				defer model.Close()
 				models = append(models, model)
 			}

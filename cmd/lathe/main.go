@@ -55,7 +55,7 @@ or MLIR text.`,
   lathe run saved_model --inputs images.npz`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), optCommand())
+	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), optCommand())
 	return root
 }
 

@@ -2,6 +2,7 @@
 package convert
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,7 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -24,14 +29,20 @@ type Options struct {
 	To string
 	// DisabledPasses names optional passes to leave out.
 	DisabledPasses []string
-	// Progress, if set, is told how many bytes of a .tflite file are written.
-	Progress func(done, total int64)
+	// NoCheck leaves out the comparison of the output's results with the source's.
+	NoCheck bool
+	// Inputs are for that comparison. If they are nil it makes some up.
+	Inputs probe.Tensors
+	// Progress, if set, is told how far each stage of long work has come.
+	Progress func(stage string, done, total int64)
 }
 
 // Report describes the file that was written.
 type Report struct {
 	Ops   int // Not counting constants.
 	Bytes int64
+	// Warnings says what could not be checked.
+	Warnings []error
 }
 
 // File converts a model, which it leaves as it is, and writes it to a path whose extension says the
@@ -39,10 +50,68 @@ type Report struct {
 func File(ctx context.Context, model *format.Model, path string, options Options) (report Report, err error) {
 	defer diag.Catch(&err)
 	j := diag.Must(newJob(model, path, options))
+	return j.run(ctx, path)
+}
+
+func (j *job) run(ctx context.Context, path string) (report Report, err error) {
+	defer diag.Catch(&err)
+	var recording errgroup.Group
+	var c *check
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		_ = recording.Wait() // Only a refusal, which says more, leaves it running.
+	}()
+	if !j.NoCheck {
+		recording.Go(func() (err error) {
+			defer diag.Catch(&err)
+			c, err = j.record(ctx)
+			return err
+		})
+	}
 	out := diag.Must(j.build(j.env(ctx)))
+	write := func(w io.Writer) error {
+		return out.write(ctx, w, func(done, total int64) { j.progress("writing", done, total) })
+	}
+	if !j.NoCheck { // The very bytes are checked, so they wait in memory.
+		data := bytes.NewBuffer(make([]byte, 0, out.size))
+		if err := write(data); err != nil {
+			return report, err
+		}
+		j.progress("checking", 0, 2)
+		if err := recording.Wait(); err != nil {
+			return report, err
+		}
+		j.progress("checking", 1, 2)
+		if err := c.verdict(ctx, diag.Must(j.readBack(data.Bytes()))); err != nil {
+			return report, err
+		}
+		report.Warnings, write = c.undecided, func(w io.Writer) error { _, err := data.WriteTo(w); return err }
+	}
 	counted := &counter{}
-	err = files.Replace(path, func(w io.Writer) error { return out.write(ctx, io.MultiWriter(w, counted), options.Progress) })
-	return Report{Ops: out.ops, Bytes: counted.bytes}, err
+	err = files.Replace(path, func(w io.Writer) error { return write(io.MultiWriter(w, counted)) })
+	report.Ops, report.Bytes = out.ops, counted.bytes
+	return report, err
+}
+
+// readBack returns the module that an output's bytes hold, under the source's names.
+func (j *job) readBack(data []byte) (ir.Module, error) {
+	m, err := j.target.decode(data)
+	if err != nil {
+		return m, diag.Errorf("internal error: the output cannot be read back: %w", err)
+	}
+	if j.target.oneSignature {
+		signature := saved.Signatures(j.source)[0]
+		signature.Func = saved.Signatures(m)[0].Func
+		saved.Export(signature)
+	}
+	return m, nil
+}
+
+func (j *job) progress(stage string, done, total int64) {
+	if j.Progress != nil {
+		j.Progress(stage, done, total)
+	}
 }
 
 type counter struct{ bytes int64 }
@@ -54,6 +123,7 @@ func (c *counter) Write(data []byte) (int, error) {
 
 // job is a conversion that can be run any number of times.
 type job struct {
+	Options
 	model    *format.Model
 	source   ir.Module // With only the signatures to convert.
 	target   target
@@ -72,7 +142,7 @@ func newJob(model *format.Model, path string, options Options) (*job, error) {
 	if i := slices.IndexFunc(disabled, func(pass *ir.Pass) bool { return !pass.Optional }); i >= 0 {
 		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).Fix("the optional ones are %s", optionalPasses())
 	}
-	j := &job{model: model, source: model.Module.Clone(), target: target, disabled: disabled}
+	j := &job{Options: options, model: model, source: model.Module.Clone(), target: target, disabled: disabled}
 	return j, j.chooseSignatures()
 }
 

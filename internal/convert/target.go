@@ -18,12 +18,14 @@ type target struct {
 	oneSignature bool
 	lower        func(*ir.Env, ir.Module) error
 	encode       func(ir.Module) (*output, error)
+	decode func([]byte) (ir.Module, error)
 }
 
 // output is a converted model that is ready to write.
 type output struct {
 	module ir.Module
 	ops    int
+	size int64 // Or 0 if it is not known until it is written.
 	write  func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
 }
 
@@ -36,7 +38,7 @@ var dialects = map[string]target{
 func targetFor(extension, dialect string) (target, error) {
 	switch {
 	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
-		return target{lower: toTFLite, encode: asFlatbuffer}, nil
+		return target{lower: toTFLite, encode: asFlatbuffer, decode: tflite.Read}, nil
 	case extension == ".tflite":
 		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
 	case extension != ".mlir":
@@ -48,6 +50,7 @@ func targetFor(extension, dialect string) (target, error) {
 	if !ok {
 		return target{}, diag.Errorf("there is no dialect %q", dialect).Fix("choose stablehlo, tf or tfl")
 	}
+	found.decode = func(text []byte) (ir.Module, error) { return syntax.Parse("the output", text) }
 	return found, nil
 }
 
@@ -64,12 +67,8 @@ func asFlatbuffer(m ir.Module) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &output{m, file.Ops, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
-		return file.Write(ctx, w, func(done int64) {
-			if progress != nil {
-				progress(done, file.Size)
-			}
-		})
+	return &output{m, file.Ops, file.Size, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
+		return file.Write(ctx, w, func(done int64) { progress(done, file.Size) })
 	}}, nil
 }
 

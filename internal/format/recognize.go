@@ -120,6 +120,9 @@ func (s source) damaged(kind Kind, err error) error {
 
 // checkOptions refuses the options that do not apply to a format.
 func (s source) checkOptions(kind Kind) {
+	if s.options.IfApplicable {
+		return
+	}
 	if kind != SavedModel && len(s.options.Tags) > 0 {
 		diag.Throwf("%s is a %s, and only a SavedModel has tags", s.name, kind)
 	}

@@ -103,6 +103,18 @@ func (m *Model) Keys() []string { return slices.Sorted(maps.Keys(m.signatures)) 
 // Signature returns the signature with this key, or nil.
 func (m *Model) Signature(key string) *Signature { return m.signatures[key] }
 
+// Stateful reports whether a call may change a variable or a table.
+func (m *Model) Stateful() bool {
+	for _, signature := range m.signatures {
+		for op := range signature.Func.Walk() {
+			if op.Has(ir.WritesState) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func errClosed() error { return diag.Errorf("the model is closed: %w", fs.ErrClosed) }
 
 // acquire keeps the device alive until release, and fails if the model is closed.

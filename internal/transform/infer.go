@@ -221,9 +221,7 @@ func failWhenTaken(region *ir.Block, fault error, results []*ir.Type) {
 		yield.Prev().Erase()
 	}
 	b := ir.AtEnd(region, diag.Node(located.Where))
-	b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{
-		tf.Scalar(b, ir.I1, 0), tf.ConstantOf(b, dense.Of([]string{located.Message})),
-	}})
+	b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{tf.Scalar(b, ir.I1, 0)}, Attrs: ir.Attrs{"message": located.Message}})
 	var zeros []*ir.Value
 	for _, typ := range results {
 		zeros = append(zeros, tf.Constant(b, ir.Splat(typ, dense.Zeros(typ.DType()))))
