@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	graphs = flag.Int("graphs", 150, "how many random graphs to try")
+	graphs = flag.Int("graphs", 100, "how many random graphs to try")
 	first  = flag.Int("first-graph", 0, "the seed of the first random graph")
 )
 

@@ -30,10 +30,10 @@ func newEvaluator(ctx context.Context) *evaluator {
 
 func (e *evaluator) Evaluate(op *ir.Op, operands []*ir.Constant) (results []*ir.Constant, ok bool) {
 	err := diag.Try(op.Loc, func() {
-		if host.Find(op) != nil {
-			results = constantsOf(op, diag.Must(host.Run(e.ctx, op, contentsOf(operands))))
-		} else if op.Def.Registered() && tfhlo.Supports(op) {
+		if op.Def.Registered() && tfhlo.Supports(op) {
 			results = e.interpret(lowered(op, operands))
+		} else if host.Find(op) != nil {
+			results = constantsOf(op, diag.Must(host.Run(e.ctx, op, contentsOf(operands))))
 		}
 	})
 	return results, err == nil && results != nil

@@ -25,11 +25,13 @@ func RandomProgram(seed uint64) ir.Module {
 		for steps := 2 + g.random.IntN(12); len(r.values) <= steps; {
 			g.Loc = diag.Node("node" + string(rune('a'+len(r.values))))
 			// A move that does not fit its operand throws, and leaves only dead ops.
+			g.dropUnused(r.values)
 			_ = diag.Try(g.Loc, func() {
 				y := pick(r, moves...)(r, r.value())
 				diag.Require(y.Rank() > 0 && y.Rank() <= 6 && !slices.Contains(y.Shape()[1:], ir.Dynamic), "a size is open")
 				count := dense.Count(y.Shape()[1:]) * max(y.Dim(0), 1)
 				diag.Require(count > 0 && count <= 2000 && !slices.Contains(y.Shape(), 0), "the size is unhandy")
+				g.takesAnyBatch()
 				r.values = append(r.values, y)
 			})
 		}
@@ -46,6 +48,21 @@ func (g *Graph) dropUnused(results Values) {
 	for _, op := range slices.Backward(slices.Collect(g.body.Ops())) {
 		if op.Unused() && !slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return slices.Contains(results, v) }) {
 			op.Erase()
+		}
+	}
+}
+
+// takesAnyBatch throws if the ops so far hold only for some sizes of the input's open axis.
+func (g *Graph) takesAnyBatch() {
+	const unlikely = 11
+	trial := g.body.Clone(ir.Mapping{})
+	if x := trial.Args()[0]; x.Dim(0) < 0 {
+		x.SetType(x.Type().WithShape(append([]int{unlikely}, x.Shape()[1:]...)...))
+	}
+	facts := ir.NewFacts()
+	for op := range trial.Ops() {
+		for i, typ := range diag.Must(facts.Infer(op)) {
+			op.Out(i).SetType(typ)
 		}
 	}
 }
