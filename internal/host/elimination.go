@@ -20,6 +20,8 @@ func init() {
 		c.Return(solve(c, broadcastTo(dense.FromComplexes(c.DType(0), slices.Concat(identity(n)...), n, n), c.In(0).Shape())))
 	}, tf.MatrixInverse)
 	register(determinants, tf.MatrixDeterminant, tf.LogMatrixDeterminant)
+	register(lowerUpper, tf.Lu)
+	register(solveTridiagonal, tf.TridiagonalSolve)
 }
 
 // matrix is a list of rows.
@@ -77,8 +79,8 @@ func addRow(to []complex128, factor complex128, row []complex128) {
 	}
 }
 
-// eliminate makes a upper triangular, with partial pivoting, and does the same to the rows of b. It returns
-// the sign of the permutation of the rows.
+// eliminate replaces a by its upper factor, with the lower one below the diagonal, by partial pivoting. It
+// does the same to the rows of b, and returns the sign of the permutation of the rows.
 func (c *Call) eliminate(a, b matrix) (sign complex128) {
 	sign = 1
 	for k := range a {
@@ -93,9 +95,9 @@ func (c *Call) eliminate(a, b matrix) (sign complex128) {
 			a[k], a[pivot], b[k], b[pivot], sign = a[pivot], a[k], b[pivot], b[k], -sign
 		}
 		for i := k + 1; i < len(a) && a[k][k] != 0; i++ {
-			factor := -a[i][k] / a[k][k]
-			addRow(a[i][k:], factor, a[k][k:])
-			addRow(b[i], factor, b[k])
+			a[i][k] /= a[k][k]
+			addRow(a[i][k+1:], -a[i][k], a[k][k+1:])
+			addRow(b[i], -a[i][k], b[k])
 		}
 	}
 	return sign
@@ -122,6 +124,57 @@ func solve(c *Call, rhs *tensor.Tensor) *tensor.Tensor {
 		}
 	}
 	return fromMatrices(c.DType(0), solutions, rhs.Shape()...)
+}
+
+func lowerUpper(c *Call) {
+	all, batch, n, columns := matricesOf(c.In(0))
+	var order []int
+	for _, a := range all {
+		original := slices.Clone(a)
+		c.eliminate(a, newMatrix(ir.SameSize(n, columns), 0))
+		for k, row := range a {
+			diag.Require(row[k] != 0, "the matrix is not invertible")
+			order = append(order, slices.IndexFunc(original, func(other []complex128) bool { return &other[0] == &row[0] }))
+		}
+	}
+	c.Return(fromMatrices(c.DType(0), all, c.In(0).Shape()...), dense.FromNumbers(c.DType(1), order, append(batch, n)...))
+}
+
+// solveTridiagonal pivots between neighbouring rows, which fills a second diagonal above the main one.
+func solveTridiagonal(c *Call) {
+	systems, batch, three, n := matricesOf(c.In(0))
+	solutions, rhsBatch, rows, columns := matricesOf(c.In(1))
+	ir.SameShape(append(batch, three, n), append(rhsBatch, 3, rows))
+	for s, diagonals := range systems {
+		x, band := solutions[s], newMatrix(n, 3)
+		for k := range n {
+			copy(band[k], []complex128{diagonals[2][k], diagonals[1][k], diagonals[0][k]})
+		}
+		singular := false
+		for k := range n {
+			// Row k now starts at the main diagonal, and so lines up with the next.
+			if band[k] = append(band[k][1:], 0); k+1 < n {
+				if cmplx.Abs(band[k+1][0]) > cmplx.Abs(band[k][0]) {
+					band[k], band[k+1], x[k], x[k+1] = band[k+1], band[k], x[k+1], x[k]
+				}
+				factor := -band[k+1][0] / band[k][0]
+				addRow(band[k+1], factor, band[k])
+				addRow(x[k+1], factor, x[k])
+			}
+			singular = singular || band[k][0] == 0
+		}
+		for k := n - 1; k >= 0; k-- {
+			for next := k + 1; next < min(k+3, n); next++ {
+				addRow(x[k], -band[k][next-k], x[next])
+			}
+			for j := range columns {
+				if x[k][j] /= band[k][0]; singular {
+					x[k][j] = cmplx.NaN()
+				}
+			}
+		}
+	}
+	c.Return(fromMatrices(c.DType(0), solutions, c.In(1).Shape()...))
 }
 
 func determinants(c *Call) {

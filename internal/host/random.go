@@ -22,15 +22,9 @@ func init() {
 		}
 	}), tf.StatelessRandomUniformFullInt, tf.StatelessRandomUniformFullIntV2)
 	register(drawClasses, tf.Multinomial, tf.StatelessMultinomial)
+	register(shuffle, tf.RandomShuffle, tf.StatelessShuffle)
 	register(func(c *Call) {
-		if c.In(0).Rank() == 0 {
-			c.Return(c.In(0))
-		} else {
-			c.Return(takeRows(c.In(0), c.Rand().Perm(c.In(0).Dim(0))))
-		}
-	}, tf.RandomShuffle)
-	register(func(c *Call) {
-		p := c.generator()
+		p := c.generator(0)
 		c.Return([]*tensor.Tensor{dense.Vector(p.key), dense.Vector(p.counter[:]...), tensor.Scalar[int32](philoxAlgorithm)}[:len(c.Outputs)]...)
 	}, tf.StatelessRandomGetKeyCounter, tf.StatelessRandomGetKeyCounterAlg)
 	register(func(c *Call) { c.Return(tensor.Scalar[int32](philoxAlgorithm)) }, tf.StatelessRandomGetAlg)
@@ -42,8 +36,8 @@ const (
 	anyAlgorithm    = 3
 )
 
-// generator returns the one that the op's operands name, or else a fresh one.
-func (c *Call) generator() philox {
+// generator returns the one that the op's operands name, or else the next so many blocks of its own.
+func (c *Call) generator(blocks int) philox {
 	words := func(port string, count int) []uint64 {
 		values := dense.Numbers[uint64](c.Port(port)[0])
 		diag.Require(len(values) == count, "a random op's %s must hold %d integers, but holds %d", port, count, len(values))
@@ -59,8 +53,24 @@ func (c *Call) generator() philox {
 		}
 		return philox{key: words("key", 1)[0], counter: [2]uint64(words("counter", 2))}
 	}
-	source := c.Rand()
-	return philox{key: source.Uint64(), counter: [2]uint64{0, source.Uint64()}}
+	return c.reserve(blocks)
+}
+
+// blocksPerValue is how far TensorFlow moves along a series for each value that it draws.
+const blocksPerValue = 256
+
+func shuffle(c *Call) {
+	rows := c.In(0).Dim(0)
+	if rows < 2 {
+		c.Return(c.In(0))
+		return
+	}
+	order, p := dense.Iota(rows), c.generator(dense.CeilDiv(rows-1, 4))
+	for i := range rows - 1 {
+		j := i + int(p.uint32()%uint32(rows-i))
+		order[i], order[j] = order[j], order[i]
+	}
+	c.Return(takeRows(c.In(0), order))
 }
 
 // drawing is the kernel of an op that fills the shape in its first operand.
@@ -68,7 +78,7 @@ func drawing[T float64 | uint64](fill func(c *Call, p philox, values []T)) Kerne
 	return func(c *Call) {
 		shape := dense.Ints(c.ranked(0, 1))
 		values := make([]T, checkCount(dense.Zeros(tensor.Bool, shape...).Len(), "random numbers"))
-		fill(c, c.generator(), values)
+		fill(c, c.generator(blocksPerValue*len(values)), values)
 		c.Return(dense.FromNumbers(c.DType(0), values, shape...))
 	}
 }
@@ -116,7 +126,8 @@ func boundedIntegers(c *Call, p philox, values []uint64) {
 }
 
 func drawClasses(c *Call) {
-	rows, classes, samples, p := c.ranked(0, 2).Dim(0), c.In(0).Dim(1), checkCount(c.Int(1), "samples"), c.generator()
+	rows, classes, samples := c.ranked(0, 2).Dim(0), c.In(0).Dim(1), checkCount(c.Int(1), "samples")
+	p := c.generator(blocksPerValue * rows * dense.CeilDiv(samples, 4) * max(c.In(0).DType().Size(), 4))
 	diag.Require(classes > 0, "there are no classes to draw from")
 	drawn := make([]int, 0, checkCount(rows*samples, "samples"))
 	for logits := range slices.Chunk(dense.Numbers[float64](c.In(0)), classes) {

@@ -13,12 +13,18 @@ import (
 )
 
 func init() {
-	register(decodeRaw, tf.DecodeRaw)
+	register(decodeRaw, tf.DecodeRaw, tf.DecodePaddedRaw)
 	register(decodeCSV, tf.DecodeCSV)
 }
 
 func decodeRaw(c *Call) {
 	records, dtype, length := c.texts(0), c.DType(0), 0
+	if c.Op.Is(tf.DecodePaddedRaw) {
+		records, length = slices.Clone(records), checkCount(c.Int(1), "bytes")
+		for i, record := range records {
+			records[i] = (record + strings.Repeat("\x00", max(length-len(record), 0)))[:length]
+		}
+	}
 	for i, record := range records {
 		diag.Require(i == 0 || len(record) == length, "the strings must be of one length, but have %d and %d bytes", length, len(record))
 		length = len(record)

@@ -36,7 +36,7 @@ type Store struct {
 
 	mutex sync.Mutex
 	locks map[Resource]chan struct{} // Each is full while a call holds it; a wait for one can be cancelled.
-	draws map[*ir.Op]uint64          // How often each seeded random op has run.
+	draws map[*ir.Op]uint64          // How many blocks of its series each seeded random op has taken.
 	epoch int                        // Counts resets.
 }
 
@@ -146,16 +146,17 @@ func (t *Transaction) get(resource Resource) Value {
 	return t.base[resource]
 }
 
-// Rand returns a generator for one run of a random op. If the op has a seed, its runs since the model
-// was loaded or reset always draw the same series.
-func (c *Call) Rand() *rand.Rand {
+// reserve returns a generator for one run of a random op, which may draw so many blocks. If the op has a
+// seed, its runs since the model was loaded or reset go on along one series.
+func (c *Call) reserve(blocks int) philox {
 	seed, seed2 := uint64(c.Op.Int("seed")), uint64(c.Op.Int("seed2"))
 	if seed == 0 && seed2 == 0 {
-		return rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+		return philox{key: rand.Uint64(), counter: [2]uint64{0, rand.Uint64()}}
 	}
 	s := c.State.store
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.draws[c.Op]++
-	return rand.New(rand.NewPCG(rand.NewPCG(seed, seed2).Uint64(), s.draws[c.Op]))
+	p := philox{key: seed, counter: [2]uint64{s.draws[c.Op], seed2}}
+	s.draws[c.Op] += uint64(blocks)
+	return p
 }

@@ -14,6 +14,8 @@ var (
 	Identity        = forwarding("Identity", "input: T -> output: T", "Its input.")
 	IdentityN       = forwarding("IdentityN", "input: T... -> output: T...", "Its inputs.")
 	Snapshot        = forwarding("Snapshot", "input: T -> output: T", "A copy of its input.")
+	DeepCopy        = forwarding("DeepCopy", "x: T -> y: T", "A copy of its input.")
+	GuaranteeConst  = forwarding("GuaranteeConst", "input: T -> output: T", "Its input, which is promised not to change.")
 	StopGradient    = forwarding("StopGradient", "input: T -> output: T", "Its input, through which no gradient flows.")
 	PreventGradient = forwarding("PreventGradient", "input: T -> output: T", "Its input, which may not be differentiated.")
 

@@ -56,6 +56,9 @@ var (
 		Name: "AddN", Doc: "The sum of tensors of one shape.", Ports: "inputs: N*T -> sum: T", Traits: ir.Elementwise,
 		Infer: func(c *ir.Inference) { setCommonShape(c, 0) },
 	})
+	Igamma      = incomplete("Igamma", "a: T, x: T", "The lower regularized incomplete gamma function.")
+	Igammac     = incomplete("Igammac", "a: T, x: T", "The upper regularized incomplete gamma function.")
+	Betainc     = incomplete("Betainc", "a: T, b: T, x: T", "The regularized incomplete beta function.")
 	ClipByValue = broadcasting("ClipByValue", "t: T, clip_value_min: T, clip_value_max: T -> output: T", 0, nil, "max(min(t, clip_value_max), clip_value_min).")
 	SelectV2    = broadcasting("SelectV2", "condition: bool, t: T, e: T -> output: T", 0, nil, "t where the condition holds, or else e.")
 	Select      = pure(ir.Def{
@@ -72,6 +75,10 @@ func binary(name string, traits ir.Trait, infer func(*ir.Inference), doc string)
 
 func broadcasting(name, ports string, traits ir.Trait, attrs ir.Attrs, doc string) *ir.Def {
 	return pure(ir.Def{Name: name, Doc: doc, Ports: ports, Attrs: attrs, Traits: ir.Elementwise | traits, Infer: broadcastAll})
+}
+
+func incomplete(name, operands, doc string) *ir.Def {
+	return pureHost(ir.Def{Name: name, Doc: doc, Ports: operands + " -> z: T", Infer: broadcastAll})
 }
 
 func equality(name, doc string) *ir.Def {

@@ -29,6 +29,13 @@ var (
 		Name: "DecodeRaw", Doc: "The numbers whose bytes are each string, along a new axis.", Ports: "bytes: string -> output: out_type",
 		Attrs: ir.Attrs{"little_endian": true}, Infer: withShape(func(c *ir.Inference, shape []int) { c.Set(0, append(shape, ir.Dynamic)...) }),
 	})
+	DecodePaddedRaw = pureHost(ir.Def{
+		Name: "DecodePaddedRaw", Doc: "DecodeRaw of strings that are cut, or padded with zeros, to fixed_length bytes.",
+		Ports: "input_bytes: string, fixed_length: int32 -> output: out_type", Attrs: ir.Attrs{"little_endian": true},
+		Infer: withShape(func(c *ir.Inference, shape []int) {
+			c.Set(0, append(shape, quotient(sizeIn(c, 1), c.Op.Out(0).Type().DType().Size()))...)
+		}),
+	})
 	DecodeCSV = pureHost(ir.Def{
 		Name: "DecodeCSV", Doc: "The fields of each line, a tensor for each column.", Ports: "records: string, record_defaults: OUT_TYPE... -> output: OUT_TYPE...",
 		Attrs: ir.Attrs{"field_delim": ",", "use_quote_delim": true, "na_value": "", "select_cols": ir.List{}}, Infer: likeOperand(0),

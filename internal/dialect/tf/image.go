@@ -118,3 +118,20 @@ func inferCombinedSuppression(c *ir.Inference) {
 	c.Set(2, batch, count)
 	c.Set(3, batch)
 }
+
+// Ops that warp images by a projective transform for each, which maps the result's pixels to the source's.
+var (
+	ImageProjectiveTransformV2 = warping("ImageProjectiveTransformV2", "")
+	ImageProjectiveTransformV3 = warping("ImageProjectiveTransformV3", ", fill_value: float32")
+)
+
+func warping(name, operands string) *ir.Def {
+	return pureHost(ir.Def{
+		Name: name, Doc: "Rotates, shears, scales or shifts images, sampling NEAREST or BILINEAR.",
+		Ports: "images: dtype, transforms: float32, output_shape: int32" + operands + " -> transformed_images: dtype", Attrs: ir.Attrs{"fill_mode": "CONSTANT"},
+		Infer: func(c *ir.Inference) {
+			batch, _, channels := Format{}.Split(c.ShapeOfRank(0, 4))
+			c.Set(0, Format{}.Join(batch, sizesOfLength(c, 2, 2), channels)...)
+		},
+	})
+}

@@ -16,6 +16,10 @@ var (
 	MatrixSolve = pureHost(ir.Def{
 		Name: "MatrixSolve", Doc: "Solves a square system.", Ports: "matrix: T, rhs: T -> output: T", Attrs: ir.Attrs{"adjoint": false}, Infer: withShape(inferSolve),
 	})
+	TridiagonalSolve = pureHost(ir.Def{
+		Name: "TridiagonalSolve", Doc: "Solves a system given by its upper, main and lower diagonals; NaN if it is singular.",
+		Ports: "diagonals: T, rhs: T -> output: T", Infer: likeOperand(1),
+	})
 	MatrixInverse = pureHost(ir.Def{
 		Name: "MatrixInverse", Doc: "The inverse.", Ports: "input: T -> output: T", Attrs: ir.Attrs{"adjoint": false}, Infer: withShape(inferSquare),
 	})
@@ -40,6 +44,15 @@ var (
 			batch, rows, columns := matrices(shape, false)
 			c.Set(0, append(batch, rows, FactorSize(c.Op, rows, columns))...)
 			c.Set(1, append(batch, FactorSize(c.Op, rows, columns), columns)...)
+		}),
+	})
+	Lu = pureHost(ir.Def{
+		Name: "Lu", Doc: "The unit lower and the upper factor in one matrix, and the order of the rows that they give.",
+		Ports: "input: T -> lu: T, p: output_idx_type", Attrs: ir.Attrs{"output_idx_type": ir.I32},
+		Infer: withShape(func(c *ir.Inference, shape []int) {
+			batch, size := squares(shape)
+			c.Set(0, append(batch, size, size)...)
+			c.Set(1, append(batch, size)...)
 		}),
 	})
 	Svd = pureHost(ir.Def{

@@ -2,8 +2,7 @@ package tf
 
 import "github.com/tensorlathe/lathe/internal/ir"
 
-// Random ops whose results differ from call to call. They follow TensorFlow's distributions, but not its
-// sequences.
+// Random ops whose results differ from call to call. With a seed they give TensorFlow's sequence.
 var (
 	RandomUniform        = drawing("RandomUniform", "shape: T -> output: dtype", shapedBy(0), "Floats from 0 up to 1.")
 	RandomStandardNormal = drawing("RandomStandardNormal", "shape: T -> output: dtype", shapedBy(0), "Floats of mean 0 and variance 1.")
@@ -31,6 +30,9 @@ var (
 	StatelessMultinomial = pureHost(ir.Def{
 		Name: "StatelessMultinomial", Doc: "Classes drawn from each row of logits.", Ports: "logits: T, num_samples: int32, seed: Tseed -> output: output_dtype",
 		Attrs: ir.Attrs{"output_dtype": ir.I64}, Infer: inferSamples,
+	})
+	StatelessShuffle = pureHost(ir.Def{
+		Name: "StatelessShuffle", Doc: "The rows in a random order.", Ports: "value: T" + keyPorts + " -> output: T", Infer: likeInput,
 	})
 	StatelessRandomGetKeyCounter    = keyed("StatelessRandomGetKeyCounter", "")
 	StatelessRandomGetKeyCounterAlg = keyed("StatelessRandomGetKeyCounterAlg", ", alg: int32")

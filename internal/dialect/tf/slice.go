@@ -30,6 +30,10 @@ var (
 		Name: "TensorStridedSliceUpdate", Doc: "The input, with value broadcast to where StridedSlice would read.",
 		Ports: "input: T, begin: Index, end: Index, strides: Index, value: T -> output: T", Infer: likeInput,
 	})
+	XlaDynamicUpdateSlice = pure(ir.Def{
+		Name: "XlaDynamicUpdateSlice", Doc: "The input with update written at indices, which are clamped so that it fits.",
+		Ports: "input: T, update: T, indices: Tindices -> output: T", Infer: likeInput,
+	})
 )
 
 func inferSlice(c *ir.Inference) {

@@ -21,6 +21,14 @@ var sliceRules = rules{
 		b := l.boxOf(x.Shape())
 		return l.write(x, l.BroadcastTo(l.in(4), b.result...), b)
 	}),
+	tf.XlaDynamicUpdateSlice: pairwise(func(l lowering, x, update *ir.Value) *ir.Value {
+		ir.SameShape(l.in(2).Shape(), []int{x.Rank()})
+		starts := make([]*ir.Value, x.Rank())
+		for axis := range starts {
+			starts[axis] = l.item(l.in(2), axis)
+		}
+		return l.DynamicUpdateSlice(x, update, starts)
+	}),
 }
 
 func slice(l lowering, x, begin *ir.Value) *ir.Value {

@@ -3,7 +3,6 @@ package tftfl
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -83,27 +82,4 @@ func chooseUpdateSlice(b builder, op *ir.Op) *ir.Value {
 	box := slices.Concat(slices.Repeat([]size{b.fixed(1)}, depth), b.dims(x)[depth:])
 	start := b.padAxis(b.reshapeTo(b.int32(indices), depth), 0, 0, x.Rank()-depth, nil)
 	return b.builtin(tfl.DynamicUpdateSlice, op, nil, x, b.reshape(op.In(2), box...), start)[0]
-}
-
-// liftUpdateSlice gathers the update to each place, so that where it starts decides no shape.
-func liftUpdateSlice(b builder, op *ir.Op) *ir.Value {
-	x, update, rank := op.In(0), op.In(1), rankOf(op.In(0))
-	diag.Require(rankOf(update) == rank, "the update has rank %d, and the tensor %d", update.Rank(), rank)
-	inside := b.scalar(ir.I1, 1)
-	for axis := range rank {
-		whole, part := b.dim(x, axis), b.dim(op.In(1), axis)
-		if whole.known >= 0 && whole.known == part.known {
-			continue
-		}
-		start := b.clamp(b.gather(b.int32(op.In(2)), b.index(axis), 0), 0, b.sub(whole.value(), part.value()))
-		offsets := b.sub(b.iota(whole), start)
-		nearest := b.clamp(offsets, 0, b.sub(part.value(), 1))
-		inside = b.op(tf.LogicalAnd, inside, b.along(b.op(tf.Equal, offsets, nearest), axis, rank))
-		if part.known != 1 {
-			update = b.gather(update, nearest, axis)
-		}
-	}
-	y := b.choose(inside, update, x)
-	y.SetType(ir.Refine(y.Type(), x.Type()))
-	return y
 }

@@ -35,7 +35,7 @@ var allRules = func() rules {
 	all := rules{}
 	for _, family := range []rules{
 		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules, zetaRules, gradientRules, normRules, einsumRules,
-		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colourRules, quantizeRules,
+		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colourRules, quantizeRules, speechRules, cellRules,
 	} {
 		maps.Copy(all, family)
 	}

@@ -1,0 +1,122 @@
+"""Ops that create, move, select and sort elements, and control flow."""
+
+import numpy as np
+import tensorflow as tf
+
+from op_cases.table import booleans, case, complexes, f32, i32, i64, integers, normal, op, text
+
+op("Fill", i32([2, 3]), normal(), grad=True)
+op("Empty", [2, 3], dtype="int32", init=True)
+op("Range", i32(7), i32(-3), i32(-4))
+op("Range", f32(0.5), f32(2.1), f32(0.3))
+op("Range", i32(1), i32(5), i32(-1), fails=True)
+op("LinSpace", f32(1), f32(3), 5)
+op("OneHot", i32([[0, 2], [-1, 7]]), 3, f32(5), f32(-1), axis=1)
+for name in "Shape", "Size", "Rank":
+    op(name, normal(2, 0, 3))
+op("ShapeN", [normal(2), normal(1, 3)], out_type="int64")
+op("BroadcastArgs", i32([2, 1]), i32([5, 1, 3]))
+op("BroadcastGradientArgs", i32([2, 1]), i32([5, 1, 3]))
+op("ConcatOffset", 1, [i32([2, 2]), i32([2, 5]), i32([2, 1])])
+
+op("Reshape", normal(2, 6), [3, -1, 2], grad=True)
+op("Reshape", normal(2, 6), i32([5, -1]), fails=True)
+op("ExpandDims", normal(2, 3), -2, grad=True)
+op("Squeeze", normal(1, 3, 1), axis=[-1], grad=True)
+op("Squeeze", normal(1, 3, 1))
+op("Transpose", normal(2, 3, 4), [1, 2, 0], grad=True)
+op("ConjugateTranspose", complexes(2, 3), [1, 0])
+op("BroadcastTo", normal(3, 1), [2, 3, 4], grad=True)
+op("Tile", normal(2, 3), [2, 3], grad=True)
+op("Tile", text(["a", "b"]), [2])
+op("ReverseV2", normal(2, 3, 4), [0, -1], grad=True)
+op("Reverse", normal(2, 3), [False, True])
+op("ReverseSequence", normal(4, 3, 2), i32([4, 0, 2]), seq_dim=0, batch_dim=1, grad=True)
+op("Roll", normal(3, 5), [2, -7], [0, 1], grad=True)
+op("Pad", normal(2, 3), [[1, 0], [2, 3]], grad=True)
+op("PadV2", normal(2, 3), i32([[1, 0], [0, 2]]), 7.0, grad=True)
+for mode in "REFLECT", "SYMMETRIC":
+    op("MirrorPad", normal(3, 4), [[1, 2], [3, 0]], mode=mode, grad=True)
+op("ConcatV2", [normal(2, 3), normal(2, 0), normal(2, 1)], -1, grad=True)
+op("Concat", 0, [normal(2, 3), normal(1, 3)])
+op("Pack", [normal(2, 3), normal(2, 3)], axis=-1, grad=True)
+op("Unpack", normal(2, 3), num=3, axis=1, grad=True)
+op("Split", 1, normal(2, 6), num_split=3, grad=True)
+op("SplitV", normal(6, 2), [1, -1, 2], 0, num_split=3, grad=True)
+for shape in (1, 4, 6, 4), (2, 2, 2, 8):
+    op("SpaceToDepth", normal(*shape), block_size=2, grad=True)
+    op("DepthToSpace", normal(*shape), block_size=2, grad=True)
+op("SpaceToBatchND", normal(2, 3, 5, 2), [2, 3], [[1, 0], [0, 1]], grad=True)
+op("BatchToSpaceND", normal(6, 2, 2), [3], [[1, 2]], grad=True)
+op("SpaceToBatch", normal(1, 3, 4, 1), [[1, 0], [0, 0]], block_size=2)
+op("BatchToSpace", normal(4, 2, 2, 1), [[0, 1], [0, 0]], block_size=2)
+
+op("Slice", normal(4, 5), [1, 2], [2, -1], grad=True)
+op("Slice", normal(4, 5), i32([1, 2]), [2, 2], grad=True)
+op("Slice", normal(4, 5), i32([3, 2]), [2, 2], fails=True)
+case("strided_slice", lambda x: (x[::-1, 3:0:-2], x[..., None, 1], x[-9:9:3, 2:2]), normal(4, 5, 3), grad=True)
+case("strided_slice", lambda x, i: (x[i, 1:], x[:, -i], x[:i]), normal(4, 5), i32(2), grad=True)
+case("strided_slice", lambda x, i: x[i], normal(4), i32(4), fails=True)
+op("StridedSliceGrad", [4, 5], [3, 0], [0, 5], [-2, 2], normal(2, 3), grad=True)
+op("TensorStridedSliceUpdate", normal(4, 5), [0, 1], [4, 5], [2, 3], normal(2, 2), grad=True)
+op("Gather", normal(5, 2), integers(0, 5, 2, 3), grad=True)
+op("GatherV2", normal(2, 5, 3), integers(0, 5), 1, grad=True)
+for axis, batch in (1, 1), (2, 1), (3, 1), (2, 2), (3, 2):
+    op("GatherV2", normal(2, 3, 3, 3), integers(0, 3, 2, 3, 2), axis, batch_dims=batch, grad=True)
+op("GatherV2", normal(3), i32([3]), 0, fails=True)
+op("GatherV2", text(["a", "b"]), i32([1, 1, 0]), 0)
+op("GatherNd", normal(3, 4, 2), integers(0, 3, 5, 2), grad=True)
+op("GatherNd", normal(3, 4), i32([[1, 4]]), fails=True)
+op("ScatterNd", integers(0, 3, 6, 1), normal(6, 2), [3, 2], grad=True)
+op("TensorScatterUpdate", normal(3, 3), i32([[0, 1], [2, 2]]), normal(2), grad=True)
+for name in "Add Sub Max Min".split():
+    op("TensorScatter" + name, normal(3, 2), integers(0, 3, 5, 1), normal(5, 2), grad=True)
+for name in "Sum Prod Max Min".split():
+    op("UnsortedSegment" + name, normal(6, 2), i32([2, 0, -1, 2, 0, 0]), 4, grad=name != "Prod")
+    op("Segment" + name, normal(4, 2), i32([0, 0, 2, 2]))
+op("SegmentMean", normal(4, 2), i32([0, 0, 2, 2]))
+op("SparseToDense", i32([[0, 1], [2, 0]]), [3, 2], normal(2), 9.0)
+op("InvertPermutation", i32([2, 0, 3, 1]))
+op("Bincount", integers(0, 6, 9), 5, normal(9))
+op("DenseBincount", integers(0, 4, 2, 5), 4, f32([]), binary_output=True)
+op("HistogramFixedWidth", normal(17), [-1.0, 1.0], 4)
+op("UnravelIndex", i32([5, 11]), i32([3, 4]))
+op("Diag", normal(2, 2), grad=True)
+op("DiagPart", normal(3, 3), grad=True)
+op("MatrixDiag", normal(2, 3), grad=True)
+op("MatrixDiagPart", normal(2, 3, 4), grad=True)
+op("MatrixSetDiag", normal(3, 4), normal(3), grad=True)
+op("MatrixBandPart", normal(2, 4, 5), 1, 0, grad=True)
+for version in "V2", "V3":
+    op("MatrixDiag" + version, normal(2, 3), [-1, 0], 3, 4, 9.0)
+    op("MatrixDiagPart" + version, normal(3, 4), [-1, 2], 9.0)
+    op("MatrixSetDiag" + version, normal(3, 4), normal(2, 3), [1, 2])
+
+op("TopKV2", normal(3, 7), 3, grad=True)
+op("TopKV2", integers(0, 3, 9), i32(5))
+op("NthElement", normal(3, 7), 2, reverse=True)
+op("InTopK", normal(4, 5), integers(0, 5, 4), k=2)
+op("InTopKV2", normal(4, 5), integers(0, 5, 4), 2)
+case("sort", lambda x: (tf.sort(x, 0), tf.argsort(x, stable=True)), normal(4, 5))
+for name in "LowerBound", "UpperBound":
+    op(name, f32([[0, 1, 1, 3]]), f32([[-1, 1, 2, 3, 4]]))
+op("Where", booleans(3, 4))
+for name in "Unique", "UniqueWithCounts":
+    op(name, integers(0, 4, 9))
+    op(name + "V2", integers(0, 2, 6, 2), i64([0]))
+op("ListDiff", i32([1, 2, 3, 2]), i32([3, 5]))
+op("DynamicPartition", normal(5, 2), integers(0, 3, 5), num_partitions=3)
+for name in "DynamicStitch", "ParallelDynamicStitch":
+    op(name, [i32([2, 0]), i32([[1]])], [normal(2, 3), normal(1, 1, 3)])
+case("boolean_mask", lambda x: tf.boolean_mask(x, x[:, 0] > 0), normal(6, 2))
+case("repeat", lambda x, n: tf.repeat(x, n, 0), normal(3, 2), i32([2, 0, 1]))
+
+for taken in True, False:
+    case("cond", lambda x, p: tf.cond(p, lambda: tf.sin(x) * x, lambda: 2 * x), normal(3), np.array(taken), grad=True)
+for index in 0, 1, 7:
+    case("switch", lambda x, i: tf.switch_case(i, [lambda: x * x, lambda: tf.exp(x), lambda: -x]), normal(3), i32(index), grad=True)
+case("while", lambda x, w, n: tf.while_loop(lambda i, y: i < n, lambda i, y: (i + 1, tf.tanh(y * w) + x), (0, x))[1], normal(3), normal(3), i32(4), grad=True)
+case("while", lambda x: tf.while_loop(lambda y: tf.reduce_sum(y * y) < 99, lambda y: (y * 1.5 + x,), (x,)), normal(3), grad=True)
+case("scan", lambda x, w: tf.scan(lambda total, row: tf.tanh(total * w + row), x, tf.zeros_like(w)), normal(5, 3), normal(3), grad=True)
+case("map", lambda x: tf.map_fn(lambda row: tf.cond(row[0] > 0, lambda: row * row, lambda: tf.cumsum(row)), x), normal(5, 3), grad=True)
+case("nested_loops", lambda x: tf.map_fn(lambda m: tf.foldl(lambda a, b: tf.sin(a) * b, m), x), normal(2, 3, 2), grad=True)
