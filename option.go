@@ -115,6 +115,11 @@ func WithoutPasses(names ...string) Option {
 	return Option{"WithoutPasses", converting, func(s *settings) { s.writing.DisabledPasses = append(s.writing.DisabledPasses, names...) }}
 }
 
+// WithFusedLSTM has Convert write TFLite's one op for an LSTM in place of a loop. It fails if no loop fits.
+func WithFusedLSTM() Option {
+	return Option{"WithFusedLSTM", converting, func(s *settings) { s.writing.FuseLSTM = true }}
+}
+
 // WithoutCheck has Convert write its output without running it and the source first. Weights then stream
 // from one to the other, and are never all in memory.
 func WithoutCheck() Option {

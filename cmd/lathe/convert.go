@@ -13,7 +13,6 @@ import (
 func convertCommand() *cobra.Command {
 	var flags modelFlags
 	var output, inputs string
-	var noCheck bool
 	var disabled []string
 	var options []lathe.Option
 	command := &cobra.Command{
@@ -29,9 +28,6 @@ The output is run beside the source, and is written only if their results agree.
 		RunE: action(func(command *cobra.Command, path string) error {
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
 			options = append(options, lathe.WithCheckInputs(diag.Must(readArrays(inputs))))
-			if noCheck {
-				options = append(options, lathe.WithoutCheck())
-			}
 			bar := newProgress()
 			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)
 			if bar.clear(); err != nil {
@@ -54,7 +50,8 @@ The output is run beside the source, and is written only if their results agree.
 	command.Flags().StringSliceVar(&disabled, "disable-pass", nil, "leave out the optional pass with this `NAME`; repeatable")
 	_ = command.RegisterFlagCompletionFunc("disable-pass", completePasses)
 	fileFlag(command, "inputs", "", "a `FILE.npz` with the inputs on which to check the output (default: generated)", &inputs, "npz")
-	command.Flags().BoolVar(&noCheck, "no-check", false, "do not run the source and the output to compare them")
+	switchFlag(command, "no-check", "do not run the source and the output to compare them", &options, lathe.WithoutCheck())
+	switchFlag(command, "fuse-lstm", "write TFLite's fused op for each LSTM whose sizes are known", &options, lathe.WithFusedLSTM())
 	command.MarkFlagsMutuallyExclusive("inputs", "no-check")
 	return command
 }

@@ -54,6 +54,17 @@ func (m *modelFlags) options() []lathe.Option {
 	return options
 }
 
+// switchFlag adds a flag that takes no value, and turns an option on.
+func switchFlag(command *cobra.Command, name, usage string, options *[]lathe.Option, option lathe.Option) {
+	command.Flags().BoolFunc(name, usage, func(text string) error {
+		on, err := strconv.ParseBool(text)
+		if on {
+			*options = append(*options, option)
+		}
+		return err
+	})
+}
+
 // countFlag adds a flag for a number that is at least 1.
 func countFlag(command *cobra.Command, name, usage string, count *int) {
 	command.Flags().Func(name, usage, func(text string) (err error) {

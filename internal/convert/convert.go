@@ -29,6 +29,8 @@ type Options struct {
 	To string
 	// DisabledPasses names optional passes to leave out.
 	DisabledPasses []string
+	// FuseLSTM asks for TFLite's fused op in place of the loops that spell an LSTM.
+	FuseLSTM bool
 	// NoCheck leaves out the comparison of the output's results with the source's.
 	NoCheck bool
 	// Inputs are for that comparison. If they are nil it makes some up.
@@ -143,6 +145,17 @@ func newJob(model *format.Model, path string, options Options) (*job, error) {
 		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).Fix("the optional ones are %s", optionalPasses())
 	}
 	j := &job{Options: options, model: model, source: model.Module.Clone(), target: target, disabled: disabled}
+	if options.FuseLSTM {
+		if !target.builtins {
+			return nil, diag.Errorf("only TFLite has a fused LSTM").Fix("name an output that ends in .tflite")
+		}
+		j.target.lower = func(env *ir.Env, m ir.Module) error {
+			if err := target.lower(env, m); err != nil {
+				return err
+			}
+			return fuseLSTM(env, m)
+		}
+	}
 	return j, j.chooseSignatures()
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
@@ -16,6 +17,7 @@ import (
 // target is a dialect, and the format in which it is written.
 type target struct {
 	oneSignature bool
+	builtins bool // Whether the dialect is tfl.
 	lower        func(*ir.Env, ir.Module) error
 	encode       func(ir.Module) (*output, error)
 	decode func([]byte) (ir.Module, error)
@@ -32,13 +34,13 @@ type output struct {
 var dialects = map[string]target{
 	"stablehlo": {oneSignature: true, lower: toStableHLO, encode: asText},
 	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.Prepare...) }, encode: asText},
-	"tfl":       {lower: toTFLite, encode: asText},
+	"tfl":       {builtins: true, lower: toTFLite, encode: asText},
 }
 
 func targetFor(extension, dialect string) (target, error) {
 	switch {
 	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
-		return target{lower: toTFLite, encode: asFlatbuffer, decode: tflite.Read}, nil
+		return target{builtins: true, lower: toTFLite, encode: asFlatbuffer, decode: tflite.Read}, nil
 	case extension == ".tflite":
 		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
 	case extension != ".mlir":
@@ -60,6 +62,20 @@ func toTFLite(env *ir.Env, m ir.Module) error {
 		return env.Run(m, transform.InlineAll, tftfl.Select)
 	}
 	return env.Run(m, pipeline.ToTFLite...)
+}
+
+func fuseLSTM(env *ir.Env, m ir.Module) error {
+	if err := env.Run(m, tftfl.FuseLSTM); err != nil {
+		return err
+	}
+	for op := range m.Walk() {
+		if op.Is(tfl.UnidirectionalSequenceLSTM) {
+			return nil
+		}
+	}
+	return diag.Errorf("the model has no LSTM that can be fused").
+		Note("that needs known sizes, the usual activations, states that start as zeros, no mask, and no use of the last cell state").
+		Fix("pin the shapes of the inputs with --shape NAME=SIZES, or leave out --fuse-lstm")
 }
 
 func asFlatbuffer(m ir.Module) (*output, error) {

@@ -6,12 +6,13 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
-// standalone holds the passes that no job uses, but that can be asked for by name.
-var standalone = []*ir.Pass{state.ArraysToLists, transform.Inline, transform.OneUsePerFunction}
+// standalone holds the passes that no job uses by default, but that can be asked for by name.
+var standalone = []*ir.Pass{state.ArraysToLists, transform.Inline, transform.OneUsePerFunction, tftfl.FuseLSTM}
 
 // Passes returns every pass, ordered by name.
 func Passes() []*ir.Pass {

@@ -73,11 +73,22 @@ var (
 
 	UnidirectionalSequenceLSTM = recurrent("unidirectional_sequence_lstm", 44,
 		options(71, activation, cellClip, projClip, flag("time_major"), asymmetric, flag("diagonal_recurrent_tensors")))
+
+	BidirectionalSequenceLSTM = stateful("bidirectional_sequence_lstm", 52, "inputs... -> outputs...",
+		options(69, activation, cellClip, projClip, flag("merge_outputs"), Field{Attr: "time_major", Kind: Bool, Default: true}, asymmetric), 35, 36, 37, 38)
+)
+
+// Simpler recurrent cells.
+var (
+	RNN                       = stateful("basic_rnn", 24, remembering, options(7, activation, asymmetric), 4)
+	UnidirectionalSequenceRNN = stateful("unidirectional_sequence_rnn", 35, remembering, options(31, flag("time_major"), activation, asymmetric), 4)
+	SVDF                      = stateful("svdf", 27, remembering, options(6, integer("rank"), activation, asymmetric), 4)
 )
 
 const (
 	weighted    = "input, filter, bias -> output"
 	transposed  = "output_shape, filter, input, bias -> output"
+	remembering = "input, weights, state_weights, bias, state -> output"
 	suppressing = "boxes, scores, max_output_size, iou_threshold, score_threshold"
 )
 
@@ -100,7 +111,11 @@ func pool(name string, code int) *ir.Def {
 }
 
 func recurrent(name string, code int, options Options) *ir.Def {
-	def := define(name, code, "inputs... -> outputs...", 0, options, kernel{takes: "f32", indices: map[int]string{2: "f32"}})
-	byDef[def].State = []int{18, 19}
+	return stateful(name, code, "inputs... -> outputs...", options, 18, 19)
+}
+
+func stateful(name string, code int, ports string, options Options, state ...int) *ir.Def {
+	def := define(name, code, ports, 0, options, kernel{takes: "f32", indices: map[int]string{2: "f32"}})
+	byDef[def].State = state
 	return def
 }

@@ -1,6 +1,10 @@
 package tfl
 
-import "github.com/tensorlathe/lathe/internal/ir"
+import (
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
 
 // Ops that a file holds as tensors, or as the end of a subgraph.
 var (
@@ -53,9 +57,9 @@ func random(name string, code int, ports string) *ir.Def {
 
 // unsupported names the builtins that have no definition here, for messages.
 var unsupported = map[int]string{
-	10: "hashtable_lookup", 15: "lsh_projection", 24: "basic_rnn", 27: "svdf", 29: "concat_embeddings", 30: "skip_gram", 31: "call",
-	33: "embedding_lookup_sparse", 35: "unidirectional_sequence_rnn", 46: "bidirectional_sequence_rnn", 51: "delegate",
-	52: "bidirectional_sequence_lstm", 203: "dilate", 205: "reduce_window",
+	10: "hashtable_lookup", 15: "lsh_projection", 29: "concat_embeddings", 30: "skip_gram", 31: "call",
+	33: "embedding_lookup_sparse", 46: "bidirectional_sequence_rnn", 51: "delegate",
+	203: "dilate", 205: "reduce_window",
 }
 
 // Unsupported returns the name of a builtin that has no definition, or "" if even that is not known.
@@ -64,6 +68,11 @@ func Unsupported(code int) string { return unsupported[code] }
 // Constant adds a constant.
 func Constant(b *ir.Builder, value *ir.Constant) *ir.Value {
 	return b.MakeTyped(Const, value.Type(), ir.Attrs{"value": value})
+}
+
+// Vector adds a constant vector of int32.
+func Vector(b *ir.Builder, values ...int) *ir.Value {
+	return Constant(b, ir.ConstantOf(dense.FromNumbers(tensor.Int32, values, len(values))))
 }
 
 // None adds the value that stands for an operand that is left out.

@@ -22,7 +22,8 @@ type Builtin struct {
 	// Operands is how many operands the op has. Those that a file leaves out are NoValue. It is 0 if the
 	// number varies.
 	Operands int
-	// State lists the operands that the kernel updates in place, and that keep their values between calls.
+	// State lists the operands that the kernel updates in place, and that keep their values between calls
+	// unless an op gives them.
 	State []int
 
 	kernel
@@ -103,7 +104,7 @@ func (b *Builtin) Version(op *ir.Op) (version int, err error) {
 		version = b.versionFor(op.In(b.data), b.takes)
 	}
 	for i, operand := range op.Operands() {
-		if elems, ok := b.indices[i]; ok {
+		if elems, ok := b.indices[i]; ok && !Absent(operand) {
 			version = max(version, b.versionFor(operand, elems))
 		}
 	}

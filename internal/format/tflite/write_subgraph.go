@@ -84,7 +84,7 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 	}
 	var inputs []int
 	for i, operand := range slices.Concat(op.Operands(), captures) {
-		if slices.Contains(builtin.State, i) {
+		if slices.Contains(builtin.State, i) && operand.Constant() != nil {
 			inputs = append(inputs, g.addTensor(operand.Type(), op.Loc.Node+"/state", slots{tensorIsVariable: true}))
 		} else {
 			inputs = append(inputs, g.tensorOf(operand))
@@ -92,6 +92,9 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 	}
 	if op.Is(tfl.TransposeConv) && inputs[3] < 0 {
 		inputs = inputs[:3] // The first versions of the kernel count their operands.
+	}
+	if op.Is(tfl.Reshape) && inputs[1] < 0 {
+		inputs = inputs[:1] // Its options give the shape.
 	}
 	outputs := g.tensorsOf(op.Results())
 	if op.Is(tfl.While) {
@@ -129,7 +132,7 @@ func (g *subgraphWriter) tensorOf(v *ir.Value) int {
 		name = v.Producer().Loc.Node
 	}
 	if c := v.Constant(); c == nil {
-		g.indices[v] = g.addTensor(v.Type(), name, slots{})
+		g.indices[v] = g.addTensor(v.Type(), name, slots{tensorIsVariable: unlessZero(slices.ContainsFunc(v.Uses(), isState))})
 	} else if index, ok := g.constants[c.ID()]; ok {
 		g.indices[v] = index
 	} else {
@@ -137,6 +140,11 @@ func (g *subgraphWriter) tensorOf(v *ir.Value) int {
 		g.constants[c.ID()] = g.indices[v]
 	}
 	return g.indices[v]
+}
+
+func isState(use ir.Use) bool {
+	builtin := tfl.BuiltinOf(use.Op)
+	return builtin != nil && slices.Contains(builtin.State, use.Index)
 }
 
 func (g *subgraphWriter) addTensor(t *ir.Type, name string, values slots) int {

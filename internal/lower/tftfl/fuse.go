@@ -29,12 +29,20 @@ func fuseBias(r *ir.Rewriter, op *ir.Op) bool {
 	if layer == nil || layer.Str(tfl.Activation) != "NONE" || !tfl.Absent(layer.In(-1)) && !match.Is(layer.In(-1), 0) {
 		return false
 	}
-	if result := layer.Out(0); bias.Rank() != 1 || result.Rank() < 1 || bias.Dim(0) < 0 || bias.Dim(0) != result.Dim(-1) {
+	if result := layer.Out(0); !isWeights(bias) || bias.Rank() != 1 || result.Rank() < 1 || bias.Dim(0) < 0 || bias.Dim(0) != result.Dim(-1) {
 		return false
 	}
 	operands := slices.Clone(layer.Operands())
 	operands[len(operands)-1] = bias
 	return absorb(r, layer, op, op.Str(tfl.Activation), operands)
+}
+
+// isWeights reports whether a value is the same on every call. Delegates take no other bias.
+func isWeights(v *ir.Value) bool {
+	for v.From(tfl.Quantize, tfl.Dequantize, tfl.FakeQuant) != nil {
+		v = v.Producer().In(0)
+	}
+	return v.Constant() != nil
 }
 
 var activationNames = map[*ir.Def]string{tfl.Relu: "RELU", tfl.Relu6: "RELU6", tfl.ReluN1To1: "RELU_N1_TO_1"}

@@ -1,9 +1,9 @@
 package tftfl
 
 import (
-	"github.com/tensorlathe/lathe/internal/dense"
+	"slices"
+
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -18,70 +18,44 @@ const (
 
 const inputGate, forgetGate, cellGate, outputGate = 0, 1, 2, 3
 
-type lstm struct{ *ir.Op }
+// lstm is one direction of an LSTM, with its operands in those places.
+type lstm struct {
+	*ir.Op
+	operands []*ir.Value
+}
 
 // operand returns nil for one that is left out.
 func (l lstm) operand(index int) *ir.Value {
-	if index >= len(l.Operands()) || tfl.Absent(l.In(index)) || l.In(index).Type().Count() == 0 {
+	if index >= len(l.operands) || tfl.Absent(l.operands[index]) || l.operands[index].Type().Count() == 0 {
 		return nil
 	}
-	return l.In(index)
+	return l.operands[index]
 }
 
-// liftLSTM keeps the two states in variables, as the interpreter keeps them from call to call.
 func liftLSTM(b builder, op *ir.Op) *ir.Value {
 	diag.Require(len(op.Operands()) > cellState && op.Attr("kernel_type") != "BASIC", "only the full kernel is supported")
 	diag.Require(op.Attr("diagonal_recurrent_tensors") != true, "its recurrent weights are diagonal")
-	l, x, m := lstm{op}, op.In(0), ir.ModuleOf(op)
-	var handles, states []*ir.Value
-	for _, index := range []int{outputState, cellState} {
-		// A file may state any shape with the right number of elements.
-		width := staticDim(op.In(recurrentWeights+outputGate), 1-index+outputState)
-		typ := ir.Tensor(ir.F32, dense.Count(staticShape(op.In(index)))/max(width, 1), width)
-		name := m.Symbols().Fresh(op.Loc.Node + "/state")
-		saved.AddVariable(m, saved.Variable{Name: name, Type: typ, Value: ir.Splat(typ, dense.Zeros(typ.DType()))})
-		handles = append(handles, tf.Handle(b.Builder, name, typ))
-		states = append(states, b.MakeTyped(tf.ReadVariableOp, typ, nil, handles[len(handles)-1]))
-	}
-	var y *ir.Value
-	switch {
-	case op.Is(tfl.LSTM):
-		states = l.step(b, x, states)
-		y = states[0]
-	case op.Bool("time_major"):
-		y, states = l.sequence(b, x, states)
-	default:
-		y, states = l.sequence(b, b.transpose(x, 1, 0, 2), states)
-		y = b.transpose(y, 1, 0, 2)
-	}
-	for i, handle := range handles {
-		b.ops(tf.AssignVariableOp, handle, states[i])
-	}
-	return y
+	return lstm{op, op.Operands()}.run(b, false)
 }
 
-// sequence steps along the first axis, and returns the outputs and the last states.
-func (l lstm) sequence(b builder, x *ir.Value, states []*ir.Value) (*ir.Value, []*ir.Value) {
-	steps := b.dim(x, 0)
-	count, outputs := steps.value(), b.fill(b.scalar(ir.F32, 0), append([]size{steps}, b.dims(states[0])...)...)
-	final := b.loop(append([]*ir.Value{b.index(0), outputs}, states...),
-		func(b builder, carried []*ir.Value) *ir.Value { return b.op(tf.Less, carried[0], count) },
-		func(b builder, carried []*ir.Value) []*ir.Value {
-			next := l.step(b, b.gather(x, carried[0], 0), carried[2:])
-			outputs := b.op(tf.TensorScatterUpdate, carried[1], b.reshapeTo(carried[0], 1, 1), b.expand(next[0], 0))
-			return append([]*ir.Value{b.add(carried[0], 1), outputs}, next...)
-		})
-	return final[1], final[2:]
+// liftBidirectionalLSTM takes the weights of each direction, then their states, and then an auxiliary input.
+func liftBidirectionalLSTM(b builder, op *ir.Op) (outputs []*ir.Value) {
+	const weights, states, auxiliary = outputState - 1, 2*outputState - 1, 2*outputState + 3
+	all := op.Operands()
+	diag.Require(len(all) >= auxiliary && lstm{op, all}.operand(auxiliary) == nil, "it has an auxiliary input")
+	for direction := range 2 {
+		operands := slices.Concat(all[:1], all[1+direction*weights:][:weights], all[states+2*direction:][:2])
+		outputs = append(outputs, lstm{op, operands}.run(b, direction == 1))
+	}
+	if op.Bool("merge_outputs") {
+		return []*ir.Value{b.concat(2, outputs...)}
+	}
+	return outputs
 }
 
-// loop adds a loop whose values keep their types.
-func (b builder) loop(initial []*ir.Value, test func(builder, []*ir.Value) *ir.Value, turn func(builder, []*ir.Value) []*ir.Value) []*ir.Value {
-	types := ir.Types(initial)
-	cond, body := ir.NewBlock(types...), ir.NewBlock(types...)
-	inCond, inBody := builder{b.Within(cond)}, builder{b.Within(body)}
-	inCond.ops(tf.Yield, test(inCond, cond.Args()))
-	inBody.ops(tf.Yield, turn(inBody, body.Args()))
-	return b.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: types, Regions: []*ir.Block{cond, body}}).Results()
+func (l lstm) run(b builder, backward bool) *ir.Value {
+	recurrent := l.operands[recurrentWeights+outputGate]
+	return cell{l.operands[outputState : cellState+1], []int{staticDim(recurrent, 1), staticDim(recurrent, 0)}, l.step}.run(b, l.Op, l.operands[0], backward)
 }
 
 // step returns the next output and cell states.
@@ -96,13 +70,13 @@ func (l lstm) step(b builder, x *ir.Value, states []*ir.Value) []*ir.Value {
 	cell = b.clipped(cell, l.Float("cell_clip"))
 	output = b.mul(b.op(tf.Sigmoid, l.gate(b, outputGate, x, output, cell)), b.activate(activation, cell))
 	if weights := l.operand(projection); weights != nil {
-		output = b.clipped(b.biased(b.dense(output, weights), l.In(projectionBias)), l.Float("proj_clip"))
+		output = b.clipped(b.biased(b.dense(output, weights), l.operands[projectionBias]), l.Float("proj_clip"))
 	}
 	return []*ir.Value{output, cell}
 }
 
 func (l lstm) gate(b builder, gate int, x, output, cell *ir.Value) *ir.Value {
-	sum := b.add(b.dense(x, l.In(inputWeights+gate)), b.dense(output, l.In(recurrentWeights+gate)))
+	sum := b.add(b.dense(x, l.operands[inputWeights+gate]), b.dense(output, l.operands[recurrentWeights+gate]))
 	if peephole := l.operand(peepholes + min(gate, cellGate)); peephole != nil && gate != cellGate {
 		sum = b.add(sum, b.mul(cell, peephole))
 	}
@@ -110,11 +84,7 @@ func (l lstm) gate(b builder, gate int, x, output, cell *ir.Value) *ir.Value {
 		centred := b.sub(sum, b.reduce(tf.Mean, sum, true, 1))
 		sum = b.mul(b.mul(centred, b.op(tf.Rsqrt, b.add(b.reduce(tf.Mean, b.op(tf.Square, centred), true, 1), 1e-8))), gain)
 	}
-	return b.biased(sum, l.In(gateBiases+gate))
-}
-
-func (b builder) dense(x, weights *ir.Value) *ir.Value {
-	return b.op(tf.MatMul, ir.Attrs{"transpose_b": true}, x, weights)
+	return b.biased(sum, l.operands[gateBiases+gate])
 }
 
 func (b builder) clipped(x *ir.Value, limit float64) *ir.Value {

@@ -109,6 +109,11 @@ var twins = []twin{
 	{tfl: tfl.L2Normalization, lift: one(liftL2Normalization)},
 	{tfl: tfl.LSTM, lift: one(liftLSTM)},
 	{tfl: tfl.UnidirectionalSequenceLSTM, lift: one(liftLSTM)},
+	{tfl: tfl.BidirectionalSequenceLSTM, lift: liftBidirectionalLSTM},
+	{tfl: tfl.RNN, lift: one(liftRNN)},
+	{tfl: tfl.UnidirectionalSequenceRNN, lift: one(liftRNN)},
+	{tfl: tfl.SVDF, lift: one(liftSVDF)},
+	{tfl: tfl.Custom, lift: liftCustom},
 
 	{tf: tf.ResizeBilinear, tfl: tfl.ResizeBilinear},
 	{tf: tf.ResizeNearestNeighbor, tfl: tfl.ResizeNearestNeighbor},
