@@ -20,7 +20,7 @@ type Model struct{ *runtime.Model }
 
 // Load starts a copy of a module, whose assets lie in files.
 func Load(ctx context.Context, m ir.Module, files fs.FS) (Model, error) {
-	running, err := runtime.Load(ctx, m.Clone(), runtime.Config{Files: files, Env: literal})
+	running, err := runtime.Load(ctx, m.Clone(), runtime.Config{Device: runtime.Brief, Files: files, Env: literal})
 	return Model{running}, err
 }
 

@@ -21,12 +21,25 @@ func New(threads int) backend.Device {
 	return portable.New(threads)
 }
 
+// NewBrief is New for programs that run only a few times. It compiles sooner, and holds less memory.
+func NewBrief(threads int) backend.Device {
+	if set := host(); set != nil {
+		target := set.target(cacheSize())
+		target.Brief = true
+		return engine.New(threads, target, set.compile)
+	}
+	return portable.New(threads)
+}
+
 func (set *instructionSet) device(threads, cacheSize int) backend.Device {
-	target := plan.Target{
+	return engine.New(threads, set.target(cacheSize), set.compile)
+}
+
+func (set *instructionSet) target(cacheSize int) plan.Target {
+	return plan.Target{
 		Class: func(n *plan.Nest) int { return int(classOf(n)) },
 		Lanes: set.Lanes, Cache: cacheSize, Pairs: true, ByteData: set.byteData,
 	}
-	return engine.New(threads, target, set.compile)
 }
 
 func (set *instructionSet) compile(n *plan.Nest, l *engine.Linker) engine.Step {

@@ -19,7 +19,7 @@ const (
 type chainer struct{ *fuser }
 
 func formStrips(steps []Step, target Target) []Step {
-	if target.Cache == 0 {
+	if target.Cache == 0 || target.Brief {
 		return steps
 	}
 	c := chainer{newFuser(steps, target)}

@@ -30,6 +30,8 @@ type Target struct {
 	Threads, Lanes int
 	// Cache is the bytes of cache that a thread has to itself. With 0, nothing is run in strips.
 	Cache int
+	// Brief says that the plan will run only a few times, so that strips and Winograd's method cannot pay.
+	Brief bool
 	// Pairs says that products of int16 with constants are fast. ByteData is the type of the bytes whose
 	// products with constant int8 are faster still, or 0.
 	Pairs    bool

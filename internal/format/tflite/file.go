@@ -47,13 +47,16 @@ func (b *buffers) addConstant(c *ir.Constant) int {
 	if c.Type().Elem() == ir.String {
 		return b.addBytes(encodeStrings(c.Must()))
 	}
-	diag.Require(c.Type().Width() >= 8 || c.Type().Elem() == ir.I1, "lathe cannot write constants of %s", c.Type().Elem().Describe())
-	b.list = append(b.list, buffer{size: int64(c.Type().Count()) * int64(c.Type().DType().Size()), load: func() ([]byte, error) {
+	size, pack := int64(c.Type().Count())*int64(c.Type().DType().Size()), func(data []byte) []byte { return data }
+	if c.Type().Width() == 4 {
+		size, pack = (size+1)/2, packNibbles
+	}
+	b.list = append(b.list, buffer{size: size, load: func() ([]byte, error) {
 		contents, err := c.Tensor()
 		if err != nil {
 			return nil, err
 		}
-		return contents.Bytes(), nil
+		return pack(contents.Bytes()), nil
 	}})
 	return len(b.list)
 }

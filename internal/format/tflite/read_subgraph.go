@@ -187,13 +187,3 @@ func (g *subgraphReader) constant(t table) *ir.Constant {
 	}
 	return g.constants[key]
 }
-
-// unpackNibbles gives a byte to each signed integer of four bits. The low half of a byte comes first.
-func unpackNibbles(data []byte, count int) []byte {
-	diag.Require(len(data) == (count+1)/2, "%d bytes do not hold %d integers of four bits", len(data), count)
-	unpacked := make([]byte, count)
-	for i := range unpacked {
-		unpacked[i] = byte(int8(data[i/2]<<(4-4*(i%2))) >> 4)
-	}
-	return unpacked
-}

@@ -100,3 +100,21 @@ func decodeStrings(data []byte, shape []int) *tensor.Tensor {
 	}
 	return dense.Of(values, shape...)
 }
+
+// unpackNibbles gives a byte to each signed integer of four bits. The low half of a byte comes first.
+func unpackNibbles(data []byte, count int) []byte {
+	diag.Require(len(data) == (count+1)/2, "%d bytes do not hold %d integers of four bits", len(data), count)
+	unpacked := make([]byte, count)
+	for i := range unpacked {
+		unpacked[i] = byte(int8(data[i/2]<<(4-4*(i%2))) >> 4)
+	}
+	return unpacked
+}
+
+func packNibbles(data []byte) []byte {
+	packed := make([]byte, (len(data)+1)/2)
+	for i, value := range data {
+		packed[i/2] |= value & 0xf << (4 * (i % 2))
+	}
+	return packed
+}

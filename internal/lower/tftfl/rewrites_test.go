@@ -1,0 +1,119 @@
+package tftfl_test
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+	. "github.com/tensorlathe/lathe/internal/pipeline/passtest" //nolint:staticcheck // Programs read best without the prefix.
+)
+
+func unary(want string, shape []int, build func(g *Graph, x *ir.Value) *ir.Value) Case {
+	return Case{Want: want, Build: func(g *Graph) Values { return Values{build(g, g.In(shape...))} }}
+}
+
+func TestFusions(t *testing.T) {
+	rows := []int{-1, 4}
+	hardSwish := func(g *Graph, x *ir.Value, three any) *ir.Value {
+		return g.Op(tf.Mul, g.Op(tf.Mul, x, g.Op(tf.Relu6, g.Op(tf.AddV2, x, three))), 1.0/6)
+	}
+	norm := func(g *Graph, x *ir.Value, axis int) *ir.Value {
+		return g.Op(tf.Mul, x, g.Op(tf.Rsqrt, g.Op(tf.Maximum, g.Op(tf.Sum, ir.Attrs{"keep_dims": true}, g.Op(tf.Square, x), []int{axis}), 1e-12)))
+	}
+	Check(t, map[string]Case{
+		"hard-swish": unary("hard_swish", rows, func(g *Graph, x *ir.Value) *ir.Value { return hardSwish(g, x, 3.0) }),
+		"hard-swish that widens": unary("add mul mul", []int{4}, func(g *Graph, x *ir.Value) *ir.Value {
+			return hardSwish(g, x, g.Op(tf.Fill, []int{2, 1}, 3.0))
+		}),
+		"gelu": unary("gelu", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.Mul, g.Op(tf.Mul, 0.5, x), g.Op(tf.AddV2, 1.0, g.Op(tf.Erf, g.Op(tf.RealDiv, x, math.Sqrt2))))
+		}),
+		"prelu": unary("prelu", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.AddV2, g.Op(tf.Relu, x), g.Op(tf.Mul, g.Weights(4), g.Op(tf.Relu, g.Op(tf.Neg, x))))
+		}),
+		"l2 norm":            unary("l2_normalization", rows, func(g *Graph, x *ir.Value) *ir.Value { return norm(g, x, -1) }),
+		"l2 norm of columns": unary("square sum maximum rsqrt mul", []int{3, 1}, func(g *Graph, x *ir.Value) *ir.Value { return norm(g, x, 0) }),
+		"layer": unary("fully_connected", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.Relu6, g.Op(tf.BiasAdd, g.Op(tf.MatMul, x, g.Weights(4, 1)), g.Weights(1)))
+		}),
+		"bias that widens": unary("fully_connected add", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.AddV2, g.Op(tf.MatMul, x, g.Weights(4, 1)), g.Weights(3))
+		}),
+		"bias that varies": unary("fully_connected add", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.AddV2, g.Op(tf.MatMul, x, g.Weights(4, 3)), g.In(3))
+		}),
+		"result used twice": unary("fully_connected relu mul", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			y := g.Op(tf.MatMul, x, g.Weights(4, 3))
+			return g.Op(tf.Mul, y, g.Op(tf.Relu, y))
+		}),
+	}, pipeline.ToTFLite...)
+}
+
+// lstm spells a loop as Keras does. Its gates lie in the given order, and it returns the results that keep picks.
+func lstm(g *Graph, turns int, order [4]int, keep ...int) (results Values) {
+	const steps, batch, units = 3, 2, 5
+	x, zeros := g.In(steps, batch, 4), g.Op(tf.Fill, []int{batch, units}, 0.0)
+	weights, recurrent, bias := g.Weights(4, 4*units), g.Weights(units, 4*units), g.Weights(4*units)
+	initial := Values{g.Ints([]int{0}), g.Op(tf.Fill, []int{steps, batch, units}, 0.0), zeros, zeros}
+	test := g.Region(ir.Types(initial), func(g *Graph, v Values) Values { return Values{g.Op(tf.Less, v[0], turns)} })
+	turn := g.Region(ir.Types(initial), func(g *Graph, v Values) Values {
+		sum := g.Op(tf.AddV2, g.Op(tf.MatMul, g.Op(tf.GatherV2, x, v[0], 0), weights), g.Op(tf.MatMul, v[2], recurrent))
+		parts := g.Ops(tf.Split, ir.Attrs{"num_split": 4}, 1, g.Op(tf.AddV2, sum, bias))
+		gate := func(i int) *ir.Value { return g.Op(tf.Sigmoid, parts[order[i]]) }
+		cell := g.Op(tf.AddV2, g.Op(tf.Mul, gate(1), v[3]), g.Op(tf.Mul, gate(0), g.Op(tf.Tanh, parts[order[2]])))
+		output := g.Op(tf.Mul, gate(3), g.Op(tf.Tanh, cell))
+		outputs := g.Op(tf.TensorScatterUpdate, v[1], g.Op(tf.Reshape, v[0], []int{1, 1}), g.Op(tf.ExpandDims, output, 0))
+		return Values{g.Op(tf.AddV2, v[0], 1), outputs, output, cell}
+	})
+	loop := g.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: ir.Types(initial), Regions: []*ir.Block{test, turn}})
+	for _, i := range keep {
+		results = append(results, loop.Out(i))
+	}
+	return results
+}
+
+func TestFuseLSTM(t *testing.T) {
+	usual := [4]int{0, 1, 2, 3}
+	for name, c := range map[string]struct {
+		fused bool
+		build func(g *Graph) Values
+	}{
+		"sequence":         {true, func(g *Graph) Values { return lstm(g, 3, usual, 1) }},
+		"last output":      {true, func(g *Graph) Values { return lstm(g, 3, usual, 2, 1) }},
+		"other gate order": {true, func(g *Graph) Values { return lstm(g, 3, [4]int{0, 2, 1, 3}, 1) }},
+		"stops early":      {false, func(g *Graph) Values { return lstm(g, 2, usual, 1) }},
+		"last cell":        {false, func(g *Graph) Values { return lstm(g, 3, usual, 3) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := must(Program(ir.F32, c.build))
+			file := written(t, source, append(slices.Clone(pipeline.ToTFLite), tftfl.FuseLSTM)...)
+			if ops := OpNames(file); strings.Contains(ops, "lstm") != c.fused || strings.Contains(ops, "while") == c.fused {
+				t.Errorf("the ops are %s", ops)
+			}
+			Same(t, Results(t, file), Results(t, source)) // The second call shows that no state is left over.
+		})
+	}
+}
+
+func TestAllRefusalsComeAtOnce(t *testing.T) {
+	m := must(Program(ir.F64, func(g *Graph) (results Values) {
+		for _, node := range []string{"first", "second"} {
+			g.Loc = diag.Node(node)
+			results = append(results, g.Op(tf.Sin, g.In(2)))
+		}
+		g.Loc = diag.Node("third")
+		return append(results, g.Op(tf.StringLength, g.Typed(ir.String, 2)))
+	}))
+	err := pipeline.NewEnv(t.Context()).Run(m, pipeline.ToTFLite...)
+	for _, words := range []string{"first: cannot write Sin", "does not take float64", "the same holds of second", "in float32", "third: cannot write StringLength"} {
+		if err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v, want %q in it", err, words)
+		}
+	}
+}
