@@ -58,3 +58,13 @@ func specs(names []string, types []*ir.Type) []Spec {
 func (s *Signature) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
 	return s.model.Call(ctx, s.signature, inputs)
 }
+
+// CallInto is [Signature.Call] for a caller that brings the outputs' memory. Each result is written into
+// the tensor that outputs has under its name, which must have the result's dtype and shape, and may share
+// memory with an input. Results that outputs lacks are added to it, so one map can serve call after call.
+// If the call fails, the tensors hold anything.
+//
+// Once warm, a call of a model that is all arithmetic then allocates nothing.
+func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) error {
+	return s.model.CallInto(ctx, s.signature, inputs, outputs)
+}

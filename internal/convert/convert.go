@@ -15,11 +15,11 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
-	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/probe"
 )
 
 // Options say how to convert. The signatures to keep and the shapes to pin are chosen when the model is

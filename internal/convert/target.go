@@ -17,17 +17,17 @@ import (
 // target is a dialect, and the format in which it is written.
 type target struct {
 	oneSignature bool
-	builtins bool // Whether the dialect is tfl.
+	builtins     bool // Whether the dialect is tfl.
 	lower        func(*ir.Env, ir.Module) error
 	encode       func(ir.Module) (*output, error)
-	decode func([]byte) (ir.Module, error)
+	decode       func([]byte) (ir.Module, error)
 }
 
 // output is a converted model that is ready to write.
 type output struct {
 	module ir.Module
 	ops    int
-	size int64 // Or 0 if it is not known until it is written.
+	size   int64 // Or 0 if it is not known until it is written.
 	write  func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
+	"github.com/tensorlathe/lathe/internal/memory"
 )
 
 const (
@@ -58,7 +59,7 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	if file.Size() > maxMessage && !tflite.Is(head) {
 		return nil, diag.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
 	}
-	s := source{fsys, name, make([]byte, file.Size()), options}
+	s := source{fsys, name, memory.Allocate(int(file.Size())), options}
 	if _, err := io.ReadFull(file, s.data); err != nil {
 		return nil, diag.Errorf("cannot read %s: %w", name, err)
 	}

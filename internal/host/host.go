@@ -61,7 +61,7 @@ func Run(ctx context.Context, op *ir.Op, inputs []*tensor.Tensor) (outputs []*te
 	if kernel == nil {
 		return nil, diag.At(op.Loc, "%s has no host kernel", op.Def.ShortName())
 	}
-	c := &Call{Op: op, Outputs: make([]Value, len(op.Results())), Context: ctx, State: NewStore(nil).Read()}
+	c := &Call{Op: op, Outputs: make([]Value, len(op.Results())), Context: ctx, State: new(NewStore(nil).Read())}
 	for _, input := range inputs {
 		c.Inputs = append(c.Inputs, input)
 	}

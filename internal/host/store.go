@@ -77,7 +77,7 @@ type Transaction struct {
 }
 
 // Read starts a call that writes nothing. It never waits.
-func (s *Store) Read() *Transaction { return &Transaction{store: s, base: s.Snapshot()} }
+func (s *Store) Read() Transaction { return Transaction{store: s, base: s.Snapshot()} }
 
 // LockOrder returns resources once each, in the order in which every call must lock them.
 func LockOrder(resources []Resource) []Resource {

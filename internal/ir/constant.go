@@ -22,6 +22,9 @@ type Constant struct {
 	splat *tensor.Tensor
 	load  func() (*tensor.Tensor, error)
 	id    func() string
+	// source is the constant whose elements this one rearranges, if any.
+	source      *Constant
+	permutation []int
 }
 
 var constantSerial atomic.Int64
@@ -126,8 +129,13 @@ func (c *Constant) As(typ *Type) *Constant {
 	case c.splat != nil:
 		return Splat(typ, c.splat)
 	}
-	return Recipe(typ, "view", func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reshape(in[0], typ.shape...) }, c)
+	view := Recipe(typ, "view", func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reshape(in[0], typ.shape...) }, c)
+	view.source = c
+	return view
 }
+
+// Source returns the constant of which c is a transpose, or with no permutation a reshape, or else nil.
+func (c *Constant) Source() (source *Constant, permutation []int) { return c.source, c.permutation }
 
 // Reshape returns the same elements in another shape.
 func (c *Constant) Reshape(shape ...int) *Constant { return c.As(c.typ.WithShape(shape...)) }
@@ -139,9 +147,11 @@ func (c *Constant) Transpose(permutation ...int) *Constant {
 		return c.As(typ)
 	}
 	permutation = slices.Clone(permutation)
-	return Recipe(typ, fmt.Sprint("transpose", permutation), func(in []*tensor.Tensor) *tensor.Tensor {
+	transposed := Recipe(typ, fmt.Sprint("transpose", permutation), func(in []*tensor.Tensor) *tensor.Tensor {
 		return dense.Transpose(in[0], permutation)
 	}, c)
+	transposed.source, transposed.permutation = c, permutation
+	return transposed
 }
 
 // Scale returns a float32 constant with slice i along axis multiplied by factors[i].

@@ -40,7 +40,7 @@ var Flatten = []*ir.Pass{
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
 // partly known.
-var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes}, rewrites)
+var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes, transform.HoistProjections}, rewrites)
 
 // Prepare readies an imported module for the runtime or for a converter.
 var Prepare = slices.Concat(Flatten, Optimize)

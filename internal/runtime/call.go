@@ -6,25 +6,37 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
 // Call runs one of the model's signatures. If it fails, the state is as it was. The results are the
 // caller's own, and the model keeps no input.
-func (m *Model) Call(ctx context.Context, s *Signature, inputs map[string]*tensor.Tensor) (outputs map[string]*tensor.Tensor, err error) {
+func (m *Model) Call(ctx context.Context, s *Signature, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+	outputs := make(map[string]*tensor.Tensor, len(s.Outputs))
+	if err := m.CallInto(ctx, s, inputs, outputs); err != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+// CallInto is Call with results that are written into the tensors of outputs. It adds those that outputs lacks.
+func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[string]*tensor.Tensor) (err error) {
 	defer diag.Catch(&err)
 	if err := m.acquire(); err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = m.release() }() // The call has done its work, whether or not the device closes well.
 	p := diag.Must(s.prepare(ctx))
 	s.checkInputs(inputs)
+	s.checkOutputs(outputs)
 
-	f := &frame{values: slices.Clone(p.registers), host: host.Call{Context: ctx, Files: m.config.Files}}
+	f := p.begin(ctx, m.config.Files)
+	defer p.end(f)
 	for i, name := range s.Inputs {
 		input := inputs[name]
 		if p.writes { // A variable may come to hold it.
@@ -32,27 +44,86 @@ func (m *Model) Call(ctx context.Context, s *Signature, inputs map[string]*tenso
 		}
 		f.values[p.body.args[i]] = input
 	}
+	for i, name := range s.Outputs {
+		if output := outputs[name]; output != nil && p.fresh[i] && overlapping(output, inputs) == 0 {
+			f.given[p.body.results[i]] = output
+		}
+	}
 	if p.writes {
 		f.host.State = diag.Must(m.store.Write(ctx, p.locks))
 		defer f.host.State.End()
 	} else {
-		f.host.State = m.store.Read()
+		f.reading = m.store.Read()
+		f.host.State = &f.reading
 	}
 	if err := f.run(p.body); err != nil {
-		return nil, err
+		return err
 	}
-	results := make(map[string]*tensor.Tensor, len(s.Outputs))
+	s.deliver(p, f, outputs)
+	f.host.State.Commit()
+	return nil
+}
+
+// deliver hands over the results that were not made in the caller's tensors.
+func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Tensor) {
+	results := f.outputs[:0]
 	for i, name := range s.Outputs {
 		result, ok := f.values[p.body.results[i]].(*tensor.Tensor)
-		if !ok {
-			return nil, diag.Errorf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
+		switch given := outputs[name]; {
+		case !ok:
+			diag.Throwf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
+		case given != nil && !hasLayout(given, result.DType(), result.Rank(), result.Dim):
+			diag.Throw(diag.Errorf("the output %q is %v%v, but the tensor given for it is %v%v", name, result.DType(), result.Shape(), given.DType(), given.Shape()).
+				Fix("delete it from the outputs to have a new one made"))
+		case !p.fresh[i]: // It may be an input that another output is about to overwrite.
+			result = result.Clone()
 		}
-		if results[name] = result; !p.fresh[i] {
-			results[name] = result.Clone()
+		results = append(results, result)
+	}
+	for i, name := range s.Outputs {
+		if given := outputs[name]; given == nil {
+			outputs[name] = results[i]
+		} else if given != results[i] {
+			dense.Copy(given, 0, results[i], 0, given.Len())
 		}
 	}
-	f.host.State.Commit()
-	return results, nil
+	f.outputs = results
+}
+
+// hasLayout compares a tensor's dtype and shape without copying either shape.
+func hasLayout(t *tensor.Tensor, dtype tensor.DType, rank int, size func(axis int) int) bool {
+	same := t.DType() == dtype && t.Rank() == rank
+	for axis := 0; same && axis < rank; axis++ {
+		same = t.Dim(axis) == size(axis)
+	}
+	return same
+}
+
+// overlapping counts the tensors that share memory with t.
+func overlapping(t *tensor.Tensor, others map[string]*tensor.Tensor) (count int) {
+	for _, other := range others {
+		if other != nil && overlap(t.Bytes(), other.Bytes()) {
+			count++
+		}
+	}
+	return count
+}
+
+func overlap(a, b []byte) bool {
+	startA, startB := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return max(startA, startB) < min(startA+uintptr(len(a)), startB+uintptr(len(b)))
+}
+
+func (s *Signature) checkOutputs(outputs map[string]*tensor.Tensor) {
+	diag.Require(outputs != nil, "the map for the outputs is nil")
+	for name, output := range outputs {
+		if !slices.Contains(s.Outputs, name) {
+			diag.Throw(diag.Errorf("the signature %q has no output %q", s.Key, name).Note("its outputs are %q", s.Outputs))
+		}
+		if output != nil && overlapping(output, outputs) > 1 {
+			diag.Throwf("the tensor given for the output %q shares memory with another output", name)
+		}
+	}
 }
 
 func (s *Signature) checkInputs(inputs map[string]*tensor.Tensor) {

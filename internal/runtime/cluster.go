@@ -50,8 +50,11 @@ func (c *cluster) run(f *frame) {
 	}
 	outputs := f.outputs[:0]
 	for i, typ := range p.results {
-		outputs = append(outputs, dense.Zeros(p.dtypes[i], typ.Shape()...))
-		f.values[c.out[i]] = outputs[i]
+		output, shape := f.given[c.out[i]], typ.Shape()
+		if output == nil || !hasLayout(output, p.dtypes[i], len(shape), func(axis int) int { return shape[axis] }) {
+			output = dense.Zeros(p.dtypes[i], shape...)
+		}
+		outputs, f.values[c.out[i]] = append(outputs, output), output
 	}
 	if err := p.Run(f.host.Context, inputs, outputs); err != nil {
 		diag.Throw(err)

@@ -1,6 +1,8 @@
 package runtime
 
 import (
+	"context"
+	"io/fs"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
@@ -12,13 +14,35 @@ import (
 
 // frame is the state of one call.
 type frame struct {
-	values []host.Value // By register.
-	op     *ir.Op       // The op that is running, which a fault is blamed on.
+	values  []host.Value     // By register.
+	given   []*tensor.Tensor // By register: the caller's tensor for a result, or nil.
+	op      *ir.Op           // The op that is running, which a fault is blamed on.
+	reading host.Transaction
 
 	// These are reused from step to step.
 	host            host.Call
 	inputs, outputs []*tensor.Tensor
 	key             []byte
+}
+
+// begin returns a frame whose registers hold only constants.
+func (p *prepared) begin(ctx context.Context, files fs.FS) *frame {
+	f, ok := p.idle.Get().(*frame)
+	if !ok {
+		f = &frame{values: slices.Clone(p.registers), given: make([]*tensor.Tensor, len(p.registers))}
+	}
+	f.host.Context, f.host.Files = ctx, files
+	return f
+}
+
+// end keeps a frame for a later call, holding nothing of this one.
+func (p *prepared) end(f *frame) {
+	copy(f.values, p.registers)
+	clear(f.given)
+	clear(f.inputs[:cap(f.inputs)])
+	clear(f.outputs[:cap(f.outputs)])
+	*f = frame{values: f.values, given: f.given, inputs: f.inputs, outputs: f.outputs, key: f.key}
+	p.idle.Put(f)
 }
 
 // block is a function or a region, as steps.

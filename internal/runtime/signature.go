@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -30,7 +31,8 @@ type prepared struct {
 	registers []host.Value    // What a call starts with: the constants that host ops read.
 	locks     []host.Resource // The state that a call uses, if it may write any.
 	writes    bool
-	fresh     []bool // For each result, whether nothing else can share its memory.
+	fresh     []bool    // For each result, whether nothing else can share its memory.
+	idle      sync.Pool // Of *frame.
 }
 
 func newSignature(e *engine, signature saved.Signature) *Signature {

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
@@ -99,18 +101,20 @@ func (e *evaluator) value(expr *plan.Expr) vec.V {
 		return v
 	}
 	var v vec.V
-	switch expr.Kind {
-	case plan.Load:
+	switch product, addend := contracted(expr); {
+	case expr.Kind == plan.Load:
 		v = e.load(expr.Operand, expr.Type)
-	case plan.Literal:
+	case expr.Kind == plan.Literal:
 		v = e.b.Bits(laneBits(expr.Value))
-	case plan.Reduced:
+	case expr.Kind == plan.Reduced || expr == e.biased:
 		v = e.cell.sum
+	case expr.InRange && expr.Args[0].Op == stablehlo.RoundEven && expr.Type != tensor.Float32:
+		v = e.b.Unary(vec.OpRoundToInt, e.value(expr.Args[0].Args[0]))
+	case product != nil && expr.Op == stablehlo.Add:
+		v = e.b.MulAdd(e.value(product.Args[0]), e.value(product.Args[1]), e.value(addend))
+	case product != nil:
+		v = e.b.MulSub(e.value(product.Args[0]), e.value(product.Args[1]), e.value(addend))
 	default:
-		if x := expr.Args[0]; expr.InRange && x.Op == stablehlo.RoundEven && expr.Type != tensor.Float32 {
-			v = e.b.Unary(vec.OpRoundToInt, e.value(x.Args[0]))
-			break
-		}
 		args := make([]vec.V, len(expr.Args))
 		for i, arg := range expr.Args {
 			args[i] = e.value(arg)
@@ -119,6 +123,26 @@ func (e *evaluator) value(expr *plan.Expr) vec.V {
 	}
 	e.values[expr] = v
 	return v
+}
+
+// contracted returns the parts of a sum or a difference whose product need not be rounded: where the plan
+// says so, and in polynomials. Elsewhere models rely on that rounding, as when a·b - a·b must be 0.
+func contracted(e *plan.Expr) (product, addend *plan.Expr) {
+	isHornerStep := func(e *plan.Expr) bool {
+		return e.Op == stablehlo.Add && e.Args[0].Op == stablehlo.Mul && e.Args[1].Kind == plan.Literal
+	}
+	switch {
+	case e.Type != tensor.Float32:
+	case e.Contracts && e.Args[1].Op == stablehlo.Mul:
+		return e.Args[1], e.Args[0]
+	case e.Contracts && e.Op == stablehlo.Add && e.Args[0].Op == stablehlo.Mul:
+		return e.Args[0], e.Args[1]
+	case isHornerStep(e):
+		if x, sum := e.Args[0].Args[0], e.Args[0].Args[1]; isHornerStep(sum) && slices.Contains(sum.Args[0].Args, x) || isHornerStep(x) && slices.Contains(x.Args[0].Args, sum) {
+			return e.Args[0], e.Args[1]
+		}
+	}
+	return nil, nil
 }
 
 // finish makes a cell's stores.

@@ -4,17 +4,21 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
-// A kernel's first arguments count the tiles that it is to do. Then come, for each stream, its pointer
+// A kernel's first arguments count the tiles that it is to do, and the rectangles in which it does them.
+// Then come, for each stream, its pointer
 // at the first of those tiles and, if it has a table, the pointer to the entry of that tile's first row.
 const (
 	argFullRowTiles = iota
 	argShortRowTiles
 	argFullColumnTiles
 	argNarrowColumnTiles // 0 or 1.
+	argRectangles        // Turns of the last batch loop.
 	argNextWeights       // See fetchedWeights.
 	argStreams
 )
@@ -32,6 +36,7 @@ type generator struct {
 // generate writes the kernel of a schedule.
 func generate(s *schedule) *vec.Program {
 	g := &generator{schedule: s, b: vec.NewBuilder(s.Machine), tables: position{}}
+	g.b.Program().FlushesDenormals = s.Flops() > 0 && s.Term.Type == tensor.Float32
 	at, arg := position{}, argStreams
 	for _, st := range s.streams {
 		at[st] = g.b.Arg(arg)
@@ -40,15 +45,41 @@ func generate(s *schedule) *vec.Program {
 			arg++
 		}
 	}
-	if s.fetchedWeights() != nil {
-		g.nextWeights = g.b.Arg(argNextWeights)
-	}
 	diag.Require(arg <= vec.MaxArgs, "internal error: a kernel has %d arguments", arg)
-	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, s.tileRows) })
-	if s.shortTiles > 0 {
-		g.b.Loop(g.b.Arg(argShortRowTiles), func() { g.band(at, s.shortRows) })
+	if len(s.batches) == 0 {
+		g.rectangle(at)
+		return g.b.Program()
 	}
+	tables := g.tables
+	g.b.Loop(g.b.Arg(argRectangles), func() {
+		g.tables = g.copied(tables)
+		g.rectangle(g.copied(at))
+		for _, st := range s.streams {
+			g.b.Advance(at[st], st.batches[len(st.batches)-1])
+		}
+	})
 	return g.b.Program()
+}
+
+func (g *generator) copied(at position) position {
+	copies := position{}
+	for _, st := range g.streams {
+		if at[st] != 0 {
+			copies[st] = g.b.Offset(at[st], 0)
+		}
+	}
+	return copies
+}
+
+// rectangle uses up the pointers that it is given.
+func (g *generator) rectangle(at position) {
+	if fetched := g.fetchedWeights(); fetched != nil {
+		g.nextWeights = g.b.Sum(at[fetched], g.b.Arg(argNextWeights))
+	}
+	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, g.tileRows) })
+	if g.shortTiles > 0 {
+		g.b.Loop(g.b.Arg(argShortRowTiles), func() { g.band(at, g.shortRows) })
+	}
 }
 
 // band does some rows across the columns, and moves on to the next rows.
@@ -118,7 +149,7 @@ func (g *generator) tile(at position, rows, columns int) {
 // chains of operations, and costs registers.
 func (s *schedule) finishedTogether() int {
 	const longChain, registersEach = 8, 3
-	if len(s.Stores) > 1 || costOf(s.Values()...) < longChain {
+	if len(s.Stores) > 1 || plan.Cost(s.Values()...) < longChain {
 		return 1
 	}
 	return (s.Vectors - 2) / registersEach

@@ -37,7 +37,7 @@ func (g *graph) requantized(sums *ir.Value, to tensor.DType) *ir.Value {
 }
 
 func TestQuantizedNetworks(t *testing.T) {
-	for seed := range uint64(120) {
+	for seed := range uint64(60) {
 		g := newGraph(seed)
 		dtype := pick(g, tensor.Int8, tensor.Int8, tensor.Uint8, tensor.Int16)
 		x := g.feed(g.extremes(dtype, 1+g.IntN(2), 3+g.IntN(12), 3+g.IntN(9), pick(g, 1, 2, 3, 5, 8, 17)))

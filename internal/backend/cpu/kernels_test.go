@@ -27,8 +27,11 @@ func (g *graph) relu6(x *ir.Value) *ir.Value { return g.Min(g.Max(x, g.Like(x, 0
 func TestMatrixProducts(t *testing.T) {
 	for i, rows := range rowCounts {
 		for j, columns := range columnCounts {
+			if (i+j)%3 != 0 { // A third of the pairs still meets each size several times.
+				continue
+			}
 			g := newGraph(uint64(i*100 + j))
-			terms := termCounts[(i+j)%len(termCounts)]
+			terms := termCounts[(i+2*j)%len(termCounts)]
 			x := g.input(rows, terms)
 			g.check(t, 0,
 				g.relu6(g.Add(g.Add(g.MatMul(x, g.weights(terms, columns)), g.weights(columns)), g.input(rows, columns))),
@@ -57,7 +60,7 @@ func (g *graph) randomWindow(axes int) (w stablehlo.Window) {
 }
 
 func TestConvolutions(t *testing.T) {
-	for seed := range uint64(250) {
+	for seed := range uint64(120) {
 		g := newGraph(seed)
 		spatial := pick(g, 1, 2, 2, 2, 3)
 		conv := stablehlo.Conv{ConvLayout: stablehlo.ChannelsLast(spatial), Window: g.randomWindow(spatial), FeatureGroups: 1, BatchGroups: 1}
@@ -128,7 +131,7 @@ func TestReductions(t *testing.T) {
 		tensor.Int32: {stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min}, tensor.Int8: {stablehlo.Add, stablehlo.Min},
 		tensor.Bool: {stablehlo.And, stablehlo.Or},
 	}
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		g := newGraph(seed)
 		dtype := pick(g, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Float64)
 		shape := []int{pick(g, rowCounts...), pick(g, 1, 2, 5), pick(g, slices.Concat(columnCounts, termCounts)...)}

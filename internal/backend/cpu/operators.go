@@ -182,20 +182,6 @@ func operatorFor(e *plan.Expr) operator {
 	return operators[from][e.Op]
 }
 
-// costOf returns about how many instructions some expressions take.
-func costOf(roots ...*plan.Expr) (cost int) {
-	const functionCost = 20
-	functions := []*ir.Def{stablehlo.Exp, stablehlo.Expm1, stablehlo.Log, stablehlo.Log1p, stablehlo.Logistic, stablehlo.Tanh}
-	for _, e := range plan.Order(roots...) {
-		if slices.Contains(functions, e.Op) || partialFunctions[e.Op] != nil {
-			cost += functionCost
-		} else if e.Kind == plan.Apply || e.Kind == plan.Load {
-			cost++
-		}
-	}
-	return cost
-}
-
 func isNumber(e *plan.Expr) bool {
 	return e.Kind == plan.Literal && !math.IsNaN(dense.Numbers[float64](e.Value)[0])
 }

@@ -22,31 +22,49 @@ func (p packing) pack(dst, src []uint32) {
 	for term := range starts {
 		starts[term] = dense.Locate(term, p.terms, p.termStrides)
 	}
-	// A few terms at a time, so that both sides are read and written in whole cache lines.
-	const block = 16
 	for batch := range dense.Count(p.batches) {
 		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
+		// A few terms at a time, so that both sides are read and written in whole cache lines.
+		const block = 64
 		for first := 0; first < terms; first += block {
 			for panel := range panels {
-				width := min(p.panel, p.columns-panel*p.panel)
-				for term := first; term < min(first+block, terms); term++ {
-					row := dst[((batch*panels+panel)*terms+term)*p.panel:][:width]
-					dense.Gather(row, src, origin+starts[term]+panel*p.panel*p.columnStride, []int{width}, []int{p.columnStride})
-				}
+				p.packBlock(dst[((batch*panels+panel)*terms+first)*p.panel:], src, origin+panel*p.panel*p.columnStride,
+					starts[first:min(first+block, terms)], min(p.panel, p.columns-panel*p.panel))
 			}
 		}
 	}
 }
 
+func (p packing) packBlock(dst, src []uint32, origin int, starts []int, width int) {
+	if p.columnStride == 1 {
+		for term, start := range starts {
+			copy(dst[term*p.panel:][:width], src[origin+start:])
+		}
+		return
+	}
+	step, column := p.columnStride, 0
+	for ; column+4 <= width; column, origin = column+4, origin+4*step {
+		for term, start := range starts {
+			at := origin + start
+			*(*[4]uint32)(dst[term*p.panel+column:]) = [4]uint32{src[at], src[at+step], src[at+2*step], src[at+3*step]}
+		}
+	}
+	for ; column < width; column, origin = column+1, origin+step {
+		for term, start := range starts {
+			dst[term*p.panel+column] = src[origin+start]
+		}
+	}
+}
+
 // packGroups packs integers as bytes or as int16, with zeros to fill the last group of each run.
-func (p packing) packGroups(memory []byte, weights *tensor.Tensor) {
+func (p packing) packGroups(block []byte, weights *tensor.Tensor) {
 	switch {
 	case p.group == 4:
-		packGroups(p, dense.View[int8](memory), dense.Numbers[int8](weights))
+		packGroups(p, dense.View[int8](block), dense.Numbers[int8](weights))
 	case weights.DType() == tensor.Int8:
-		packGroups(p, dense.View[int16](memory), dense.Values[int8](weights))
+		packGroups(p, dense.View[int16](block), dense.Values[int8](weights))
 	default:
-		packGroups(p, dense.View[int16](memory), dense.Numbers[int16](weights))
+		packGroups(p, dense.View[int16](block), dense.Numbers[int16](weights))
 	}
 }
 
@@ -60,10 +78,15 @@ func packGroups[To, From int8 | int16](p packing, dst []To, src []From) {
 			for run := range runs {
 				from := origin + column*p.columnStride + dense.Locate(run, p.terms[:last], p.termStrides)
 				to := ((batch*panels+column/p.panel)*runs+run)*runSize + column%p.panel*p.group
-				for left := p.lastTerms; left > 0; left, to = left-p.group, to+groupSize {
-					for i := range min(left, p.group) {
-						dst[to+i], from = To(src[from]), from+step
+				left := p.lastTerms
+				for ; left >= p.group; left, to, from = left-p.group, to+groupSize, from+p.group*step {
+					dst[to], dst[to+1] = To(src[from]), To(src[from+step])
+					if p.group == 4 {
+						dst[to+2], dst[to+3] = To(src[from+2*step]), To(src[from+3*step])
 					}
+				}
+				for i := range left {
+					dst[to+i] = To(src[from+i*step])
 				}
 			}
 		}

@@ -3,15 +3,14 @@ package cpu
 import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/memory"
 )
 
 // A tile reads and writes many short runs, a pattern that processors do not learn. So kernels ask, at
 // an even pace, for the memory that they will need next.
 
 const (
-	cacheLine = 64
-	// nearCache is the most bytes that can be expected to stay in the second-level cache.
-	nearCache = 256 << 10
+	cacheLine = memory.CacheLine
 	// maxBurst is the most lines that can be asked for at once without stalling.
 	maxBurst = 16
 )
@@ -32,12 +31,12 @@ func (p prefetcher) step(b *vec.Builder) {
 // nextBand returns prefetchers that, stepped once for each tile of a band, cover the next band of each
 // stream that is too large for the cache.
 func (g *generator) nextBand(start position, rows int) (prefetchers []prefetcher) {
-	if g.byColumns || g.style != matrix && g.style != sliding {
+	if g.byColumns || g.style != matrix && g.style != sliding || g.inBlocks() {
 		return nil
 	}
 	for _, st := range g.streams {
 		pace := dense.CeilDiv(rows*st.neighbour, dense.CeilDiv(g.columns, g.tileColumns))
-		if st.span <= nearCache || pace <= 0 {
+		if st.span <= g.nearCache || pace <= 0 {
 			continue
 		}
 		at := start[st]
@@ -51,6 +50,12 @@ func (g *generator) nextBand(start position, rows int) (prefetchers []prefetcher
 		}
 	}
 	return prefetchers
+}
+
+// inBlocks reports whether windows go down the lines a narrow block at a time, so that each line's find
+// most of their elements in the first-level cache. What comes from afar is better read line by line.
+func (s *schedule) inBlocks() bool {
+	return s.style == sliding && len(s.batches) > 0 && len(s.Inner()) > 1 && s.views[operandsOf(s.Term)[0]].span <= 2*s.nearCache
 }
 
 // newLines returns the offsets of those lines of a stream's windows that the windows above did not read.
@@ -67,6 +72,20 @@ func (g *generator) newLines(st *stream) []int {
 		offsets = append(offsets, line*st.inner[0])
 	}
 	return offsets
+}
+
+// prefetchWeights brings a packed matrix into the first-level cache some terms ahead of its use.
+func (r *reducer) prefetchWeights(tap []int) {
+	_, b, ok := r.Product()
+	const ahead = 8 * cacheLine
+	if !ok || r.style != matrix || r.views[b].panel == 0 || 4*dense.Count(r.Inner())*r.columns <= nearestCache {
+		return
+	}
+	for _, c := range r.cells {
+		if c.row == 0 && 4*c.column%cacheLine == 0 {
+			r.b.PrefetchNear(r.at[r.views[b].stream], r.views[b].distance(c, tap)+ahead)
+		}
+	}
 }
 
 // fetchedWeights returns the packed matrix whose next block of columns is fetched while the rows pass

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 )
 
-// Budgets for unrolling, in instructions as costOf counts them.
+// Budgets for unrolling, in instructions as plan.Cost counts them.
 const (
-	wholeLoopBudget = 1000 // A loop that fits is unrolled whole.
+	wholeLoopBudget = 400 // A loop that fits is unrolled whole.
 	partLoopBudget  = 150
 )
 
@@ -35,7 +36,7 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 		}
 	}
 	for i := range cells {
-		cells[i].sum = g.b.Variable(g.identity())
+		cells[i].sum = g.startingSum(at, cells[i])
 		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
 			r.spares[i] = append(r.spares[i], g.b.Variable(g.identity()))
 		}
@@ -50,6 +51,16 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 			cells[i].sum = g.b.Across(cells[i].sum, g.combine)
 		}
 	}
+}
+
+// startingSum returns a variable that holds the bias, or else the identity.
+func (g *generator) startingSum(at position, c cell) vec.V {
+	if g.bias == nil {
+		return g.b.Variable(g.identity())
+	}
+	e := g.newEvaluator(at)
+	e.moveTo(c, nil)
+	return e.load(g.bias.Operand, g.bias.Type)
 }
 
 // start gives the reducer pointers of its own for a stream.
@@ -75,7 +86,7 @@ func (r *reducer) termsPerStep(level int) int {
 }
 
 func (r *reducer) chooseUnrolling() {
-	inner, cost := r.Inner(), len(r.cells)*max(costOf(r.Term), 1)
+	inner, cost := r.Inner(), len(r.cells)*max(plan.Cost(r.Term), 1)
 	for r.split = len(inner) - 1; ; r.split-- {
 		step := r.termsPerStep(r.split)
 		steps := dense.CeilDiv(inner[r.split], step)
@@ -155,6 +166,7 @@ func (r *reducer) block(count int) {
 		if t.group != group {
 			group = t.group
 			clear(r.loaded)
+			r.prefetchWeights(t.tap)
 		}
 		r.accumulate(t.cell, t.tap)
 	}

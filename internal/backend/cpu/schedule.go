@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/engine"
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -30,7 +31,9 @@ const (
 type schedule struct {
 	*plan.Nest
 	vec.Machine
-	style style
+	// nearCache is the most bytes that can be expected to stay in the second-level cache.
+	nearCache int
+	style     style
 	// group is how many integer terms a lane holds. If it is more than 1, the last loop counts groups.
 	group, terms int // The terms in that loop.
 
@@ -44,19 +47,23 @@ type schedule struct {
 	// byColumns has all the rows pass by a few columns of a matrix before the next are read.
 	byColumns bool
 
+	// If the results' first use is to add a load, biased is that sum, and the terms are added to the bias.
+	biased, bias *plan.Expr
+
 	streams []*stream
 	views   []access // By view of the nest.
 }
 
 func newSchedule(n *plan.Nest, set *instructionSet, l *engine.Linker) *schedule {
-	s := &schedule{Nest: n, Machine: set.Machine, column: -1, columns: 1, group: 1}
+	s := &schedule{Nest: n, Machine: set.Machine, nearCache: l.Cache() / 2, column: -1, columns: 1, group: 1}
 	if !s.groupTerms(set.byteData) {
 		s.chooseColumn()
 	}
+	s.findBias()
 	s.chooseRows()
 	s.chooseTile()
 	s.cutRows()
-	s.byColumns = s.style == matrix && (s.columns > s.rows || 4*s.rows*dense.Count(s.Inner()) <= nearCache && 4*s.columns > s.rows)
+	s.byColumns = s.style == matrix && (s.columns > s.rows || 4*s.rows*dense.Count(s.Inner()) <= s.nearCache && 4*s.columns > s.rows)
 	s.makeStreams(l)
 	return s
 }
@@ -87,6 +94,19 @@ func (s *schedule) weights() (operand int, ok bool) {
 	return b, reached <= s.Operands[b].Buffer.Count
 }
 
+func (s *schedule) findBias() {
+	isReduced := func(e *plan.Expr) bool { return e.Kind == plan.Reduced }
+	uses := slices.DeleteFunc(plan.Order(s.Values()...), func(e *plan.Expr) bool { return !slices.ContainsFunc(e.Args, isReduced) })
+	if _, _, ok := s.Product(); !ok || s.style == across || len(uses) != 1 || uses[0].Op != stablehlo.Add || slices.ContainsFunc(s.Values(), isReduced) {
+		return
+	}
+	for _, arg := range uses[0].Args {
+		if arg.Kind == plan.Load && s.Operands[arg.Operand].Buffer.Storage == plan.Constant {
+			s.biased, s.bias = uses[0], arg
+		}
+	}
+}
+
 // Rough costs, in the time of one plain operation on a vector.
 const (
 	scatteredCost = 8  // A load or store whose lanes are not adjacent.
@@ -107,7 +127,7 @@ func (s *schedule) chooseColumn() {
 		}
 		return float64(cost*dense.CeilDiv(s.Dims[d], s.Lanes)) / float64(s.Dims[d])
 	}
-	finishing := float64(costOf(s.Values()...))
+	finishing := float64(plan.Cost(s.Values()...))
 	cost := func(d int) float64 {
 		cost := vectorCost(d, inFinish) + finishing*vectorCost(d, nil)
 		if s.Term != nil {
@@ -227,6 +247,8 @@ func (s *schedule) panelVectors() int {
 	switch vectors := dense.CeilDiv(s.columns, s.Lanes); {
 	case vectors == 1:
 		return 1
+	case s.Vectors > 16 && vectors%4 == 0 && vectors%3 != 0:
+		return 4
 	case s.Vectors > 16 && vectors%3 != 1 && vectors > 2, vectors%2 == 1 && vectors%3 != 1 && s.spares() == 1:
 		return 3
 	}

@@ -1,7 +1,8 @@
 package cpu
 
 import (
-	"crypto/sha256"
+	"fmt"
+	"hash/maphash"
 	"os"
 	"runtime"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/engine"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/memory"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -88,7 +90,7 @@ func (set *instructionSet) works() (ok bool) {
 		b.Store(out, 4*i, vec.Access{Lanes: 1, Size: 4, Stride: 4}, v)
 	}
 	return diag.Try(diag.Location{}, func() {
-		k, got := set.load(b.Program()), engine.Allocate(4*len(want))
+		k, got := set.load(b.Program()), memory.Allocate(4*len(want))
 		frame := make([]uint64, k.frameWords)
 		frame[vec.ArgsOffset/8] = addressOf(got)
 		k.Call(frame)
@@ -101,9 +103,13 @@ type kernel struct {
 	frameWords int
 }
 
+// With seeds that no model can know, 128 bits tell kernels apart.
+var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
 func (set *instructionSet) load(p *vec.Program) *kernel {
-	key := sha256.Sum256(dense.Bytes(p.Instrs))
-	return set.kernels.Get(string(key[:]), func() *kernel {
+	instrs := dense.Bytes(p.Instrs)
+	key := fmt.Sprint(maphash.Bytes(seeds[0], instrs), maphash.Bytes(seeds[1], instrs), p.FlushesDenormals)
+	return set.kernels.Get(key, func() *kernel {
 		allocated := vec.Allocate(p, set.Machine)
 		return &kernel{diag.Must(native.Load(set.encode(allocated, set.Machine))), allocated.FrameSize / 8}
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/backend/engine"
+	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 )
 
@@ -30,19 +31,22 @@ type step struct {
 	batchSizes              []int
 	rowTiles, columnTiles   int
 	rowBlocks, columnBlocks int
-	calls, tasks            int
+	// The last batch loop has this many turns, and is cut into runs of them.
+	turns, runs  int
+	calls, tasks int
+	alternates   bool // See engine.Call.Backwards.
 }
 
 func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
 	l.NeedScratch(k.frameWords)
 	st := &step{
 		schedule: s, kernel: k, fetched: s.fetchedWeights(), batchSizes: dense.Pick(s.Dims, s.batches),
-		rowTiles: s.fullTiles + s.shortTiles, columnTiles: dense.CeilDiv(s.columns, s.tileColumns), columnBlocks: 1,
+		rowTiles: s.fullTiles + s.shortTiles, columnTiles: dense.CeilDiv(s.columns, s.tileColumns), columnBlocks: 1, turns: 1,
 	}
 	terms, batch := dense.Count(s.Inner()), dense.Count(st.batchSizes)
-	cellWork := 2 + costOf(s.Values()...)
+	cellWork := 2 + plan.Cost(s.Values()...)
 	if s.Term != nil {
-		cellWork += terms * max(1, costOf(s.Term)-2) / s.termsPerCell()
+		cellWork += terms * max(1, plan.Cost(s.Term)-2) / s.termsPerCell()
 	}
 	tileWork := cellWork * s.tileRows * dense.CeilDiv(min(s.columns, s.tileColumns), s.Lanes)
 	work := tileWork * st.rowTiles * st.columnTiles * batch
@@ -53,21 +57,45 @@ func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
 	}
 	if s.style == matrix && st.rowTiles > 1 {
 		// The block of the matrix that the rows pass by must stay in the cache.
-		block := nearCache / 2
-		if s.byColumns && 4*terms*s.rows <= nearCache {
+		block := s.nearCache / 2
+		if s.byColumns && 4*terms*s.rows <= s.nearCache {
 			block = nearestCache
 		}
 		st.columnBlocks = min(st.columnTiles, dense.CeilDiv(4*terms*s.columns, block))
 	}
+	if bytes := 4 * terms * s.columns; s.style == matrix && st.rowTiles*batch == 1 && bytes > l.Cache()/2 && bytes < 4*l.Cache()*l.Threads() {
+		st.alternates, st.tasks, st.columnBlocks = true, l.Threads(), min(st.columnTiles, dense.CeilDiv(bytes, l.Cache()/8))
+	}
+	if len(s.batches) > 0 {
+		st.turns = st.batchSizes[len(s.batches)-1]
+	}
 	blocks := dense.CeilDiv(st.tasks, batch)
+	if s.inBlocks() {
+		blocks = max(blocks, st.blockWindows())
+	}
 	if s.byColumns {
 		st.columnBlocks = min(st.columnTiles, max(st.columnBlocks, min(blocks, l.Threads())))
 	}
 	st.rowBlocks = min(st.rowTiles, dense.CeilDiv(blocks, st.columnBlocks))
 	st.columnBlocks = min(st.columnTiles, max(st.columnBlocks, dense.CeilDiv(blocks, st.rowBlocks)))
-	st.calls = batch * st.rowBlocks * st.columnBlocks
+	st.runs = min(st.turns, max(min(st.tasks, l.Threads()), dense.CeilDiv(st.tasks, batch/st.turns*st.rowBlocks*st.columnBlocks)))
+	if s.style == matrix && st.rowBlocks*st.columnBlocks > 1 {
+		st.runs = st.turns
+	}
+	st.calls = batch / st.turns * st.runs * st.rowBlocks * st.columnBlocks
 	st.tasks = min(st.calls, st.tasks)
 	return st
+}
+
+// blockWindows returns how many blocks the lines of windows are cut into.
+func (s *step) blockWindows() int {
+	window := s.views[operandsOf(s.Term)[0]]
+	lines := dense.Count(s.Inner()[:len(s.Inner())-1])
+	across := s.tileRows*window.row/window.inner[len(window.inner)-1] + s.Inner()[len(s.Inner())-1]
+	tileBytes := s.tileColumns * window.size * ((lines+1)*across + 2*s.tileRows + dense.Count(s.Inner()))
+	tiles := max(1, 3*nearestCache/2/tileBytes)
+	s.columnBlocks = dense.CeilDiv(s.columnTiles, tiles)
+	return s.columnBlocks * dense.CeilDiv(s.rowTiles, max(1, tiles/s.columnTiles))
 }
 
 // termsPerCell returns how many of a result's terms one operation takes.
@@ -97,13 +125,20 @@ func (s *step) Run(c *engine.Call) error {
 func (s *step) RunTask(c *engine.Call, thread *engine.Thread, task int) {
 	frame := thread.Scratch
 	frame[vec.FlagOffset/8] = 0
-	for call := task * s.calls / s.tasks; call < (task+1)*s.calls/s.tasks; call++ {
+	calls := part(s.calls, s.tasks, task)
+	for call := calls.first; call < calls.end; call++ {
+		call := call
+		if s.alternates && c.Backwards {
+			call = calls.end - 1 - (call - calls.first)
+		}
 		batch, block := call/(s.rowBlocks*s.columnBlocks), call%(s.rowBlocks*s.columnBlocks)
 		rowBlock, columnBlock := block/s.columnBlocks, block%s.columnBlocks
 		if s.byColumns {
 			rowBlock, columnBlock = block%s.rowBlocks, block/s.rowBlocks
 		}
-		s.setArgs(c, frame[vec.ArgsOffset/8:], batch, part(s.rowTiles, s.rowBlocks, rowBlock), part(s.columnTiles, s.columnBlocks, columnBlock))
+		run := part(s.turns, s.runs, batch%s.runs)
+		frame[vec.ArgsOffset/8+argRectangles] = uint64(run.end - run.first)
+		s.setArgs(c, frame[vec.ArgsOffset/8:], batch/s.runs*s.turns+run.first, part(s.rowTiles, s.rowBlocks, rowBlock), part(s.columnTiles, s.columnBlocks, columnBlock))
 		s.kernel.Call(frame)
 	}
 	if frame[vec.FlagOffset/8] != 0 {
@@ -133,7 +168,7 @@ func (s *step) setArgs(c *engine.Call, args []uint64, batch int, rows, columns t
 		args[arg] = addressOf(c.Bytes(st.ref)) + uint64(offset)
 		if st == s.fetched {
 			block := st.columnOffset((columns.end - columns.first) * s.tileColumns)
-			args[argNextWeights] = args[arg] + uint64(block+block*rows.first/s.rowTiles)
+			args[argNextWeights] = uint64(block + block*rows.first/s.rowTiles)
 		}
 		if arg++; st.table != nil {
 			args[arg] = addressOf(c.Bytes(*st.table)) + uint64(4*row)

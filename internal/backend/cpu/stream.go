@@ -136,13 +136,13 @@ func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 
 	constant := view.Buffer.Constant
 	st.ref = l.Weights(fmt.Sprint("packed", constant.ID(), p), func() []byte {
-		memory := engine.Allocate(step)
+		block := l.Allocate(step)
 		if s.group == 1 {
-			p.pack(dense.View[uint32](memory), dense.View[uint32](constant.Must().Bytes()))
+			p.pack(dense.View[uint32](block), dense.View[uint32](constant.Must().Bytes()))
 		} else {
-			p.packGroups(memory, constant.Must())
+			p.packGroups(block, constant.Must())
 		}
-		return memory
+		return block
 	})
 	return st
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"hash/crc32"
 	"runtime"
 	"sync"
 	"weak"
@@ -9,8 +10,8 @@ import (
 // Cache shares values by key for as long as something else holds them, so it needs no bound. The zero
 // value is ready to use.
 type Cache[T any] struct {
-	building sync.Mutex
-	entries  sync.Map // Of string to weak.Pointer[T].
+	building [64]sync.Mutex // By a hash of the key.
+	entries  sync.Map       // Of string to weak.Pointer[T].
 }
 
 // Get returns the value for a key, building it if there is none.
@@ -18,8 +19,9 @@ func (c *Cache[T]) Get(key string, build func() *T) *T {
 	if value := c.find(key); value != nil {
 		return value
 	}
-	c.building.Lock()
-	defer c.building.Unlock()
+	building := &c.building[crc32.ChecksumIEEE([]byte(key))%uint32(len(c.building))]
+	building.Lock()
+	defer building.Unlock()
 	if value := c.find(key); value != nil {
 		return value
 	}

@@ -3,13 +3,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/memory"
 )
 
 // Compiler makes the step that runs a nest. It throws if it cannot.
@@ -37,7 +42,7 @@ func New(threads int, target plan.Target, compile Compiler) *Device {
 // Compile implements backend.Device.
 func (d *Device) Compile(ctx context.Context, fn ir.Func) (compiled backend.Program, err error) {
 	defer diag.Catch(&err)
-	return d.link(ctx, plan.Build(fn.Body(), d.target)), nil
+	return d.link(ctx, plan.Build(fn.Body(), d.target), &memory.Slabs{}), nil
 }
 
 // Close implements backend.Device. Memory goes when the programs do.
@@ -46,36 +51,48 @@ func (d *Device) Close() error {
 	return nil
 }
 
-func (d *Device) link(ctx context.Context, p *plan.Plan) *program {
-	l := &Linker{device: d, ctx: ctx, threads: d.target.Threads}
+func (d *Device) link(ctx context.Context, p *plan.Plan, slabs *memory.Slabs) *program {
+	l := &Linker{Slabs: slabs, device: d, ctx: ctx, threads: d.target.Threads}
 	steps := l.steps(p)
 	return &program{device: d, steps: steps, arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords}
 }
 
-func (l *Linker) steps(p *plan.Plan) (steps []step) {
-	for _, planned := range p.Steps {
-		if err := l.ctx.Err(); err != nil {
-			diag.Throw(err)
-		}
-		next := step{where: planned.Location()}
-		if err := diag.Try(next.where, func() { next.Step = l.step(planned) }); err != nil {
-			diag.Throw(err)
-		}
-		if nest, ok := planned.(*plan.Nest); ok {
-			next.flops = nest.Flops()
-		}
-		steps = append(steps, next)
+// steps generates code and packs weights on as many threads as the steps will have.
+func (l *Linker) steps(p *plan.Plan) []step {
+	steps, failures := make([]step, len(p.Steps)), make([]error, len(p.Steps))
+	linkers := slices.Repeat([]Linker{*l}, min(l.threads, len(steps)))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for worker := range linkers {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(steps)) && l.ctx.Err() == nil; i = next.Add(1) - 1 {
+				planned := p.Steps[i]
+				steps[i].where = planned.Location()
+				failures[i] = diag.Try(steps[i].where, func() { steps[i].Step = linkers[worker].step(planned) })
+				if nest, ok := planned.(*plan.Nest); ok {
+					steps[i].flops = nest.Flops()
+				}
+			}
+		})
+	}
+	workers.Wait()
+	if err := cmp.Or(l.ctx.Err(), cmp.Or(failures...)); err != nil {
+		diag.Throw(err)
+	}
+	for _, linker := range linkers {
+		l.scratchWords, l.stripSize = max(l.scratchWords, linker.scratchWords), max(l.stripSize, linker.stripSize)
 	}
 	return steps
 }
 
 // Linker connects a program's steps to its memory.
 type Linker struct {
-	device       *Device
-	ctx          context.Context
-	threads      int
-	scratchWords int
-	stripSize    int // The largest arena of a strip.
+	*memory.Slabs // For the weights that it packs.
+	device        *Device
+	ctx           context.Context
+	threads       int
+	scratchWords  int
+	stripSize     int // The largest arena of a strip.
 }
 
 func (l *Linker) step(planned plan.Step) Step {

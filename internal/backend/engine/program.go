@@ -10,6 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/memory"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -39,6 +40,9 @@ type program struct {
 type Call struct {
 	// Flag is for a step's tasks to signal the step, which must leave it clear.
 	Flag atomic.Bool
+	// Backwards changes from each run to the next. A step that walks its weights that way starts with those
+	// that are still in the cache.
+	Backwards bool
 
 	ctx             context.Context
 	pool            *pool
@@ -92,16 +96,16 @@ func (p *program) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) (er
 func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
 	c, ok := p.idle.Get().(*Call)
 	if !ok {
-		c = &Call{pool: p.device.pool, arena: Allocate(p.arenaSize)}
+		c = &Call{pool: p.device.pool, arena: memory.Allocate(p.arenaSize)}
 		for range c.pool.shares {
-			thread := Thread{Scratch: dense.View[uint64](Allocate(8 * p.scratchWords))}
+			thread := Thread{Scratch: dense.View[uint64](memory.Allocate(8 * p.scratchWords))}
 			if p.stripSize > 0 {
-				thread.strip = &Call{arena: Allocate(p.stripSize), threads: []Thread{thread}}
+				thread.strip = &Call{arena: memory.Allocate(p.stripSize), threads: []Thread{thread}}
 			}
 			c.threads = append(c.threads, thread)
 		}
 	}
-	c.ctx, c.profile = ctx, profile
+	c.ctx, c.profile, c.Backwards = ctx, profile, !c.Backwards
 	return c
 }
 

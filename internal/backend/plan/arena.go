@@ -4,10 +4,8 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/memory"
 )
-
-// Alignment is that of every buffer in the arena: a cache line.
-const Alignment = 64
 
 // placeBuffers gives each temporary buffer a place in the arena from its first use to its last, and
 // returns the arena's size. No step writes over what it reads.
@@ -38,7 +36,9 @@ func placeBuffers(steps []Step) int {
 	return a.size
 }
 
-func rounded(buffer *Buffer) int { return dense.CeilDiv(buffer.Size(), Alignment) * Alignment }
+func rounded(buffer *Buffer) int {
+	return dense.CeilDiv(buffer.Size(), memory.CacheLine) * memory.CacheLine
+}
 
 type arena struct {
 	size int

@@ -32,10 +32,18 @@ type Expr struct {
 	// InRange marks a conversion whose values need no wrapping, saturating or rounding, other than
 	// that of a float to a whole number.
 	InRange bool
+	// Contracts marks a sum or a difference that need not round a product among its arguments.
+	Contracts bool
 }
 
 func apply(op *ir.Def, args ...*Expr) *Expr {
 	return &Expr{Kind: Apply, Type: args[len(args)-1].Type, Op: op, Args: args}
+}
+
+func contracting(op *ir.Def, x, y *Expr) *Expr {
+	e := apply(op, x, y)
+	e.Contracts = true
+	return e
 }
 
 func literal(dtype tensor.DType, value float64) *Expr {
@@ -60,6 +68,24 @@ func Order(roots ...*Expr) []*Expr {
 		visit(root)
 	}
 	return order
+}
+
+var functions = []*ir.Def{
+	stablehlo.Exp, stablehlo.Expm1, stablehlo.Log, stablehlo.Log1p, stablehlo.Logistic, stablehlo.Tanh,
+	stablehlo.Pow, stablehlo.Rem, stablehlo.Atan2, stablehlo.Sin, stablehlo.Cos, stablehlo.Tan,
+}
+
+// Cost returns about how many vector instructions some expressions take.
+func Cost(roots ...*Expr) (cost int) {
+	const functionCost = 20
+	for _, e := range Order(roots...) {
+		if slices.Contains(functions, e.Op) {
+			cost += functionCost
+		} else if e.Kind == Apply || e.Kind == Load {
+			cost++
+		}
+	}
+	return cost
 }
 
 // substitution rebuilds expressions with each load replaced by what load gives for its operand.

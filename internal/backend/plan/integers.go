@@ -123,12 +123,13 @@ func (w *narrower) narrowProduct(n *Nest) {
 		data = w.coded(n, data, tensor.Int16, 0)
 	case x.magnitude()*y.magnitude()*float64(dense.Count(n.Inner())) <= exactFloats:
 		data, weights = w.coded(n, data, tensor.Float32, 0), w.coded(n, weights, tensor.Float32, 0)
+		w.finishInFloats(n, x.magnitude()*y.magnitude()*float64(dense.Count(n.Inner())))
 		sum = converted(&Expr{Kind: Reduced, Type: tensor.Float32}, tensor.Int32)
 	default:
 		return
 	}
 	n.rewrite(func(e *Expr) *Expr {
-		if e.Kind == Reduced {
+		if e.Kind == Reduced && e.Type == tensor.Int32 {
 			return sum
 		}
 		return e
@@ -137,6 +138,25 @@ func (w *narrower) narrowProduct(n *Nest) {
 		n.Term = apply(stablehlo.Mul, converted(n.Term.Args[0], tensor.Int32), converted(n.Term.Args[1], tensor.Int32))
 	}
 	n.rebuild(n.load)
+}
+
+// finishInFloats has a sum that is made in float32, and that is wanted so, take its bias as it is.
+func (w *narrower) finishInFloats(n *Nest, most float64) {
+	sum := &Expr{Kind: Reduced, Type: tensor.Float32}
+	n.rewrite(func(e *Expr) *Expr {
+		if e.Op != stablehlo.Convert || e.Type != tensor.Float32 {
+			return e
+		}
+		switch x := e.Args[0]; {
+		case x.Kind == Reduced:
+			return sum
+		case x.Op == stablehlo.Add && x.Args[0].Kind == Reduced && x.Args[1].Kind == Load:
+			if bias := n.Operands[x.Args[1].Operand]; bias.Buffer.Storage == Constant && most+w.ofBuffer(bias.Buffer).magnitude() <= exactFloats {
+				return apply(stablehlo.Add, sum, n.load(w.coded(n, bias, tensor.Float32, 0)))
+			}
+		}
+		return e
+	})
 }
 
 // coded returns a view of integers in another form. It replaces their buffer if it can, or else copies it.

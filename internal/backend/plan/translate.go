@@ -99,6 +99,27 @@ func (t *translator) in(value *ir.Value) array {
 	return a
 }
 
+// factor is in for the operands of products. Devices pack those that are constant, and can do so from any layout.
+func (t *translator) factor(value *ir.Value) array {
+	if c := value.Constant(); c != nil && c.Splat() == nil && !c.Small() && c.Type().Elem() == ir.F32 {
+		return unrearranged(c)
+	}
+	return t.in(value)
+}
+
+// unrearranged returns a constant as a view of the one that it was made from, to save making it.
+func unrearranged(c *ir.Constant) array {
+	switch source, permutation := c.Source(); {
+	case permutation != nil:
+		return unrearranged(source).transposed(permutation)
+	case source != nil:
+		if a, ok := unrearranged(source).reshaped(c.Type().Shape()); ok {
+			return a
+		}
+	}
+	return wholeOf(&Buffer{Storage: Constant, Type: c.Type().DType(), Count: c.Type().Count(), Constant: c}, c.Type().Shape())
+}
+
 func (t *translator) temporary(typ *ir.Type) array {
 	diag.Require(typ.Static() && typ.DType().Size() > 0, "the CPU cannot compute a value of type %s", typ.Describe())
 	return temporary(typ.DType(), typ.Shape())

@@ -52,7 +52,7 @@ func (t *translator) convolution(op *ir.Op) (array, bool) {
 	if !computableOp(op) {
 		return array{}, false
 	}
-	x, kernel := t.in(op.In(0)).transposed(conv.InputOrder()), t.in(op.In(1)).transposed(conv.KernelOrder())
+	x, kernel := t.in(op.In(0)).transposed(conv.InputOrder()), t.factor(op.In(1)).transposed(conv.KernelOrder())
 	result := temporary(op.Out(0).Type().DType(), dense.Pick(op.Out(0).Shape(), conv.OutputOrder()))
 	for axis, size := range conv.Sizes {
 		if conv.Reversed[axis] {

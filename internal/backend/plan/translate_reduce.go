@@ -90,7 +90,7 @@ func (t *translator) dot(op *ir.Op) (array, bool) {
 	if !computableOp(op) {
 		return array{}, false
 	}
-	a, b, d := t.in(op.In(0)), t.in(op.In(1)), stablehlo.DotOf(op)
+	a, b, d := t.in(op.In(0)), t.factor(op.In(1)), stablehlo.DotOf(op)
 	aFree, bFree := d.LhsFree(len(a.shape)), d.RhsFree(len(b.shape))
 	result := t.temporary(op.Out(0).Type())
 	t.contract(result, dense.Pick(a.shape, d.LhsContracting),

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/memory"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -90,7 +91,7 @@ func (t *translator) winograd(w winograd, conv stablehlo.Conv, x, kernel array, 
 
 // planes returns matrices that start in different sets of the cache, since a transform touches them all.
 func planes(groups, count, rows, columns int) array {
-	const line = Alignment / 4
+	const line = memory.CacheLine / 4
 	stride := (dense.CeilDiv(rows*columns, line) | 1) * line
 	return array{[]int{groups, count, rows, columns}, View{&Buffer{Type: tensor.Float32, Count: groups * count * stride}, 0, []int{count * stride, stride, columns, 1}}}
 }
@@ -142,7 +143,7 @@ func weighted(coefficients []float64, terms []*Expr, step int) (sum *Expr) {
 			term = apply(stablehlo.Mul, term, literal(tensor.Float32, coefficient))
 		}
 		if sum != nil {
-			term = apply(stablehlo.Add, sum, term)
+			term = contracting(stablehlo.Add, sum, term)
 		}
 		sum = term
 	}
@@ -155,7 +156,7 @@ func (w winograd) evaluate(line []*Expr) []*Expr {
 	for pair, p := range w {
 		even := weighted(w.vanishing(pair), line[2:], 2)
 		odd := weighted([]float64{p}, []*Expr{weighted(w.vanishing(pair), line[1:], 2)}, 1)
-		values = append(values, apply(stablehlo.Add, even, odd), apply(stablehlo.Sub, even, odd))
+		values = append(values, contracting(stablehlo.Add, even, odd), contracting(stablehlo.Sub, even, odd))
 	}
 	return append(values, weighted(w.vanishing(-1), line[1:], 2))
 }
@@ -169,14 +170,16 @@ func (w winograd) interpolate(products []*Expr) []*Expr {
 	}
 	results := make([]*Expr, w.tile())
 	for power := range results {
-		powers := make([]float64, len(w))
-		for pair, p := range w {
-			powers[pair] = math.Pow(p, float64(power))
+		var powers []float64
+		for _, p := range w {
+			powers = append(powers, math.Pow(p, float64(power)))
 		}
-		results[power] = weighted(powers, byParity[power%2], 1)
+		terms := byParity[power%2]
+		if edge, ok := map[int]*Expr{0: products[0], len(results) - 1: products[len(products)-1]}[power]; ok {
+			powers, terms = slices.Insert(powers, 0, 1), slices.Concat([]*Expr{edge}, terms)
+		}
+		results[power] = weighted(powers, terms, 1)
 	}
-	last := len(results) - 1
-	results[0], results[last] = apply(stablehlo.Add, results[0], products[0]), apply(stablehlo.Add, results[last], products[len(products)-1])
 	return results
 }
 
@@ -206,17 +209,18 @@ func (w winograd) filters(kernel array) *Buffer {
 	name := fmt.Sprint("winograd", w, kernel.shape, kernel.Offset, kernel.Strides)
 	recipe := ir.Recipe(typ, name, func(in []*tensor.Tensor) *tensor.Tensor {
 		taps := dense.Values[float32](dense.Strided(in[0], kernel.Offset, kernel.shape, kernel.Strides))
-		transformed := make([]float32, typ.Count())
-		var partial [filterSize][]float64
-		for i := range partial {
-			partial[i] = make([]float64, count)
-		}
-		for y, down := range rows {
-			for i, sums := range partial {
-				combineTaps(sums, down, taps[i*count:], taps[(filterSize+i)*count:], taps[(2*filterSize+i)*count:])
-			}
-			for x, across := range rows {
-				combineTaps(transformed[(y*side+x)*count:][:count], across, partial[0], partial[1], partial[2])
+		transformed := dense.View[float32](memory.Allocate(4 * typ.Count()))
+		const block = 512 // Filters at a time, so that their sums stay in the cache.
+		var partial [filterSize][block]float64
+		for first := 0; first < count; first += block {
+			size := min(block, count-first)
+			for y, down := range rows {
+				for i := range partial {
+					combineTaps(partial[i][:size], down, taps[first+i*count:], taps[first+(filterSize+i)*count:], taps[first+(2*filterSize+i)*count:])
+				}
+				for x, across := range rows {
+					combineTaps(transformed[first+(y*side+x)*count:][:size], across, partial[0][:], partial[1][:], partial[2][:])
+				}
 			}
 		}
 		return dense.Of(transformed, typ.Shape()...)
@@ -226,7 +230,8 @@ func (w winograd) filters(kernel array) *Buffer {
 
 func combineTaps[To, From float32 | float64](dst []To, weights [filterSize]float64, a, b, c []From) {
 	a, b, c = a[:len(dst)], b[:len(dst)], c[:len(dst)]
+	wa, wb, wc := weights[0], weights[1], weights[2]
 	for i := range dst {
-		dst[i] = To(weights[0]*float64(a[i]) + weights[1]*float64(b[i]) + weights[2]*float64(c[i]))
+		dst[i] = To(wa*float64(a[i]) + wb*float64(b[i]) + wc*float64(c[i]))
 	}
 }

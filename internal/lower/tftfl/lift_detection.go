@@ -50,14 +50,18 @@ func liftCustom(b builder, op *ir.Op) []*ir.Value {
 	} else {
 		d = s.detectByBestClass(b, boxes, scores, perBox)
 	}
-	batch := func(x *ir.Value) *ir.Value { return b.expand(b.padAxis(x, 0, 0, s.total*perBox-staticDim(x, 0), nil), 0) }
+	batch := func(x *ir.Value) *ir.Value {
+		return b.expand(b.padAxis(x, 0, 0, s.total*perBox-staticDim(x, 0), nil), 0)
+	}
 	return []*ir.Value{batch(d.boxes), batch(d.classes), batch(d.scores), b.reshapeTo(b.cast(d.count, ir.F32), 1)}
 }
 
 // corners decodes offsets from anchors, which are both a centre and a size. Key points may follow the offsets.
 func (o detectionOptions) corners(b builder, offsets, anchors *ir.Value) *ir.Value {
 	pair := func(x *ir.Value, first int) *ir.Value { return b.slice(x, 1, first, first+2, 1) }
-	scales := func(y, x string) *ir.Value { return b.constant(dense.Vector(float32(o.number(y)), float32(o.number(x)))) }
+	scales := func(y, x string) *ir.Value {
+		return b.constant(dense.Vector(float32(o.number(y)), float32(o.number(x))))
+	}
 	centre := b.add(b.mul(b.div(pair(offsets, 0), scales("y_scale", "x_scale")), pair(anchors, 2)), pair(anchors, 0))
 	half := b.mul(b.mul(b.op(tf.Exp, b.div(pair(offsets, 2), scales("h_scale", "w_scale"))), 0.5), pair(anchors, 2))
 	return b.concat(1, b.sub(centre, half), b.add(centre, half))

@@ -52,7 +52,9 @@ func givesStockResults(t *testing.T, m ir.Module) {
 		t.Fatal(err)
 	}
 	defer model.Close()
-	fixture.Replay(t, builtins, func(key string, inputs probe.Tensors) (probe.Tensors, error) { return model.Run(t.Context(), key, inputs) })
+	fixture.Replay(t, builtins, func(key string, inputs probe.Tensors) (probe.Tensors, error) {
+		return model.Run(t.Context(), key, inputs)
+	})
 }
 
 func TestLiftedBuiltins(t *testing.T) { givesStockResults(t, readBuiltins()) }

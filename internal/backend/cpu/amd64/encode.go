@@ -23,6 +23,8 @@ var (
 func scalar(reg vec.Reg) int { return scalarRegisters[reg-1] }
 func vector(reg vec.Reg) int { return int(reg - 1) }
 
+var prefetchHints = map[vec.Op]int{vec.OpPrefetchNear: 1, vec.OpPrefetch: 2} // T0 and T1.
+
 var epilogue = []byte{0xc5, 0xf8, 0x77, 0xc3} // VZEROUPPER, RET
 
 type encoder struct {
@@ -43,6 +45,7 @@ func Encode(p *vec.Program, m vec.Machine) []byte {
 		e.full = zmm
 		e.keepMasks(p)
 	}
+	e.setFloatMode(p, flushingMode)
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
 		diag.Require(instr.Op == vec.OpConst || instr.Imm == int64(int32(instr.Imm)), "internal error: a kernel's offset needs more than 32 bits")
@@ -52,8 +55,18 @@ func Encode(p *vec.Program, m vec.Machine) []byte {
 			e.vectorOp(instr)
 		}
 	}
+	e.setFloatMode(p, standardMode)
 	e.code = append(e.code, epilogue...)
 	return e.finish()
+}
+
+// Values of MXCSR: the one that Go requires, and that with denormal operands and results taken for zero.
+const standardMode, flushingMode = 0x1f80, 0x1f80 | 0x8040
+
+func (e *encoder) setFloatMode(p *vec.Program, mode int64) {
+	if p.FlushesDenormals {
+		e.vex(opcode{0, 1, 0xae}, xmm, 2, 0, e.pooled(mode)) // VLDMXCSR
+	}
 }
 
 func (e *encoder) scalarOp(in *vec.Instr) {
@@ -78,13 +91,20 @@ func (e *encoder) scalarOp(in *vec.Instr) {
 		} else {
 			e.wide(lea, scalar(in.Dst), memory(scalar(in.A), imm))
 		}
+	case vec.OpSum:
+		dst, first, second := scalar(in.Dst), scalar(in.A), scalar(in.B)
+		if dst == second {
+			first, second = second, first
+		}
+		move(dst, first)
+		e.wide(add, dst, register(second))
 	case vec.OpIndexed:
 		e.wide(loadInt32, scalar(in.Temp), memory(scalar(in.B), imm))
 		move(scalar(in.Dst), scalar(in.A))
 		e.wide(add, scalar(in.Dst), register(scalar(in.Temp)))
-	case vec.OpPrefetch:
+	case vec.OpPrefetch, vec.OpPrefetchNear:
 		e.code = append(e.code, 0x40|byte(scalar(in.A)>>3), 0x0f, 0x18)
-		e.modRM(2, memory(scalar(in.A), imm), 1, nil) // PREFETCHT1
+		e.modRM(prefetchHints[in.Op], memory(scalar(in.A), imm), 1, nil)
 	case vec.OpLoop:
 		var skip int
 		if in.A != 0 {

@@ -140,12 +140,17 @@ func (e *encoder) scalarOp(in *vec.Instr) {
 		e.set(scalar(in.Dst), imm)
 	case vec.OpOffset:
 		e.offset(scalar(in.Dst), scalar(in.A), imm)
+	case vec.OpSum:
+		e.emit(addRegister, scalar(in.Dst), scalar(in.A), scalar(in.B))
 	case vec.OpIndexed:
 		e.access(ldrsw, 4, spare, scalar(in.B), imm)
 		e.emit(addRegister, scalar(in.Dst), scalar(in.A), spare)
 	case vec.OpPrefetch:
 		const keepInSecondLevel = 2
 		e.access(prfm, 8, keepInSecondLevel, scalar(in.A), imm)
+	case vec.OpPrefetchNear:
+		const keepInFirstLevel = 0
+		e.access(prfm, 8, keepInFirstLevel, scalar(in.A), imm)
 	case vec.OpLoop:
 		skip := -1
 		if in.A != 0 {

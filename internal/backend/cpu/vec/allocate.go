@@ -113,7 +113,7 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 // withSpills gives each mention of a spilled register a short-lived one of its own. A constant that
 // never changes is made again instead of stored.
 func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *Program {
-	out := &Program{FrameSize: SpillOffset, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs))}
+	out := &Program{FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs))}
 	reloads := map[Reg]Instr{}
 	for _, instr := range p.Instrs {
 		fresh := map[Reg]Reg{}

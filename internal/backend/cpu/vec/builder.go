@@ -44,6 +44,9 @@ func (b *Builder) Offset(s S, bytes int) S {
 	return b.scalar(Instr{Op: OpOffset, A: Reg(s), Imm: int64(bytes)})
 }
 
+// Sum returns a new scalar, s + t.
+func (b *Builder) Sum(s, t S) S { return b.scalar(Instr{Op: OpSum, A: Reg(s), B: Reg(t)}) }
+
 // Indexed returns s plus entry index of a table of int32.
 func (b *Builder) Indexed(s, table S, index int) S {
 	return b.scalar(Instr{Op: OpIndexed, A: Reg(s), B: Reg(table), Imm: 4 * int64(index), Temp: b.program.newReg(false)})
@@ -59,6 +62,11 @@ func (b *Builder) Advance(s S, bytes int) {
 // Prefetch asks for a cache line ahead of its use.
 func (b *Builder) Prefetch(s S, offset int) {
 	b.emit(Instr{Op: OpPrefetch, A: Reg(s), Imm: int64(offset)})
+}
+
+// PrefetchNear asks for a cache line shortly ahead of its use.
+func (b *Builder) PrefetchNear(s S, offset int) {
+	b.emit(Instr{Op: OpPrefetchNear, A: Reg(s), Imm: int64(offset)})
 }
 
 // Times runs body a number of times that is known now.

@@ -105,8 +105,10 @@ func (b *Builder) scale(x, n V) V {
 
 // Exp returns e^x.
 func (b *Builder) Exp(x V) V {
-	bits, r := b.splitExponent(b.clamp(-105, x, 89), 0)
-	return b.scale(b.Add(b.smallExpm1(r), b.Float(1)), b.Binary(OpIntSub, bits, b.Float(wholeNumbers)))
+	// Masked scores are common, and some processors take a hundred cycles to underflow.
+	vanishes := b.Compare(x, Less, b.Float(-104))
+	bits, r := b.splitExponent(b.AtMost(b.Float(89), b.Binary(OpAndNot, x, vanishes)), 0)
+	return b.Binary(OpAndNot, b.scale(b.Add(b.smallExpm1(r), b.Float(1)), b.Binary(OpIntSub, bits, b.Float(wholeNumbers))), vanishes)
 }
 
 // boundedExpm1 returns e^x - 1 for |x| ≤ 87.

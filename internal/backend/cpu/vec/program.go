@@ -35,16 +35,18 @@ type Op int32
 
 // Operations on scalars, and control.
 const (
-	OpArg         Op = iota // Dst = argument Imm.
-	OpSet                   // Dst = Imm.
-	OpOffset                // Dst = A + Imm.
-	OpIndexed               // Dst = A + the int32 at address B + Imm.
-	OpLoop                  // Starts a loop. If A is set, the loop is skipped when A is 0.
-	OpCountDown             // Dst = A - 1, for the OpRepeat that follows.
-	OpRepeat                // Ends a loop, going round again unless the count reached 0.
-	OpPrefetch              // Asks for the memory at A + Imm, which need not exist.
-	OpFillScalar            // Dst = the frame's word at byte Imm.
-	OpSpillScalar           // The frame's word at byte Imm = A.
+	OpArg          Op = iota // Dst = argument Imm.
+	OpSet                    // Dst = Imm.
+	OpOffset                 // Dst = A + Imm.
+	OpSum                    // Dst = A + B.
+	OpIndexed                // Dst = A + the int32 at address B + Imm.
+	OpLoop                   // Starts a loop. If A is set, the loop is skipped when A is 0.
+	OpCountDown              // Dst = A - 1, for the OpRepeat that follows.
+	OpRepeat                 // Ends a loop, going round again unless the count reached 0.
+	OpPrefetch               // Asks for the memory at A + Imm, which need not exist.
+	OpPrefetchNear           // The same, into the first-level cache.
+	OpFillScalar             // Dst = the frame's word at byte Imm.
+	OpSpillScalar            // The frame's word at byte Imm = A.
 )
 
 // Operations on vectors.
@@ -161,6 +163,8 @@ type Program struct {
 	Instrs []Instr
 	// FrameSize is the bytes of frame that the kernel needs, once registers are allocated.
 	FrameSize int
+	// FlushesDenormals lets the kernel take floats below 2⁻¹²⁶ for zero, on machines where they are slow.
+	FlushesDenormals bool
 
 	isVector []bool // By virtual register.
 }

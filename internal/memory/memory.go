@@ -1,18 +1,18 @@
-package engine
+// Package memory allocates the blocks that kernels work on.
+package memory
 
-import (
-	"unsafe"
+import "unsafe"
 
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-)
+// CacheLine is the bytes in one.
+const CacheLine = 64
 
 const hugePage = 2 << 20
 
 // Allocate returns zeroed memory that starts on a cache line. Large blocks get huge pages where the
-// system has them, which spares kernels most misses of the address cache.
+// system has them, which spares kernels most misses of the address cache, and loading most page faults.
 func Allocate(size int) []byte {
 	if size < hugePage/2 {
-		return aligned(size, plan.Alignment)
+		return aligned(size, CacheLine)
 	}
 	memory := aligned((size+hugePage-1)&^(hugePage-1), hugePage)
 	adviseHugePages(memory)

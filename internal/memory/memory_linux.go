@@ -1,4 +1,4 @@
-package engine
+package memory
 
 import "golang.org/x/sys/unix"
 
