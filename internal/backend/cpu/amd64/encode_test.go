@@ -14,7 +14,12 @@ import (
 // disassemble returns a program's instructions, without the two that end every kernel.
 func disassemble(t *testing.T, instrs ...vec.Instr) string {
 	t.Helper()
-	code := Encode(&vec.Program{Instrs: instrs}, AVX2)
+	return disassembleFor(t, AVX2, instrs...)
+}
+
+func disassembleFor(t *testing.T, m vec.Machine, instrs ...vec.Instr) string {
+	t.Helper()
+	code := Encode(&vec.Program{Instrs: instrs}, m)
 	var lines []string
 	for !bytes.HasPrefix(code, epilogue) {
 		inst, err := x86asm.Decode(code, 64)
