@@ -54,7 +54,7 @@ var (
 var first32 = map[int]string{0: "i32"}
 
 func reduction(name string, code int, takes string) *ir.Def {
-	return pure(name, code, "input, axes -> output", options(27, flag("keep_dims")), kernel{takes: takes, indices: second32})
+	return pure(name, code, "input, axes -> output", options(27, flag("keep_dims")), kernel{takes: takes, indices: second32, check: notEmpty(1)})
 }
 
 func argument(name string, code, tag int) *ir.Def {

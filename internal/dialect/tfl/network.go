@@ -34,7 +34,7 @@ var (
 		options(8, activation, enum("weights_format", "DEFAULT", "SHUFFLED4x16INT8"), flag("keep_num_dims"), asymmetric),
 		kernel{takes: "f32", indices: floatFilter, version: func(op *ir.Op) int { return since(5, op.Bool("keep_num_dims")) }})
 	BatchMatMul = pure("batch_matmul", 126, "x, y -> output", options(101, flag("adj_x"), flag("adj_y"), asymmetric),
-		kernel{takes: "f32", indices: floatFilter, rank: 5})
+		kernel{takes: "f32", indices: floatFilter, rank: 5, check: notEmpty(1)})
 )
 
 // Normalizations along the last axis.

@@ -176,3 +176,10 @@ func since(version int, used bool) int {
 func aboveRank(rank, version int) func(*ir.Op) int {
 	return func(op *ir.Op) int { return since(version, op.In(0).Rank() > rank) }
 }
+
+// notEmpty is the limit of kernels that the default delegate takes over, and then fails on.
+func notEmpty(operand int) func(*ir.Op) {
+	return func(op *ir.Op) {
+		diag.Require(op.In(operand).Type().Count() != 0, "TFLite's %s fails on an empty operand", BuiltinOf(op).Name())
+	}
+}

@@ -40,6 +40,14 @@ func init() {
 	alternative(one(firstEqual), tf.ArgMax, tf.ArgMin)
 	alternative(one(runningProduct), tf.Cumprod)
 	alternative(one(batchMatMulV2), tf.BatchMatMul, tf.BatchMatMulV3)
+	alternative(one(func(b builder, op *ir.Op) *ir.Value {
+		only(op.In(1).Type().Count() == 0)
+		return op.In(0)
+	}), tf.Sum, tf.Mean, tf.Prod, tf.Max, tf.Min, tf.Any, tf.All)
+	alternative(one(func(b builder, op *ir.Op) *ir.Value {
+		only(op.In(1).Type().Count() == 0 && op.Out(0).Type().Static())
+		return b.op(tf.Fill, op.Out(0).Shape(), b.scalar(op.Out(0).Elem(), 0))
+	}), tf.MatMul, tf.BatchMatMulV2)
 	alternative(one(summedProducts), tf.MatMul, tf.BatchMatMulV2)
 	alternative(one(fakeQuantWithArgs), tf.FakeQuantWithMinMaxVars)
 }
@@ -141,7 +149,7 @@ func batchMatMulV2(b builder, op *ir.Op) *ir.Value {
 
 // summedProducts multiplies integer matrices, which no kernel does.
 func summedProducts(b builder, op *ir.Op) *ir.Value {
-	only(op.In(0).Type().IsInteger())
+	only(op.In(0).Type().IsInteger() || op.In(1).Type().Count() == 0)
 	x, y := op.In(0), op.In(1)
 	transposeX, transposeY := tf.Transposed(op)
 	if transposeX {

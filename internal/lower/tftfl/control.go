@@ -20,6 +20,53 @@ var controlFlow = []ir.Pattern{
 	{Name: "local-handle", Rewrite: localHandle},
 }
 
+// suitLoopsToKernel steers loops around two faults of the stock WHILE.
+func suitLoopsToKernel(m ir.Module) {
+	for op := range m.Walk() {
+		if !op.Is(tf.WhileRegion) {
+			continue
+		}
+		if mayChangeLength(op.Regions()[1]) {
+			showChangeOfShape(op)
+		}
+		copyMovedValues(op.Regions()[1])
+	}
+}
+
+func mayChangeLength(body *ir.Block) bool {
+	facts := ir.NewFacts()
+	for op := range body.Ops() {
+		_, _ = facts.Infer(op) // An op at fault only leaves its sizes open.
+	}
+	return slices.ContainsFunc(body.Args(), func(arg *ir.Value) bool {
+		next := body.Returned()[arg.Index()]
+		return arg.Rank() > 0 && next.Rank() > 0 && arg.Dim(0) < 0 && facts.Shape(arg)[0] != facts.Shape(next)[0]
+	})
+}
+
+// showChangeOfShape carries one more value, whose length changes on the first turn. The kernel decides then
+// whether shapes vary, and overlooks a length that goes from 0 to 1 or back.
+func showChangeOfShape(loop *ir.Op) {
+	yield, open := loop.Regions()[1].Last(), ir.Tensor(ir.I32, ir.Dynamic)
+	loop.SetOperands(append(loop.Operands(), builder{ir.Before(loop)}.ints(0, 0)))
+	yield.SetOperands(append(yield.Operands(), builder{ir.Before(yield)}.ints(0)))
+	loop.AddResult(open)
+	for _, region := range loop.Regions() {
+		region.AddArg(open)
+	}
+}
+
+// copyMovedValues copies each argument that is passed on in another place. The kernel overwrites the
+// arguments one by one, so it may have overwritten that one already.
+func copyMovedValues(body *ir.Block) {
+	yield := body.Last()
+	for i, v := range yield.Operands() {
+		if b := (builder{ir.Before(yield)}); v.Producer() == nil && v.Block() == body && v.Index() != i && v.Type().DType() != 0 {
+			yield.SetIn(i, b.MakeTyped(tf.Reshape, v.Type(), nil, v, b.op(tf.Shape, v)))
+		}
+	}
+}
+
 // caseAsIfs tests for each index in turn. The last branch takes all the others.
 func caseAsIfs(r *ir.Rewriter, op *ir.Op) bool {
 	b, types := builder{r.Builder}, ir.Types(op.Results())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/pipeline"
@@ -98,6 +99,34 @@ func TestFuseLSTM(t *testing.T) {
 			}
 			Same(t, Results(t, file), Results(t, source)) // The second call shows that no state is left over.
 		})
+	}
+}
+
+// The stock kernels fail, or give wrong results, on the plainest spelling of each of these.
+func TestFaultsOfKernelsAreAvoided(t *testing.T) {
+	loop := func(g *Graph, turn func(g *Graph, x, y *ir.Value) Values, x, y *ir.Value) Values {
+		types := []*ir.Type{ir.Tensor(ir.I32), ir.Tensor(ir.F32, 2), ir.Join(x.Type(), y.Type())}
+		test := g.Region(types, func(g *Graph, v Values) Values { return Values{g.Op(tf.Less, v[0], 3)} })
+		body := g.Region(types, func(g *Graph, v Values) Values {
+			return append(Values{g.Op(tf.AddV2, v[0], 1)}, turn(g, v[1], v[2])...)
+		})
+		return g.Create(ir.State{Def: tf.WhileRegion, Operands: Values{g.Ints([]int{0}), x, y}, Results: types, Regions: []*ir.Block{test, body}}).Results()[1:]
+	}
+	Check(t, map[string]Case{
+		"no axes":  unary("neg", []int{2}, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Neg, g.Op(tf.Sum, x, []int{})) }),
+		"no terms": unary("", []int{2, 0}, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.MatMul, x, g.In(0, 3)) }),
+		"swap": {Want: "while less add reshape reshape", Build: func(g *Graph) Values {
+			return loop(g, func(_ *Graph, x, y *ir.Value) Values { return Values{y, x} }, g.In(2), g.In(2))
+		}},
+	}, pipeline.ToTFLite...)
+
+	growing := Apply(t, must(Program(ir.F32, func(g *Graph) Values {
+		return loop(g, func(g *Graph, x, y *ir.Value) Values { return Values{g.Op(tf.Neg, x), g.Op(tf.ConcatV2, y, x, 0)} }, g.In(2), g.In(0))
+	})), pipeline.ToTFLite...)
+	for op := range growing.Walk() {
+		if op.Is(tfl.While) && op.In(-1).Dim(0)+op.Regions()[1].Last().In(-1).Dim(0) != 3 {
+			t.Errorf("the loop has no value whose change of shape the kernel sees:\n%s", Text(t, growing))
+		}
 	}
 }
 

@@ -37,6 +37,7 @@ var Select = &ir.Pass{
 	Doc: "Turns tf ops into TFLite's builtins.",
 	Run: func(env *ir.Env, m ir.Module) error {
 		gatherInitializers(m)
+		suitLoopsToKernel(m)
 		if err := env.Rewrite(m.Op, slices.Concat(transform.FoldConstants.Patterns, controlFlow, []ir.Pattern{{Name: "select", Rewrite: selectOp}})...); err != nil {
 			return err
 		}
