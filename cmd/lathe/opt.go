@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
@@ -36,12 +35,15 @@ func optCommand() *cobra.Command {
 			if list {
 				return listPasses(command.OutOrStdout())
 			}
-			module := diag.Must(syntax.Parse(path, diag.Must(readText(command, path))))
-			if err := ir.Verify(module); err != nil {
+			module, warnings, err := syntax.ReadAsTool(path, diag.Must(readText(command, path)))
+			if err != nil {
 				return err
 			}
+			for _, warning := range warnings {
+				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
+			}
 			env := pipeline.NewEnv(command.Context())
-			env.VerifyEach = true
+			env.VerifyEach = len(warnings) == 0
 			if err := env.Run(module, diag.Must(pipeline.Named(names...))...); err != nil {
 				return err
 			}

@@ -174,11 +174,11 @@ func (s source) tflite() (*Model, error) {
 
 func (s source) mlir(text []byte) (*Model, error) {
 	s.checkOptions(MLIR)
-	module, err := syntax.Parse(s.name, text)
+	module, err := syntax.Read(s.name, text)
 	if err != nil {
 		return nil, err
 	}
-	return s.model(MLIR, module), ir.Verify(module)
+	return s.model(MLIR, module), nil
 }
 
 func (s source) model(kind Kind, module ir.Module) *Model {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // Attrs is an op's attribute dictionary. Values are immutable, and of these Go types:
@@ -185,4 +186,35 @@ func (op *Op) Ints(name string) []int {
 		return constant.Ints()
 	}
 	return ListAttr[int](op, name)
+}
+
+// Without returns a copy of a that lacks these names.
+func (a Attrs) Without(names ...string) Attrs {
+	kept := maps.Clone(a)
+	for _, name := range names {
+		delete(kept, name)
+	}
+	return kept
+}
+
+// ScalarOf returns a number or a bool attribute as a constant of rank 0.
+func ScalarOf(attr any) (*Constant, bool) {
+	var value *tensor.Tensor
+	switch attr := attr.(type) {
+	case bool:
+		value = tensor.Scalar(attr)
+	case int:
+		value = tensor.Scalar(int64(attr))
+	case float32:
+		value = tensor.Scalar(attr)
+	case float64:
+		value = tensor.Scalar(attr)
+	case Number:
+		if value = tensor.Scalar(attr.Int); attr.Type.IsFloat() {
+			value = tensor.Scalar(attr.Float)
+		}
+	default:
+		return nil, false
+	}
+	return ConstantOf(value), true
 }

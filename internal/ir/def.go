@@ -33,6 +33,8 @@ const (
 	ShapeOnly
 	// Host: StableHLO cannot say the op, so the runtime runs it in Go.
 	Host
+	// Communicates: the op exchanges values with other processes, or tells which one this is.
+	Communicates
 	// Calls: the op's results are those of the function that its one Symbol attribute names.
 	Calls
 	// Terminator: the op ends a block and gives its results.

@@ -73,14 +73,18 @@ func (s Symbols) Fresh(base string) string {
 func (op *Op) References() []Symbol {
 	var symbols []Symbol
 	for _, name := range op.Attrs.Names() {
-		items, ok := op.Attrs[name].(List)
-		if !ok {
-			items = List{op.Attrs[name]}
-		}
-		for _, item := range items {
-			if symbol, ok := item.(Symbol); ok {
-				symbols = append(symbols, symbol)
-			}
+		symbols = appendSymbols(symbols, op.Attrs[name])
+	}
+	return symbols
+}
+
+func appendSymbols(symbols []Symbol, attr any) []Symbol {
+	switch attr := attr.(type) {
+	case Symbol:
+		return append(symbols, attr)
+	case List:
+		for _, item := range attr {
+			symbols = appendSymbols(symbols, item)
 		}
 	}
 	return symbols

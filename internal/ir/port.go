@@ -218,9 +218,14 @@ func (op *Op) checkPorts() {
 			if bound[port.Type] == nil {
 				bound[port.Type] = value.Elem()
 			}
-			if want := bound[port.Type]; Join(want, value.Elem()) == nil && Refine(want, value.Elem()) == nil {
+			if want := bound[port.Type]; Join(want, value.Elem()) == nil && Refine(want, value.Elem()) == nil && !quantizedAlike(want, value.Elem()) {
 				diag.Throwf("%q of %s is %s, where %s is expected", port.Name, op.Def.ShortName(), value.Elem().Describe(), want.Describe())
 			}
 		}
 	}
+}
+
+// quantizedAlike reports whether two quantized types differ at most in their scales and zero points.
+func quantizedAlike(a, b *Type) bool {
+	return a.quant != nil && b.quant != nil && a.quant.Storage == b.quant.Storage && a.quant.Expressed == b.quant.Expressed
 }

@@ -57,6 +57,9 @@ func (t *Type) IsComplex() bool { return t.Elem().kind == ComplexKind }
 // IsNumeric reports whether the elements are numbers or booleans, which a device can hold.
 func (t *Type) IsNumeric() bool { return t.Elem().kind >= BoolKind && t.Elem().kind <= QuantKind }
 
+// IsPlain reports whether the elements are exactly those of a tensor's dtype, and not quantized or narrow.
+func (t *Type) IsPlain() bool { return ElemOf(t.DType()) == t.Elem() }
+
 // Real returns the type of a complex element's parts, or else the element type.
 func (t *Type) Real() *Type {
 	if t.IsComplex() {

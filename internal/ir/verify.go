@@ -2,18 +2,29 @@ package ir
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/tensorlathe/lathe/internal/diag"
 )
 
 // Verify checks a module's structure and each op against its definition. It reports every op at fault.
 func Verify(m Module) error {
-	v := verifier{}
-	v.op(m.Op, nil, nil)
-	return errors.Join(v.faults...)
+	var faults []error
+	for _, fault := range Faults(m) {
+		faults = append(faults, fault)
+	}
+	return errors.Join(faults...)
 }
 
-type verifier struct{ faults []error }
+// Faults yields each op that Verify finds at fault, with the reason.
+func Faults(m Module) iter.Seq2[*Op, error] {
+	return func(yield func(*Op, error) bool) { (&verifier{report: yield}).op(m.Op, nil, nil) }
+}
+
+type verifier struct {
+	report func(*Op, error) bool
+	done   bool
+}
 
 func (v *verifier) op(op *Op, visible map[*Value]bool, symbols Symbols) {
 	err := diag.Try(op.Loc, func() {
@@ -22,8 +33,8 @@ func (v *verifier) op(op *Op, visible map[*Value]bool, symbols Symbols) {
 			checkDefinition(op, symbols)
 		}
 	})
-	if err != nil {
-		v.faults = append(v.faults, err)
+	if err != nil && !v.done {
+		v.done = !v.report(op, err)
 	}
 	if op.Has(Isolated) {
 		visible = map[*Value]bool{}

@@ -9,6 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/corehlo"
 	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -30,7 +31,7 @@ func newEvaluator(ctx context.Context) *evaluator {
 
 func (e *evaluator) Evaluate(op *ir.Op, operands []*ir.Constant) (results []*ir.Constant, ok bool) {
 	err := diag.Try(op.Loc, func() {
-		if op.Def.Registered() && tfhlo.Supports(op) {
+		if op.Def.Registered() && tfhlo.Supports(op) && !corehlo.Encoded(op) { // Quantized weights stay so.
 			results = e.interpret(lowered(op, operands))
 		} else if host.Find(op) != nil {
 			results = constantsOf(op, diag.Must(host.Run(e.ctx, op, contentsOf(operands))))

@@ -10,24 +10,34 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/corehlo"
 	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
+	"github.com/tensorlathe/lathe/internal/transform/spmd"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
 // NewEnv returns an environment that folds constants by lowering ops and running them on the reference
 // interpreter.
-func NewEnv(ctx context.Context) *ir.Env { return &ir.Env{Context: ctx, Evaluator: newEvaluator(ctx)} }
+func NewEnv(ctx context.Context) *ir.Env {
+	if foldingIsOff() {
+		return &ir.Env{Context: ctx, Evaluator: shapesOnly{newEvaluator(ctx)}}
+	}
+	return &ir.Env{Context: ctx, Evaluator: newEvaluator(ctx)}
+}
 
 // Flatten leaves each signature and initializer as one function with no calls, and makes constants of
 // the variables that none of them writes. It looks at no shape, and so finds no fault in one. After it
 // the functions are independent: the rest can run on a module that holds only some of them.
 var Flatten = []*ir.Pass{
 	transform.RemoveDeadSymbols,
+	corehlo.FlattenTuples,
+	corehlo.ResolveCustomCalls,
 	transform.ControlFlowToRegions,
 	transform.InlineAll,
+	spmd.Expand,
 	tftfl.Lift,
 	transform.RemoveForwarding,
 	transform.CaptureInvariants,

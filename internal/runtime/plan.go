@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -75,10 +76,10 @@ func (p *planner) single(op *ir.Op) action {
 		regions = append(regions, p.block(region))
 	}
 	switch op.Def {
-	case tf.WhileRegion:
+	case tf.WhileRegion, stablehlo.While:
 		return &loop{ports, regions[0], regions[1]}
-	case tf.IfRegion, tf.CaseRegion:
-		return &branch{ports, regions, op.Is(tf.IfRegion)}
+	case tf.IfRegion, tf.CaseRegion, stablehlo.If, stablehlo.Case:
+		return &branch{ports, regions, op.Is(tf.IfRegion, stablehlo.If)}
 	}
 	return &hostOp{ports, host.Find(op)}
 }

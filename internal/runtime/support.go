@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -28,7 +29,7 @@ func placementOf(op *ir.Op) placement {
 	switch {
 	case op.Has(ir.ConstantLike) && op.Out(0).Constant() != nil:
 		return asConstant
-	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion):
+	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion), op.Is(stablehlo.While, stablehlo.If, stablehlo.Case) && !compilesWhole(op):
 		return inExecutor
 	case op.Def.Registered() && tfhlo.Supports(op):
 		return onDevice
@@ -36,6 +37,18 @@ func placementOf(op *ir.Op) placement {
 		return onHost
 	}
 	return nowhere
+}
+
+// compilesWhole reports whether a loop or a branch holds only the device's ops, and has fixed shapes.
+func compilesWhole(op *ir.Op) bool {
+	for nested := range op.Walk() {
+		open := slices.ContainsFunc(nested.Results(), func(v *ir.Value) bool { return !v.Type().Static() })
+		decided := !slices.ContainsFunc(nested.StaticOperands(), func(v *ir.Value) bool { return !isConstant(v) })
+		if open || !decided || !nested.Has(ir.Terminator) && !tfhlo.Supports(nested) {
+			return false
+		}
+	}
+	return true
 }
 
 func isConstant(v *ir.Value) bool { return v.Constant() != nil }
@@ -49,6 +62,9 @@ func CheckSupport(fn ir.Func) error {
 	for op := range fn.Body().Walk() {
 		if !op.Has(ir.Terminator) && placementOf(op) == nowhere {
 			name := op.Def.ShortName()
+			if op.Is(stablehlo.CustomCall) {
+				name += " @" + op.Str("call_target_name")
+			}
 			if tfhlo.Lowers(op.Def) { // The op is known, but not on such values.
 				values := slices.Concat(op.Operands(), op.Results())
 				held := values[slices.IndexFunc(values, func(v *ir.Value) bool { return !v.Type().IsNumeric() })].Elem()

@@ -18,7 +18,7 @@ func (m *machine) accumulate(body *ir.Block, targets, sources []*tensor.Tensor, 
 	// These ops give the same whether integers wrap after each step or only after the last.
 	if def, ok := hlo.Combiner(body); ok && (def.Traits&ir.Commutative != 0 || def == hlo.Sub) {
 		combine := byKind(targets[0].DType(), combineAs[int64], combineAs[uint64], combineAs[float64], combineAs[complex128])
-		return []*tensor.Tensor{combine(def, body.Returned()[0].Type().DType(), targets[0], sources[0], steps)}
+		return []*tensor.Tensor{combine(def, body, targets[0], sources[0], steps)}
 	}
 	results := make([]*tensor.Tensor, len(targets))
 	for i, target := range targets {
@@ -36,8 +36,13 @@ func (m *machine) accumulate(body *ir.Block, targets, sources []*tensor.Tensor, 
 	return results
 }
 
-func combineAs[T wide](def *ir.Def, dtype tensor.DType, target, source *tensor.Tensor, steps schedule) *tensor.Tensor {
+func combineAs[T wide](def *ir.Def, body *ir.Block, target, source *tensor.Tensor, steps schedule) *tensor.Tensor {
+	dtype := body.Returned()[0].Type().DType()
 	f, totals, values := functionOf[T](def, dtype), widen[T](target), widen[T](source)
+	// A scatter stores each update before it makes the next, where a reduction may keep a wider total.
+	if exact, round := f, rounding[T](dtype); round != nil && body.Parent().Is(hlo.Scatter, hlo.SelectAndScatter) {
+		f = func(x, y T) T { return round(exact(x, y)) }
+	}
 	steps(func(target, source int) { totals[target] = f(totals[target], values[source]) })
 	return narrow(dtype, totals, target.Shape())
 }

@@ -8,11 +8,27 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// addProduct adds to sums the product of a vector and the matrix whose rows start stride apart.
-func addProduct[T wide](sums, vector, matrix []T, stride int) {
-	for k, x := range vector {
-		for j, y := range matrix[k*stride:][:len(sums)] {
-			sums[j] += x * y
+// shortSum is the most terms that are added as the specification writes it, rounding at every step. In a
+// longer sum every device has its own order, and the exact total is the fairest judge of them.
+const shortSum = 8
+
+// productAdder returns what adds to sums the product of a vector and the matrix whose rows start stride
+// apart, for sums that come to have so many terms.
+func productAdder[T wide](dtype tensor.DType, terms int) func(sums, vector, matrix []T, stride int) {
+	if round := rounding[T](dtype); round != nil && terms <= shortSum {
+		return func(sums, vector, matrix []T, stride int) {
+			for k, x := range vector {
+				for j, y := range matrix[k*stride:][:len(sums)] {
+					sums[j] = round(sums[j] + round(x*y))
+				}
+			}
+		}
+	}
+	return func(sums, vector, matrix []T, stride int) {
+		for k, x := range vector {
+			for j, y := range matrix[k*stride:][:len(sums)] {
+				sums[j] += x * y
+			}
 		}
 	}
 }
@@ -28,7 +44,7 @@ func dotAs[T wide](c call) *tensor.Tensor {
 	batch, rows, depth, columns := count(lhs, d.LhsBatching), count(lhs, lhsFree), count(lhs, d.LhsContracting), count(rhs, rhsFree)
 	left := widen[T](permuted(lhs, slices.Concat(d.LhsBatching, lhsFree, d.LhsContracting)))
 	right := widen[T](permuted(rhs, slices.Concat(d.RhsBatching, d.RhsContracting, rhsFree)))
-	sums := make([]T, batch*rows*columns)
+	sums, addProduct := make([]T, batch*rows*columns), productAdder[T](c.dtype(), depth)
 	for row := range batch * rows {
 		c.checkCancelled()
 		addProduct(sums[row*columns:][:columns], left[row*depth:][:depth], right[row/rows*depth*columns:], columns)
@@ -62,6 +78,7 @@ func convolveAs[T wide](c call) *tensor.Tensor {
 		groupStride = batch * pixels * features
 	}
 	sums, zeros := make([]T, dense.Count(shape)), make([]T, depth)
+	addProduct := productAdder[T](c.dtype(), depth*dense.Count(conv.Sizes))
 	c.slide(conv.Window, spatial, func(position int, taps []int) {
 		for item := range batch {
 			row := sums[(item*positions+position)*outputs:]

@@ -2,7 +2,7 @@
 // ops that they lack, and how constants are folded, so it prefers being plainly right to being fast.
 //
 // Every op widens its elements to int64, uint64, float64 or complex128, computes there, and rounds or
-// wraps once at the end.
+// wraps once at the end. Scatters and short sums of products round to single precision at every step.
 package reference
 
 import (

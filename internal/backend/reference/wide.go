@@ -42,6 +42,19 @@ func narrow[T wide](dtype tensor.DType, values []T, shape []int) *tensor.Tensor 
 	return dense.FromComplexes(dtype, any(values).([]complex128), shape...)
 }
 
+// rounding returns what rounds a widened value to single precision, or nil for any other dtype.
+func rounding[T wide](dtype tensor.DType) func(T) T {
+	var round any
+	switch dtype {
+	case tensor.Float32:
+		round = func(x float64) float64 { return float64(float32(x)) }
+	case tensor.Complex64:
+		round = func(z complex128) complex128 { return complex128(complex64(z)) }
+	}
+	typed, _ := round.(func(T) T)
+	return typed
+}
+
 // byKind picks the instance of a generic function that suits a dtype.
 func byKind[F any](dtype tensor.DType, signed, unsigned, float, complexes F) F {
 	switch kindOf(dtype) {

@@ -62,7 +62,9 @@ func (p *parser) attr() any {
 		return p.arrayAttr(start)
 	case "dense":
 		return p.denseAttr(start)
-	case "affine_map", "affine_set", "dense_resource", "sparse", "strided", "loc":
+	case "dense_resource":
+		return p.resourceAttr(start)
+	case "affine_map", "affine_set", "sparse", "strided", "loc":
 		p.skipBracketed()
 		return p.verbatim(start)
 	}
@@ -158,7 +160,7 @@ func (p *parser) dialectAttr() any {
 		}
 		return p.attrAliases["#"+name]
 	}
-	open := p.pos
+	name, open := respelled(name), p.pos
 	p.skipBracketed()
 	body := p.text[open:p.pos]
 	if match := enumBody.FindSubmatch(body); match != nil && !inDialect {

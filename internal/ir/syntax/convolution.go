@@ -24,6 +24,12 @@ func (p *parser) convolution() ir.Record {
 	if p.keyword("raw") {
 		return p.record(convolutionRecord)
 	}
+	record := p.convolutionLayout()
+	p.expect(">")
+	return record
+}
+
+func (p *parser) convolutionLayout() ir.Record {
 	fields := ir.Attrs{}
 	for _, layout := range convolutionLayouts {
 		p.expect(layout.before)
@@ -52,7 +58,6 @@ func (p *parser) convolution() ir.Record {
 		}
 		fields[layout.spatial] = spatial
 	}
-	p.expect(">")
 	return ir.Record{Name: convolutionRecord, Fields: fields}
 }
 

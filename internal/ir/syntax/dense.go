@@ -38,7 +38,7 @@ func (p *parser) denseAttr(start int) any {
 	p.expect(":")
 	typ := p.typ()
 	isBlob := e.quoted == 1 && len(e.shape) == 0 && typ.Elem() != ir.String
-	_, hasFormat := floatFormats[storedAs(typ)]
+	_, hasFormat := formatOf(storedAs(typ))
 	needsFormat := storedAs(typ).IsFloat() && slices.ContainsFunc(e.literals, func(l literal) bool { return !l.isHex() })
 	if !typ.Static() || typ.DType() == 0 || needsFormat && !hasFormat {
 		return ir.Verbatim(string(p.text[start:body]) + " : " + typ.String())
@@ -49,6 +49,10 @@ func (p *parser) denseAttr(start int) any {
 	} else {
 		contents = p.listed(start, e, typ)
 	}
+	return constantOf(contents, typ)
+}
+
+func constantOf(contents *tensor.Tensor, typ *ir.Type) *ir.Constant {
 	if contents.Len() == 1 {
 		return ir.Splat(typ, contents)
 	}

@@ -11,8 +11,8 @@ type form struct {
 	print func(*printer, *ir.Op) bool
 }
 
-// forms holds the pretty forms by op name. A file for each dialect adds to it while the package
-// initializes, since forms parse regions and so refer back to it.
+// forms holds the pretty forms by op name, or as "dialect.*". A file for each dialect adds to it while the
+// package initializes, since forms parse regions and so refer back to it.
 var forms = map[string]form{}
 
 // defaultDialects are those whose ops may be named without their dialect.
@@ -24,8 +24,13 @@ func (p *parser) prettyOp(state *ir.State) {
 		p.failExpecting("an op")
 	}
 	for _, dialect := range defaultDialects {
-		if form, ok := forms[dialect+name]; ok {
-			state.Def, state.Attrs = ir.Lookup(dialect+name), ir.Attrs{}
+		def := lookup(dialect + name)
+		form, ok := forms[def.Name]
+		if !ok {
+			form, ok = forms[def.Dialect()+".*"]
+		}
+		if ok {
+			state.Def, state.Attrs = def, ir.Attrs{}
 			form.parse(p, state)
 			return
 		}

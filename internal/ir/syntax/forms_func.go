@@ -174,11 +174,8 @@ func parseReturn(p *parser, state *ir.State) {
 		return
 	}
 	p.list(":", func() { state.Operands = append(state.Operands, p.operand()) })
-	start, types := p.here(), []*ir.Type{p.typ()}
-	for p.accept(",") {
-		types = append(types, p.typ())
-	}
-	p.checkOperands(start, state.Operands, types)
+	p.checkOperands(p.here(), state.Operands, p.types())
+	p.optionalDictionary(state.Attrs)
 }
 
 func printReturn(p *printer, op *ir.Op) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/half"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/minifloat"
 )
 
 // literal is a number, true, false or a string. What it means depends on a type that comes later.
@@ -48,6 +49,18 @@ var floatFormats = map[*ir.Type]floatFormat{
 	},
 }
 
+// formatOf reports false for a type that is not a float that lathe can write as a decimal number.
+func formatOf(typ *ir.Type) (floatFormat, bool) {
+	if narrow := minifloat.Named(typ.String()); narrow != nil {
+		return floatFormat{
+			func(x float64) uint64 { return uint64(narrow.Code(x)) },
+			func(bits uint64) float64 { return narrow.Values[bits%uint64(len(narrow.Values))] },
+		}, true
+	}
+	format, ok := floatFormats[typ]
+	return format, ok
+}
+
 // float returns a literal's value in one of floatFormats.
 func (p *parser) float(l literal, typ *ir.Type) float64 {
 	return floatFormats[typ].value(p.bits(l, typ))
@@ -58,7 +71,7 @@ func (p *parser) bits(l literal, typ *ir.Type) uint64 {
 	if typ == ir.I1 && (l.text == "true" || l.text == "false") {
 		return map[string]uint64{"true": 1}[l.text]
 	}
-	if format, ok := floatFormats[typ]; ok && !l.isHex() {
+	if format, ok := formatOf(typ); ok && !l.isHex() {
 		value, err := strconv.ParseFloat(l.text, 64)
 		if err != nil {
 			p.failAt(l.pos, "%s is not a value of %v", l.text, typ)
@@ -100,7 +113,7 @@ func scalarText(bits uint64, typ *ir.Type) string {
 	case ir.UnsignedKind:
 		return strconv.FormatUint(bits, 10)
 	}
-	format, ok := floatFormats[typ]
+	format, ok := formatOf(typ)
 	if !ok || math.IsNaN(format.value(bits)) || math.IsInf(format.value(bits), 0) {
 		return fmt.Sprintf("0x%0*X", typ.Width()/4, bits)
 	}

@@ -8,6 +8,7 @@ import (
 	"bytes"
 
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -37,6 +38,7 @@ type parser struct {
 	typeAliases map[string]*ir.Type
 	attrAliases map[string]any
 	locAliases  map[string]location
+	resources   map[string]literal // Read when the first is needed.
 	// placed holds ops with a location, which may use aliases that the end of the file defines.
 	placed []placedOp
 }
@@ -95,12 +97,13 @@ func (p *parser) op() *ir.Op {
 	bindings := p.bindings()
 	start := p.here()
 	if p.peek() == '"' {
-		state.Def = ir.Lookup(p.quoted())
+		state.Def = lookup(p.quoted())
 		p.genericOp(&state)
 	} else {
 		p.prettyOp(&state)
 	}
 	op := ir.NewOp(state)
+	stablehlo.Modernize(op)
 	if op.Is(ir.FuncOp) {
 		p.settleFuncType(op, start)
 	}

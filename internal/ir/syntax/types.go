@@ -113,12 +113,20 @@ func (p *parser) tensorType(start int) *ir.Type {
 	}
 	elem := p.typ()
 	if p.accept(",") {
-		if !p.accept("#stablehlo.bounds<") {
+		spelledOut := p.accept("#stablehlo.type_extensions<") || p.accept("#mhlo.type_extensions<")
+		if !spelledOut && !p.accept("#stablehlo.bounds<") {
 			p.attr()
 			p.expect(">")
 			return ir.Opaque(p.since(start))
 		}
-		p.list(">", func() { bounds = append(bounds, p.size()) })
+		if spelledOut {
+			p.expect("bounds")
+			p.expect("=")
+			bounds = bracketed(p, p.size)
+			p.expect(">")
+		} else {
+			p.list(">", func() { bounds = append(bounds, p.size()) })
+		}
 		if len(bounds) != len(shape) {
 			p.failAt(start, "this type has %d dimensions and %d bounds", len(shape), len(bounds))
 		}
@@ -132,6 +140,8 @@ func (p *parser) dialectType() *ir.Type {
 	switch name {
 	case ir.String.String():
 		return ir.String
+	case "!mhlo.token":
+		return ir.Token
 	case "!tf_type.resource":
 		return ir.Resource(p.contents()...)
 	case "!tf_type.variant":

@@ -12,13 +12,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/corehlo"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
 )
 
 // Lower replaces every tf op of a module. It fails on the first that it cannot lower.
 var Lower = &ir.Pass{
 	Name: "lower-to-stablehlo", Aliases: []string{"xla-legalize-tf"},
-	Doc: "Replaces tf ops, whose shapes must be static, by StableHLO.",
+	Doc: "Replaces tf and chlo ops, whose shapes must be static, by the core of StableHLO that every device has.",
 	Run: func(_ *ir.Env, m ir.Module) error {
 		for fn := range m.Funcs() {
 			if err := LowerBlock(fn.Body()); err != nil {
@@ -32,10 +33,7 @@ var Lower = &ir.Pass{
 // Supports reports whether an op can be lowered once its shapes and Static operands are known. Of an op
 // with regions it says nothing about what they hold.
 func Supports(op *ir.Op) bool {
-	if op.Def.Dialect() == "stablehlo" || op.Is(hlo.Guard) {
-		return true
-	}
-	return Lowers(op.Def) && firstOpaque(op) == nil
+	return corehlo.Covers(op) || Lowers(op.Def) && firstOpaque(op) == nil
 }
 
 // Lowers reports whether ops of a kind can be lowered, when they work on numbers.
@@ -83,13 +81,14 @@ func ruleOf(def *ir.Def) rule {
 
 // LowerBlock is Lower for one block and the regions within it.
 func LowerBlock(block *ir.Block) error {
+	corehlo.StoreEdges(block)
 	for op := block.First(); op != nil; {
 		for _, region := range op.Regions() {
 			if err := LowerBlock(region); err != nil {
 				return err
 			}
 		}
-		if op.Def.Dialect() != "tf" {
+		if op.Def.Dialect() != "tf" && !corehlo.Needs(op) {
 			op = op.Next()
 			continue
 		}
@@ -102,6 +101,7 @@ func LowerBlock(block *ir.Block) error {
 			op = before.Next()
 		}
 	}
+	corehlo.DropViews(block)
 	return nil
 }
 
@@ -121,6 +121,9 @@ func replace(op *ir.Op) {
 
 func expand(op *ir.Op) []*ir.Value {
 	checkReady(op)
+	if corehlo.Needs(op) {
+		return corehlo.Expand(op)
+	}
 	l := lowering{hlo.Builder{Builder: ir.Before(op)}, op}
 	isEmpty := func(v *ir.Value) bool { return v.Type().Count() == 0 }
 	if op.IsPure() && len(op.Results()) > 0 && len(op.Regions()) == 0 && all(op.Results(), isEmpty) {
@@ -138,7 +141,7 @@ func expand(op *ir.Op) []*ir.Value {
 // older than the operands' own.
 func checkReady(op *ir.Op) {
 	name := op.Def.ShortName()
-	if !Lowers(op.Def) {
+	if !Lowers(op.Def) && !corehlo.Needs(op) {
 		diag.Throw(diag.Errorf("%s cannot be said in StableHLO", name).Fix("move it out of the exported function"))
 	}
 	if value := firstOpaque(op); value != nil {

@@ -1,0 +1,103 @@
+package corehlo
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/check"
+	"github.com/tensorlathe/lathe/internal/dialect/chlo"
+	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// ResolveCustomCalls leaves unknown targets as they are, for whoever must run them to refuse.
+var ResolveCustomCalls = &ir.Pass{
+	Name: "resolve-custom-calls",
+	Doc:  "Replaces the custom calls, casts and sharding hints that lathe knows by ops, and rng by TensorFlow's random ops.",
+	Patterns: []ir.Pattern{
+		{Name: "custom-call", On: []*ir.Def{hlo.CustomCall}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			resolve := customCalls[op.Str("call_target_name")]
+			return resolve != nil && r.Replace(op, resolve(expansion{hlo.Builder{Builder: r.Builder}, op})...)
+		}},
+		{Name: "foreign-op", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			resolve := foreignOps[op.Name()]
+			return resolve != nil && r.Replace(op, resolve(expansion{hlo.Builder{Builder: r.Builder}, op})...)
+		}},
+		{Name: "slice-of-fixed-size", On: []*ir.Def{hlo.RealDynamicSlice}, Rewrite: sliceOfFixedSize},
+		{Name: "rng", On: []*ir.Def{hlo.Rng}, Rewrite: drawOnHost},
+	},
+}
+
+var customCalls = map[string]rule{
+	"check.expect_eq":        as(check.Equal, nil),
+	"check.expect_almost_eq": as(check.AlmostEqual, ir.Attrs{"tolerance": 1e-3}),
+	"check.expect_close":     as(check.Close, ir.Attrs{"max_ulp_difference": 3}),
+	"check.eq": one(func(e expansion) *ir.Value {
+		e.Create(ir.State{Def: check.AlmostEqual, Operands: e.op.Operands()})
+		return e.Scalar(ir.I1, 1)
+	}),
+	"shape_assertion": func(e expansion) []*ir.Value {
+		return as(hlo.ShapeAssertion, ir.Attrs{"error_message": e.op.Str("error_message")})(e)
+	},
+
+	// Hints on where values lie change no value.
+	"Sharding": unchanged, "LayoutConstraint": unchanged, "annotate_device_placement": unchanged,
+	"xla.sdy.FuncResultSharding": unchanged, "xla.sdy.PropagationBarrier": unchanged,
+
+	"mhlo.topk": func(e expansion) []*ir.Value {
+		attrs := ir.AttrOf[ir.Attrs](e.op, "mhlo.attributes")
+		return as(chlo.TopK, attrs)(e)
+	},
+	"stablehlo.dynamic_top_k": as(chlo.DynamicTopK, nil),
+	"stablehlo.dynamic_reduce_window": func(e expansion) []*ir.Value {
+		diag.Require(len(e.op.References()) == 1, "dynamic_reduce_window must name one function")
+		body := ir.ModuleOf(e.op).Symbols().Func(e.op.References()[0]).Body()
+		region := e.Region(ir.Types(body.Args()), func(b hlo.Builder, args []*ir.Value) []*ir.Value { return b.Inline(body, args, ir.Mapping{}) })
+		return e.Create(ir.State{Def: hlo.DynamicReduceWindow, Operands: e.op.Operands(), Results: ir.Types(e.op.Results()), Regions: []*ir.Block{region}}).Results()
+	},
+	"stablehlo.dynamic_rng_bit_generator": func(e expansion) []*ir.Value {
+		return as(hlo.DynamicRngBitGenerator, ir.Attrs{"rng_algorithm": e.op.Attr("rng_algorithm")})(e)
+	},
+}
+
+// foreignOps are those of other dialects that stand among StableHLO's.
+var foreignOps = map[string]rule{
+	"quant.qcast": as(hlo.UniformQuantize, nil), "quant.dcast": as(hlo.UniformDequantize, nil), "quant.scast": as(hlo.Stored, nil),
+	"sdy.sharding_constraint": unchanged, "sdy.propagation_barrier": unchanged, "sdy.reshard": unchanged, "sdy.mesh": unchanged,
+}
+
+// sliceOfFixedSize finds the size of a slice whose limits are its starts plus something. Only that size must
+// then be known to compile, and the starts can change from call to call.
+func sliceOfFixedSize(r *ir.Rewriter, op *ir.Op) bool {
+	starts, sum := op.In(1), op.In(2).From(hlo.Add)
+	if sum == nil || !slices.Contains(sum.Operands(), starts) || !areOnes(op.In(3)) || starts.Elem() != ir.I32 && starts.Elem() != ir.I64 {
+		return false
+	}
+	sizes := sum.In(1 - slices.Index(sum.Operands(), starts))
+	return r.Replace(op, r.MakeTyped(tf.Slice, op.Out(0).Type(), nil, op.In(0), starts, sizes))
+}
+
+// areOnes sees through the ops with which JAX assembles a vector.
+func areOnes(v *ir.Value) bool {
+	if op := v.From(hlo.Concatenate, hlo.Reshape, hlo.Convert); op != nil {
+		return !slices.ContainsFunc(op.Operands(), func(part *ir.Value) bool { return !areOnes(part) })
+	}
+	values, ok := v.Ints()
+	return ok && !slices.ContainsFunc(values, func(n int) bool { return n != 1 })
+}
+
+// JAX writes the functions that only MHLO has as custom calls.
+func init() {
+	for name, def := range chlo.Unary {
+		customCalls["mhlo."+name] = as(def, nil)
+	}
+}
+
+func as(def *ir.Def, attrs ir.Attrs) rule {
+	return func(e expansion) []*ir.Value {
+		return e.Create(ir.State{Def: def, Attrs: attrs, Operands: e.op.Operands(), Results: ir.Types(e.op.Results())}).Results()
+	}
+}
+
+func unchanged(e expansion) []*ir.Value { return e.op.Operands() }
