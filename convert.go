@@ -26,6 +26,7 @@ type Conversion struct {
 func Convert(ctx context.Context, source, output string, options ...Option) (_ *Conversion, err error) {
 	defer diag.Catch(&err)
 	chosen := diag.Must(apply(converting, options))
+	ctx = chosen.within(ctx)
 	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))
 	defer model.Close()
 	report := diag.Must(convert.File(ctx, model, output, chosen.writing))

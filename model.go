@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/arrays"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/runtime"
@@ -22,6 +24,7 @@ type Model struct {
 	running *runtime.Model
 	keys    []string
 	refused map[string]error
+	stated  map[string]ends // By key.
 }
 
 // Load opens the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
@@ -35,6 +38,7 @@ func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
 func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m *Model, err error) {
 	defer diag.Catch(&err)
 	chosen := diag.Must(apply(loading, options))
+	ctx = chosen.within(ctx)
 	source := diag.Must(format.Open(ctx, fsys, name, chosen.reading))
 	if err := source.Detach(ctx); err != nil {
 		return nil, err
@@ -44,8 +48,12 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 		_, err := format.ChooseKey(keys, "")
 		return nil, err
 	}
+	stated := map[string]ends{}
+	for _, s := range saved.Signatures(source.Module) {
+		stated[s.Key] = ends{arrays.InputsOf(s), arrays.Describe(s.Outputs, s.Func.Body().Returned())}
+	}
 	running := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{Device: chosen.device, Threads: chosen.threads, Files: source.Files}))
-	return &Model{running, keys, source.Refused}, nil
+	return &Model{running, keys, source.Refused, stated}, nil
 }
 
 // Call runs the default signature: serving_default, main, or the only one. See [Signature.Call].
@@ -66,7 +74,7 @@ func (m *Model) Signature(key string) (*Signature, error) {
 	if err := m.refused[key]; err != nil {
 		return nil, err
 	}
-	return &Signature{m.running, m.running.Signature(key)}, nil
+	return &Signature{m.running, m.running.Signature(key), m.stated[key]}, nil
 }
 
 // Signatures returns the keys of the model's signatures, in order.
@@ -80,7 +88,7 @@ func (m *Model) Fork() (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{fork, m.keys, m.refused}, nil
+	return &Model{fork, m.keys, m.refused, m.stated}, nil
 }
 
 // Reset gives the variables and tables the values that they had when the model was loaded. Calls in

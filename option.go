@@ -1,11 +1,13 @@
 package lathe
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/convert"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/runtime"
 )
 
@@ -28,7 +30,16 @@ type settings struct {
 	reading format.Options
 	device  Device
 	threads int
+	limits  *Limits
 	writing convert.Options
+}
+
+// within returns ctx with the chosen limits.
+func (s settings) within(ctx context.Context) context.Context {
+	if s.limits == nil {
+		return ctx
+	}
+	return limit.With(ctx, *s.limits)
 }
 
 func apply(j job, options []Option) (chosen settings, err error) {
@@ -72,6 +83,18 @@ func WithThreads(count int) Option {
 }
 
 const maxThreads = 1024
+
+// Limits bound what a model may ask of the process. Its fields are Size, Memory, Ops, Rank and Nesting,
+// and one that is zero has its default. Name the fields in a literal, since more may come.
+type Limits = limit.Limits
+
+// WithLimits changes the limits past which a model is refused, when it is read and in its calls.
+func WithLimits(limits Limits) Option {
+	return Option{set: func(s *settings) {
+		diag.Require(min(limits.Size, limits.Memory, int64(min(limits.Ops, limits.Rank, limits.Nesting))) >= 0, "a limit cannot be negative: %+v", limits)
+		s.limits = &limits
+	}}
+}
 
 // WithTags chooses among a SavedModel's graphs. The default is the only one, or the one tagged "serve".
 func WithTags(tags ...string) Option {

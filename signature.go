@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/arrays"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
@@ -14,7 +15,11 @@ import (
 type Signature struct {
 	model     *runtime.Model
 	signature *runtime.Signature
+	stated    ends
 }
+
+// ends is what the file says of a signature, where quantized tensors are not yet plain integers.
+type ends struct{ inputs, outputs []arrays.Input }
 
 // Spec describes an input or an output.
 type Spec struct {
@@ -22,6 +27,9 @@ type Spec struct {
 	DType tensor.DType
 	// Shape has -1 for a dimension of any size. It is nil if even the rank is open, and empty for a scalar.
 	Shape tensor.Shape
+	// A quantized tensor holds integers q that stand for (q - ZeroPoint) · Scale. Scale is 0 for other tensors.
+	Scale     float32
+	ZeroPoint int
 }
 
 // String formats the spec as "image float32[?,28,28,1]".
@@ -36,15 +44,15 @@ func (s Spec) String() string {
 func (s *Signature) Key() string { return s.signature.Key }
 
 // Inputs describes the tensors that a call must give.
-func (s *Signature) Inputs() []Spec { return specs(s.signature.Inputs, s.signature.InputTypes()) }
+func (s *Signature) Inputs() []Spec { return specs(s.stated.inputs, s.signature.InputTypes()) }
 
 // Outputs describes the tensors that a call returns, as far as their shapes follow from the inputs'.
-func (s *Signature) Outputs() []Spec { return specs(s.signature.Outputs, s.signature.OutputTypes()) }
+func (s *Signature) Outputs() []Spec { return specs(s.stated.outputs, s.signature.OutputTypes()) }
 
-func specs(names []string, types []*ir.Type) []Spec {
-	described := make([]Spec, len(names))
-	for i, name := range names {
-		described[i] = Spec{name, types[i].DType(), slices.Clone(types[i].Shape())}
+func specs(stated []arrays.Input, types []*ir.Type) []Spec {
+	described := make([]Spec, len(stated))
+	for i, end := range stated {
+		described[i] = Spec{end.Name, types[i].DType(), slices.Clone(types[i].Shape()), end.Scale, end.ZeroPoint}
 	}
 	return described
 }

@@ -53,6 +53,8 @@ def main() -> None:
     accuracy = model.evaluate(images[:HELD_OUT], labels[:HELD_OUT], verbose=0)[1]
     export(model)
     np.savez_compressed(FOLDER / "samples.npz", image=images[[list(labels[:HELD_OUT]).index(digit) for digit in SAMPLES]])
+    seven = np.load(FOLDER / "samples.npz")["image"][0]
+    (FOLDER / "seven.png").write_bytes(tf.io.encode_png(np.round(255 * seven).astype("uint8")).numpy())
     print(f"accuracy on {HELD_OUT} held-out images: {accuracy:.1%}")
 
 

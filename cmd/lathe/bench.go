@@ -7,11 +7,12 @@ import (
 	"io"
 	"runtime"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/internal/bench"
+	"github.com/tensorlathe/lathe/internal/diag"
 )
 
 func benchCommand() *cobra.Command {
@@ -21,25 +22,28 @@ func benchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench MODEL",
 		Short: "Time one signature of a model, after warm-up",
-		Example: `  lathe bench saved_model --inputs images.npz
+		Example: `  lathe bench saved_model
   lathe bench saved_model --inputs images.npz --threads 1 --runs 100 --json
   lathe bench saved_model --inputs images.npz --profile`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
-			inputs, err := readArrays(flags.inputs)
+			started := time.Now()
+			model, err := flags.load(command.Context(), path)
 			if err != nil {
 				return err
 			}
-			var model *lathe.Model
+			defer model.Close()
+			opening, signature := time.Since(started), diag.Must(model.Signature(""))
+			inputs := flags.inputs.read(readerOf(signature))
+			if !flags.inputs.given() {
+				inputs = invent(command, readerOf(signature)())
+			}
 			call := func(ctx context.Context) error {
-				_, err := model.Call(ctx, inputs)
+				_, err := signature.Call(ctx, inputs)
 				return err
 			}
 			var report benchReport
-			report.Result, err = bench.Measure(func() (func() error, error) {
-				model, err = flags.load(command.Context(), path)
-				return func() error { return call(command.Context()) }, err
-			}, runs)
+			report.Result, err = bench.Measure(opening, func() error { return call(command.Context()) }, runs)
 			if err == nil && profiled {
 				report.Profile, err = bench.Profiled(command.Context(), report.Runs, call)
 			}

@@ -2,28 +2,27 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/format/files"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 // callFlags are those of the commands that call a model.
 type callFlags struct {
 	modelFlags
-	signature, inputs string
-	device            lathe.Device
-	threads           int
+	signature string
+	inputs    inputFlags
+	device    lathe.Device
+	threads   int
 }
 
 func (c *callFlags) add(command *cobra.Command) {
 	c.modelFlags.add(command)
 	command.Flags().StringVar(&c.signature, "signature", "", "the `KEY` of the signature to call (default: serving_default, main or the only one)")
-	fileFlag(command, "inputs", "", "a `FILE.npz` with an array for each input", &c.inputs, "npz")
+	c.inputs.add(command, "the inputs")
+	c.addShape(command)
 	countFlag(command, "threads", "use `N` threads (default: the CPUs this process may use)", &c.threads)
 	devices, names := []lathe.Device{lathe.CPU(), lathe.Portable(), lathe.Reference()}, []string{}
 	for _, device := range devices {
@@ -39,21 +38,4 @@ func (c *callFlags) load(ctx context.Context, path string) (*lathe.Model, error)
 		options = append(options, lathe.WithThreads(c.threads))
 	}
 	return lathe.Load(ctx, path, options...)
-}
-
-// readArrays returns nil for no path.
-func readArrays(path string) (lathe.Tensors, error) {
-	if path == "" {
-		return nil, nil
-	}
-	file, err := files.Open(files.Disk, path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the inputs: %w", err)
-	}
-	defer file.Close()
-	arrays, err := tensor.ReadNPZ(file, file.Size())
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the inputs in %s: %w", path, err)
-	}
-	return arrays, nil
 }

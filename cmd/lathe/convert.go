@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/diag"
 )
 
 func convertCommand() *cobra.Command {
 	var flags modelFlags
-	var output, inputs string
+	var output string
+	var inputs inputFlags
 	var disabled []string
 	var options []lathe.Option
 	command := &cobra.Command{
@@ -27,7 +27,7 @@ The output is run beside the source, and is written only if their results agree.
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
-			options = append(options, lathe.WithCheckInputs(diag.Must(readArrays(inputs))))
+			options = append(options, lathe.WithCheckInputs(inputs.read(readerAt(command.Context(), path, flags.Options))))
 			bar := newProgress()
 			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)
 			if bar.clear(); err != nil {
@@ -49,9 +49,10 @@ The output is run beside the source, and is written only if their results agree.
 	command.Flags().StringArrayVar(&flags.Signatures, "signature", nil, "convert the signature with this `KEY`; repeatable (default: all for TFLite)")
 	command.Flags().StringSliceVar(&disabled, "disable-pass", nil, "leave out the optional pass with this `NAME`; repeatable")
 	_ = command.RegisterFlagCompletionFunc("disable-pass", completePasses)
-	fileFlag(command, "inputs", "", "a `FILE.npz` with the inputs on which to check the output (default: generated)", &inputs, "npz")
+	inputs.add(command, "the inputs on which to check the output, which are otherwise generated")
 	switchFlag(command, "no-check", "do not run the source and the output to compare them", &options, lathe.WithoutCheck())
 	switchFlag(command, "fuse-lstm", "write TFLite's fused op for each LSTM whose sizes are known", &options, lathe.WithFusedLSTM())
 	command.MarkFlagsMutuallyExclusive("inputs", "no-check")
+	command.MarkFlagsMutuallyExclusive("input", "no-check")
 	return command
 }

@@ -13,7 +13,7 @@ import (
 func diffCommand() *cobra.Command {
 	var flags modelFlags
 	var options diff.Options
-	var inputs string
+	var inputs inputFlags
 	var layers bool
 	command := &cobra.Command{
 		Use:   "diff A B",
@@ -29,8 +29,12 @@ func diffCommand() *cobra.Command {
 			return nil
 		},
 		RunE: action(func(command *cobra.Command, _ string) error {
-			options.Inputs = diag.Must(readArrays(inputs))
 			flags.IfApplicable = true
+			first := flags.Options
+			if options.Signature != "" {
+				first.Signatures = []string{options.Signature}
+			}
+			options.Inputs = inputs.read(readerAt(command.Context(), command.Flags().Arg(0), first))
 			var models []*format.Model
 			for _, path := range command.Flags().Args() {
 				model := diag.Must(format.OpenPath(command.Context(), path, flags.Options))
@@ -46,7 +50,7 @@ func diffCommand() *cobra.Command {
 	}
 	flags.add(command)
 	command.Flags().StringVar(&options.Signature, "signature", "", "the `KEY` of the signature to call (default: serving_default, main or the only one)")
-	fileFlag(command, "inputs", "", "a `FILE.npz` with an array for each input of A (default: generated)", &inputs, "npz")
+	inputs.add(command, "the inputs of A, which are otherwise generated")
 	command.Flags().Float64Var(&options.Tolerance, "tolerance", 0, "the greatest relative `ERROR` of floats that agree (default: 0.001, or more for 16-bit floats)")
 	command.Flags().BoolVar(&layers, "layers", false, "show each layer's error even if the outputs agree")
 	return command

@@ -67,12 +67,16 @@ func switchFlag(command *cobra.Command, name, usage string, options *[]lathe.Opt
 
 // countFlag adds a flag for a number that is at least 1.
 func countFlag(command *cobra.Command, name, usage string, count *int) {
-	command.Flags().Func(name, usage, func(text string) (err error) {
+	command.Flags().Func(name, usage, parseCount(count))
+}
+
+func parseCount(count *int) func(string) error {
+	return func(text string) (err error) {
 		if *count, err = strconv.Atoi(text); err != nil || *count < 1 {
 			return errors.New("expected a whole number, 1 or more")
 		}
 		return nil
-	})
+	}
 }
 
 // choiceFlag adds a flag that takes one of a few words, which the shell completes.

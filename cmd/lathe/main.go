@@ -55,7 +55,8 @@ or MLIR text.`,
   lathe run saved_model --inputs images.npz`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), optCommand())
+	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), optCommand(), versionCommand())
+	addLimits(root)
 	return root
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -9,19 +10,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/internal/arrays"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
+const defaultTop = 5
+
 func runCommand() *cobra.Command {
 	var flags callFlags
-	var output string
-	repeat := 1
+	var output, labelFile string
+	repeat, top := 1, 0
 	command := &cobra.Command{
 		Use:   "run MODEL",
 		Short: "Run one signature of a model",
 		Example: `  lathe run saved_model --inputs images.npz
   lathe run saved_model --signature encode --inputs text.npz -o codes.npz
+  lathe run model.tflite --input image=photo.jpg --pixels -1,1 --top 5 --labels labels.txt
   lathe run frozen.pb --feed image --fetch logits --inputs images.npz`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
@@ -30,7 +36,12 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			defer model.Close()
-			inputs, err := readArrays(flags.inputs)
+			signature := diag.Must(model.Signature(""))
+			inputs := flags.inputs.read(readerOf(signature))
+			var labels []string
+			if labelFile != "" {
+				labels, top = diag.Must(arrays.ReadLabels(labelFile)), cmp.Or(top, defaultTop)
+			}
 			var results lathe.Tensors
 			for i := 0; i < repeat && err == nil; i++ {
 				results, err = model.Call(command.Context(), inputs)
@@ -38,8 +49,14 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output != "" {
-				return files.Replace(output, func(w io.Writer) error { return tensor.WriteNPZ(w, results) })
+			if top > 0 {
+				err = arrays.WriteTop(command.OutOrStdout(), described(signature.Outputs()), results, top, labels)
+			}
+			if output != "" && err == nil {
+				err = files.Replace(output, func(w io.Writer) error { return tensor.WriteNPZ(w, results) })
+			}
+			if top > 0 || output != "" {
+				return err
 			}
 			for _, name := range slices.Sorted(maps.Keys(results)) {
 				if _, err := fmt.Fprintf(command.OutOrStdout(), "%s: %v\n", name, results[name]); err != nil {
@@ -52,5 +69,7 @@ func runCommand() *cobra.Command {
 	flags.add(command)
 	fileFlag(command, "output", "o", "write the results to this `FILE.npz` instead of printing them", &output, "npz")
 	countFlag(command, "repeat", "call the signature `N` times, so that variables carry over, and keep the last results", &repeat)
+	countFlag(command, "top", "print the `N` classes with the highest scores", &top)
+	fileFlag(command, "labels", "", "a `FILE` with the name of each class on a line", &labelFile, "txt")
 	return command
 }

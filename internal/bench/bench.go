@@ -23,17 +23,13 @@ const (
 	minRuns, maxRuns = 5, 10000
 )
 
-// Measure times load, and then so many runs of the call that it returns; 0 chooses a number.
-func Measure(load func() (call func() error, err error), runs int) (Result, error) {
+// Measure times so many runs of a call, on a model that took some time to open; 0 chooses a number.
+func Measure(opening time.Duration, call func() error, runs int) (Result, error) {
 	started := time.Now()
-	call, err := load()
-	if err == nil {
-		err = call()
-	}
-	if err != nil {
+	if err := call(); err != nil {
 		return Result{}, err
 	}
-	ready := milliseconds(time.Since(started))
+	ready := milliseconds(opening + time.Since(started))
 	if _, err := repeat(call, 1, maxRuns, warmUp); err != nil {
 		return Result{}, err
 	}

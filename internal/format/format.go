@@ -2,6 +2,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/bundle"
 	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/limit"
 )
 
 // Kind names a format, as messages do.
@@ -47,7 +49,7 @@ func Open(ctx context.Context, fsys fs.FS, name string, options Options) (m *Mod
 	defer diag.Catch(&err)
 	file := diag.Must(locate(fsys, name))
 	m = diag.Must(read(ctx, fsys, file, options))
-	if err := m.narrow(options); err != nil {
+	if err := cmp.Or(m.narrow(options), limit.Check(ctx, m.Module)); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil

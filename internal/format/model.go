@@ -10,6 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -35,13 +36,17 @@ func (m *Model) Close() error {
 }
 
 // Detach reads the variables into memory and closes the model, whose module then needs no file.
-func (m *Model) Detach(ctx context.Context) error {
+func (m *Model) Detach(ctx context.Context) (err error) {
+	defer diag.Catch(&err)
 	defer m.Close()
 	if m.weights == nil {
 		return nil
 	}
+	var bytes float64
 	for op := range m.Module.Walk() {
 		if value, ok := op.Attrs["value"].(*ir.Constant); ok && value.Splat() == nil {
+			bytes += limit.Bytes(value.Type())
+			limit.CheckSize(ctx, "the weights", int64(bytes))
 			contents, err := value.Tensor()
 			if err != nil {
 				return err

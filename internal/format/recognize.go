@@ -8,7 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"unicode/utf8"
+	"unicode"
 
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
@@ -21,6 +21,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/memory"
 )
 
@@ -32,7 +33,6 @@ const (
 )
 
 var (
-	byteOrderMark  = []byte("\ufeff")
 	graphText      = regexp.MustCompile(`^(\s|#.*)*(node|library|versions)\s*:?\s*[{<\[]`)
 	savedModelText = regexp.MustCompile(`^(\s|#.*)*(saved_model_schema_version|meta_graphs)\b`)
 	mlirText       = regexp.MustCompile(`^\s*(//|module\b|func\.func\b|"\w+\.\w+"|[#!][\w.]+\s*=)`)
@@ -59,20 +59,20 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	if file.Size() > maxMessage && !tflite.Is(head) {
 		return nil, diag.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
 	}
+	limit.CheckSize(ctx, name, file.Size())
 	s := source{fsys, name, memory.Allocate(int(file.Size())), options}
 	if _, err := io.ReadFull(file, s.data); err != nil {
 		return nil, diag.Errorf("cannot read %s: %w", name, err)
 	}
-	text := bytes.TrimPrefix(s.data, byteOrderMark)
-	switch start := text[:min(len(text), 16*headSize)]; {
+	switch start := files.Text(s.data[:min(len(s.data), 16*headSize)]); {
 	case tflite.Is(head):
 		return s.tflite()
-	case graphText.Match(start) && utf8.Valid(text):
-		return s.graph(ctx, text, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
+	case graphText.Match(start) && isText(start):
+		return s.graph(ctx, files.Text(s.data), prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case savedModelText.Match(start):
-		return s.savedModel(ctx, text, prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
-	case mlirText.Match(start) && utf8.Valid(text):
-		return s.mlir(text)
+		return s.savedModel(ctx, files.Text(s.data), prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
+	case mlirText.Match(start) && isText(start):
+		return s.mlir(files.Text(s.data))
 	case s.data[0] == 0x08 && !isONNX(s.data) || slices.Contains(savedModelFiles, path.Base(name)): // Field 1, a number.
 		return s.savedModel(ctx, s.data, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case s.data[0] == 0x0a: // Field 1, a message.
@@ -81,6 +81,11 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 		return nil, diag.Errorf("%s looks like an ONNX model", name).Fix(expected)
 	}
 	return nil, diag.Errorf("%s is not a model: it starts with %q", name, head[:min(len(head), 16)]).Fix(expected)
+}
+
+// isText tells text from a binary graph, which starts with a newline and may go on like a comment or a name.
+func isText(start []byte) bool {
+	return !slices.ContainsFunc(start, func(b byte) bool { return b < ' ' && !unicode.IsSpace(rune(b)) })
 }
 
 // isONNX tells apart two formats that both start with a version: a SavedModel's is 1.

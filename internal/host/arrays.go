@@ -78,9 +78,9 @@ func (a *array) read(index int, dtype tensor.DType) *tensor.Tensor {
 		return checkDType(item, dtype)
 	}
 	if a.forward != nil && a.forward.items[index] != nil {
-		return dense.Zeros(dtype, a.forward.items[index].Shape()...)
+		return zeros(dtype, a.forward.items[index].Shape()...)
 	}
-	return dense.Zeros(dtype, commonShape(a.element, nil)...)
+	return zeros(dtype, commonShape(a.element, nil)...)
 }
 
 func (a *array) readAll(indices []int, dtype tensor.DType) []*tensor.Tensor {

@@ -48,7 +48,7 @@ func decodeWav(c *Call) {
 		return actual
 	}
 	samples, channels := desired("desired_samples", frames), desired("desired_channels", stored)
-	audio := dense.Zeros(tensor.Float32, samples, channels)
+	audio := zeros(tensor.Float32, samples, channels)
 	values := dense.Values[float32](audio)
 	for i := range values[:min(samples, frames)*channels] {
 		source := i/channels*stored + min(i%channels, stored-1)

@@ -63,7 +63,7 @@ func takeRows(t *tensor.Tensor, indices []int) *tensor.Tensor {
 	shape := asRows(t, 1).Shape()
 	rows, width := shape[0], dense.Count(shape[1:])
 	shape[0] = len(indices)
-	taken := dense.Zeros(t.DType(), shape...)
+	taken := zeros(t.DType(), shape...)
 	for i, index := range indices {
 		if index >= rows {
 			diag.Throwf("index %d is not in [0, %d)", index, rows)
@@ -81,7 +81,7 @@ func joinRows(parts ...*tensor.Tensor) *tensor.Tensor {
 		ir.SameShape(shape[1:], asRows(part, 1).Shape()[1:])
 		shape[0] += part.Dim(0)
 	}
-	joined, filled := dense.Zeros(parts[0].DType(), shape...), 0
+	joined, filled := zeros(parts[0].DType(), shape...), 0
 	for _, part := range parts {
 		dense.Copy(joined, filled, part, 0, part.Len())
 		filled += part.Len()
@@ -113,9 +113,14 @@ func checkIndices(indices []int, limit int, what string) []int {
 
 // checkCount keeps a stray number from claiming gigabytes for a table with so many entries.
 func checkCount(count int, what string) int {
-	const most = 1 << 28
+	const most = 1 << 27
 	diag.Require(count >= 0 && count <= most, "there cannot be %d %s: the range is 0 to %d", count, what, most)
 	return count
+}
+
+func zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
+	checkCount(ir.Product(shape...), "elements in the result of a host op")
+	return dense.Zeros(dtype, shape...)
 }
 
 // coordinates appends the index that a flat position has in a shape.

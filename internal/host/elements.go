@@ -110,7 +110,7 @@ func splitRows(t *tensor.Tensor, lengths []int) []*tensor.Tensor {
 
 func stack(dtype tensor.DType, stated ir.Shape, items []*tensor.Tensor) *tensor.Tensor {
 	shape := commonShape(stated, items)
-	stacked, row := dense.Zeros(dtype, slices.Concat([]int{len(items)}, shape)...), dense.Count(shape)
+	stacked, row := zeros(dtype, slices.Concat([]int{len(items)}, shape)...), dense.Count(shape)
 	for i, item := range items {
 		if item != nil {
 			dense.Copy(stacked, i*row, checkDType(item, dtype), 0, row)
@@ -133,7 +133,7 @@ func concatenate(dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, 
 		total += sizes[i]
 	}
 	shape := commonShape(rowShape, nil)
-	joined = dense.Zeros(dtype, slices.Concat([]int{total}, shape)...)
+	joined = zeros(dtype, slices.Concat([]int{total}, shape)...)
 	first := 0
 	for i, item := range items {
 		if item != nil {

@@ -73,14 +73,14 @@ func (e examples) values(record int, key string, dtype tensor.DType) (values *te
 	case f.GetStrings() != nil:
 		values = dense.Vector(spellEach(f.GetStrings().GetValue(), func(text []byte) string { return string(text) })...)
 	default:
-		return dense.Zeros(dtype, 0), false
+		return zeros(dtype, 0), false
 	}
 	diag.Require(values.DType() == dtype, "feature %q of example %d holds %v, where %v is expected", key, record, values.DType(), dtype)
 	return values, true
 }
 
 func (e examples) ragged(key string, dtype tensor.DType) (*tensor.Tensor, []int) {
-	rows, splits := []*tensor.Tensor{dense.Zeros(dtype, 0)}, []int{0}
+	rows, splits := []*tensor.Tensor{zeros(dtype, 0)}, []int{0}
 	for record := range e.records {
 		values, _ := e.values(record, key, dtype)
 		rows, splits = append(rows, values), append(splits, splits[record]+values.Len())
@@ -123,5 +123,5 @@ func (e examples) dense(key string, shape []int, fallback *tensor.Tensor) *tenso
 			rows[record] = joinRows(values, broadcastTo(dense.Reshape(fallback), []int{longest - values.Len()}))
 		}
 	}
-	return dense.Reshape(joinRows(append(rows, dense.Zeros(fallback.DType(), 0))...), slices.Concat(e.batch, shape)...)
+	return dense.Reshape(joinRows(append(rows, zeros(fallback.DType(), 0))...), slices.Concat(e.batch, shape)...)
 }

@@ -125,7 +125,7 @@ func eigen(c *Call) {
 		}
 		all[i] = vectors.adjoint(n)
 	}
-	c.Return(dense.FromNumbers(c.DType(0), values, append(batch, n)...), dense.Zeros(c.DType(0), 0))
+	c.Return(dense.FromNumbers(c.DType(0), values, append(batch, n)...), zeros(c.DType(0), 0))
 	if c.Op.Bool("compute_v") {
 		c.Outputs[1] = fromMatrices(c.DType(0), all, c.In(0).Shape()...)
 	}
@@ -163,7 +163,7 @@ func svd(c *Call) {
 		values, us, vs = append(values, s...), append(us, left[:leftKept].adjoint(rows)), append(vs, right[:rightKept].adjoint(columns))
 	}
 	dtype := c.DType(0)
-	c.Return(dense.FromNumbers(dtype, values, append(batch, min(rows, columns))...), dense.Zeros(dtype, 0), dense.Zeros(dtype, 0))
+	c.Return(dense.FromNumbers(dtype, values, append(batch, min(rows, columns))...), zeros(dtype, 0), zeros(dtype, 0))
 	if c.Op.Bool("compute_uv") {
 		c.Outputs[1], c.Outputs[2] = fromMatrices(dtype, us, append(batch, rows, leftKept)...), fromMatrices(dtype, vs, append(batch, columns, rightKept)...)
 	}

@@ -97,7 +97,7 @@ func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) Val
 	if item := l.tensorAt(index); item != nil {
 		return checkDType(item, dtype)
 	}
-	return dense.Zeros(dtype, l.unsetShape(stated).Sizes...)
+	return zeros(dtype, l.unsetShape(stated).Sizes...)
 }
 
 // unsetShape returns the shape of the zeros that an element reads as before it is set.

@@ -77,7 +77,7 @@ func shuffle(c *Call) {
 func drawing[T float64 | uint64](fill func(c *Call, p philox, values []T)) Kernel {
 	return func(c *Call) {
 		shape := dense.Ints(c.ranked(0, 1))
-		values := make([]T, checkCount(dense.Zeros(tensor.Bool, shape...).Len(), "random numbers"))
+		values := make([]T, checkCount(zeros(tensor.Bool, shape...).Len(), "random numbers"))
 		fill(c, c.generator(blocksPerValue*len(values)), values)
 		c.Return(dense.FromNumbers(c.DType(0), values, shape...))
 	}

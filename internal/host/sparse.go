@@ -95,7 +95,7 @@ func (s sparse) slice(start, size []int) sparse {
 }
 
 func reshapeSparse(c *Call) {
-	s, shape := newSparse(c.In(0), dense.Zeros(tensor.Bool, c.In(0).Dim(0)), c.In(1)), dense.Ints(c.ranked(2, 1))
+	s, shape := newSparse(c.In(0), zeros(tensor.Bool, c.In(0).Dim(0)), c.In(1)), dense.Ints(c.ranked(2, 1))
 	if rest := slices.Index(shape, -1); rest >= 0 {
 		shape[rest] = 1
 		shape[rest] = ir.Product(s.shape...) / max(ir.Product(shape...), 1)

@@ -126,7 +126,7 @@ func removeFromTable(c *Call) {
 func findInTable(c *Call) {
 	t, held, fallback := c.table(), c.entries(), c.In(2)
 	keys, width := t.keysOf(c.In(1)), t.value.Count()
-	found := dense.Zeros(t.value.DType(), slices.Concat(c.In(1).Shape()[:c.In(1).Rank()-t.key.Rank()], t.value.Shape())...)
+	found := zeros(t.value.DType(), slices.Concat(c.In(1).Shape()[:c.In(1).Rank()-t.key.Rank()], t.value.Shape())...)
 	if fallback.DType() != found.DType() || fallback.Len() != width && fallback.Len() != found.Len() {
 		diag.Throwf("the default must be %s, or one of those for each key, but is %v%v", t.value.Describe(), fallback.DType(), fallback.Shape())
 	}
@@ -147,7 +147,7 @@ func exportTable(c *Call) {
 	if t.key.DType() != tensor.String {
 		keys = diag.Must(tensor.FromBytes(t.key.DType(), []byte(strings.Join(order, "")), slices.Concat([]int{len(order)}, t.key.Shape())...))
 	}
-	values, width := dense.Zeros(t.value.DType(), slices.Concat([]int{len(order)}, t.value.Shape())...), t.value.Count()
+	values, width := zeros(t.value.DType(), slices.Concat([]int{len(order)}, t.value.Shape())...), t.value.Count()
 	for i, key := range order {
 		dense.Copy(values, i*width, held[key].source, held[key].first, width)
 	}

@@ -3,7 +3,6 @@ package host
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/tensor"
@@ -44,7 +43,7 @@ func fakeValue(c *Call) {
 		for axis, size := range shape {
 			shape[axis] = max(size, 0)
 		}
-		c.Return(dense.Zeros(typ.DType(), shape...))
+		c.Return(zeros(typ.DType(), shape...))
 	}
 }
 
@@ -65,7 +64,7 @@ func zerosLike(value Value) Value {
 		}
 		return zeros
 	}
-	return dense.Zeros(Tensor(value).DType(), Tensor(value).Shape()...)
+	return zeros(Tensor(value).DType(), Tensor(value).Shape()...)
 }
 
 func addValues(a, b Value) Value {

@@ -33,6 +33,7 @@ var ToTFLite = slices.Concat(
 		tftfl.Fuse,
 		transform.CSE,
 		transform.RemoveDeadCode,
+		transform.CheckLimits,
 	},
 )
 

@@ -50,7 +50,7 @@ var Flatten = []*ir.Pass{
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
 // partly known.
-var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes, transform.HoistProjections}, rewrites)
+var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes, transform.HoistProjections}, rewrites, []*ir.Pass{transform.CheckLimits})
 
 // Prepare readies an imported module for the runtime or for a converter.
 var Prepare = slices.Concat(Flatten, Optimize)
@@ -83,7 +83,9 @@ var Specialize = []*ir.Pass{
 	transform.Simplify,
 	transform.FoldAffine,
 	transform.FoldWeights,
+	transform.CheckLimits,
 	tfhlo.Lower,
 	transform.CSE,
 	transform.RemoveDeadCode,
+	transform.CheckLimits,
 }

@@ -35,7 +35,7 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 	s.checkInputs(inputs)
 	s.checkOutputs(outputs)
 
-	f := p.begin(ctx, m.config.Files)
+	f := p.begin(ctx, m.engine)
 	defer p.end(f)
 	for i, name := range s.Inputs {
 		input := inputs[name]

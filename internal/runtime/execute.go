@@ -2,13 +2,13 @@ package runtime
 
 import (
 	"context"
-	"io/fs"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -18,6 +18,7 @@ type frame struct {
 	given   []*tensor.Tensor // By register: the caller's tensor for a result, or nil.
 	op      *ir.Op           // The op that is running, which a fault is blamed on.
 	reading host.Transaction
+	limited limit.Context
 
 	// These are reused from step to step.
 	host            host.Call
@@ -26,12 +27,13 @@ type frame struct {
 }
 
 // begin returns a frame whose registers hold only constants.
-func (p *prepared) begin(ctx context.Context, files fs.FS) *frame {
+func (p *prepared) begin(ctx context.Context, e *engine) *frame {
 	f, ok := p.idle.Get().(*frame)
 	if !ok {
 		f = &frame{values: slices.Clone(p.registers), given: make([]*tensor.Tensor, len(p.registers))}
 	}
-	f.host.Context, f.host.Files = ctx, files
+	f.limited = limit.Context{Context: ctx, Limits: e.limits}
+	f.host.Context, f.host.Files = &f.limited, e.config.Files
 	return f
 }
 
@@ -108,8 +110,21 @@ func (h *hostOp) run(f *frame) {
 	}
 	h.kernel(c)
 	for i, register := range h.out {
+		if result, ok := c.Outputs[i].(*tensor.Tensor); ok && result != nil {
+			limit.CheckMemory(c.Context, "the result", bytesIn(result))
+		}
 		f.values[register], c.Outputs[i] = c.Outputs[i], nil
 	}
+}
+
+func bytesIn(t *tensor.Tensor) int64 {
+	bytes := int64(len(t.Bytes()))
+	if t.DType() == tensor.String {
+		for _, text := range dense.Values[string](t) {
+			bytes += int64(len(text))
+		}
+	}
+	return bytes
 }
 
 // loop carries its values in the registers of its results.

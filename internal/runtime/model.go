@@ -17,6 +17,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
 
@@ -32,6 +33,7 @@ type Config struct {
 // engine is what a model shares with its forks: code, weights and threads.
 type engine struct {
 	config     Config
+	limits     limit.Limits // Those of the context in which the model was loaded.
 	device     backend.Device
 	cache      *cache
 	signatures map[string]*Signature
@@ -61,7 +63,7 @@ func Load(ctx context.Context, module ir.Module, config Config) (m *Model, err e
 			values[host.Resource{Name: variable.Name}] = variable.Value.Must()
 		}
 	}
-	e := &engine{config: config, cache: newCache(), signatures: map[string]*Signature{}}
+	e := &engine{config: config, limits: limit.Of(ctx), cache: newCache(), signatures: map[string]*Signature{}}
 	for _, signature := range saved.Signatures(module) {
 		e.signatures[signature.Key] = newSignature(e, signature)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
 
@@ -62,7 +63,7 @@ func (s *Signature) prepare(ctx context.Context) (*prepared, error) {
 	p := s.prepared.Load()
 	if p == nil {
 		p = &prepared{results: ir.Types(s.Func.Body().Returned())}
-		p.refusal = diag.Try(diag.Location{}, func() { p.build(ctx, s) })
+		p.refusal = diag.Try(diag.Location{}, func() { p.build(limit.With(ctx, s.engine.limits), s) })
 		if p.refusal != nil && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

@@ -5,11 +5,8 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 )
-
-// maxExpandedOps bounds a model once each call has its own copy of its function. A small file can
-// double that number at every level of calls.
-const maxExpandedOps = 1 << 22
 
 // entryPoints returns the module's ops that are alive whatever refers to them.
 func entryPoints(m ir.Module) []*ir.Op {
@@ -22,9 +19,10 @@ func entryPoints(m ir.Module) []*ir.Op {
 	return roots
 }
 
-// checkExpansion refuses recursion, and calls that would expand past maxExpandedOps.
-func checkExpansion(symbols ir.Symbols, roots []*ir.Op) error {
-	reached := symbols.Reachable(roots...)
+// checkExpansion refuses recursion, and calls that would expand past the limit on ops: a small file can double
+// their number at every level.
+func checkExpansion(env *ir.Env, symbols ir.Symbols, roots []*ir.Op) error {
+	reached, most := symbols.Reachable(roots...), limit.Of(env.Context).Ops
 	size, waiting := map[*ir.Op]int{}, map[*ir.Op]int{}
 	callers, callees := map[*ir.Op][]*ir.Op{}, map[*ir.Op][]*ir.Op{}
 	var ready []*ir.Op
@@ -43,9 +41,8 @@ func checkExpansion(symbols ir.Symbols, roots []*ir.Op) error {
 	}
 	for next := 0; next < len(ready); next++ {
 		callee := ready[next]
-		if size[callee] > maxExpandedOps {
-			return diag.At(callee.Loc, "this function has more than %d ops once its calls are expanded", maxExpandedOps).
-				Fix("call the repeated part from a loop")
+		if size[callee] > most {
+			return diag.Locate(callee.Loc, limit.Exceeded("ops", "this function has more than %d ops once its calls are expanded", most))
 		}
 		for _, caller := range callers[callee] {
 			size[caller] += size[callee]

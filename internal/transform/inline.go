@@ -35,7 +35,7 @@ func noInline(op *ir.Op) bool {
 // inline works from the entry points down, so that each op of the result is copied once.
 func inline(env *ir.Env, m ir.Module, wanted func(call *ir.Op, callee ir.Func) bool) error {
 	symbols, roots := m.Symbols(), entryPoints(m)
-	if err := checkExpansion(symbols, roots); err != nil {
+	if err := checkExpansion(env, symbols, roots); err != nil {
 		return err
 	}
 	queued := map[*ir.Op]bool{}

@@ -14,9 +14,9 @@ var OneUsePerFunction = &ir.Pass{
 	Run: copyForEachUse,
 }
 
-func copyForEachUse(_ *ir.Env, m ir.Module) error {
+func copyForEachUse(env *ir.Env, m ir.Module) error {
 	symbols, work := m.Symbols(), slices.Collect(m.Body().Ops())
-	if err := checkExpansion(symbols, work); err != nil {
+	if err := checkExpansion(env, symbols, work); err != nil {
 		return err
 	}
 	used := map[ir.Symbol]bool{}

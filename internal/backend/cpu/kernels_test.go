@@ -178,7 +178,7 @@ func TestWinogradConvolutions(t *testing.T) {
 		typical := math.Sqrt(float64(9*size[2])) * 1.5
 		y = g.Add(g.Add(y, g.weights(size[3])), g.input(y.Shape()...))
 		g.check(t, 1e-6, g.Add(g.Abs(y), g.Like(y, 10*typical)))
-		if steps := g.steps(t); cpu.InstructionSet() != "portable" && !slices.ContainsFunc(steps, regexp.MustCompile(`^matrix \[(16|36) `).MatchString) {
+		if steps := g.steps(t); cpu.InstructionSet() != "portable" && !slices.ContainsFunc(steps, regexp.MustCompile(`^matrix \[(\d+ )?(16|36) `).MatchString) {
 			t.Errorf("the steps for %v are %q", size, steps)
 		}
 	}

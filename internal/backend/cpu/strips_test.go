@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -45,7 +46,8 @@ func TestChainsInStrips(t *testing.T) {
 			inStrips++
 		}
 	}
-	if len(devices) > 2 && inStrips < graphs/6 {
+	// With NEON's few lanes, arithmetic hides the waiting that strips would save.
+	if len(devices) > 2 && runtime.GOARCH == "amd64" && inStrips < graphs/6 {
 		t.Errorf("only %d of %d graphs ran in strips", inStrips, graphs)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/memory"
 )
 
@@ -53,6 +54,7 @@ func (d *Device) Close() error {
 
 func (d *Device) link(ctx context.Context, p *plan.Plan, slabs *memory.Slabs) *program {
 	l := &Linker{Slabs: slabs, device: d, ctx: ctx, threads: d.target.Threads}
+	limit.CheckMemory(ctx, "the temporary values of a call", int64(p.ArenaSize))
 	steps := l.steps(p)
 	return &program{device: d, steps: steps, arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords}
 }

@@ -6,17 +6,19 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
 // machine is the state of one run. Kernels never change their operands, so tensors are shared freely.
 type machine struct {
 	ctx    context.Context
+	limits limit.Limits
 	values map[*ir.Value]*tensor.Tensor
 }
 
 func newMachine(ctx context.Context) *machine {
-	return &machine{ctx, map[*ir.Value]*tensor.Tensor{}}
+	return &machine{ctx, limit.Of(ctx), map[*ir.Value]*tensor.Tensor{}}
 }
 
 // call is one op with the values of its operands.
@@ -92,7 +94,10 @@ func (m *machine) bind(values []*ir.Value, tensors []*tensor.Tensor) {
 }
 
 func (m *machine) evaluate(op *ir.Op, operands []*tensor.Tensor) (results []*tensor.Tensor) {
-	if err := diag.Try(op.Loc, func() { results = kernelOf(op)(call{m, op, operands}) }); err != nil {
+	if err := diag.Try(op.Loc, func() {
+		limit.CheckTypes(m.limits, op.Results())
+		results = kernelOf(op)(call{m, op, operands})
+	}); err != nil {
 		diag.Throw(err)
 	}
 	return results

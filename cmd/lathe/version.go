@@ -1,0 +1,32 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorlathe/lathe/internal/backend/cpu"
+)
+
+// version is set by the linker for a release. Other builds have the one that Go derives from the checkout.
+var version string
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Show the version, and the instruction set in use",
+		Args:  cobra.NoArgs,
+		RunE: action(func(command *cobra.Command, _ string) error {
+			built := "(devel)"
+			if info, ok := debug.ReadBuildInfo(); ok {
+				built = cmp.Or(info.Main.Version, built)
+			}
+			_, err := fmt.Fprintf(command.OutOrStdout(), "lathe %s, %s %s/%s, instruction set %s\n",
+				cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH, cpu.InstructionSet())
+			return err
+		}),
+	}
+}

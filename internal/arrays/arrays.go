@@ -1,0 +1,138 @@
+// Package arrays turns the files that people have into a model's inputs: NumPy's, JSON, images, and
+// folders of those.
+package arrays
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Named holds tensors by the names of inputs.
+type Named = map[string]*tensor.Tensor
+
+// Input describes one of a signature's inputs.
+type Input struct {
+	Name  string
+	DType tensor.DType
+	Shape tensor.Shape // Nil if even the rank is open.
+	// The quantization of an input that has one scale.
+	Scale     float32
+	ZeroPoint int
+}
+
+// InputsOf describes the inputs of a signature as it was read.
+func InputsOf(s saved.Signature) []Input {
+	return Describe(s.Inputs, s.Func.Body().Args())
+}
+
+// Reader reads files for one signature.
+type Reader struct {
+	Key    string
+	Inputs []Input
+	Pixels *Pixels // Nil if the user has not said how to scale images.
+}
+
+// unnamed is the key of an array that came with no name.
+const unnamed = ""
+
+// Read returns the inputs in a file or a folder, and in files that hold one input each, by its name. A path
+// may be empty. The arrays have the signature's dtypes; their shapes are left for the call to judge.
+func (r Reader) Read(path string, byName map[string]string) (named Named, err error) {
+	defer diag.Catch(&err)
+	named = Named{}
+	if path != "" {
+		named = r.path(path)
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		diag.Require(named[name] == nil, "the input %q is given twice", name)
+		one := r
+		one.Inputs = []Input{r.input(name)}
+		maps.Copy(named, one.path(byName[name]))
+	}
+	return named, nil
+}
+
+func (r Reader) names() (names []string) {
+	for _, input := range r.Inputs {
+		names = append(names, input.Name)
+	}
+	return names
+}
+
+func (r Reader) input(name string) Input {
+	i := slices.Index(r.names(), name)
+	diag.Require(i >= 0, "the signature %q has no input %q; it takes %q", r.Key, name, r.names())
+	return r.Inputs[i]
+}
+
+// only returns the input that something with no name must be for.
+func (r Reader) only(what, fix string) Input {
+	if len(r.Inputs) != 1 {
+		diag.Throw(diag.Errorf("%s has no name, but the signature takes %q", what, r.names()).Fix("%s", fix))
+	}
+	return r.Inputs[0]
+}
+
+func (r Reader) path(path string) Named {
+	if isFolder(path) {
+		return r.folder(path)
+	}
+	return r.file(path)
+}
+
+func (r Reader) file(path string) Named {
+	named, err := r.decode(path)
+	if err != nil {
+		diag.Throw(diag.Errorf("cannot read the inputs in %s: %w", path, err))
+	}
+	return named
+}
+
+func (r Reader) decode(path string) (named Named, err error) {
+	defer diag.Catch(&err)
+	file := diag.Must(files.Open(files.Disk, path))
+	defer file.Close()
+	head := diag.Must(io.ReadAll(io.NewSectionReader(file, 0, 64)))
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case len(head) == 0:
+		return nil, diag.Errorf("the file is empty")
+	case files.IsLFSPointer(head):
+		return nil, diag.Errorf("it is a Git LFS pointer, not the file itself").Fix("run git lfs pull")
+	case starts("PK"):
+		named = diag.Must(tensor.ReadNPZ(file, file.Size()))
+	case starts("\x93NUMPY"):
+		named = Named{unnamed: diag.Must(tensor.ReadNPY(file))}
+	case starts("\x80"):
+		return nil, diag.Errorf("it is a Python pickle").Fix("save the arrays with numpy.savez(path, name=array)")
+	case starts("\xff\xd8\xff"), starts("\x89PNG"):
+		input := r.only("an image", "give it as --input NAME="+path)
+		return Named{input.Name: r.image(diag.Must(io.ReadAll(file)), input)}, nil
+	default:
+		return r.json(files.Text(diag.Must(io.ReadAll(file)))), nil
+	}
+	return r.fit(named), nil
+}
+
+// fit gives arrays their inputs' names and dtypes.
+func (r Reader) fit(named Named) Named {
+	fitted := Named{}
+	for name, array := range named {
+		if (name == unnamed || name == "arr_0") && !slices.Contains(r.names(), name) {
+			name = r.only("the array", "save the arrays with numpy.savez(path, name=array, ...)").Name
+		}
+		diag.Require(fitted[name] == nil, "two arrays are for the input %q", name)
+		if i := slices.Index(r.names(), name); i >= 0 {
+			array = converted(array, r.Inputs[i])
+		}
+		fitted[name] = array
+	}
+	return fitted
+}
