@@ -76,15 +76,29 @@ func (l lstm) step(b builder, x *ir.Value, states []*ir.Value) []*ir.Value {
 }
 
 func (l lstm) gate(b builder, gate int, x, output, cell *ir.Value) *ir.Value {
-	sum := b.add(b.dense(x, l.operands[inputWeights+gate]), b.dense(output, l.operands[recurrentWeights+gate]))
+	sum, gain, limit := b.dense(x, l.operands[inputWeights+gate]), l.operand(layerNorms+gate), 0.0
+	if gain == nil {
+		sum, limit = b.biased(sum, l.operands[gateBiases+gate]), l.gateLimit()
+	}
+	sum = b.clipped(b.add(b.clipped(sum, limit), b.dense(output, l.operands[recurrentWeights+gate])), limit)
 	if peephole := l.operand(peepholes + min(gate, cellGate)); peephole != nil && gate != cellGate {
 		sum = b.add(sum, b.mul(cell, peephole))
 	}
-	if gain := l.operand(layerNorms + gate); gain != nil {
-		centred := b.sub(sum, b.reduce(tf.Mean, sum, true, 1))
-		sum = b.mul(b.mul(centred, b.op(tf.Rsqrt, b.add(b.reduce(tf.Mean, b.op(tf.Square, centred), true, 1), 1e-8))), gain)
+	if gain == nil {
+		return sum
 	}
+	centred := b.sub(sum, b.reduce(tf.Mean, sum, true, 1))
+	sum = b.mul(b.mul(centred, b.op(tf.Rsqrt, b.add(b.reduce(tf.Mean, b.op(tf.Square, centred), true, 1), 1e-8))), gain)
 	return b.biased(sum, l.operands[gateBiases+gate])
+}
+
+// gateLimit returns where a gate's partial sums saturate, or 0. The integer kernel holds them in int16, with 12
+// bits after the point.
+func (l lstm) gateLimit() float64 {
+	if l.Attrs[stateQuants] != nil {
+		return 8
+	}
+	return 0
 }
 
 func (b builder) clipped(x *ir.Value, limit float64) *ir.Value {

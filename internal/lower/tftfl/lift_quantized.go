@@ -61,6 +61,7 @@ func (q quantizedOp) lift() []*ir.Value {
 	if p, ok := q.asProduct(); ok {
 		return []*ir.Value{p.lift()}
 	}
+	q.keepStates()
 	results := q.liftWith(q.dequantized, ir.F32)
 	for i, quant := range q.out {
 		if quant != nil {
@@ -68,6 +69,22 @@ func (q quantizedOp) lift() []*ir.Value {
 		}
 	}
 	return results
+}
+
+// keepStates leaves the quantized states of a recurrent builtin to its cell. They start at the real number 0.
+func (q quantizedOp) keepStates() {
+	builtin := tfl.BuiltinOf(q.Op)
+	if builtin == nil || len(builtin.State) == 0 {
+		return
+	}
+	if quants := dense.Pick(q.in, builtin.State); isQuantized(quants) {
+		q.SetAttr(stateQuants, quants)
+	}
+	for _, state := range builtin.State {
+		if q.In(state).Constant() != nil {
+			q.in[state] = nil
+		}
+	}
 }
 
 // sharesScale reports whether the first result and all that is quantized have one scale, and no activation follows.

@@ -35,6 +35,9 @@ func (c cell) run(b builder, op *ir.Op, x *ir.Value, backward bool) (y *ir.Value
 		handles[i] = tf.Handle(b.Builder, name, typ)
 		states[i] = b.MakeTyped(tf.ReadVariableOp, typ, nil, handles[i])
 	}
+	if quants, ok := op.Attrs[stateQuants].([]*ir.Quant); ok {
+		c.step = c.roundedStep(quants)
+	}
 	switch op.Attr("time_major") {
 	case nil:
 		states = c.step(b, x, states)
@@ -51,6 +54,22 @@ func (c cell) run(b builder, op *ir.Op, x *ir.Value, backward bool) (y *ir.Value
 		}
 	}
 	return y
+}
+
+// stateQuants is where a recurrent builtin that is being lifted has the quantization of each of its states.
+const stateQuants = "lathe.state_quants"
+
+// roundedStep is step with states that only hold what their integers can.
+func (c cell) roundedStep(quants []*ir.Quant) func(builder, *ir.Value, []*ir.Value) []*ir.Value {
+	return func(b builder, x *ir.Value, states []*ir.Value) []*ir.Value {
+		next := c.step(b, x, states)
+		for i, q := range quants[:len(next)] {
+			if q != nil {
+				next[i] = b.dequantized(q, b.quantized(q, next[i]))
+			}
+		}
+		return next
+	}
 }
 
 // sequence steps along the first axis, and returns the outputs and the last states.
