@@ -1,4 +1,5 @@
 """Writes testdata/builtins: a .tflite file with a signature for each builtin, and the stock interpreter's results.
+testdata/quantized is the same for builtins on quantized tensors.
 
 Needs TensorFlow 2.19:
 
@@ -18,11 +19,9 @@ import tensorflow as tf
 from flatbuffers import flexbuffers
 from tensorflow.lite.python import schema_py_generated as schema
 
-FOLDER = Path(__file__).resolve().parent.parent / "testdata" / "builtins"
+TESTDATA = Path(__file__).resolve().parent.parent / "testdata"
 rng = np.random.default_rng(0)
 model = schema.ModelT()
-model.version, model.buffers, model.subgraphs = 3, [schema.BufferT()], []
-model.operatorCodes, model.signatureDefs = [], []
 inputs: dict[str, dict[str, Any]] = {}
 VALID, RELU, RELU_N1_TO_1, RELU6, TANH = 1, 1, 2, 3, 4
 INT32, INT64 = schema.TensorType.INT32, schema.TensorType.INT64
@@ -390,8 +389,70 @@ def programs() -> None:
         case(build.__name__, build)
 
 
-def main() -> None:
-    for family in (elementwise, layers, recurrent, detection, layout, indexing, programs):
+def steps(scale: Any, zero: int = 0, axis: int = 0) -> Any:
+    quantization = schema.QuantizationParametersT()
+    quantization.scale, quantization.quantizedDimension = list(np.atleast_1d(scale)), axis
+    quantization.zeroPoint = [zero] * len(quantization.scale)
+    return quantization
+
+
+def quantized() -> None:
+    """Integer kernels, and those that quantize float data as they run."""
+
+    def integers(dtype: str, *shape: int) -> Any:
+        return rng.integers(max(np.iinfo(dtype).min, -np.iinfo(dtype).max), np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+    def data(g: Graph, dtype: str, scale: float, zero: int, *shape: int) -> Index:
+        index = g.input(integers(dtype, *shape))
+        g.table.tensors[index].quantization = steps(scale, zero)
+        return index
+
+    def result(g: Graph, dtype: str, scale: float, zero: int = 0) -> list[Index]:
+        return [g.tensor(dtype, quantization=steps(scale, zero))]
+
+    def layer(name: str, dtype: str, shape: list[int], weights: list[int], axis: int = 0, **options: Any) -> None:
+        scale, zero = {"int8": (0.02, -9), "uint8": (0.02, 140), "int16": (1e-4, 0)}[dtype]
+        scales = 0.01 if dtype == "uint8" else positive(weights[axis]) / 100
+
+        def build(g: Graph) -> Any:
+            kernel = g.constant(integers("uint8" if dtype == "uint8" else "int8", *weights), quantization=steps(scales, 120 * (dtype == "uint8"), axis))
+            bias = g.constant(rng.integers(-3000, 3000, weights[axis], "int64" if dtype == "int16" else "int32"), quantization=steps(scale * scales))
+            return g.op(name, data(g, dtype, scale, zero, *shape), kernel, bias, out=result(g, dtype, 0.05, zero), **options)
+
+        case(f"{name} {dtype}", build)
+
+    def hybrid(g: Graph, asymmetric: bool) -> Any:
+        kernel = g.constant(integers("int8", 3, 5), quantization=steps(0.01))
+        return g.op("FULLY_CONNECTED", g.x(2, 5), kernel, floats(3), asymmetricQuantizeInputs=asymmetric)
+
+    def lstm(g: Graph) -> Any:
+        matrices = [g.constant(integers("int8", 3, size), quantization=steps(0.04)) for size in (2, 3) for _ in range(4)]
+        biases = [g.constant(rng.integers(-900, 900, 3, "int32"), quantization=steps(0.04 * 0.02)) for _ in range(4)]
+        hidden = steps(1 / 32, -4)
+        states = [g.tensor("int8", [1, 3], isVariable=True, quantization=hidden), g.tensor("int16", [1, 3], isVariable=True, quantization=steps(2**-14))]
+        operands = [data(g, "int8", 0.02, 5, 1, 4, 2), *matrices, *[None] * 3, *biases, None, None, *states, *[None] * 4]
+        y = g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", *operands, out=result(g, "int8", 1 / 32, -4), table="UnidirectionalSequenceLSTM", activation=TANH)
+        g.table.operators[-1].intermediates = [*(g.tensor("float32", [0]) for _ in range(4)), g.tensor("int8", [0], quantization=hidden)]
+        return y
+
+    window = {"strideH": 2, "strideW": 1}
+    for dtype in ("int8", "uint8", "int16"):
+        layer("CONV_2D", dtype, [1, 3, 3, 2], [3, 3, 2, 2], table="Conv2D", activation=RELU6, **window)
+        layer("DEPTHWISE_CONV_2D", dtype, [1, 3, 3, 2], [1, 3, 2, 2], 3, depthMultiplier=1, **window)
+        layer("FULLY_CONNECTED", dtype, [2, 7], [3, 7], activation=0)
+    case("ADD int8", lambda g: g.op("ADD", data(g, "int8", 0.03, 7, 2, 3), data(g, "int8", 0.011, -50, 3), out=result(g, "int8", 0.037, 2), activation=RELU))
+    case("PAD int8", lambda g: g.op("PAD", data(g, "int8", 0.03, 7, 2), [[1, 2]], out=result(g, "int8", 0.03, 7)))
+    case("QUANTIZE int8", lambda g: g.op("QUANTIZE", data(g, "int8", 0.03, 7, 6), out=result(g, "uint8", 0.021, 100)))
+    case("hybrid", lambda g: hybrid(g, False))
+    case("asymmetric hybrid", lambda g: hybrid(g, True))
+    case("integer_lstm", lstm)
+
+
+def write(folder: Path, *families: Callable[[], None]) -> None:
+    model.version, model.buffers, model.subgraphs = 3, [schema.BufferT()], []
+    model.operatorCodes, model.signatureDefs = [], []
+    inputs.clear()
+    for family in families:
         family()
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
@@ -403,10 +464,11 @@ def main() -> None:
         runner(**given)
         for side, tensors in (("in", given), ("out", runner(**given))):
             arrays |= {f"{key}|{side}|{port}": value for port, value in tensors.items()}
-    FOLDER.mkdir(exist_ok=True)
-    (FOLDER / "model.tflite").write_bytes(content)
-    np.savez_compressed(FOLDER / "calls.npz", **arrays)
+    folder.mkdir(exist_ok=True)
+    (folder / "model.tflite").write_bytes(content)
+    np.savez_compressed(folder / "calls.npz", **arrays)
 
 
 if __name__ == "__main__":
-    main()
+    write(TESTDATA / "builtins", elementwise, layers, recurrent, detection, layout, indexing, programs)
+    write(TESTDATA / "quantized", quantized)
