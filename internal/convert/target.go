@@ -7,6 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
+	"github.com/tensorlathe/lathe/internal/format/vhlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
@@ -43,8 +44,12 @@ func targetFor(extension, dialect string) (target, error) {
 		return target{builtins: true, lower: toTFLite, encode: asFlatbuffer, decode: tflite.Read}, nil
 	case extension == ".tflite":
 		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
+	case extension == ".mlirbc" && (dialect == "" || dialect == "stablehlo"):
+		return target{oneSignature: true, lower: toStableHLO, encode: asArtifact, decode: vhlo.Read}, nil
+	case extension == ".mlirbc":
+		return target{}, diag.Errorf("a portable artifact cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
 	case extension != ".mlir":
-		return target{}, diag.Errorf("the output's name must end in .tflite or .mlir, which says its format")
+		return target{}, diag.Errorf("the output's name must end in .tflite, .mlir or .mlirbc, which says its format")
 	case dialect == "":
 		dialect = "stablehlo"
 	}
@@ -86,6 +91,12 @@ func asFlatbuffer(m ir.Module) (*output, error) {
 	return &output{m, file.Ops, file.Size, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
 		return file.Write(ctx, w, func(done int64) { progress(done, file.Size) })
 	}}, nil
+}
+
+func asArtifact(m ir.Module) (*output, error) {
+	out, err := asText(m)
+	out.write = func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return vhlo.Write(w, m) }
+	return out, err
 }
 
 func asText(m ir.Module) (*output, error) {

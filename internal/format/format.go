@@ -27,6 +27,7 @@ const (
 	GraphDef   Kind = "GraphDef"
 	TFLite     Kind = "TFLite model"
 	MLIR       Kind = "MLIR module"
+	Artifact   Kind = "StableHLO portable artifact"
 )
 
 // Options say which part of a file to read. One that does not apply to the file's format is an error.

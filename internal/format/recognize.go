@@ -19,6 +19,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
+	"github.com/tensorlathe/lathe/internal/format/vhlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/limit"
@@ -29,7 +30,7 @@ const (
 	headSize = 4096
 	// maxMessage is the most that a protocol buffer can hold.
 	maxMessage = 1<<31 - 1
-	expected   = "lathe reads SavedModels, GraphDefs, .tflite files and MLIR text"
+	expected   = "lathe reads SavedModels, GraphDefs, .tflite files, MLIR text and StableHLO portable artifacts"
 )
 
 var (
@@ -67,6 +68,8 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	switch start := files.Text(s.data[:min(len(s.data), 16*headSize)]); {
 	case tflite.Is(head):
 		return s.tflite()
+	case vhlo.Is(head):
+		return s.artifact()
 	case graphText.Match(start) && isText(start):
 		return s.graph(ctx, files.Text(s.data), prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case savedModelText.Match(start):
@@ -107,8 +110,6 @@ func foreign(name string, head []byte) error {
 		return diag.Errorf("%s holds NumPy arrays, not a model", name).Fix("give arrays with --inputs")
 	case starts("PK\x03\x04") || starts("\x1f\x8b"):
 		return diag.Errorf("%s is an archive", name).Fix("unpack it; " + expected)
-	case starts("ML\xefR"):
-		return diag.Errorf("%s is MLIR bytecode", name).Fix("print it as text; " + expected)
 	}
 	return nil
 }
@@ -184,6 +185,15 @@ func (s source) mlir(text []byte) (*Model, error) {
 		return nil, err
 	}
 	return s.model(MLIR, module), nil
+}
+
+func (s source) artifact() (*Model, error) {
+	s.checkOptions(Artifact)
+	module, err := vhlo.Read(s.data)
+	if err != nil {
+		return nil, diag.Errorf("cannot read %s: %w", s.name, err)
+	}
+	return s.model(Artifact, module), nil
 }
 
 func (s source) model(kind Kind, module ir.Module) *Model {

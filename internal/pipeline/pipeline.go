@@ -33,6 +33,7 @@ func NewEnv(ctx context.Context) *ir.Env {
 // the functions are independent: the rest can run on a module that holds only some of them.
 var Flatten = []*ir.Pass{
 	transform.RemoveDeadSymbols,
+	corehlo.UnpackCallModules,
 	corehlo.FlattenTuples,
 	corehlo.ResolveCustomCalls,
 	transform.ControlFlowToRegions,

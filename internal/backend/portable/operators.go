@@ -6,6 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/precise"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -26,7 +27,7 @@ var unaryFunctions = map[*ir.Def]func(float64) float64{
 }
 
 var binaryFunctions = map[*ir.Def]func(x, y float64) float64{
-	stablehlo.Rem: math.Mod, stablehlo.Pow: math.Pow, stablehlo.Atan2: math.Atan2,
+	stablehlo.Rem: math.Mod, stablehlo.Pow: precise.Pow, stablehlo.Atan2: math.Atan2,
 	stablehlo.Div: func(x, y float64) float64 { return x / y },
 }
 

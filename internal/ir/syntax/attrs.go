@@ -104,19 +104,8 @@ func (p *parser) numberAttr() any {
 	} else if !number.isHex() && strings.ContainsAny(number.text, ".eE") {
 		typ = ir.F64
 	}
-	switch {
-	case typ == ir.I64:
-		return int(p.bits(number, typ))
-	case typ == ir.I1:
-		return p.bits(number, typ) != 0
-	case typ == ir.F32:
-		return float32(p.float(number, typ))
-	case typ == ir.F64:
-		return p.float(number, typ)
-	case typ == ir.F16 || typ == ir.BF16:
-		return ir.Number{Type: typ, Float: p.float(number, typ)}
-	case typ.IsInteger() && typ.Width() <= 64:
-		return ir.Number{Type: typ, Int: int64(p.bits(number, typ))}
+	if _, isFloat := floatFormats[typ]; isFloat || typ == ir.I1 || typ.IsInteger() && typ.Width() <= 64 {
+		return RawNumber(typ, p.bits(number, typ))
 	}
 	return ir.Verbatim(number.text + " : " + typ.String())
 }

@@ -43,13 +43,10 @@ func (p *parser) denseAttr(start int) any {
 	if !typ.Static() || typ.DType() == 0 || needsFormat && !hasFormat {
 		return ir.Verbatim(string(p.text[start:body]) + " : " + typ.String())
 	}
-	var contents *tensor.Tensor
 	if isBlob {
-		contents = p.blob(e.literals[0], typ)
-	} else {
-		contents = p.listed(start, e, typ)
+		return p.blob(e.literals[0], typ)
 	}
-	return constantOf(contents, typ)
+	return constantOf(p.listed(start, e, typ), typ)
 }
 
 func constantOf(contents *tensor.Tensor, typ *ir.Type) *ir.Constant {
@@ -111,45 +108,18 @@ func (p *parser) listed(start int, e elements, typ *ir.Type) *tensor.Tensor {
 	return contents
 }
 
-// blob reads little-endian bytes in hexadecimal: those of one element, or of all.
-func (p *parser) blob(l literal, typ *ir.Type) *tensor.Tensor {
+// blob reads little-endian bytes in hexadecimal.
+func (p *parser) blob(l literal, typ *ir.Type) *ir.Constant {
 	digits, ok := strings.CutPrefix(l.text, "0x")
 	data, err := hex.DecodeString(digits)
 	if !ok || err != nil {
 		p.failAt(l.pos, "expected 0x and pairs of hexadecimal digits")
 	}
-	shape, size := typ.Shape(), typ.DType().Size()
-	switch stored := storedAs(typ); {
-	case stored == ir.I1:
-		data = unpackBits(data, typ.Count())
-	case stored.Width() < 8:
-		for i := range data {
-			data[i] = byte(extend(uint64(data[i]), stored))
-		}
-	}
-	if len(data) == size && typ.Count() > 0 {
-		shape = nil
-	}
-	contents, err := tensor.FromBytes(typ.DType(), data, shape...)
+	constant, err := RawConstant(typ, data)
 	if err != nil {
 		p.failAt(l.pos, "%v", err)
 	}
-	return contents
-}
-
-// unpackBits gives booleans a byte each. Writers pack them eight to a byte, or not at all.
-func unpackBits(data []byte, count int) []byte {
-	if len(data) != (count+7)/8 {
-		for i := range data {
-			data[i] &= 1
-		}
-		return data
-	}
-	unpacked := make([]byte, count)
-	for i := range unpacked {
-		unpacked[i] = data[i/8] >> (i % 8) & 1
-	}
-	return unpacked
+	return constant
 }
 
 // mostListed is the largest constant that is printed as numbers. Hexadecimal is quicker to read back.

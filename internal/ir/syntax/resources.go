@@ -21,7 +21,7 @@ func (p *parser) resourceAttr(start int) any {
 		return ir.Verbatim(text + " : " + typ.String())
 	}
 	blob.text = "0x" + blob.text[prefix:]
-	return constantOf(p.blob(blob, typ), typ)
+	return p.blob(blob, typ)
 }
 
 func (p *parser) resource(name string) (literal, bool) {
