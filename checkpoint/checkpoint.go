@@ -1,4 +1,4 @@
-// Package checkpoint lists and reads the tensors in a TensorFlow checkpoint.
+// Package checkpoint lists, reads and writes the tensors in a TensorFlow checkpoint.
 //
 // A checkpoint is named by the prefix that its files share: "run/ckpt-7" for run/ckpt-7.index and
 // run/ckpt-7.data-00000-of-00001. A SavedModel's is "variables/variables" within its folder.
@@ -48,3 +48,10 @@ func (r *Reader) Read(name string) (*tensor.Tensor, error) { return r.bundle.Rea
 
 // Close closes the checkpoint's files.
 func (r *Reader) Close() error { return r.bundle.Close() }
+
+// Write saves tensors by name as the checkpoint with this prefix, in a folder that exists. However it ends,
+// the prefix names either the whole new checkpoint or what it named before.
+func Write(prefix string, tensors map[string]*tensor.Tensor) (err error) {
+	defer diag.Catch(&err)
+	return bundle.Write(prefix, tensors)
+}

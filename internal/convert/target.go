@@ -34,8 +34,8 @@ type output struct {
 
 var dialects = map[string]target{
 	"stablehlo": {oneSignature: true, lower: toStableHLO, encode: asText},
-	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.Prepare...) }, encode: asText},
-	"tfl":       {builtins: true, lower: toTFLite, encode: asText},
+	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.ToTF...) }, encode: asText},
+	"tfl":       {builtins: true, lower: toTFLiteText, encode: asText},
 }
 
 func targetFor(extension, dialect string) (target, error) {
@@ -81,6 +81,13 @@ func fuseLSTM(env *ir.Env, m ir.Module) error {
 	return diag.Errorf("the model has no LSTM that can be fused").
 		Note("that needs known sizes, the usual activations, states that start as zeros, no mask, and no use of the last cell state").
 		Fix("pin the shapes of the inputs with --shape NAME=SIZES, or leave out --fuse-lstm")
+}
+
+func toTFLiteText(env *ir.Env, m ir.Module) error {
+	if err := toTFLite(env, m); err != nil {
+		return err
+	}
+	return env.Run(m, transform.Conform)
 }
 
 func asFlatbuffer(m ir.Module) (*output, error) {

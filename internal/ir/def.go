@@ -80,7 +80,7 @@ func Define(def Def) *Def {
 	if definitions[def.Name] != nil {
 		panic("two definitions of " + def.Name)
 	}
-	def.inputs, def.outputs = parsePorts(def.Ports)
+	def.inputs, def.outputs = ParsePorts(def.Ports)
 	for _, name := range def.Static {
 		if !slices.ContainsFunc(def.inputs, func(port Port) bool { return port.Name == name }) {
 			panic(def.Name + " has no operand " + name)

@@ -27,7 +27,8 @@ type Port struct {
 // IsRun reports whether the port stands for any number of values.
 func (p Port) IsRun() bool { return p.IsList || p.Count != "" }
 
-func parsePorts(text string) (inputs, outputs []Port) {
+// ParsePorts reads the notation of Def.Ports.
+func ParsePorts(text string) (inputs, outputs []Port) {
 	before, after, _ := strings.Cut(text, "->")
 	return parsePortList(before), parsePortList(after)
 }

@@ -4,22 +4,27 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/hlotf"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
+	"github.com/tensorlathe/lathe/internal/transform/decompose"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
-// export leaves what a file can hold: no checks, and tensors in place of lists.
-var export = slices.Concat(Flatten, []*ir.Pass{
-	transform.InferShapes,
-	transform.DropChecks,
-	state.DecomposeLists,
-})
+// export leaves no checks, which a file cannot hold.
+var export = slices.Concat(Flatten, []*ir.Pass{transform.InferShapes, transform.DropChecks})
+
+// raise leaves no StableHLO.
+var raise = []*ir.Pass{hlotf.Raise, transform.InferShapes, transform.CSE, hlotf.RecognizeLayers}
+
+// ToTF turns an imported module into tf ops that TensorFlow's own tools read.
+var ToTF = slices.Concat(Flatten, []*ir.Pass{transform.InferShapes}, raise, rewrites, []*ir.Pass{transform.Conform})
 
 // ToTFLite turns an imported module into tfl ops. Shapes may be partly known.
 var ToTFLite = slices.Concat(
 	export,
-	[]*ir.Pass{tftfl.ConstantTables},
+	raise,
+	[]*ir.Pass{state.DecomposeLists, tftfl.ConstantTables},
 	arrange,
 	[]*ir.Pass{
 		tftfl.Recognize,
@@ -38,4 +43,10 @@ var ToTFLite = slices.Concat(
 )
 
 // ToStableHLO turns an imported module whose arguments are static into stablehlo.
-var ToStableHLO = slices.Concat(export, rewrites, Specialize, []*ir.Pass{transform.DropChecks})
+var ToStableHLO = slices.Concat(
+	export,
+	[]*ir.Pass{state.BoundLists, state.DecomposeLists, decompose.ConstantStitches},
+	rewrites,
+	Specialize,
+	[]*ir.Pass{transform.DropChecks},
+)

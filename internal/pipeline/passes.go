@@ -8,15 +8,19 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
+	"github.com/tensorlathe/lathe/internal/transform/islands"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
 // standalone holds the passes that no job uses by default, but that can be asked for by name.
-var standalone = []*ir.Pass{state.ArraysToLists, transform.Inline, transform.OneUsePerFunction, tftfl.FuseLSTM}
+var standalone = []*ir.Pass{
+	state.ArraysToLists, transform.Inline, transform.OneUsePerFunction, tftfl.FuseLSTM,
+	islands.ToExecutor, islands.Coarsen, islands.BreakUp, islands.ControlToData,
+}
 
 // Passes returns every pass, ordered by name.
 func Passes() []*ir.Pass {
-	passes := slices.Concat(Prepare, Specialize, ToTFLite, ToStableHLO, standalone)
+	passes := slices.Concat(ToTF, Specialize, ToTFLite, ToStableHLO, standalone)
 	slices.SortFunc(passes, func(a, b *ir.Pass) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(passes)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
 	"github.com/tensorlathe/lathe/internal/transform/spmd"
+	"github.com/tensorlathe/lathe/internal/transform/islands"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
@@ -31,22 +32,27 @@ func NewEnv(ctx context.Context) *ir.Env {
 // Flatten leaves each signature and initializer as one function with no calls, and makes constants of
 // the variables that none of them writes. It looks at no shape, and so finds no fault in one. After it
 // the functions are independent: the rest can run on a module that holds only some of them.
-var Flatten = []*ir.Pass{
+var Flatten = slices.Concat(inlining, []*ir.Pass{
+	decompose.Asserts,
+	transform.RemoveDeadCode,
+	state.DecomposeResourceOps,
+	transform.FreezeVariables,
+	state.LiftVariables,
+})
+
+// inlining leaves functions that call none, with regions for control flow.
+var inlining = []*ir.Pass{
 	transform.RemoveDeadSymbols,
 	corehlo.UnpackCallModules,
 	corehlo.FlattenTuples,
 	corehlo.ResolveCustomCalls,
+	islands.ToFunctional,
 	transform.ControlFlowToRegions,
 	transform.InlineAll,
 	spmd.Expand,
 	tftfl.Lift,
 	transform.RemoveForwarding,
 	transform.CaptureInvariants,
-	decompose.Asserts,
-	transform.RemoveDeadCode,
-	state.DecomposeResourceOps,
-	transform.FreezeVariables,
-	state.LiftVariables,
 }
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be

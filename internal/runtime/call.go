@@ -32,7 +32,7 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 	}
 	defer func() { _ = m.release() }() // The call has done its work, whether or not the device closes well.
 	p := diag.Must(s.prepare(ctx))
-	s.checkInputs(inputs)
+	s.CheckInputs(inputs)
 	s.checkOutputs(outputs)
 
 	f := p.begin(ctx, m.engine)
@@ -49,8 +49,13 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 			f.given[p.body.results[i]] = output
 		}
 	}
+	return m.transact(p, f, func() { s.deliver(p, f, outputs) })
+}
+
+// transact runs a frame whose arguments are set. Its writes take effect once collect has taken the results.
+func (m *Model) transact(p *prepared, f *frame, collect func()) error {
 	if p.writes {
-		f.host.State = diag.Must(m.store.Write(ctx, p.locks))
+		f.host.State = diag.Must(m.store.Write(f.host.Context, p.locks))
 		defer f.host.State.End()
 	} else {
 		f.reading = m.store.Read()
@@ -59,7 +64,7 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 	if err := f.run(p.body); err != nil {
 		return err
 	}
-	s.deliver(p, f, outputs)
+	collect()
 	f.host.State.Commit()
 	return nil
 }
@@ -126,7 +131,8 @@ func (s *Signature) checkOutputs(outputs map[string]*tensor.Tensor) {
 	}
 }
 
-func (s *Signature) checkInputs(inputs map[string]*tensor.Tensor) {
+// CheckInputs throws unless the signature takes these inputs.
+func (s *Signature) CheckInputs(inputs map[string]*tensor.Tensor) {
 	if len(inputs) != len(s.Inputs) || slices.ContainsFunc(s.Inputs, func(name string) bool { return inputs[name] == nil }) {
 		diag.Throw(s.wrongNames(inputs))
 	}

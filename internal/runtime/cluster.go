@@ -88,7 +88,7 @@ func (c *cluster) compile(ctx context.Context, inputs []*tensor.Tensor) *program
 		body.Args()[i].ReplaceUses(tf.ConstantOf(ir.Before(body.First()), inputs[i].Clone()))
 	}
 	body.RemoveArgs(func(i int) bool { return slices.Contains(c.deciding, i) })
-	module, fn := alone(body)
+	module, fn := Alone(body)
 	if err := c.engine.config.Env(ctx).Run(module, pipeline.Specialize...); err != nil {
 		diag.Throw(err)
 	}

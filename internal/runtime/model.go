@@ -37,7 +37,9 @@ type engine struct {
 	device     backend.Device
 	cache      *cache
 	signatures map[string]*Signature
-	initial    host.Snapshot
+	source ir.Module // Never changed.
+	initial    host.Snapshot // What Reset gives.
+	loaded host.Snapshot // What the initializers gave, which in a derived model may be older.
 	users      atomic.Int64 // Open models, and calls in progress.
 }
 
@@ -49,11 +51,17 @@ type Model struct {
 }
 
 // Load takes over a module, and runs its initializers.
-func Load(ctx context.Context, module ir.Module, config Config) (m *Model, err error) {
+func Load(ctx context.Context, module ir.Module, config Config) (*Model, error) {
+	return load(ctx, module, config, nil)
+}
+
+// load starts from a state, if one is given, instead of running the initializers.
+func load(ctx context.Context, module ir.Module, config Config, state host.Snapshot) (m *Model, err error) {
 	defer diag.Catch(&err)
 	if config.Env == nil {
 		config.Env = pipeline.NewEnv
 	}
+	source := module.Clone()
 	if err := config.Env(ctx).Run(module, pipeline.Flatten...); err != nil {
 		return nil, err
 	}
@@ -63,11 +71,14 @@ func Load(ctx context.Context, module ir.Module, config Config) (m *Model, err e
 			values[host.Resource{Name: variable.Name}] = variable.Value.Must()
 		}
 	}
-	e := &engine{config: config, limits: limit.Of(ctx), cache: newCache(), signatures: map[string]*Signature{}}
+	e := &engine{source: source, config: config, limits: limit.Of(ctx), cache: newCache(), signatures: map[string]*Signature{}}
 	for _, signature := range saved.Signatures(module) {
 		e.signatures[signature.Key] = newSignature(e, signature)
 	}
 	initializers := saved.Initializers(module)
+	if maps.Copy(values, state); state != nil {
+		initializers = nil
+	}
 	e.device = diag.Must(config.Device.start(config.Threads))
 	e.users.Store(1)
 	m = &Model{engine: e, store: host.NewStore(values)}
@@ -77,7 +88,7 @@ func Load(ctx context.Context, module ir.Module, config Config) (m *Model, err e
 			return nil, err
 		}
 	}
-	e.initial = m.store.Snapshot()
+	e.initial, e.loaded = m.store.Snapshot(), m.store.Snapshot()
 	return m, nil
 }
 

@@ -94,12 +94,12 @@ func (p *prepared) build(ctx context.Context, s *Signature) {
 
 // Optimized returns a copy of a flattened function, with its shapes inferred and the rewrites made.
 func Optimized(env *ir.Env, fn ir.Func) (ir.Func, error) {
-	module, clone := alone(fn.Body().Clone(ir.Mapping{}))
+	module, clone := Alone(fn.Body().Clone(ir.Mapping{}))
 	return clone, env.Run(module, pipeline.Optimize...)
 }
 
-// alone returns a module whose one function, which is public, has this body.
-func alone(body *ir.Block) (ir.Module, ir.Func) {
+// Alone returns a module whose one function, which is public, has this body.
+func Alone(body *ir.Block) (ir.Module, ir.Func) {
 	module := ir.NewModule()
 	fn := module.AddFunc("main", body)
 	fn.SetAttr("sym_visibility", "public")
@@ -113,6 +113,9 @@ func resourcesOf(fn ir.Func) []host.Resource {
 		if resource, ok := host.ResourceOf(op); ok {
 			resources = append(resources, resource)
 		}
+	}
+	if slices.ContainsFunc(fn.Body().Args(), func(arg *ir.Value) bool { return arg.Elem().Kind() == ir.ResourceKind }) {
+		resources = append(resources, host.Resource{}) // One lock stands for all that handles may name.
 	}
 	return slices.Clip(host.LockOrder(resources))
 }

@@ -26,6 +26,7 @@ var (
 const (
 	exportedNames = "tf_saved_model.exported_names"
 	indexPath     = "tf_saved_model.index_path"
+	trainable     = "tf.trainable"
 )
 
 // Signature is a function that callers reach by a key, with names for its arguments and results.
@@ -106,6 +107,7 @@ type Variable struct {
 	Name  string
 	Type  *ir.Type     // What it may hold, which can be less exact than Value's type.
 	Value *ir.Constant // Nil if it has no value until it is assigned.
+	Fixed bool         // Whether training must leave it alone, as it does a moving average.
 }
 
 // AddVariable declares a variable.
@@ -113,6 +115,9 @@ func AddVariable(m ir.Module, v Variable) {
 	attrs := ir.Attrs{"sym_name": v.Name, "type": v.Type, "is_mutable": ir.Unit{}}
 	if v.Value != nil {
 		attrs["value"] = v.Value
+	}
+	if v.Fixed {
+		attrs[trainable] = false
 	}
 	m.Body().Insert(ir.NewOp(ir.State{Def: GlobalTensor, Attrs: attrs}), nil)
 }
@@ -123,10 +128,24 @@ func Variables(m ir.Module) []Variable {
 	for op := range m.Body().Ops() {
 		if op.Is(GlobalTensor) {
 			value, _ := op.Attrs["value"].(*ir.Constant)
-			variables = append(variables, Variable{op.Str("sym_name"), ir.AttrOf[*ir.Type](op, "type"), value})
+			variables = append(variables, Variable{op.Str("sym_name"), ir.AttrOf[*ir.Type](op, "type"), value, op.Attrs[trainable] == false})
 		}
 	}
 	return variables
+}
+
+// SetValues changes the saved values of the variables that values names. A nil takes one away.
+func SetValues(m ir.Module, values map[string]*ir.Constant) {
+	for op := range m.Body().Ops() {
+		if !op.Is(GlobalTensor) {
+			continue
+		}
+		if value, named := values[op.Str("sym_name")]; named {
+			if op.SetAttr("value", value); value == nil {
+				delete(op.Attrs, "value")
+			}
+		}
+	}
 }
 
 // AddInitializer has a function of no arguments run once, when the model is loaded.
@@ -147,4 +166,28 @@ func Initializers(m ir.Module) []ir.Func {
 		}
 	}
 	return funcs
+}
+
+// Declare marks a module as a SavedModel's. TensorFlow then wants every public function exported, the
+// initializers too, and one list of those.
+func Declare(m ir.Module) {
+	m.SetAttr("tf_saved_model.semantics", ir.Unit{})
+	for _, signature := range Signatures(m) {
+		if signature.Func.Attrs[exportedNames] == nil {
+			Export(signature)
+		}
+	}
+	var names ir.List
+	for _, fn := range Initializers(m) {
+		Export(Signature{Key: "__tf_saved_model_session_initializer_" + fn.Name(), Func: fn})
+		names = append(names, ir.Symbol(fn.Name()))
+	}
+	for op := range m.Body().Ops() {
+		if op.Is(SessionInitializer) && names == nil {
+			op.Erase()
+		} else if op.Is(SessionInitializer) {
+			op.SetAttr("initializers", names)
+			names = nil
+		}
+	}
 }

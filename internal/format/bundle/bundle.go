@@ -1,10 +1,9 @@
-// Package bundle reads TensorFlow's checkpoints: an index, and the data files that it points into.
+// Package bundle reads and writes TensorFlow's checkpoints: an index, and the data files that it points into.
 package bundle
 
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"math"
@@ -66,7 +65,7 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 		return nil, diag.Errorf("the checkpoint %s is big-endian", prefix).Fix("save it on a little-endian machine")
 	}
 	for i := range header.NumShards {
-		name := fmt.Sprintf("%s.data-%05d-of-%05d", prefix, i, header.NumShards)
+		name := shardName(prefix, i, header.NumShards)
 		file, err := files.Open(fsys, name)
 		if err != nil {
 			r.Close()

@@ -37,13 +37,35 @@ func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string)
 	feeds, fetches = slices.Compact(slices.Sorted(slices.Values(feeds))), slices.Compact(slices.Sorted(slices.Values(fetches)))
 	cut := Cut{Fetches: fetches}
 	for _, tensor := range feeds {
-		cut.Feeds = append(cut.Feeds, Feed{Tensor: tensor})
+		cut.Feeds = append(cut.Feeds, Feed{Tensor: tensor, Type: typeWithin(ctx, source, im.Node(tensor), tensor)})
 	}
 	saved.Export(saved.Signature{Key: SignatureKey, Func: diag.Must(im.Import(SignatureKey, cut)), Inputs: feeds, Outputs: fetches})
 	if im.Node(tableInitializer) != nil {
 		saved.AddInitializer(im.Module, diag.Must(im.Import(tableInitializer, Cut{Targets: []string{tableInitializer}})))
 	}
 	return im.Finish(), nil
+}
+
+// typeWithin returns the type that the graph's placeholders imply for a tensor, or nil if they do not.
+func typeWithin(ctx context.Context, source *tfproto.Graph, giver *tfproto.Node, tensor string) (typ *ir.Type) {
+	if isPlaceholder(giver) {
+		return nil
+	}
+	// The part before a cut is often cut off because it cannot be read.
+	_ = diag.Try(diag.Location{}, func() {
+		im, cut, facts := diag.Must(NewImporter(ctx, source, nil)), Cut{Fetches: []string{tensor}}, ir.NewFacts()
+		for _, name := range im.placeholdersOf(cut.Fetches) {
+			cut.Feeds = append(cut.Feeds, Feed{Tensor: name})
+		}
+		body := diag.Must(im.Import(SignatureKey, cut)).Body()
+		for op := range body.Ops() {
+			for i, inferred := range diag.Must(facts.Infer(op)) {
+				op.Out(i).SetType(inferred)
+			}
+		}
+		typ = body.Returned()[0].Type()
+	})
+	return typ
 }
 
 func (im *Importer) placeholdersOf(fetches []string) []string {

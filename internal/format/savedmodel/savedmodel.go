@@ -1,4 +1,4 @@
-// Package savedmodel reads TensorFlow's SavedModels, from version 1 and version 2.
+// Package savedmodel reads TensorFlow's SavedModels, from version 1 and version 2, and writes them.
 package savedmodel
 
 import (
@@ -74,6 +74,7 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 		return nil, err
 	}
 	r.restore(objects)
+	r.markFixed(objects)
 	if model.Module = r.Finish(); r.checkpoint != nil {
 		model.Weights = r.checkpoint
 	}

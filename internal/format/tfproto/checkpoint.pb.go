@@ -27,6 +27,7 @@ type BundleHeader struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NumShards     int32                  `protobuf:"varint,1,opt,name=num_shards,json=numShards,proto3" json:"num_shards,omitempty"`
 	BigEndian     bool                   `protobuf:"varint,2,opt,name=big_endian,json=bigEndian,proto3" json:"big_endian,omitempty"`
+	Version       *Graph_Versions        `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -73,6 +74,13 @@ func (x *BundleHeader) GetBigEndian() bool {
 		return x.BigEndian
 	}
 	return false
+}
+
+func (x *BundleHeader) GetVersion() *Graph_Versions {
+	if x != nil {
+		return x.Version
+	}
+	return nil
 }
 
 type BundleEntry struct {
@@ -408,12 +416,13 @@ var File_lathe_tfproto_checkpoint_proto protoreflect.FileDescriptor
 
 const file_lathe_tfproto_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1elathe/tfproto/checkpoint.proto\x12\rlathe.tfproto\x1a\x19lathe/tfproto/graph.proto\"L\n" +
+	"\x1elathe/tfproto/checkpoint.proto\x12\rlathe.tfproto\x1a\x19lathe/tfproto/graph.proto\"\x85\x01\n" +
 	"\fBundleHeader\x12\x1d\n" +
 	"\n" +
 	"num_shards\x18\x01 \x01(\x05R\tnumShards\x12\x1d\n" +
 	"\n" +
-	"big_endian\x18\x02 \x01(\bR\tbigEndian\"\x94\x03\n" +
+	"big_endian\x18\x02 \x01(\bR\tbigEndian\x127\n" +
+	"\aversion\x18\x03 \x01(\v2\x1d.lathe.tfproto.Graph.VersionsR\aversion\"\x94\x03\n" +
 	"\vBundleEntry\x12-\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x17.lathe.tfproto.DataTypeR\x05dtype\x12*\n" +
 	"\x05shape\x18\x02 \x01(\v2\x14.lathe.tfproto.ShapeR\x05shape\x12\x19\n" +
@@ -459,21 +468,23 @@ var file_lathe_tfproto_checkpoint_proto_goTypes = []any{
 	(*BundleEntry_Slice_Extent)(nil),    // 4: lathe.tfproto.BundleEntry.Slice.Extent
 	(*CheckpointObjects_Attribute)(nil), // 5: lathe.tfproto.CheckpointObjects.Attribute
 	(*CheckpointObjects_Object)(nil),    // 6: lathe.tfproto.CheckpointObjects.Object
-	(DataType)(0),                       // 7: lathe.tfproto.DataType
-	(*Shape)(nil),                       // 8: lathe.tfproto.Shape
+	(*Graph_Versions)(nil),              // 7: lathe.tfproto.Graph.Versions
+	(DataType)(0),                       // 8: lathe.tfproto.DataType
+	(*Shape)(nil),                       // 9: lathe.tfproto.Shape
 }
 var file_lathe_tfproto_checkpoint_proto_depIdxs = []int32{
-	7, // 0: lathe.tfproto.BundleEntry.dtype:type_name -> lathe.tfproto.DataType
-	8, // 1: lathe.tfproto.BundleEntry.shape:type_name -> lathe.tfproto.Shape
-	3, // 2: lathe.tfproto.BundleEntry.slices:type_name -> lathe.tfproto.BundleEntry.Slice
-	6, // 3: lathe.tfproto.CheckpointObjects.nodes:type_name -> lathe.tfproto.CheckpointObjects.Object
-	4, // 4: lathe.tfproto.BundleEntry.Slice.extent:type_name -> lathe.tfproto.BundleEntry.Slice.Extent
-	5, // 5: lathe.tfproto.CheckpointObjects.Object.attributes:type_name -> lathe.tfproto.CheckpointObjects.Attribute
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 0: lathe.tfproto.BundleHeader.version:type_name -> lathe.tfproto.Graph.Versions
+	8, // 1: lathe.tfproto.BundleEntry.dtype:type_name -> lathe.tfproto.DataType
+	9, // 2: lathe.tfproto.BundleEntry.shape:type_name -> lathe.tfproto.Shape
+	3, // 3: lathe.tfproto.BundleEntry.slices:type_name -> lathe.tfproto.BundleEntry.Slice
+	6, // 4: lathe.tfproto.CheckpointObjects.nodes:type_name -> lathe.tfproto.CheckpointObjects.Object
+	4, // 5: lathe.tfproto.BundleEntry.Slice.extent:type_name -> lathe.tfproto.BundleEntry.Slice.Extent
+	5, // 6: lathe.tfproto.CheckpointObjects.Object.attributes:type_name -> lathe.tfproto.CheckpointObjects.Attribute
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_lathe_tfproto_checkpoint_proto_init() }

@@ -808,6 +808,8 @@ type OpDef struct {
 	InputArg      []*OpDef_Arg           `protobuf:"bytes,2,rep,name=input_arg,json=inputArg,proto3" json:"input_arg,omitempty"`
 	OutputArg     []*OpDef_Arg           `protobuf:"bytes,3,rep,name=output_arg,json=outputArg,proto3" json:"output_arg,omitempty"`
 	Attr          []*OpDef_AttrDef       `protobuf:"bytes,4,rep,name=attr,proto3" json:"attr,omitempty"`
+	IsStateful    bool                   `protobuf:"varint,17,opt,name=is_stateful,json=isStateful,proto3" json:"is_stateful,omitempty"`
+	ControlOutput []string               `protobuf:"bytes,20,rep,name=control_output,json=controlOutput,proto3" json:"control_output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,6 +868,20 @@ func (x *OpDef) GetOutputArg() []*OpDef_Arg {
 func (x *OpDef) GetAttr() []*OpDef_AttrDef {
 	if x != nil {
 		return x.Attr
+	}
+	return nil
+}
+
+func (x *OpDef) GetIsStateful() bool {
+	if x != nil {
+		return x.IsStateful
+	}
+	return false
+}
+
+func (x *OpDef) GetControlOutput() []string {
+	if x != nil {
+		return x.ControlOutput
 	}
 	return nil
 }
@@ -1479,13 +1495,16 @@ const file_lathe_tfproto_graph_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02op\x18\x02 \x01(\tR\x02op\x12\x14\n" +
 	"\x05input\x18\x03 \x03(\tR\x05input\x12'\n" +
-	"\x04attr\x18\x05 \x03(\v2\x13.lathe.tfproto.AttrR\x04attr\"\xc8\x03\n" +
+	"\x04attr\x18\x05 \x03(\v2\x13.lathe.tfproto.AttrR\x04attr\"\x90\x04\n" +
 	"\x05OpDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\tinput_arg\x18\x02 \x03(\v2\x18.lathe.tfproto.OpDef.ArgR\binputArg\x127\n" +
 	"\n" +
 	"output_arg\x18\x03 \x03(\v2\x18.lathe.tfproto.OpDef.ArgR\toutputArg\x120\n" +
-	"\x04attr\x18\x04 \x03(\v2\x1c.lathe.tfproto.OpDef.AttrDefR\x04attr\x1a\xaa\x01\n" +
+	"\x04attr\x18\x04 \x03(\v2\x1c.lathe.tfproto.OpDef.AttrDefR\x04attr\x12\x1f\n" +
+	"\vis_stateful\x18\x11 \x01(\bR\n" +
+	"isStateful\x12%\n" +
+	"\x0econtrol_output\x18\x14 \x03(\tR\rcontrolOutput\x1a\xaa\x01\n" +
 	"\x03Arg\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x04type\x18\x03 \x01(\x0e2\x17.lathe.tfproto.DataTypeR\x04type\x12\x1b\n" +

@@ -27,6 +27,25 @@ func (t DataType) Base() DataType { return t % 100 }
 // DType returns the dtype that holds such elements, or 0 if none does.
 func (t DataType) DType() tensor.DType { return dtypes[t.Base()] }
 
+// DataTypeOf returns TensorFlow's type for a dtype.
+func DataTypeOf(dtype tensor.DType) DataType {
+	for t, held := range dtypes {
+		if held == dtype && !strings.HasPrefix(t.String(), "DT_Q") {
+			return t
+		}
+	}
+	return DataType_DT_INVALID
+}
+
+// ShapeOf returns the message for a shape of known rank, in which -1 is a size that is not known.
+func ShapeOf(sizes []int) *Shape {
+	shape := &Shape{}
+	for _, size := range sizes {
+		shape.Dim = append(shape.Dim, &Shape_Dim{Size: int64(size)})
+	}
+	return shape
+}
+
 // Name returns the type's name in messages, such as "variant".
 func (t DataType) Name() string { return strings.ToLower(strings.TrimPrefix(t.Base().String(), "DT_")) }
 

@@ -18,13 +18,16 @@ var DecomposeLists = &ir.Pass{
 	Run:     decomposeLists,
 }
 
+// gathering leaves lists, whose families can be seen whole.
+var gathering = []*ir.Pass{transform.CaptureInvariants, transform.RemoveDeadCode, ArraysToLists, unstacking}
+
 // decomposeLists alternates with shape inference, since one list's elements may come from another's.
 // Those with open shapes wait for the others, which may yet make them static.
 func decomposeLists(env *ir.Env, m ir.Module) error {
 	if !hasLists(m) {
 		return nil
 	}
-	if err := env.Run(m, transform.CaptureInvariants, transform.RemoveDeadCode, ArraysToLists, unstacking); err != nil {
+	if err := env.Run(m, gathering...); err != nil {
 		return err
 	}
 	for changed := true; changed; {

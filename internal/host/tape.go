@@ -1,0 +1,35 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/tape"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// entry is the top of a tape, which is nil if that is empty.
+type entry struct {
+	values []Value
+	below  *entry
+}
+
+func init() {
+	register(func(c *Call) { c.Outputs[0] = (*entry)(nil) }, tape.Empty)
+	register(func(c *Call) { c.Outputs[0] = &entry{slices.Clone(c.Inputs[1:]), c.tape()} }, tape.Push)
+	register(func(c *Call) { c.Return(tensor.Scalar(c.tape() != nil)) }, tape.Holds)
+	register(func(c *Call) {
+		if top := c.tape(); top != nil {
+			c.Outputs[0] = top.below
+			copy(c.Outputs[1:], top.values)
+			return
+		}
+		for i, result := range c.Op.Results() {
+			if c.Outputs[i] = (*entry)(nil); result.Type() != tape.Type {
+				c.Outputs[i] = dense.Zeros(result.Type().DType(), result.Shape()...)
+			}
+		}
+	}, tape.Pop)
+}
+
+func (c *Call) tape() *entry { return as[*entry](c.Inputs[0], "a tape") }

@@ -1,0 +1,46 @@
+package runtime
+
+import (
+	"context"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+)
+
+// Of returns what runs a *lathe.Model. Package lathe sets it, for the other public packages.
+var Of func(model any) *Model
+
+// Function takes over a block, and returns it as one more signature that works on the model's state.
+func (m *Model) Function(ctx context.Context, body *ir.Block) (*Signature, error) {
+	module, fn := Alone(body)
+	if err := m.config.Env(ctx).Run(module, pipeline.Flatten...); err != nil {
+		return nil, err
+	}
+	return newSignature(m.engine, saved.Signature{Func: fn}), nil
+}
+
+// Run is Call by position, for callers that never change a tensor: nothing is copied, so the results and
+// the state may share memory with the inputs. Those must have the function's types, and may be handles.
+// The results are appended to outputs.
+func (m *Model) Run(ctx context.Context, s *Signature, inputs, outputs []host.Value) (_ []host.Value, err error) {
+	defer diag.Catch(&err)
+	if err := m.acquire(); err != nil {
+		return nil, err
+	}
+	defer func() { _ = m.release() }()
+	p := diag.Must(s.prepare(ctx))
+	f := p.begin(ctx, m.config.Files)
+	defer p.end(f)
+	for i, input := range inputs {
+		f.values[p.body.args[i]] = input
+	}
+	err = m.transact(p, f, func() {
+		for _, register := range p.body.results {
+			outputs = append(outputs, f.values[register])
+		}
+	})
+	return outputs, err
+}

@@ -1,0 +1,69 @@
+package runtime
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Source returns a copy of the module as it was before it was loaded, and where its assets are.
+func (m *Model) Source() (ir.Module, fs.FS) { return m.source.Clone(), m.config.Files }
+
+// Variables returns the present values by name, those that became constants too.
+func (m *Model) Variables() map[string]*ir.Constant { return m.variablesIn(m.store.Snapshot()) }
+
+func (m *Model) variablesIn(state host.Snapshot) map[string]*ir.Constant {
+	values := map[string]*ir.Constant{}
+	for _, variable := range saved.Variables(m.source) {
+		if variable.Value != nil {
+			values[variable.Name] = variable.Value
+		}
+	}
+	for resource, value := range state {
+		if t, ok := value.(*tensor.Tensor); ok {
+			values[resource.Name] = ir.ConstantOf(t)
+		}
+	}
+	return values
+}
+
+// ChangedTables returns the names of the tables that calls have written since the model was loaded.
+func (m *Model) ChangedTables() (names []string) {
+	for resource, value := range m.store.Snapshot() {
+		if resource.IsTable && value != m.loaded[resource] {
+			names = append(names, resource.Name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
+}
+
+// Derive loads the model again with its present state, except that some variables have other values, which
+// it keeps. What was compiled with the old ones as constants is of no use to it.
+func (m *Model) Derive(ctx context.Context, values map[string]*tensor.Tensor) (_ *Model, err error) {
+	defer diag.Catch(&err)
+	module, state := m.source.Clone(), host.Snapshot{}
+	maps.Copy(state, m.store.Snapshot())
+	present, changed := m.variablesIn(state), map[string]*ir.Constant{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		old, value := present[name], values[name]
+		if old == nil {
+			return nil, diag.Errorf("the model has no variable %q", name).Fix("see Model.Variables for the names")
+		}
+		diag.Require(value != nil, "the value for the variable %q is nil", name)
+		diag.Require(old.Type().Accepts(value), "the variable %q is %s, but is given %v%v", name, old.Type().Describe(), value.DType(), value.Shape())
+		if changed[name] = ir.ConstantOf(value); state[host.Resource{Name: name}] != nil {
+			state[host.Resource{Name: name}] = value
+		}
+	}
+	saved.SetValues(module, changed)
+	derived := diag.Must(load(ctx, module, m.config, state))
+	derived.loaded = m.loaded
+	return derived, nil
+}
