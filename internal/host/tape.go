@@ -8,15 +8,15 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// entry is the top of a tape, which is nil if that is empty.
-type entry struct {
+// tapeEntry is the top of a tape, which is nil if that is empty.
+type tapeEntry struct {
 	values []Value
-	below  *entry
+	below  *tapeEntry
 }
 
 func init() {
-	register(func(c *Call) { c.Outputs[0] = (*entry)(nil) }, tape.Empty)
-	register(func(c *Call) { c.Outputs[0] = &entry{slices.Clone(c.Inputs[1:]), c.tape()} }, tape.Push)
+	register(func(c *Call) { c.Outputs[0] = (*tapeEntry)(nil) }, tape.Empty)
+	register(func(c *Call) { c.Outputs[0] = &tapeEntry{slices.Clone(c.Inputs[1:]), c.tape()} }, tape.Push)
 	register(func(c *Call) { c.Return(tensor.Scalar(c.tape() != nil)) }, tape.Holds)
 	register(func(c *Call) {
 		if top := c.tape(); top != nil {
@@ -25,11 +25,11 @@ func init() {
 			return
 		}
 		for i, result := range c.Op.Results() {
-			if c.Outputs[i] = (*entry)(nil); result.Type() != tape.Type {
+			if c.Outputs[i] = (*tapeEntry)(nil); result.Type() != tape.Type {
 				c.Outputs[i] = dense.Zeros(result.Type().DType(), result.Shape()...)
 			}
 		}
 	}, tape.Pop)
 }
 
-func (c *Call) tape() *entry { return as[*entry](c.Inputs[0], "a tape") }
+func (c *Call) tape() *tapeEntry { return as[*tapeEntry](c.Inputs[0], "a tape") }
