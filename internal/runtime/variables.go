@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -37,7 +38,7 @@ func (m *Model) variablesIn(state host.Snapshot) map[string]*ir.Constant {
 // ChangedTables returns the names of the tables that calls have written since the model was loaded.
 func (m *Model) ChangedTables() (names []string) {
 	for resource, value := range m.store.Snapshot() {
-		if resource.IsTable && value != m.loaded[resource] {
+		if resource.IsTable && !reflect.DeepEqual(value, m.loaded[resource]) {
 			names = append(names, resource.Name)
 		}
 	}

@@ -1,9 +1,12 @@
 package tfhlo
 
-import "github.com/tensorlathe/lathe/internal/ir"
+import (
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/corehlo"
+)
 
 // Expands reports whether Expand applies to an op.
-func Expands(op *ir.Op) bool { return Lowers(op.Def) && firstOpaque(op) == nil }
+func Expands(op *ir.Op) bool { return corehlo.Needs(op) || Lowers(op.Def) && firstOpaque(op) == nil }
 
 // Expand takes one step of lowering: it adds, before an op, the values that stand for its results. What it
 // adds may need lowering in turn.
