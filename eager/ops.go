@@ -422,7 +422,7 @@ func Concat(concatDim *Tensor, values []*Tensor) *Tensor {
 }
 
 // ConcatOffset: Where each of several shapes starts in their concatenation.
-func ConcatOffset(concatDim *Tensor, shape []*Tensor) (offsetOut []*Tensor) {
+func ConcatOffset(concatDim *Tensor, shape []*Tensor) []*Tensor {
 	results := several("ConcatOffset", Attrs{}, slices.Concat([]*Tensor{concatDim}, shape)...)
 	return results.run(len(shape))
 }
@@ -549,7 +549,7 @@ func DecodeBmp(contents *Tensor, attrs ...Attrs) *Tensor {
 // DecodeCSV: The fields of each line, a tensor for each column.
 //
 // Optional attributes: field_delim, use_quote_delim, na_value, select_cols.
-func DecodeCSV(records *Tensor, recordDefaults []*Tensor, attrs ...Attrs) (outputOut []*Tensor) {
+func DecodeCSV(records *Tensor, recordDefaults []*Tensor, attrs ...Attrs) []*Tensor {
 	results := several("DecodeCSV", Attrs{}.merged(attrs), slices.Concat([]*Tensor{records}, recordDefaults)...)
 	return results.run(len(recordDefaults))
 }
@@ -673,7 +673,7 @@ func DivNoNan(x *Tensor, y *Tensor) *Tensor {
 }
 
 // DynamicPartition: Deals slices to the results that partitions name.
-func DynamicPartition(data *Tensor, partitions *Tensor, numPartitions int) (outputsOut []*Tensor) {
+func DynamicPartition(data *Tensor, partitions *Tensor, numPartitions int) []*Tensor {
 	results := several("DynamicPartition", Attrs{}.With("num_partitions", numPartitions), data, partitions)
 	return results.run(numPartitions)
 }
@@ -971,7 +971,7 @@ func Identity(input *Tensor) *Tensor {
 }
 
 // IdentityN: Its inputs.
-func IdentityN(input []*Tensor) (outputOut []*Tensor) {
+func IdentityN(input []*Tensor) []*Tensor {
 	results := several("IdentityN", Attrs{}, slices.Concat(input)...)
 	return results.run(len(input))
 }
@@ -1913,7 +1913,7 @@ func Shape(input *Tensor, attrs ...Attrs) *Tensor {
 // ShapeN: The sizes of each of several tensors.
 //
 // Optional attributes: out_type.
-func ShapeN(input []*Tensor, attrs ...Attrs) (outputOut []*Tensor) {
+func ShapeN(input []*Tensor, attrs ...Attrs) []*Tensor {
 	results := several("ShapeN", Attrs{}.merged(attrs), slices.Concat(input)...)
 	return results.run(len(input))
 }
@@ -2189,13 +2189,13 @@ func SparseToDense(sparseIndices *Tensor, outputShape *Tensor, sparseValues *Ten
 }
 
 // Split: Cuts an axis into equal parts.
-func Split(splitDim *Tensor, value *Tensor, numSplit int) (outputOut []*Tensor) {
+func Split(splitDim *Tensor, value *Tensor, numSplit int) []*Tensor {
 	results := several("Split", Attrs{}.With("num_split", numSplit), splitDim, value)
 	return results.run(numSplit)
 }
 
 // SplitV: Cuts an axis into parts of given sizes. One may be -1, for what is left.
-func SplitV(value *Tensor, sizeSplits *Tensor, splitDim *Tensor, numSplit int) (outputOut []*Tensor) {
+func SplitV(value *Tensor, sizeSplits *Tensor, splitDim *Tensor, numSplit int) []*Tensor {
 	results := several("SplitV", Attrs{}.With("num_split", numSplit), value, sizeSplits, splitDim)
 	return results.run(numSplit)
 }
@@ -2629,7 +2629,7 @@ func UniqueWithCountsV2(x *Tensor, axis *Tensor, attrs ...Attrs) (yOut *Tensor, 
 // Unpack: The slices along an axis, without that axis.
 //
 // Optional attributes: axis.
-func Unpack(value *Tensor, num int, attrs ...Attrs) (outputOut []*Tensor) {
+func Unpack(value *Tensor, num int, attrs ...Attrs) []*Tensor {
 	results := several("Unpack", Attrs{}.With("num", num).merged(attrs), value)
 	return results.run(num)
 }

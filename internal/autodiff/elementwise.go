@@ -7,7 +7,7 @@ import (
 
 var elementwiseRules = rules{
 	hlo.Floor: flat, hlo.Ceil: flat, hlo.RoundAway: flat, hlo.RoundEven: flat,
-	hlo.Add:      passed,
+	hlo.Add: passed, hlo.ReducePrecision: passed,
 	hlo.Neg:      negated,
 	hlo.Sub:      byOperand(passed, negated),
 	hlo.Mul:      slope(func(s step) *ir.Value { return s.in(1 - s.index) }),
@@ -41,7 +41,13 @@ var elementwiseRules = rules{
 	hlo.Select:  func(s step) *ir.Value { return s.when(s.in(0), s.index == 1) },
 	hlo.Convert: converted,
 
-	hlo.Abs: func(s step) *ir.Value { return s.Mul(s.Convert(s.dy, s.x.Elem()), conjugate(s.Builder, s.Sign(s.x))) },
+	hlo.Abs: func(s step) *ir.Value {
+		if !s.x.Type().IsComplex() {
+			return s.Mul(s.dy, s.Sign(s.x))
+		}
+		size := s.Select(s.Eq(s.y, s.Like(s.y, 0)), s.Like(s.y, 1), s.y)
+		return s.Mul(s.Convert(s.Div(s.dy, size), s.x.Elem()), conjugate(s.Builder, s.x))
+	},
 	hlo.Sign: func(s step) *ir.Value {
 		if s.x.Type().IsComplex() {
 			refuse(s.op, " on complex numbers")

@@ -148,5 +148,8 @@ func returning(op *registry.Op, call string, lengths map[string]string) (results
 		}
 		declared, taken = append(declared, identifier(port.Name+"_out")+" "+typ), append(taken, take)
 	}
+	if len(declared) == 1 {
+		declared[0] = "[]*Tensor"
+	}
 	return "(" + strings.Join(declared, ", ") + ")", "results := several" + call + "\nreturn " + strings.Join(taken, ", ")
 }

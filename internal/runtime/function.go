@@ -32,7 +32,7 @@ func (m *Model) Run(ctx context.Context, s *Signature, inputs, outputs []host.Va
 	}
 	defer func() { _ = m.release() }()
 	p := diag.Must(s.prepare(ctx))
-	f := p.begin(ctx, m.config.Files)
+	f := p.begin(ctx, m.engine)
 	defer p.end(f)
 	for i, input := range inputs {
 		f.values[p.body.args[i]] = input

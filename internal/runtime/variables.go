@@ -11,6 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -64,7 +65,7 @@ func (m *Model) Derive(ctx context.Context, values map[string]*tensor.Tensor) (_
 		}
 	}
 	saved.SetValues(module, changed)
-	derived := diag.Must(load(ctx, module, m.config, state))
+	derived := diag.Must(load(limit.With(ctx, m.limits), module, m.config, state))
 	derived.loaded = m.loaded
 	return derived, nil
 }

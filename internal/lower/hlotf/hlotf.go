@@ -15,6 +15,7 @@ import (
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/corehlo"
 )
 
 // Raise leaves the ops of other dialects as they are.
@@ -73,10 +74,34 @@ var regionTwins = map[*ir.Def]*ir.Def{hlo.While: tf.WhileRegion, hlo.If: tf.IfRe
 
 func isStableHLO(op *ir.Op) bool { return op.Def.Dialect() == hlo.Constant.Dialect() }
 
+// expands reports whether an op is first said in plainer ones, as those of CHLO are.
+func expands(op *ir.Op) bool {
+	if _, fixed := hlo.Static(op); fixed {
+		return true
+	}
+	return corehlo.Needs(op) && (allRules[op.Def] == nil || corehlo.Encoded(op)) && !op.Has(ir.Checks)
+}
+
+// expand replaces an op by plainer ones, and returns the first of the ops that are left to raise.
+func expand(op *ir.Op) *ir.Op {
+	block, previous := op.Block(), op.Prev()
+	for i, value := range corehlo.Expand(op) {
+		op.Out(i).ReplaceUses(value)
+	}
+	if op.Erase(); previous == nil {
+		return block.First()
+	}
+	return previous.Next()
+}
+
 // raiseBlock goes on past an op that it refuses, to report them all.
 func (k *knowledge) raiseBlock(block *ir.Block) error {
 	var faults []error
-	for op := range block.Ops() {
+	for op, next := block.First(), (*ir.Op)(nil); op != nil; op = next {
+		if next = op.Next(); expands(op) {
+			faults = append(faults, diag.Try(op.Loc, func() { next = expand(op) }))
+			continue
+		}
 		if twin := regionTwins[op.Def]; twin != nil {
 			op.Def, op.Attrs = twin, nil
 		}
@@ -166,6 +191,13 @@ func (r raising) beforeBroadcasting() *ir.Value {
 func (r raising) apply(region *ir.Block, args ...*ir.Value) ([]*ir.Value, ir.Mapping) {
 	mapping := ir.Mapping{}
 	mapping.Bind(region.Args(), args)
+	for op := region.First(); op != nil; {
+		if expands(op) {
+			op = expand(op)
+		} else {
+			op = op.Next()
+		}
+	}
 	for op := region.First(); op != region.Last(); op = op.Next() {
 		inner := raising{r.builder, r.knowledge, op, mapping.All(op.Operands())}
 		switch {

@@ -13,7 +13,7 @@ import (
 var indexRules = rules{
 	hlo.DynamicSlice: one(dynamicSlice), hlo.DynamicUpdateSlice: one(dynamicUpdateSlice), hlo.Scatter: scatter,
 	hlo.Gather: one(func(r raising) *ir.Value { return r.gather(r.sizes(r.op.Ints("slice_sizes")...)) }),
-	ir.Lookup("stablehlo.dynamic_gather"): one(func(r raising) *ir.Value {
+	hlo.DynamicGather: one(func(r raising) *ir.Value {
 		d, box := hlo.IndexingOf(r.op), ones(r.in[0].Rank())
 		for i, axis := range d.BoxAxes(len(box)) {
 			box[axis] = r.typ().Shape()[d.Window[i]]

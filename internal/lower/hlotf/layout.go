@@ -32,11 +32,11 @@ var layoutRules = rules{
 	}),
 	hlo.FFT: one(fourier),
 
-	ir.Lookup("stablehlo.dynamic_iota"):             one(func(r raising) *ir.Value { return r.iota(r.stated(r.in[0], r.typ().Shape())) }),
-	ir.Lookup("stablehlo.dynamic_reshape"):          one(func(r raising) *ir.Value { return r.reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...) }),
-	ir.Lookup("stablehlo.dynamic_broadcast_in_dim"): one(func(r raising) *ir.Value { return r.broadcastInDim(r.stated(r.in[1], r.typ().Shape())) }),
-	ir.Lookup("stablehlo.get_dimension_size"):       one(func(r raising) *ir.Value { return r.dims(r.in[0])[r.op.Int("dimension")] }),
-	ir.Lookup("stablehlo.real_dynamic_slice"):       twin(tf.StridedSlice),
+	hlo.DynamicIota:           one(func(r raising) *ir.Value { return r.iota(r.stated(r.in[0], r.typ().Shape())) }),
+	hlo.DynamicReshape:        one(func(r raising) *ir.Value { return r.reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...) }),
+	hlo.DynamicBroadcastInDim: one(func(r raising) *ir.Value { return r.broadcastInDim(r.stated(r.in[1], r.typ().Shape())) }),
+	hlo.GetDimensionSize:      one(func(r raising) *ir.Value { return r.dims(r.in[0])[r.op.Int("dimension")] }),
+	hlo.RealDynamicSlice:      twin(tf.StridedSlice),
 }
 
 // stated returns the sizes that a vector holds, as constants where a shape knows them.

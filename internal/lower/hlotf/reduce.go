@@ -13,7 +13,7 @@ import (
 
 var reduceRules = rules{
 	hlo.Reduce: reduce, hlo.ReduceWindow: reduceWindow, hlo.SelectAndScatter: one(selectAndScatter),
-	ir.Lookup("stablehlo.map"): func(r raising) []*ir.Value { return r.combinerOf(r.op.Regions()[0])(r.in, nil) },
+	hlo.Map: func(r raising) []*ir.Value { return r.combinerOf(r.op.Regions()[0])(r.in, nil) },
 }
 
 // reduced returns the inputs of a reduction, and its initial values, with the elements of its results.
