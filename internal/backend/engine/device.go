@@ -105,6 +105,8 @@ func (l *Linker) step(planned plan.Step) Step {
 		return l.strips(planned)
 	case *plan.Move:
 		return l.move(planned)
+	case *plan.Sort:
+		return l.sort(planned)
 	case *plan.Check:
 		return &check{l.spans(planned.Operands)[0], planned.Message}
 	case *plan.Control:

@@ -19,9 +19,16 @@ type move[T any] struct {
 	indices   []Ref
 	perTask   int
 	positions int
+	// line moves count elements that lie some steps apart.
+	line func(dst, src []T, to, from, count, toStep, fromStep int)
 }
 
 func (l *Linker) move(planned *plan.Move) Step {
+	if planned.Adds {
+		m := newMove[float32](l, planned)
+		m.line = addLine
+		return m
+	}
 	switch planned.From.Buffer.Type.Size() {
 	case 1:
 		return newMove[uint8](l, planned)
@@ -35,10 +42,14 @@ func (l *Linker) move(planned *plan.Move) Step {
 	return newMove[complex128](l, planned)
 }
 
-func newMove[T any](l *Linker, planned *plan.Move) Step {
+func newMove[T any](l *Linker, planned *plan.Move) *move[T] {
 	m := &move[T]{
+		line: copyLine[T],
 		Move: planned, from: l.Ref(planned.From.Buffer), to: l.Ref(planned.To.Buffer),
 		perTask: dense.CeilDiv(elementsPerMove, dense.Count(planned.Box)), positions: dense.Count(planned.Positions),
+	}
+	if planned.Scatters {
+		m.perTask = m.positions
 	}
 	for _, start := range planned.Starts {
 		m.indices = append(m.indices, l.Ref(start.Index.Buffer))
@@ -54,33 +65,46 @@ func (m *move[T]) RunTask(c *Call, _ *Thread, task int) {
 	dst, src, rank := dense.View[T](c.Bytes(m.to)), dense.View[T](c.Bytes(m.from)), len(m.Positions)
 	for position := task * m.perTask; position < min((task+1)*m.perTask, m.positions); position++ {
 		at := func(v plan.View) int { return v.Offset + dense.Locate(position, m.Positions, v.Strides) }
-		from, to, shift := at(m.From), at(m.To), 0
+		from, to, shift, inside := at(m.From), at(m.To), 0, true
 		for i, start := range m.Starts {
 			index := integerAt(c.Bytes(m.indices[i]), start.Index.Buffer.Type, at(start.Index))
 			shift += int(min(max(index, 0), int64(start.Limit))) * start.Stride
+			inside = inside && index >= 0 && index <= int64(start.Limit)
 		}
 		if m.ShiftsTo {
 			to += shift
 		} else {
 			from += shift
 		}
-		copyBox(dst, src, to, from, m.Box, m.To.Strides[rank:], m.From.Strides[rank:])
+		if inside || !m.Scatters {
+			m.box(dst, src, to, from, m.Box, m.To.Strides[rank:], m.From.Strides[rank:])
+		}
 	}
 }
 
-func copyBox[T any](dst, src []T, to, from int, box, toStrides, fromStrides []int) {
-	toStep, fromStep := toStrides[0], fromStrides[0]
-	switch {
-	case len(box) > 1:
-		for i := range box[0] {
-			copyBox(dst, src, to+i*toStep, from+i*fromStep, box[1:], toStrides[1:], fromStrides[1:])
-		}
-	case toStep == 1 && fromStep == 1:
-		copy(dst[to:to+box[0]], src[from:])
-	default:
-		for i := range box[0] {
-			dst[to+i*toStep] = src[from+i*fromStep]
-		}
+func (m *move[T]) box(dst, src []T, to, from int, box, toStrides, fromStrides []int) {
+	if len(box) == 1 {
+		m.line(dst, src, to, from, box[0], toStrides[0], fromStrides[0])
+		return
+	}
+	for i := range box[0] {
+		m.box(dst, src, to+i*toStrides[0], from+i*fromStrides[0], box[1:], toStrides[1:], fromStrides[1:])
+	}
+}
+
+func copyLine[T any](dst, src []T, to, from, count, toStep, fromStep int) {
+	if toStep == 1 && fromStep == 1 {
+		copy(dst[to:to+count], src[from:])
+		return
+	}
+	for i := range count {
+		dst[to+i*toStep] = src[from+i*fromStep]
+	}
+}
+
+func addLine(dst, src []float32, to, from, count, toStep, fromStep int) {
+	for i := range count {
+		dst[to+i*toStep] += src[from+i*fromStep]
 	}
 }
 

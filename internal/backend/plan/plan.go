@@ -8,6 +8,7 @@
 package plan
 
 import (
+	"github.com/tensorlathe/lathe/internal/backend/recast"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
@@ -41,6 +42,11 @@ type Target struct {
 // Build plans a block whose shapes are static. The plan's inputs are the block's arguments and then
 // the values, other than constants, that it captures. Build throws if it cannot.
 func Build(block *ir.Block, target Target) *Plan {
+	recast.Block(block)
+	return build(block, target)
+}
+
+func build(block *ir.Block, target Target) *Plan {
 	steps := translate(block, target)
 	steps = fuse(steps, target)
 	steps = narrowIntegers(steps, target)
@@ -79,7 +85,7 @@ type Buffer struct {
 // Size returns the buffer's bytes.
 func (b *Buffer) Size() int { return b.Count * b.Type.Size() }
 
-// Step is a *Nest, *Strips, *Move, *Check, *Control or *Evaluate.
+// Step is a *Nest, *Strips, *Move, *Sort, *Check, *Control or *Evaluate.
 type Step interface {
 	// Location returns the nodes whose work the step does.
 	Location() diag.Location

@@ -14,6 +14,9 @@ type Move struct {
 	From, To       View
 	Starts         []Start
 	ShiftsTo       bool // Whether the starts place the box in To, rather than in From.
+	// Scatters has the boxes written in order, and those whose start is out of range dropped. Adds has float32
+	// added to what is there.
+	Scatters, Adds bool
 }
 
 // Start places a box along one axis.

@@ -27,8 +27,8 @@ var rules = map[*ir.Def]rule{
 	stablehlo.Reverse: (*translator).reverse, stablehlo.Concatenate: (*translator).concatenate,
 	stablehlo.Pad: (*translator).pad, stablehlo.Iota: (*translator).iota,
 	stablehlo.Gather: (*translator).gather, stablehlo.DynamicSlice: (*translator).dynamicSlice,
-	stablehlo.DynamicUpdateSlice: (*translator).dynamicUpdateSlice,
-	stablehlo.Reduce:             (*translator).reduce, stablehlo.ReduceWindow: (*translator).reduceWindow,
+	stablehlo.DynamicUpdateSlice: (*translator).dynamicUpdateSlice, stablehlo.Scatter: (*translator).scatter,
+	stablehlo.Reduce: (*translator).reduce, stablehlo.ReduceWindow: (*translator).reduceWindow,
 	stablehlo.DotGeneral: (*translator).dot, stablehlo.Convolution: (*translator).convolution,
 }
 
@@ -61,6 +61,7 @@ func (t *translator) op(op *ir.Op) {
 		t.steps = append(t.steps, &Check{t.whole(op, op.Operands()), op.Str("message")})
 	case op.Is(stablehlo.While, stablehlo.If, stablehlo.Case):
 		t.control(op)
+	case op.Is(stablehlo.Sort) && t.sort(op):
 	default:
 		translate := rules[op.Def]
 		if translate == nil {
@@ -194,7 +195,7 @@ func (t *translator) control(op *ir.Op) {
 	operands := op.Operands()
 	for _, region := range op.Regions() {
 		captures := variables(region.Captures())
-		step.Regions = append(step.Regions, Region{Build(region, t.target), dense.Iota(len(operands) + len(captures))[len(operands):]})
+		step.Regions = append(step.Regions, Region{build(region, t.target), dense.Iota(len(operands) + len(captures))[len(operands):]})
 		operands = append(operands, captures...)
 	}
 	step.whole = t.whole(op, operands)

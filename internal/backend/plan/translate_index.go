@@ -13,18 +13,21 @@ func (t *translator) gather(op *ir.Op) (array, bool) {
 	if result.count() > 0 && x.count() == 0 || !computable(op.In(1).Type()) {
 		return array{}, false
 	}
-	d, sizes := stablehlo.IndexingOf(op), op.Ints("slice_sizes")
-	positionAxes, boxAxes := d.PositionAxes(len(indices.shape)), d.BoxAxes(len(x.shape))
+	d := stablehlo.IndexingOf(op)
+	move, boxes := indexed(d, x, indices, op.Ints("slice_sizes"))
+	move.From, move.To = boxes, positionsFirst(d, result)
+	t.move(move)
+	return result, true
+}
 
+// indexed returns a move of the boxes of these sizes that indices place in x, and the view of them there.
+func indexed(d stablehlo.Indexing, x, indices array, sizes []int) (*Move, View) {
+	positionAxes, boxAxes := d.PositionAxes(len(indices.shape)), d.BoxAxes(len(x.shape))
 	batchStrides := zeros(len(positionAxes))
 	for i, axis := range d.IndicesBatching {
 		batchStrides[slices.Index(positionAxes, axis)] = x.Strides[d.OperandBatching[i]]
 	}
-	move := &Move{
-		Positions: dense.Pick(indices.shape, positionAxes), Box: dense.Pick(sizes, boxAxes),
-		From: x.withStrides(batchStrides, dense.Pick(x.Strides, boxAxes)),
-		To:   result.transposed(slices.Concat(stablehlo.OtherAxes(len(result.shape), d.Window), d.Window)).View,
-	}
+	move := &Move{Positions: dense.Pick(indices.shape, positionAxes), Box: dense.Pick(sizes, boxAxes)}
 	for i, axis := range d.IndexMap {
 		index := indices.withStrides(dense.Pick(indices.Strides, positionAxes))
 		if i > 0 {
@@ -32,6 +35,28 @@ func (t *translator) gather(op *ir.Op) (array, bool) {
 		}
 		move.Starts = append(move.Starts, Start{index, x.shape[axis] - max(sizes[axis], 1), x.Strides[axis]})
 	}
+	return move, x.withStrides(batchStrides, dense.Pick(x.Strides, boxAxes))
+}
+
+func positionsFirst(d stablehlo.Indexing, boxes array) View {
+	return boxes.transposed(slices.Concat(stablehlo.OtherAxes(len(boxes.shape), d.Window), d.Window)).View
+}
+
+// scatter takes replacements and sums whose boxes are each wholly inside the operand, or wholly outside it.
+func (t *translator) scatter(op *ir.Op) (array, bool) {
+	if len(op.Results()) != 1 || !computableOp(op) || op.In(0).Type() != op.Out(0).Type() || op.In(0).Type().Count() == 0 {
+		return array{}, false
+	}
+	d, region := stablehlo.IndexingOf(op), op.Regions()[0]
+	combine, _ := stablehlo.Combiner(region)
+	adds, boxAxes := combine == stablehlo.Add && op.In(0).Elem() == ir.F32, d.BoxAxes(op.In(0).Rank())
+	if !adds && !stablehlo.Replaces(region) || slices.ContainsFunc(d.IndexMap, func(axis int) bool { return slices.Contains(boxAxes, axis) }) {
+		return array{}, false
+	}
+	result, updates := t.copied(t.in(op.In(0))), t.in(op.In(2))
+	move, boxes := indexed(d, result, t.in(op.In(1)), slices.Repeat([]int{1}, len(result.shape)))
+	move.Box, move.ShiftsTo, move.Scatters, move.Adds = dense.Pick(updates.shape, d.Window), true, true, adds
+	move.From, move.To = positionsFirst(d, updates), boxes
 	t.move(move)
 	return result, true
 }
