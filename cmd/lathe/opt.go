@@ -18,12 +18,13 @@ import (
 
 func optCommand() *cobra.Command {
 	var names []string
-	var list bool
+	var list, printAll, timed bool
 	command := &cobra.Command{
 		Use:   "opt FILE.mlir",
 		Short: "Run passes on MLIR text and print the result",
 		Long:  "Run passes on MLIR text and print the result. With no pass it parses, verifies and prints.\nThe file - is standard input.",
 		Example: `  lathe opt model.mlir --passes inline,infer-shapes,cse
+  lathe opt model.mlir --passes simplify,cse --print-after-all --timing
   lathe opt --list-passes`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if list && len(args) > 0 || !list && len(args) != 1 {
@@ -45,13 +46,16 @@ func optCommand() *cobra.Command {
 			}
 			env := pipeline.NewEnv(command.Context())
 			env.VerifyEach = len(warnings) == 0
-			if err := env.Run(module, diag.Must(pipeline.Named(names...))...); err != nil {
+			log := pipeline.Log{Text: command.ErrOrStderr(), Modules: printAll, Times: timed}
+			if err := log.Run(env, module, diag.Must(pipeline.Named(names...))...); err != nil {
 				return err
 			}
 			return syntax.Print(command.OutOrStdout(), module)
 		}),
 	}
 	command.Flags().StringSliceVar(&names, "passes", nil, "the passes to run, in order, by `NAMES` with commas")
+	command.Flags().BoolVar(&printAll, "print-after-all", false, "print the module to standard error after each pass that changes it")
+	command.Flags().BoolVar(&timed, "timing", false, "print each pass's time and the ops that it leaves to standard error")
 	command.Flags().BoolVar(&list, "list-passes", false, "list the passes")
 	_ = command.RegisterFlagCompletionFunc("passes", completePasses)
 	return command

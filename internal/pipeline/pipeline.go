@@ -15,8 +15,8 @@ import (
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
-	"github.com/tensorlathe/lathe/internal/transform/spmd"
 	"github.com/tensorlathe/lathe/internal/transform/islands"
+	"github.com/tensorlathe/lathe/internal/transform/spmd"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
@@ -47,6 +47,7 @@ var inlining = []*ir.Pass{
 	corehlo.FlattenTuples,
 	corehlo.ResolveCustomCalls,
 	islands.ToFunctional,
+	transform.BindInputs,
 	transform.ControlFlowToRegions,
 	transform.InlineAll,
 	spmd.Expand,

@@ -57,7 +57,7 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 		}
 	}()
 	defer diag.Catch(&err)
-	r.meta = chooseMetaGraph(source.MetaGraphs, tags)
+	r.meta = ChooseMetaGraph(source.MetaGraphs, tags)
 	r.Importer = diag.Must(graphdef.NewImporter(ctx, r.meta.GetGraphDef(), r.meta.GetMetaInfoDef().GetStrippedOpList().GetOp()))
 	r.findAssets()
 	objects := r.bindObjects()
@@ -81,7 +81,8 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 	return model, nil
 }
 
-func chooseMetaGraph(graphs []*tfproto.MetaGraph, tags []string) *tfproto.MetaGraph {
+// ChooseMetaGraph returns the graph that Read takes. It throws if there is none.
+func ChooseMetaGraph(graphs []*tfproto.MetaGraph, tags []string) *tfproto.MetaGraph {
 	if len(tags) == 0 && len(graphs) == 1 {
 		return graphs[0]
 	}
@@ -117,7 +118,7 @@ func (r *reader) findAssets() {
 
 func (r *reader) importSignature(key string) {
 	signature := r.meta.SignatureDef[key]
-	inputs, outputs := flatten(signature.GetInputs()), flatten(signature.GetOutputs())
+	inputs, outputs := Flatten(signature.GetInputs()), Flatten(signature.GetOutputs())
 	exported, cut := saved.Signature{Key: key, Inputs: slices.Sorted(maps.Keys(inputs))}, graphdef.Cut{Known: r.assets}
 	for _, name := range exported.Inputs {
 		info := inputs[name]
@@ -135,8 +136,8 @@ func (r *reader) importSignature(key string) {
 	saved.Export(exported)
 }
 
-// flatten gives each part of a sparse or composite tensor a name of its own.
-func flatten(infos map[string]*tfproto.TensorInfo) map[string]*tfproto.TensorInfo {
+// Flatten gives each part of a sparse or composite tensor a name of its own.
+func Flatten(infos map[string]*tfproto.TensorInfo) map[string]*tfproto.TensorInfo {
 	flat := map[string]*tfproto.TensorInfo{}
 	for name, info := range infos {
 		switch sparse := info.GetCooSparse(); {

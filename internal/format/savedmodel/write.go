@@ -41,7 +41,12 @@ func Write(ctx context.Context, folder string, m ir.Module, values map[string]*i
 		MetaInfoDef:   &tfproto.MetaGraph_Info{Tags: []string{"serve"}},
 		CollectionDef: map[string]*tfproto.Collection{}, SignatureDef: map[string]*tfproto.Signature{},
 	}, map[string]*tensor.Tensor{}}
-	w.Constant = func(value *ir.Constant, name string) { w.noteAsset(value, name, assets) }
+	w.Constant = func(value *ir.Constant, name string) {
+		if file := assetNamed(value, assets); file != "" { // A loader feeds it with the file's whole path.
+			w.meta.AssetFileDef = append(w.meta.AssetFileDef, &tfproto.AssetFile{TensorInfo: tensorInfo(name, value.Type()), Filename: file})
+		}
+	}
+	freezeAssetPaths(m, values, assets)
 	w.addVariables(m, values)
 	for _, signature := range saved.Signatures(m) {
 		w.addSignature(signature)
@@ -75,15 +80,32 @@ func put(path string, data []byte) {
 	}
 }
 
-// noteAsset has a loader feed a constant that names one of the model's files with that file's whole path.
-func (w *writer) noteAsset(value *ir.Constant, name string, assets fs.FS) {
-	if value.Type() != ir.Tensor(ir.String) || assets == nil {
-		return
+// freezeAssetPaths makes constants of the variables in which TF2 keeps the paths of assets.
+func freezeAssetPaths(m ir.Module, values map[string]*ir.Constant, assets fs.FS) {
+	for _, op := range slices.Collect(m.Walk()) {
+		if !op.Is(tf.ReadVariableOp) {
+			continue
+		}
+		handle := op.In(0).Producer()
+		if name, _ := graphdef.VariableOf(handle); assetNamed(values[name], assets) != "" {
+			op.Out(0).ReplaceUses(tf.Constant(ir.Before(op), values[name]))
+			if op.Erase(); handle.Unused() {
+				handle.Erase()
+			}
+		}
+	}
+}
+
+// assetNamed returns the file in the model's assets folder whose path a constant is, or "".
+func assetNamed(value *ir.Constant, assets fs.FS) string {
+	if value == nil || value.Type() != ir.Tensor(ir.String) || assets == nil {
+		return ""
 	}
 	path := dense.Values[string](value.Must())[0]
 	if file, ok := strings.CutPrefix(path, "assets/"); ok && filepath.IsLocal(file) && files.Exists(assets, path) {
-		w.meta.AssetFileDef = append(w.meta.AssetFileDef, &tfproto.AssetFile{TensorInfo: tensorInfo(name, value.Type()), Filename: file})
+		return file
 	}
+	return ""
 }
 
 func (w *writer) constant(name string, value *tensor.Tensor) string {

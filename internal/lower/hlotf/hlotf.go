@@ -64,7 +64,7 @@ var allRules = rules{}
 
 // Rules apply regions, and so look one another up.
 func init() {
-	for _, family := range []rules{elementwiseRules, integerRules, layoutRules, productRules, reduceRules, indexRules, sortRules} {
+	for _, family := range []rules{elementwiseRules, integerRules, layoutRules, productRules, reduceRules, indexRules, sortRules, matrixRules} {
 		maps.Copy(allRules, family)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Coarsen merges the islands that come after the same Switches, Merges and other control flow. Those are
+// Coarsen merges the islands that come after the same results of Switches, Merges and other control flow. Those are
 // live together and in one frame, and no path between two of them leaves the islands.
 var Coarsen = &ir.Pass{
 	Name: "coarsen-islands", Aliases: []string{"tf-executor-island-coarsening"},
@@ -17,24 +17,27 @@ var Coarsen = &ir.Pass{
 }
 
 type archipelago struct {
-	after   *big.Int // A bit for each op of control flow that the islands depend on.
+	after   *big.Int // A bit for each result of control flow that the islands depend on.
 	islands []*ir.Op
 }
 
 func coarsen(graph *ir.Op) {
-	var flow []*ir.Op
+	var flow []*ir.Op // For each result of control flow, its op.
 	var groups []*archipelago
-	after, byFlow := map[*ir.Op]*big.Int{}, map[string]*archipelago{}
+	after, byFlow := map[*ir.Value]*big.Int{}, map[string]*archipelago{}
 	for _, op := range contents(bodyOf(graph)) {
 		set := new(big.Int)
 		for _, v := range readBy(op) {
-			if inherited := after[v.Producer()]; inherited != nil {
+			if inherited := after[v]; inherited != nil {
 				set.Or(set, inherited)
 			}
 		}
-		if after[op] = set; !op.Is(executor.Island) {
-			set.SetBit(set, len(flow), 1)
-			flow = append(flow, op)
+		for _, result := range op.Results() {
+			if after[result] = set; !op.Is(executor.Island) {
+				after[result], flow = new(big.Int).SetBit(set, len(flow), 1), append(flow, op)
+			}
+		}
+		if !op.Is(executor.Island) {
 			continue
 		}
 		key := string(set.Bytes())
@@ -46,9 +49,15 @@ func coarsen(graph *ir.Op) {
 	}
 	// A subset is the smaller number, so each group comes after those that it reads.
 	slices.SortFunc(groups, func(a, b *archipelago) int { return a.after.Cmp(b.after) })
-	flow = append(flow, bodyOf(graph).Last())
 	for _, group := range groups {
-		b := ir.Before(flow[group.after.BitLen()])
+		next := bodyOf(graph).First()
+		if last := group.after.BitLen() - 1; last >= 0 {
+			next = flow[last].Next()
+		}
+		for next.Is(executor.Island) {
+			next = next.Next()
+		}
+		b := ir.Before(next)
 		b.Loc = group.islands[0].Loc
 		merge(b, group.islands)
 	}

@@ -41,6 +41,14 @@ func elems(values []*ir.Value) ir.List {
 	return list
 }
 
+func shapes(values []*ir.Value) ir.List {
+	list := ir.List{}
+	for _, v := range values {
+		list = append(list, shapeOf(v.Type()))
+	}
+	return list
+}
+
 // attrsOf returns the attributes that TensorFlow knows, with those that follow from the op's values.
 func attrsOf(op *ir.Op, spec *registry.Op) ir.Attrs {
 	implied := ir.Attrs{}
@@ -56,6 +64,9 @@ func attrsOf(op *ir.Op, spec *registry.Op) ir.Attrs {
 	}
 	for i, port := range op.Def.Outputs() {
 		imply(spec.Outputs[i], op.ResultPort(port.Name))
+	}
+	if attr, ok := spec.Attr("output_shapes"); ok && !attr.Optional { // The importer drops it, as a hint.
+		implied[attr.Name] = shapes(op.Results())
 	}
 	attrs := ir.Attrs{}
 	for _, attr := range spec.Attrs {

@@ -29,11 +29,7 @@ func (s *scope) control(op *ir.Op) {
 	default:
 		attrs["Tcond"], attrs["then_branch"], attrs["else_branch"] = ir.I1, functions[0], functions[1]
 	}
-	shapes := ir.List{}
-	for _, v := range outputs {
-		shapes = append(shapes, shapeOf(v.Type()))
-	}
-	node := s.ordered(op, kind, attrs.With("output_shapes", shapes), s.names(inputs))
+	node := s.ordered(op, kind, attrs.With("output_shapes", shapes(outputs)), s.names(inputs))
 	for i, result := range op.Results() {
 		s.tensors[result] = s.tensor(node, "output", i, i)
 	}
