@@ -21,7 +21,7 @@ var limits = lathe.Limits{Size: 1 << 22, Memory: 1 << 22, Ops: 5000}
 
 const (
 	patience = time.Second // A model may loop for ever, and is then cancelled.
-	hung     = time.Minute
+	hung     = 20 * time.Second
 	// hugeHeap is far more than a model within the limits needs.
 	hugeHeap = 1 << 30
 )

@@ -79,6 +79,7 @@ func joinRows(parts ...*tensor.Tensor) *tensor.Tensor {
 	shape := asRows(parts[0], 1).Shape()
 	for _, part := range parts[1:] {
 		ir.SameShape(shape[1:], asRows(part, 1).Shape()[1:])
+		diag.Require(part.DType() == parts[0].DType(), "cannot join %v with %v", parts[0].DType(), part.DType())
 		shape[0] += part.Dim(0)
 	}
 	joined, filled := zeros(parts[0].DType(), shape...), 0

@@ -90,6 +90,9 @@ func (c *Call) In(index int) *tensor.Tensor {
 	if index < 0 {
 		index += len(c.Inputs)
 	}
+	if index < 0 || index >= len(c.Inputs) {
+		diag.Throwf("%s has too few operands", c.Op.Def.ShortName())
+	}
 	return Tensor(c.Inputs[index])
 }
 
@@ -122,7 +125,13 @@ func (c *Call) Int(index int) int {
 }
 
 // DType returns the dtype of a result.
-func (c *Call) DType(result int) tensor.DType { return c.Op.Out(result).Type().DType() }
+func (c *Call) DType(result int) tensor.DType {
+	typ := c.Op.Out(result).Type()
+	if typ.DType() == 0 {
+		diag.Throwf("%s cannot give %s", c.Op.Def.ShortName(), typ.Describe())
+	}
+	return typ.DType()
+}
 
 // Return gives all the results, in order.
 func (c *Call) Return(results ...*tensor.Tensor) {

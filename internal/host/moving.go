@@ -61,7 +61,7 @@ func onNumbered(c *Call, compares bool) {
 	numeric := ir.NewOp(ir.State{Def: c.Op.Def, Attrs: c.Op.Attrs, Results: types, Loc: c.Op.Loc})
 	for i, result := range diag.Must(tfhlo.Evaluate(c.Context, numeric, operands)) {
 		if c.DType(i) == tensor.String {
-			result = dense.Of(dense.Pick(n.strings, dense.Ints(result)), result.Shape()...)
+			result = dense.Of(dense.Pick(n.strings, checkIndices(dense.Ints(result), len(n.strings), "string")), result.Shape()...)
 		}
 		c.Outputs[i] = result
 	}

@@ -34,6 +34,7 @@ func rowSplits(t *tensor.Tensor, items int) []int {
 
 // nestedSplits reads the splits of every ragged axis, outermost first.
 func nestedSplits(tensors []*tensor.Tensor, values *tensor.Tensor) [][]int {
+	diag.Require(len(tensors) > 0, "a ragged tensor has no row splits")
 	nested, items := make([][]int, len(tensors)), asRows(values, 1).Dim(0)
 	for level, t := range slices.Backward(tensors) {
 		nested[level] = rowSplits(t, items)

@@ -76,6 +76,7 @@ func shuffle(c *Call) {
 // drawing is the kernel of an op that fills the shape in its first operand.
 func drawing[T float64 | uint64](fill func(c *Call, p philox, values []T)) Kernel {
 	return func(c *Call) {
+		diag.Require(c.Op.Out(0).Type().IsNumeric(), "%s cannot be drawn at random", c.Op.Out(0).Elem().Describe())
 		shape := dense.Ints(c.ranked(0, 1))
 		values := make([]T, checkCount(zeros(tensor.Bool, shape...).Len(), "random numbers"))
 		fill(c, c.generator(blocksPerValue*len(values)), values)

@@ -37,10 +37,10 @@ type engine struct {
 	device     backend.Device
 	cache      *cache
 	signatures map[string]*Signature
-	source ir.Module // Never changed.
+	source     ir.Module     // Never changed.
 	initial    host.Snapshot // What Reset gives.
-	loaded host.Snapshot // What the initializers gave, which in a derived model may be older.
-	users      atomic.Int64 // Open models, and calls in progress.
+	loaded     host.Snapshot // What the initializers gave, which in a derived model may be older.
+	users      atomic.Int64  // Open models, and calls in progress.
 }
 
 // Model is a module with its state. It is safe for concurrent use.

@@ -68,7 +68,7 @@ func CheckSupport(fn ir.Func) error {
 			if tfhlo.Lowers(op.Def) { // The op is known, but not on such values.
 				values := slices.Concat(op.Operands(), op.Results())
 				held := values[slices.IndexFunc(values, func(v *ir.Value) bool { return !v.Type().IsNumeric() })].Elem()
-				if held == ir.UnknownElem {
+				if held == ir.UnknownElem && len(nodes) > 0 {
 					continue // The op that gives it is listed.
 				}
 				name += " of " + held.Describe()

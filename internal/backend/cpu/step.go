@@ -34,7 +34,9 @@ type step struct {
 	// The last batch loop has this many turns, and is cut into runs of them.
 	turns, runs  int
 	calls, tasks int
-	alternates   bool // See engine.Call.Backwards.
+	argCount     int
+	placed       []uint64 // The arguments of each call, or nil.
+	alternates   bool     // See engine.Call.Backwards.
 }
 
 func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
@@ -84,6 +86,7 @@ func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
 	}
 	st.calls = batch / st.turns * st.runs * st.rowBlocks * st.columnBlocks
 	st.tasks = min(st.calls, st.tasks)
+	st.placeAhead()
 	return st
 }
 
@@ -123,22 +126,23 @@ func (s *step) Run(c *engine.Call) error {
 }
 
 func (s *step) RunTask(c *engine.Call, thread *engine.Thread, task int) {
-	frame := thread.Scratch
+	frame, first, end := thread.Scratch, 0, s.calls
+	if s.tasks > 1 {
+		first, end = task*s.calls/s.tasks, (task+1)*s.calls/s.tasks
+	}
+	args := frame[vec.ArgsOffset/8:][:s.argCount]
 	frame[vec.FlagOffset/8] = 0
-	calls := part(s.calls, s.tasks, task)
-	for call := calls.first; call < calls.end; call++ {
-		call := call
+	for turn := first; turn < end; turn++ {
+		call := turn
 		if s.alternates && c.Backwards {
-			call = calls.end - 1 - (call - calls.first)
+			call = end - 1 - (turn - first)
 		}
-		batch, block := call/(s.rowBlocks*s.columnBlocks), call%(s.rowBlocks*s.columnBlocks)
-		rowBlock, columnBlock := block/s.columnBlocks, block%s.columnBlocks
-		if s.byColumns {
-			rowBlock, columnBlock = block%s.rowBlocks, block/s.rowBlocks
+		if s.placed != nil {
+			copy(args, s.placed[call*s.argCount:])
+		} else {
+			s.place(args, call)
 		}
-		run := part(s.turns, s.runs, batch%s.runs)
-		frame[vec.ArgsOffset/8+argRectangles] = uint64(run.end - run.first)
-		s.setArgs(c, frame[vec.ArgsOffset/8:], batch/s.runs*s.turns+run.first, part(s.rowTiles, s.rowBlocks, rowBlock), part(s.columnTiles, s.columnBlocks, columnBlock))
+		s.addAddresses(c, args)
 		s.kernel.Call(frame)
 	}
 	if frame[vec.FlagOffset/8] != 0 {
@@ -159,19 +163,53 @@ func (t tiles) countBelow(index int) (below, others uint64) {
 	return uint64(index - t.first), uint64(t.end - index)
 }
 
-func (s *step) setArgs(c *engine.Call, args []uint64, batch int, rows, columns tiles) {
+// maxPlaced is the most calls whose arguments are worked out ahead, which saves a dozen divisions for each.
+const maxPlaced = 256
+
+func (s *step) placeAhead() {
+	s.argCount = argStreams + len(s.streams)
+	for _, st := range s.streams {
+		if st.table != nil {
+			s.argCount++
+		}
+	}
+	for call := 0; call < s.calls && s.calls <= maxPlaced; call++ {
+		s.placed = append(s.placed, make([]uint64, s.argCount)...)
+		s.place(s.placed[call*s.argCount:], call)
+	}
+}
+
+// place sets the arguments of a call, with offsets for its pointers.
+func (s *step) place(args []uint64, call int) {
+	batch, block := call/(s.rowBlocks*s.columnBlocks), call%(s.rowBlocks*s.columnBlocks)
+	rowBlock, columnBlock := block/s.columnBlocks, block%s.columnBlocks
+	if s.byColumns {
+		rowBlock, columnBlock = block%s.rowBlocks, block/s.rowBlocks
+	}
+	run, rows, columns := part(s.turns, s.runs, batch%s.runs), part(s.rowTiles, s.rowBlocks, rowBlock), part(s.columnTiles, s.columnBlocks, columnBlock)
+	args[argRectangles] = uint64(run.end - run.first)
 	args[argFullRowTiles], args[argShortRowTiles] = rows.countBelow(s.fullTiles)
 	args[argFullColumnTiles], args[argNarrowColumnTiles] = columns.countBelow(s.columns / s.tileColumns)
 	row, column, arg := s.firstRow(rows.first), columns.first*s.tileColumns, argStreams
 	for _, st := range s.streams {
-		offset := st.origin + dense.Locate(batch, s.batchSizes, st.batches) + row*st.row + st.columnOffset(column)
-		args[arg] = addressOf(c.Bytes(st.ref)) + uint64(offset)
+		args[arg] = uint64(st.origin + dense.Locate(batch/s.runs*s.turns+run.first, s.batchSizes, st.batches) + row*st.row + st.columnOffset(column))
 		if st == s.fetched {
 			block := st.columnOffset((columns.end - columns.first) * s.tileColumns)
 			args[argNextWeights] = uint64(block + block*rows.first/s.rowTiles)
 		}
 		if arg++; st.table != nil {
-			args[arg] = addressOf(c.Bytes(*st.table)) + uint64(4*row)
+			args[arg] = uint64(4 * row)
+			arg++
+		}
+	}
+}
+
+func (s *step) addAddresses(c *engine.Call, args []uint64) {
+	arg := argStreams
+	for _, st := range s.streams {
+		args[arg] += addressOf(c.Bytes(st.ref))
+		if arg++; st.table != nil {
+			args[arg] += addressOf(c.Bytes(*st.table))
 			arg++
 		}
 	}

@@ -54,7 +54,10 @@ var (
 var (
 	AddN = pure(ir.Def{
 		Name: "AddN", Doc: "The sum of tensors of one shape.", Ports: "inputs: N*T -> sum: T", Traits: ir.Elementwise,
-		Infer: func(c *ir.Inference) { setCommonShape(c, 0) },
+		Infer: func(c *ir.Inference) {
+			diag.Require(len(c.Op.Operands()) > 0, "AddN has nothing to add")
+			setCommonShape(c, 0)
+		},
 	})
 	Igamma      = incomplete("Igamma", "a: T, x: T", "The lower regularized incomplete gamma function.")
 	Igammac     = incomplete("Igammac", "a: T, x: T", "The upper regularized incomplete gamma function.")

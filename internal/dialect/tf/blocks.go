@@ -1,6 +1,8 @@
 package tf
 
 import (
+	"slices"
+
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -57,6 +59,7 @@ func blockAndMargins(c *ir.Inference, shape []int) (block, low, high []int, ok b
 		return nil, nil, nil, false
 	}
 	requireRank(c, shape, 1+len(block))
+	diag.Require(!slices.Contains(block, 0), "a block of %v is empty", block)
 	low, high = Pairs(sizesOfLength(c, len(c.Op.Operands())-1, 2*len(block)))
 	return block, low, high, true
 }

@@ -96,6 +96,7 @@ func inferInputGradient(c *ir.Inference) {
 	w := WindowOf(c.Op)
 	rank := len(w.Strides) + 2
 	batch, positions, _ := w.Split(c.ShapeOfRank(2, rank))
+	c.ShapeOfRank(1, rank)
 	spatial, channels := ir.OpenShape(rank-2), ir.Dynamic
 	if sizes, ok := sizesIn(c, 0); ok && len(sizes) == rank-2 {
 		spatial, channels = sizes, c.ShapeOfRank(1, rank)[rank-2]
@@ -112,7 +113,12 @@ func filterGradient(name string, attrs ir.Attrs, mixes bool) *ir.Def {
 	return pure(ir.Def{
 		Name: name, Doc: "The gradient of a convolution's filter.", Ports: "input: T, filter_sizes: int32, out_backprop: T -> output: T",
 		Attrs: attrs, Static: []string{"filter_sizes"}, Flops: convFlops(operandOf(2), resultOf(0), mixes),
-		Infer: func(c *ir.Inference) { c.Set(0, sizesOfLength(c, 1, len(c.Op.Ints("strides")))...) },
+		Infer: func(c *ir.Inference) {
+			rank := len(c.Op.Ints("strides"))
+			c.ShapeOfRank(0, rank)
+			c.ShapeOfRank(2, rank)
+			c.Set(0, sizesOfLength(c, 1, rank)...)
+		},
 	})
 }
 

@@ -85,6 +85,7 @@ func features(sparse string) string {
 func inferFeatures(c *ir.Inference, batch []int) {
 	sparse, shapes := len(c.Op.ResultPort("sparse_indices")), ir.ListAttr[ir.Shape](c.Op, "dense_shapes")
 	diag.Require(len(shapes) == len(c.Op.ResultPort("dense_values")), "dense_shapes must have a shape for each dense feature")
+	diag.Require(len(c.Op.ResultPort("sparse_values")) == sparse, "sparse_types must have a type for each sparse feature")
 	for i := range sparse {
 		setSparse(c, len(batch)+1, i, sparse+i, 2*sparse+i)
 	}

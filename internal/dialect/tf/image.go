@@ -20,7 +20,12 @@ var (
 	})
 	ResizeBilinearGrad = pure(ir.Def{
 		Name: "ResizeBilinearGrad", Doc: "The gradient of ResizeBilinear.", Ports: "grads: float32, original_image: T -> output: T",
-		Attrs: resizeAttrs, Infer: likeOperand(1),
+		Attrs: resizeAttrs,
+		Infer: func(c *ir.Inference) {
+			gradient, image := c.ShapeOfRank(0, 4), c.ShapeOfRank(1, 4)
+			diag.Require(image[1] != 0 && image[2] != 0 && gradient[1] != 0 && gradient[2] != 0, "cannot resize from or to an image with no pixels")
+			c.Set(0, ir.SameSize(gradient[0], image[0]), image[1], image[2], ir.SameSize(gradient[3], image[3]))
+		},
 	})
 	ResizeNearestNeighborGrad = pure(ir.Def{
 		Name: "ResizeNearestNeighborGrad", Doc: "The gradient of ResizeNearestNeighbor.", Ports: "grads: T, size: int32 -> output: T",

@@ -60,6 +60,9 @@ func shapedBy(operand int) func(*ir.Inference) {
 // sizesIn reads an operand that holds sizes, and reports whether their number is known.
 func sizesIn(c *ir.Inference, operand int) (sizes []int, ok bool) {
 	elements, ok := c.Partial(operand)
+	if v := c.Op.In(operand); !ok && v.Constant() != nil {
+		diag.Throwf("operand %d of %s must hold a few integers, but is %s", operand, c.Op.Def.ShortName(), v.Type().Describe())
+	}
 	for _, element := range elements {
 		diag.Require(!element.Known || element.Value >= 0, "%s is given the negative size %d", c.Op.Def.ShortName(), element.Value)
 		sizes = append(sizes, element.Size())

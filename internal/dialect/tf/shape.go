@@ -3,6 +3,7 @@ package tf
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -35,6 +36,7 @@ var (
 		Name: "ConcatOffset", Doc: "Where each of several shapes starts in their concatenation.",
 		Ports: "concat_dim: int32, shape: N*shape_type -> offset: N*shape_type", Static: []string{"concat_dim"},
 		Infer: func(c *ir.Inference) {
+			requireResults(c, len(c.Op.Operands())-1)
 			for i := range c.Op.Results() {
 				c.Set(i, c.ShapeOfRank(i+1, 1)...)
 			}
@@ -50,7 +52,12 @@ var (
 	})
 )
 
+func requireResults(c *ir.Inference, count int) {
+	diag.Require(len(c.Op.Results()) == count, "%s is given %d tensors, but has %d results", c.Op.Def.ShortName(), count, len(c.Op.Results()))
+}
+
 func inferShapes(c *ir.Inference) {
+	requireResults(c, len(c.Op.Operands()))
 	for i := range c.Op.Operands() {
 		if shape, ranked := c.Shape(i); ranked {
 			c.Set(i, len(shape))

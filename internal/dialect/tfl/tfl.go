@@ -101,6 +101,7 @@ func (b *Builtin) Version(op *ir.Op) (version int, err error) {
 	defer diag.Catch(&err)
 	version = 1
 	if b.takes != "" {
+		diag.Require(b.data < len(op.Operands()), "%s has no operands", op.Def.ShortName())
 		version = b.versionFor(op.In(b.data), b.takes)
 	}
 	for i, operand := range op.Operands() {

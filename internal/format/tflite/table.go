@@ -33,7 +33,7 @@ func (t table) tableAt(at flatbuffers.UOffsetT) table {
 	found := table{flatbuffers.Table{Bytes: t.Bytes, Pos: t.follow(at)}}
 	vtable := flatbuffers.UOffsetT(flatbuffers.SOffsetT(found.Pos) - found.GetSOffsetT(found.Pos))
 	t.require(uint64(vtable), 4)
-	t.require(uint64(vtable), uint64(t.GetVOffsetT(vtable)+1)&^1)
+	t.require(uint64(vtable), (uint64(t.GetVOffsetT(vtable))+1)&^1)
 	return found
 }
 

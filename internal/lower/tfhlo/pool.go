@@ -59,6 +59,9 @@ func (l lowering) perElement(totals *ir.Value, w tf.Window, image []int) *ir.Val
 		}
 		counts = finer
 	}
+	if len(counts) == 0 {
+		return totals
+	}
 	if slices.Min(counts) == slices.Max(counts) {
 		return l.Div(totals, l.Like(totals, float64(counts[0])))
 	}

@@ -87,6 +87,7 @@ const longestDFT = 2048
 
 func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
 	z, rank := parts{re: op.In(0)}, rankOf(op.In(0))
+	diag.Require(rank >= f.axes, "a transform over %d axes is given rank %d", f.axes, rank)
 	if op.In(0).Type().IsComplex() {
 		z = b.split(op.In(0))
 	}

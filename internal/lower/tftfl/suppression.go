@@ -62,6 +62,7 @@ func combinedSuppression(b builder, op *ir.Op) []*ir.Value {
 	s := suppression{perClass: constantInts(op.In(2))[0], total: staticDim(op.Out(1), 1), overlap: op.In(4), score: op.In(5)}
 	images := staticDim(scores, 0)
 	diag.Require(images*staticDim(scores, 2) <= mostSuppressions, "it would need more than %d suppressions, one for each class of each image", mostSuppressions)
+	diag.Require(staticDim(boxes, 2) > 0, "its boxes have no class")
 	columns := make([][]*ir.Value, len(op.Results()))
 	for image := range images {
 		own := b.gather(boxes, b.index(image), 0)

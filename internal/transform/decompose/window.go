@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -20,6 +21,9 @@ var windowRules = rules{
 	}),
 }
 
+// maxTaps bounds a window that takes an op for each of its elements.
+const maxTaps = 1 << 14
+
 // taps returns, for each element of the op's window in order, what it reads from an image at every position.
 func (e expansion) taps(x, padding *ir.Value) []*ir.Value {
 	w := tf.WindowOf(e.op)
@@ -28,6 +32,7 @@ func (e expansion) taps(x, padding *ir.Value) []*ir.Value {
 		spatial[axis] = static(x, axis+1)
 		need(w.Sizes[axis] >= 0)
 	}
+	diag.Require(ir.Product(w.Sizes...) <= maxTaps, "a window of %v has more than %d elements", w.Sizes, maxTaps)
 	low, high := w.Pads(spatial)
 	for axis := range spatial {
 		margins[2*axis+2], margins[2*axis+3] = low[axis], high[axis]
