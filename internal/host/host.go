@@ -125,13 +125,7 @@ func (c *Call) Int(index int) int {
 }
 
 // DType returns the dtype of a result.
-func (c *Call) DType(result int) tensor.DType {
-	typ := c.Op.Out(result).Type()
-	if typ.DType() == 0 {
-		diag.Throwf("%s cannot give %s", c.Op.Def.ShortName(), typ.Describe())
-	}
-	return typ.DType()
-}
+func (c *Call) DType(result int) tensor.DType { return c.Op.Out(result).Type().DType() }
 
 // Return gives all the results, in order.
 func (c *Call) Return(results ...*tensor.Tensor) {

@@ -23,6 +23,7 @@ func init() {
 
 // parseAll returns the vector that texts spell.
 func parseAll(texts []string, dtype tensor.DType) *tensor.Tensor {
+	diag.Require(dtype != 0, "text can only be parsed into numbers or strings")
 	switch elem := ir.ElemOf(dtype); {
 	case elem == ir.String:
 		return dense.Vector(texts...)
