@@ -75,6 +75,11 @@ func FuzzMLIR(f *testing.F) {
 	fuzzFile(f)
 }
 
+func FuzzVHLO(f *testing.F) {
+	seedConverted(f, "model.mlirbc")
+	fuzzFile(f)
+}
+
 // savedModels returns the fixtures, each as files.
 func savedModels() (models []fstest.MapFS) {
 	for _, folder := range append(diag.Must(filepath.Glob(root+"testdata/models/*")), root+"examples/digits/model") {
