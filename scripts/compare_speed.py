@@ -103,7 +103,7 @@ def tensorflow(folder: Path, x: np.ndarray, xla: bool) -> Callable[[], object]:
 
 
 def bench(options: argparse.Namespace, model: Path, runs: int) -> dict[str, float]:
-    flags = ["--inputs", model.parent / "inputs.npz", "--threads", str(options.threads), "--runs", str(runs), "--json"]
+    flags = ["--inputs", str(model.parent / "inputs.npz"), "--threads", str(options.threads), "--runs", str(runs), "--json"]
     return json.loads(subprocess.run([options.lathe, "bench", model, *flags], check=True, capture_output=True).stdout)
 
 
@@ -132,7 +132,8 @@ def main() -> None:
     print("| ms | lathe | TFLite | TensorFlow | XLA | lathe / fastest | lathe's start-up | TFLite's |\n" + "|---" * 8 + "|")
     for name in options.models:
         with tempfile.TemporaryDirectory() as folder:
-            print(f"| {name} | " + " | ".join(f"{figure:.3g}" if figure < 100 else f"{figure:.0f}" for figure in race(options, name, Path(folder))) + " |", flush=True)
+            cells = [f"{figure:.3g}" if figure < 100 else f"{figure:.0f}" for figure in race(options, name, Path(folder))]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

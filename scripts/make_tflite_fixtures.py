@@ -47,7 +47,8 @@ class Graph:
     """A subgraph. An operand is an Index, None for one that is left out, or else a constant."""
 
     def __init__(self) -> None:
-        self.table, self.index, self.values = schema.SubGraphT(), len(model.subgraphs), []
+        self.table, self.index = schema.SubGraphT(), len(model.subgraphs)
+        self.values: list[Any] = []
         self.table.tensors, self.table.operators, self.table.inputs = [], [], []
         model.subgraphs.append(self.table)
 
@@ -458,7 +459,8 @@ def write(folder: Path, *families: Callable[[], None]) -> None:
     builder.Finish(model.Pack(builder), b"TFL3")
     content = bytes(builder.Output())
     kernels = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter, arrays = tf.lite.Interpreter(model_content=content, experimental_op_resolver_type=kernels), {}
+    interpreter = tf.lite.Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+    arrays: dict[str, Any] = {}
     for key, given in sorted(inputs.items()):
         runner = interpreter.get_signature_runner(key)
         runner(**given)

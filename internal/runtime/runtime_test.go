@@ -55,7 +55,7 @@ func loadOn(t testing.TB, device Device) *Model {
 	return m
 }
 
-func load(t *testing.T) (*Model, *watched) {
+func loadWatched(t *testing.T) (*Model, *watched) {
 	device := &watched{Device: reference.New(), started: make(chan struct{})}
 	return loadOn(t, NewDevice("watched", func(int) (backend.Device, error) { return device, nil })), device
 }
@@ -99,7 +99,7 @@ func scalar(value int32) *tensor.Tensor { return tensor.Scalar(value) }
 func vector(values ...int32) *tensor.Tensor { return dense.Vector(values...) }
 
 func TestConcurrentUpdatesAreAtomicAndNeverLost(t *testing.T) {
-	m, _ := load(t)
+	m, _ := loadWatched(t)
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
@@ -116,7 +116,7 @@ func TestConcurrentUpdatesAreAtomicAndNeverLost(t *testing.T) {
 }
 
 func TestOneClusterCompilesOnceForEachShape(t *testing.T) {
-	m, device := load(t)
+	m, device := loadWatched(t)
 	var group sync.WaitGroup
 	for i := range 32 {
 		group.Go(func() {
@@ -129,7 +129,7 @@ func TestOneClusterCompilesOnceForEachShape(t *testing.T) {
 }
 
 func TestOnlyValuesThatDecideAShapeKeyTheCache(t *testing.T) {
-	m, device := load(t)
+	m, device := loadWatched(t)
 	expect(t, call(t, m, "repeat", vector(1, 2)), 1, 2, 1, 2)
 	expect(t, call(t, m, "repeat", vector(2, 0)), 2, 0, 2, 0)
 	expect(t, []int{int(device.compiled.Load())}, 2)
@@ -140,7 +140,7 @@ func TestOnlyValuesThatDecideAShapeKeyTheCache(t *testing.T) {
 }
 
 func TestTheCacheIsBounded(t *testing.T) {
-	m, _ := load(t)
+	m, _ := loadWatched(t)
 	for size := range cachedPrograms + 10 {
 		call(t, m, "flatten", dense.Zeros(tensor.Int32, 1, size))
 	}
@@ -148,7 +148,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 }
 
 func TestFaultsNameTheNodeAndCommitNothing(t *testing.T) {
-	m, _ := load(t)
+	m, _ := loadWatched(t)
 	for _, c := range []struct {
 		key  string
 		args []*tensor.Tensor
@@ -169,7 +169,7 @@ func TestFaultsNameTheNodeAndCommitNothing(t *testing.T) {
 }
 
 func TestResultsAndInputsShareNothing(t *testing.T) {
-	m, _ := load(t)
+	m, _ := loadWatched(t)
 	for range 2 {
 		input := scalar(5)
 		results := diag.Must(try(t.Context(), m, "set", input))
@@ -183,7 +183,7 @@ func TestResultsAndInputsShareNothing(t *testing.T) {
 }
 
 func TestAnEndlessLoopBlocksOnlyWritersAndCanBeCancelled(t *testing.T) {
-	m, device := load(t)
+	m, device := loadWatched(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
@@ -214,7 +214,7 @@ func TestAnEndlessLoopBlocksOnlyWritersAndCanBeCancelled(t *testing.T) {
 }
 
 func TestForkAndReset(t *testing.T) {
-	m, _ := load(t)
+	m, _ := loadWatched(t)
 	call(t, m, "deposit", scalar(1))
 	fork := diag.Must(m.Fork())
 	defer fork.Close()
