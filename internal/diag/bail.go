@@ -43,15 +43,22 @@ func Try(where Location, f func()) (err error) {
 // Catch, deferred, stores what was thrown in *err. Any other panic becomes an error too, since a
 // fault in lathe must not end the program that hosts it. LATHE_DEBUG=1 adds the stack.
 func Catch(err *error) {
-	switch caught := recover().(type) {
-	case nil:
-	case thrown:
-		*err = caught.err
-	default:
-		draft := Errorf("internal error: %s", fmt.Sprint(caught)).Fix("this is a bug in lathe; please report it with the model")
-		if os.Getenv("LATHE_DEBUG") != "" {
-			draft = draft.Note("%s", debug.Stack())
-		}
-		*err = draft
+	if caught := recover(); caught != nil {
+		*err = Caught(caught)
 	}
+}
+
+// Caught returns the error that Catch makes of what recover returned.
+func Caught(recovered any) error {
+	switch caught := recovered.(type) {
+	case nil:
+		return nil
+	case thrown:
+		return caught.err
+	}
+	draft := Errorf("internal error: %s", fmt.Sprint(recovered)).Fix("this is a bug in lathe; please report it with the model")
+	if os.Getenv("LATHE_DEBUG") != "" {
+		draft = draft.Note("%s", debug.Stack())
+	}
+	return draft
 }

@@ -1,0 +1,131 @@
+package main
+
+// #include "exports.h"
+import "C"
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format/savedmodel"
+	"github.com/tensorlathe/lathe/internal/format/tfproto"
+)
+
+// graph only gives names to a SavedModel's tensors.
+type graph struct {
+	kinds   map[string]string              // The op of each node.
+	tensors map[string]*tfproto.TensorInfo // Those that signatures name.
+
+	mutex      sync.Mutex
+	operations map[string]unsafe.Pointer // Those that C has asked for.
+}
+
+type operation struct {
+	graph       *graph
+	name        string
+	cName, kind *C.const_char
+}
+
+func (g *graph) free() {
+	for _, wrapped := range g.operations {
+		drop(wrapped)
+	}
+}
+
+func (o *operation) free() {
+	C.free(unsafe.Pointer(o.cName))
+	C.free(unsafe.Pointer(o.kind))
+}
+
+// fullName gives a tensor's name its index. A node that is only run has one too.
+func fullName(name string) string {
+	if strings.Contains(name, ":") {
+		return name
+	}
+	return name + ":0"
+}
+
+func (g *graph) fill(meta *tfproto.MetaGraph) {
+	g.kinds, g.tensors = map[string]string{}, map[string]*tfproto.TensorInfo{}
+	for _, node := range meta.GetGraphDef().GetNode() {
+		g.kinds[node.GetName()] = node.GetOp()
+	}
+	for _, signature := range meta.SignatureDef {
+		for _, side := range []map[string]*tfproto.TensorInfo{signature.GetInputs(), signature.GetOutputs()} {
+			for _, info := range savedmodel.Flatten(side) {
+				g.tensors[fullName(info.GetName())] = info
+			}
+		}
+	}
+}
+
+func operationOf(o *C.TF_Operation) *operation { return unwrap[operation](unsafe.Pointer(o)) }
+
+func nameOf(output C.TF_Output) string {
+	return operationOf(output.oper).name + ":" + strconv.Itoa(int(output.index))
+}
+
+func infoOf(output C.TF_Output) *tfproto.TensorInfo {
+	info := operationOf(output.oper).graph.tensors[nameOf(output)]
+	if info == nil {
+		diag.Throw(coded{diag.Errorf("no signature names the tensor %s", nameOf(output)), C.TF_UNIMPLEMENTED})
+	}
+	return info
+}
+
+//export TF_NewGraph
+func TF_NewGraph() *C.TF_Graph {
+	return (*C.TF_Graph)(wrap(&graph{operations: map[string]unsafe.Pointer{}}))
+}
+
+//export TF_DeleteGraph
+func TF_DeleteGraph(g *C.TF_Graph) { drop(unsafe.Pointer(g)) }
+
+//export TF_GraphOperationByName
+func TF_GraphOperationByName(wrapped *C.TF_Graph, cName *C.const_char) *C.TF_Operation {
+	defer catch(nil)
+	g, name := unwrap[graph](unsafe.Pointer(wrapped)), goString(cName)
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if kind, ok := g.kinds[name]; ok && g.operations[name] == nil {
+		g.operations[name] = wrap(&operation{g, name, cString(name), cString(kind)})
+	}
+	return (*C.TF_Operation)(g.operations[name])
+}
+
+//export TF_OperationName
+func TF_OperationName(o *C.TF_Operation) *C.const_char {
+	defer catch(nil)
+	return operationOf(o).cName
+}
+
+//export TF_OperationOpType
+func TF_OperationOpType(o *C.TF_Operation) *C.const_char {
+	defer catch(nil)
+	return operationOf(o).kind
+}
+
+//export TF_OperationOutputType
+func TF_OperationOutputType(output C.TF_Output) C.TF_DataType {
+	defer catch(nil)
+	return C.TF_DataType(infoOf(output).Dtype)
+}
+
+//export TF_GraphGetTensorNumDims
+func TF_GraphGetTensorNumDims(_ *C.TF_Graph, output C.TF_Output, status *C.TF_Status) (rank C.int) {
+	defer catch(status)
+	rank = -1
+	if shape := infoOf(output).TensorShape; shape != nil && !shape.UnknownRank {
+		rank = C.int(len(shape.Dim))
+	}
+	return rank
+}
+
+//export TF_GraphGetTensorShape
+func TF_GraphGetTensorShape(_ *C.TF_Graph, output C.TF_Output, dims *C.int64_t, rank C.int, status *C.TF_Status) {
+	defer catch(status)
+	putShape(dims, max(rank, 0), infoOf(output).TensorShape.Sizes())
+}

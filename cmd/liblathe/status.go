@@ -1,0 +1,90 @@
+package main
+
+// #include "exports.h"
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"strings"
+	"unsafe"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+)
+
+type status struct {
+	code    C.TF_Code
+	message *C.const_char // Nil if it is empty.
+}
+
+var noMessage = cString("")
+
+func (s *status) free() { C.free(unsafe.Pointer(s.message)) }
+
+func (s *status) set(code C.TF_Code, message string) {
+	s.free()
+	if s.code, s.message = code, nil; code != C.TF_OK {
+		s.message = cString(message)
+	}
+}
+
+// coded is an error whose code is not TF_INVALID_ARGUMENT.
+type coded struct {
+	error
+	code C.TF_Code
+}
+
+func codeOf(err error) C.TF_Code {
+	switch stated, ok := errors.AsType[coded](err); {
+	case ok:
+		return stated.code
+	case errors.Is(err, fs.ErrNotExist):
+		return C.TF_NOT_FOUND
+	case errors.Is(err, fs.ErrClosed):
+		return C.TF_FAILED_PRECONDITION
+	case strings.Contains(err.Error(), "internal error: "):
+		return C.TF_INTERNAL
+	}
+	return C.TF_INVALID_ARGUMENT
+}
+
+// catch, deferred, ends any panic, and sets a status unless that is NULL.
+func catch(into *C.TF_Status) {
+	err := diag.Caught(recover())
+	if into == nil {
+		return
+	}
+	defer catch(nil)
+	if s := unwrap[status](unsafe.Pointer(into)); err == nil {
+		s.set(C.TF_OK, "")
+	} else {
+		s.set(codeOf(err), err.Error())
+	}
+}
+
+//export TF_NewStatus
+func TF_NewStatus() *C.TF_Status { return (*C.TF_Status)(wrap(&status{})) }
+
+//export TF_DeleteStatus
+func TF_DeleteStatus(s *C.TF_Status) { drop(unsafe.Pointer(s)) }
+
+//export TF_SetStatus
+func TF_SetStatus(s *C.TF_Status, code C.TF_Code, message *C.const_char) {
+	defer catch(nil)
+	unwrap[status](unsafe.Pointer(s)).set(code, goString(message))
+}
+
+//export TF_GetCode
+func TF_GetCode(s *C.const_Status) (code C.TF_Code) {
+	defer catch(nil)
+	code = C.TF_INVALID_ARGUMENT
+	return unwrap[status](unsafe.Pointer(s)).code
+}
+
+//export TF_Message
+func TF_Message(s *C.const_Status) (message *C.const_char) {
+	defer catch(nil)
+	message = noMessage
+	return cmp.Or(unwrap[status](unsafe.Pointer(s)).message, noMessage)
+}

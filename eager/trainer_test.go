@@ -1,0 +1,147 @@
+package eager_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/eager"
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/pipeline/passtest"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+func crossEntropy(outputs, targets map[string]*eager.Tensor) *eager.Tensor {
+	loss, _ := eager.SparseSoftmaxCrossEntropyWithLogits(outputs["logits"], targets["labels"])
+	return loss
+}
+
+// network is a model with what scripts/make_training_fixtures.py recorded of it.
+type network struct {
+	*lathe.Model
+	arrays, inputs, targets lathe.Tensors
+}
+
+func loadNetwork(t testing.TB, folder string, options ...lathe.Option) network {
+	model, data := diag.Must(lathe.Load(t.Context(), folder, options...)), diag.Must(os.ReadFile(filepath.Join(folder, "batch.npz")))
+	t.Cleanup(func() { model.Close() })
+	arrays := diag.Must(tensor.ReadNPZ(bytes.NewReader(data), int64(len(data))))
+	return network{model, arrays, lathe.Tensors{"x": arrays["x"]}, lathe.Tensors{"labels": arrays["labels"]}}
+}
+
+func (n network) trainer(t testing.TB, training eager.Training) *eager.Trainer {
+	t.Helper()
+	if training.Loss == nil {
+		training.Loss = crossEntropy
+	}
+	trainer, err := eager.NewTrainer(t.Context(), n.Model, training)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { trainer.Close() })
+	return trainer
+}
+
+// compare checks the tensor for each trainable variable against the recorded array of this kind. The error is
+// relative to the whole network's, since some gradients are nothing but rounding.
+func (n network) compare(t *testing.T, got lathe.Tensors, kind string) (count int) {
+	t.Helper()
+	var all, wanted []float64
+	for name, start := range diag.Must(n.Variables()) {
+		for i := 0; n.arrays["value"+strconv.Itoa(i)] != nil; i++ {
+			if want := n.arrays[kind+strconv.Itoa(i)]; start.Equal(n.arrays["value"+strconv.Itoa(i)]) {
+				if count++; got[name] == nil || !slices.Equal(got[name].Shape(), want.Shape()) {
+					t.Fatalf("the %s of %s is %v, want %v", kind, name, got[name], want)
+				}
+				all, wanted = append(all, dense.Numbers[float64](got[name])...), append(wanted, dense.Numbers[float64](want)...)
+			}
+		}
+	}
+	if n.arrays["value"+strconv.Itoa(count)] != nil || !passtest.Near(all, wanted, 2e-4) {
+		t.Errorf("the %s of %d variables is not TensorFlow's", kind, count)
+	}
+	return count
+}
+
+func TestNetworksTrainAsInTensorFlow(t *testing.T) {
+	for _, name := range []string{"mlp", "cnn", "lstm", "bert"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n := loadNetwork(t, filepath.Join("testdata", name))
+			loss, gradients, err := n.trainer(t, eager.Training{Optimizer: eager.Adam(1)}).Gradients(t.Context(), n.inputs, n.targets)
+			if want := dense.Numbers[float64](n.arrays["loss"])[0]; err != nil || math.Abs(loss-want) > 1e-5 {
+				t.Fatalf("the loss is %v (%v), want %v", loss, err, want)
+			}
+			if count := n.compare(t, gradients, "gradient"); count != len(gradients) {
+				t.Errorf("%d variables are trained, want %d", len(gradients), count)
+			}
+			for kind, optimizer := range map[string]eager.Optimizer{"sgd": eager.SGD(0.05, 0.9), "adam": eager.AdamW(0.01, 0.9, 0.999, 1e-3, 0.1)} {
+				trainer := n.trainer(t, eager.Training{Optimizer: optimizer})
+				for range 3 {
+					diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
+				}
+				values := diag.Must(trainer.Variables())
+				n.compare(t, values, kind)
+				for i := 0; kind == "adam" && n.arrays["moved"+strconv.Itoa(i)] != nil; i++ {
+					want, found := dense.Numbers[float64](n.arrays["moved"+strconv.Itoa(i)]), false
+					for _, value := range values {
+						found = found || value.Len() == len(want) && passtest.Near(dense.Numbers[float64](value), want, 2e-4)
+					}
+					if !found {
+						t.Errorf("no variable has the moving statistic %v", want)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestOnlyChosenVariablesChangeAndOnlyInTheTrainer(t *testing.T) {
+	n := loadNetwork(t, "testdata/mlp")
+	before, isBias := diag.Must(n.Variables()), func(name string) bool { return strings.Contains(name, "bias") }
+	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(0.1, 0), Trains: isBias})
+	first := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
+	trainer.SetRate(0)
+	if second := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)); second >= first || second != diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)) {
+		t.Errorf("the loss goes from %v to %v, and must then stay", first, second)
+	}
+	for name, value := range diag.Must(trainer.Variables()) {
+		if value.Equal(before[name]) == isBias(name) || !diag.Must(n.Variables())[name].Equal(before[name]) {
+			t.Errorf("%s goes from %v to %v", name, before[name], value)
+		}
+	}
+}
+
+func TestAFailedStepChangesNothing(t *testing.T) {
+	n := loadNetwork(t, "testdata/mlp")
+	trainer, nans := n.trainer(t, eager.Training{Optimizer: eager.Adam(0.1)}), n.arrays["x"].Clone()
+	dense.Values[float32](nans)[0] = float32(math.Inf(1))
+	for want, batch := range map[string][2]lathe.Tensors{
+		`needs the input "x"`: {nil, n.targets},
+		"the tensor is nil":   {n.inputs, nil},
+		"is not in [0, 3)":    {n.inputs, {"labels": dense.Vector[int32](0, 1, 2, 3)}},
+		"the loss is NaN":     {{"x": nans}, n.targets},
+	} {
+		if _, err := trainer.Step(t.Context(), batch[0], batch[1]); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := trainer.Step(cancelled, n.inputs, lathe.Tensors{"labels": n.arrays["labels"], "more": nans}); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled step gives %v", err)
+	}
+	n.compare(t, diag.Must(trainer.Variables()), "value")
+	if _, err := trainer.Step(t.Context(), n.inputs, lathe.Tensors{"labels": n.arrays["labels"], "more": nans}); err != nil {
+		t.Errorf("the step after a cancelled one gives %v", err)
+	}
+}
