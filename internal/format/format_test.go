@@ -126,8 +126,8 @@ func TestForeignFiles(t *testing.T) {
 		"\x08\x07\x12\x07pytorch":              "ONNX",
 		"\x1f\x8b\x08":                         "unpack it",
 		"<!DOCTYPE html>":                      `not a model: it starts with "<!DOCTYPE html>"`,
-		"\x0a\x20cut":                          "starts like a GraphDef, but is cut short",
-		"node { name: ":                        "starts like a GraphDef, but is cut short",
+		"\x0a\x20cut":                          "starts like a GraphDef in text, but has a fault",
+		"node { name: ":                        "starts like a GraphDef in text, but has a fault",
 	} {
 		_, err := format.Open(t.Context(), fstest.MapFS{"model": {Data: []byte(data)}}, "model", format.Options{})
 		if err == nil || !strings.Contains(err.Error(), want) {

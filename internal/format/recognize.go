@@ -122,6 +122,9 @@ func kerasModel(name, what string) error {
 type unmarshal func([]byte, proto.Message) error
 
 func (s source) damaged(kind Kind, err error) error {
+	if isText(files.Text(s.data[:min(len(s.data), headSize)])) {
+		return diag.Errorf("%s starts like a %s in text, but has a fault: %w", s.name, kind, err).Fix("correct it at that line, or copy the file again")
+	}
 	return diag.Errorf("%s starts like a %s, but is cut short or damaged: %w", s.name, kind, err).Fix("copy or download it again")
 }
 

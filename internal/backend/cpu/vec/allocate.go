@@ -22,7 +22,10 @@ func Allocate(p *Program, m Machine) *Program {
 	p.chooseSpills(lifetimes, true, m.Vectors, spilled)
 	p.chooseSpills(lifetimes, false, m.Scalars, spilled)
 	allocated := p.withSpills(lifetimes, spilled, m)
-	allocated.assign(m)
+	if slices.Contains(spilled, true) {
+		lifetimes = allocated.lifetimes()
+	}
+	allocated.assign(m, lifetimes)
 	return allocated
 }
 
@@ -89,7 +92,6 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 	var alive []Reg
 	for time := range 2 * len(p.Instrs) {
 		instr := &p.Instrs[time/2]
-		alive = slices.DeleteFunc(alive, func(reg Reg) bool { return lifetimes[reg].end < time })
 		reloaded := 0
 		operands := [...]Reg{instr.A, instr.B, instr.C, instr.Temp, instr.Dst}
 		for i, reg := range operands {
@@ -100,6 +102,9 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 			case lifetimes[reg].start == time:
 				alive = append(alive, reg)
 			}
+		}
+		if len(alive)+reloaded > limit { // Until then the dead do no harm.
+			alive = slices.DeleteFunc(alive, func(reg Reg) bool { return lifetimes[reg].end < time })
 		}
 		for len(alive)+reloaded > limit {
 			idle := slices.DeleteFunc(slices.Clone(alive), func(reg Reg) bool { return instr.neededAt(reg, time) })
@@ -113,7 +118,7 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 // withSpills gives each mention of a spilled register a short-lived one of its own. A constant that
 // never changes is made again instead of stored.
 func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *Program {
-	out := &Program{FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs))}
+	out := &Program{FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs)*5/4)}
 	reloads := map[Reg]Instr{}
 	for _, instr := range p.Instrs {
 		fresh := map[Reg]Reg{}
@@ -152,8 +157,7 @@ func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *P
 }
 
 // assign replaces virtual registers in one scan, which succeeds since few enough are alive at once.
-func (p *Program) assign(m Machine) {
-	lifetimes := p.lifetimes()
+func (p *Program) assign(m Machine, lifetimes []lifetime) {
 	assigned := make([]Reg, len(lifetimes))
 	busyUntil := map[bool][]int{true: slices.Repeat([]int{-1}, m.Vectors+1), false: slices.Repeat([]int{-1}, m.Scalars+1)}
 	place := func(reg Reg, preferred ...Reg) Reg {

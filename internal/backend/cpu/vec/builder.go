@@ -17,7 +17,10 @@ type Builder struct {
 }
 
 // NewBuilder returns a builder of an empty program.
-func NewBuilder(m Machine) *Builder { return &Builder{Machine: m, constants: map[uint32]V{}} }
+func NewBuilder(m Machine) *Builder {
+	const typical = 1024 // Instructions.
+	return &Builder{Machine: m, constants: map[uint32]V{}, program: Program{Instrs: make([]Instr, 0, typical)}}
+}
 
 // Program returns what was built.
 func (b *Builder) Program() *Program { return &b.program }

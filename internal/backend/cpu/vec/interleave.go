@@ -6,13 +6,17 @@ import "slices"
 // processor looks too few instructions ahead to overlap long chains by itself. A piece may read values
 // of those before it, but none may change a variable, and their stores must be independent.
 func (b *Builder) Interleave(count int, piece func(index int)) {
+	if count == 1 {
+		piece(0)
+		return
+	}
 	start, firstNew := len(b.program.Instrs), Reg(len(b.program.isVector))
 	pieces := make([][]Instr, count)
 	for i := range pieces {
 		piece(i)
 		pieces[i], b.program.Instrs = slices.Clone(b.program.Instrs[start:]), b.program.Instrs[:start]
 	}
-	made := map[Reg]bool{}
+	made := make([]bool, len(b.program.isVector))
 	ready := func(reg Reg) bool { return reg < firstNew || made[reg] }
 	for len(pieces) > 0 {
 		for i, rest := range pieces {
