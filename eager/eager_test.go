@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ import (
 	. "github.com/tensorlathe/lathe/eager"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline/passtest"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -224,4 +227,22 @@ func TestCancelEndsAnEndlessLoop(t *testing.T) {
 	if _, err := Trace(power)(New(d, []float64{1})); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// A batch this large is summed a few images at a time.
+func TestDevicesAgreeOnTheGradientOfFiltersOverALargeBatch(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func(shape ...int) *tensor.Tensor { return passtest.Random(random, ir.Tensor(ir.F32, shape...), 0) }
+	x, plain, depthwise := draw(6, 41, 40, 2), draw(2, 1, 2, 16), draw(1, 2, 2, 8)
+	f := Gradient(func(args ...*Tensor) ([]*Tensor, error) {
+		strides := []int{1, 2, 2, 1}
+		return []*Tensor{Mul(Conv2D(args[0], args[1], strides, "SAME"), DepthwiseConv2dNative(args[0], args[2], strides, "SAME"))}, nil
+	}, 1, 2)
+	on := func(d *Device) (gradients []*tensor.Tensor) {
+		for _, gradient := range call(t, f, d.From(x), d.From(plain), d.From(depthwise))[:2] {
+			gradients = append(gradients, diag.Must(gradient.Value()))
+		}
+		return gradients
+	}
+	passtest.Same(t, on(open(t, lathe.CPU())), on(open(t, lathe.Reference())))
 }

@@ -28,6 +28,9 @@ var elementwiseRules = rules{
 
 	hlo.Clamp: one(func(r raising) *ir.Value { return r.do(tf.Minimum, r.do(tf.Maximum, r.in[1], r.in[0]), r.in[2]) }),
 	hlo.Cbrt: one(func(r raising) *ir.Value {
+		if r.typ().IsComplex() {
+			return r.with(tf.Pow, r.in[0], 1.0/3)
+		}
 		return r.do(tf.Mul, r.do(tf.Sign, r.in[0]), r.with(tf.Pow, r.do(tf.Abs, r.in[0]), 1.0/3))
 	}),
 	hlo.RoundAway:      one(roundAway),
@@ -113,6 +116,9 @@ func (b builder) bounds(elem *ir.Type) (lowest, highest *ir.Value) {
 
 // convert saturates where Cast is undefined.
 func (b builder) convert(x *ir.Value, elem *ir.Type) *ir.Value {
+	if x.Type().IsComplex() && !elem.IsComplex() {
+		x = b.MakeTyped(tf.Real, ir.Unranked(x.Type().Real()), nil, x)
+	}
 	if elem == ir.I1 && x.Elem() != ir.I1 {
 		return b.with(tf.NotEqual, x, 0)
 	}

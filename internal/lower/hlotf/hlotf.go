@@ -79,7 +79,7 @@ func expands(op *ir.Op) bool {
 	if _, fixed := hlo.Static(op); fixed {
 		return true
 	}
-	return corehlo.Needs(op) && (allRules[op.Def] == nil || corehlo.Encoded(op)) && !op.Has(ir.Checks)
+	return corehlo.Needs(op) && (allRules[op.Def] == nil || op.Is(hlo.BitcastConvert) || corehlo.Encoded(op)) && !op.Has(ir.Checks)
 }
 
 // expand replaces an op by plainer ones, and returns the first of the ops that are left to raise.

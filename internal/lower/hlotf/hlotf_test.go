@@ -89,6 +89,24 @@ func TestWhatOnlyStableHLOSays(t *testing.T) {
 				stablehlo.return %first : Bs
 			}) {dimension = 0 : i64, is_stable = true} : (F[9]i, F[9]f) -> (F[9]i, F[9]f)
 			return %0#1 : F[9]f`, ""},
+		"first maximum or NaN": {`(%x: F[9x3]f) -> F[9]i {
+			%logs = stablehlo.log %x : F[9x3]f
+			%places = stablehlo.iota dim = 1 : F[9x3]i
+			%low = stablehlo.constant dense<0xFF800000> : Fs
+			%zero = stablehlo.constant dense<0> : Is
+			%0:2 = "stablehlo.reduce"(%logs, %places, %low, %zero) ({ ^bb0(%a: Fs, %i: Is, %b: Fs, %j: Is):
+				%more = stablehlo.compare GT, %a, %b : (Fs, Fs) -> Bs
+				%nan = stablehlo.compare NE, %a, %a : (Fs, Fs) -> Bs
+				%same = stablehlo.compare EQ, %a, %b : (Fs, Fs) -> Bs
+				%earlier = stablehlo.compare LT, %i, %j : (Is, Is) -> Bs
+				%wins = stablehlo.or %more, %nan : Bs
+				%ties = stablehlo.and %same, %earlier : Bs
+				%stays = stablehlo.or %wins, %ties : Bs
+				%c = stablehlo.select %wins, %a, %b : Bs, Fs
+				%k = stablehlo.select %stays, %i, %j : Bs, Is
+				stablehlo.return %c, %k : Fs, Is
+			}) {dimensions = array<i64: 1>} : (F[9x3]f, F[9x3]i, Fs, Is) -> (F[9]f, F[9]i)
+			return %0#1 : F[9]i`, "log arg_max not_equal reduce_any cast arg_max select_v2"},
 		"open batch": {`(%x: F[?x3x4]f, %y: F[?x5x4]f) -> F[?x3x5]f {
 			%0 = stablehlo.dot_general %x, %y, batching_dims = [0] x [0], contracting_dims = [2] x [2] : (F[?x3x4]f, F[?x5x4]f) -> F[?x3x5]f
 			return %0 : F[?x3x5]f`, "batch_matmul"},

@@ -66,6 +66,23 @@ func (r raising) iota(sizes []*ir.Value) *ir.Value {
 	return y
 }
 
+// counts reports whether each element of x is its index along an axis. A small iota may have been folded.
+func (k *knowledge) counts(x *ir.Value, axis int) bool {
+	if along, isIota := k.iotas[x]; isIota {
+		return along == axis
+	}
+	if x.Constant() == nil || !x.Constant().Small() || !x.Type().IsInteger() {
+		return false
+	}
+	stride := dense.Strides(x.Shape())[axis]
+	for i, value := range x.Constant().Ints() {
+		if value != i/stride%x.Dim(axis) {
+			return false
+		}
+	}
+	return true
+}
+
 func (r raising) broadcastInDim(sizes []*ir.Value) *ir.Value {
 	x := r.in[0]
 	if inner := x.From(tf.BroadcastTo); inner != nil && inner.In(0).Rank() == 0 {

@@ -73,8 +73,17 @@ func reduce(r raising) []*ir.Value {
 		return r.startingFrom(initial, []*ir.Value{r.do(def, inputs[0], r.ints(axes...))})
 	}
 	if extreme, place := r.argExtreme(inputs, initial, axes); extreme != nil {
-		index := r.MakeTyped(place, ir.Unranked(ir.I32), nil, inputs[0], r.size(axes[0]))
-		return []*ir.Value{r.do(extreme, inputs[0], r.ints(axes...)), r.cast(index, inputs[1].Elem())}
+		x := inputs[0]
+		search := func(def *ir.Def, x *ir.Value) *ir.Value {
+			return r.MakeTyped(def, ir.Unranked(ir.I32), nil, x, r.size(axes[0]))
+		}
+		best, index := r.do(extreme, x, r.ints(axes...)), search(place, x)
+		if x.Type().IsFloat() { // The first NaN wins, where TensorFlow's ops pass over it.
+			isNaN := r.do(tf.NotEqual, x, x)
+			hasNaN := r.do(tf.Any, isNaN, r.ints(axes...))
+			best, index = r.where(hasNaN, r.like(x, math.NaN()), best), r.where(hasNaN, search(tf.ArgMax, r.cast(isNaN, ir.I32)), index)
+		}
+		return []*ir.Value{best, r.cast(index, inputs[1].Elem())}
 	}
 	for _, axis := range slices.Backward(slices.Sorted(slices.Values(axes))) {
 		r.need(inputs[0].Dim(axis) >= 0, "it reduces an axis whose size is open with a function that TensorFlow has no op for")
@@ -86,9 +95,8 @@ func reduce(r raising) []*ir.Value {
 // argExtreme recognizes the search for the first greatest or least element. A region that only compares
 // and selects can tell nothing but the order of its arguments, so trying each order shows what it does.
 func (r raising) argExtreme(inputs, initial []*ir.Value, axes []int) (extreme, place *ir.Def) {
-	counted, isIota := r.iotas[r.in[len(inputs)-1]]
 	region := r.op.Regions()[0]
-	if len(inputs) != 2 || !isIota || !slices.Equal(axes, []int{counted}) || !match.Is(initial[1], 0) || inputs[0].Elem() == ir.I1 || len(region.Captures()) > 0 {
+	if len(inputs) != 2 || len(axes) != 1 || !r.counts(r.in[1], axes[0]) || !match.Is(initial[1], 0) || inputs[0].Elem() == ir.I1 || len(region.Captures()) > 0 {
 		return nil, nil
 	}
 	for op := range region.Ops() {
@@ -96,14 +104,22 @@ func (r raising) argExtreme(inputs, initial []*ir.Value, axes []int) (extreme, p
 			return nil, nil
 		}
 	}
-	probe := func(input int, values ...int) *ir.Value {
+	probe := func(input int, values ...float64) *ir.Value {
 		return tf.ConstantOf(r.Builder, dense.FromNumbers(inputs[input].Type().DType(), values, len(values)))
 	}
-	results, _ := r.apply(region, probe(0, 4, 4, 4, 4, 5, 5), probe(1, 1, 2, 1, 2, 1, 2), probe(0, 4, 4, 5, 5, 4, 4), probe(1, 2, 1, 2, 1, 2, 1))
+	var results []*ir.Value
+	try := func(left, right *ir.Value) {
+		results, _ = r.apply(region, left, probe(1, 1, 2, 1, 2, 1, 2), right, probe(1, 2, 1, 2, 1, 2, 1))
+	}
 	gives := func(result int, want ...int) bool {
 		return r.valueOf(results[result]) != nil && slices.Equal(r.valueOf(results[result]).Ints(), want)
 	}
-	switch {
+	if nan := math.NaN(); inputs[0].Type().IsFloat() {
+		if try(probe(0, nan, nan, 4, 4, nan, nan), probe(0, nan, nan, nan, nan, 4, 4)); !gives(1, 1, 1, 2, 1, 1, 2) && !gives(1, 1, 2, 2, 1, 1, 2) {
+			return nil, nil
+		}
+	}
+	switch try(probe(0, 4, 4, 4, 4, 5, 5), probe(0, 4, 4, 5, 5, 4, 4)); {
 	case gives(0, 4, 4, 5, 5, 5, 5) && gives(1, 1, 1, 2, 1, 1, 2) && reductions[hlo.Max].ignores(initial[0]):
 		return tf.Max, tf.ArgMax
 	case gives(0, 4, 4, 4, 4, 4, 4) && gives(1, 1, 1, 1, 2, 2, 1) && reductions[hlo.Min].ignores(initial[0]):

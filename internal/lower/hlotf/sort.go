@@ -25,7 +25,7 @@ func sort(r raising) []*ir.Value {
 	sorted := r.Create(ir.State{Def: tf.TopKV2, Operands: []*ir.Value{keys, r.dims(keys)[last]}}).Out(1)
 	sorted.SetType(inputs[0].Type().WithElem(ir.I32))
 	for i, x := range inputs {
-		if counted, isIota := r.iotas[r.in[i]]; isIota && counted == axis {
+		if r.counts(r.in[i], axis) {
 			inputs[i] = r.cast(sorted, x.Elem())
 		} else {
 			inputs[i] = r.Make(tf.GatherV2, ir.Attrs{"batch_dims": last}, x, sorted, r.size(last))
