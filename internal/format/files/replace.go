@@ -22,7 +22,7 @@ func Replace(path string, write func(io.Writer) error) error {
 		return fmt.Errorf("cannot write %s: it is not an ordinary file", path)
 	}
 	draft := filepath.Join(filepath.Dir(path), ".lathe-"+rand.Text())
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, name, err := createDraft(draft)
 	if err != nil {
 		return aboutTarget(path, draft, err)
 	}
@@ -35,12 +35,17 @@ func Replace(path string, write func(io.Writer) error) error {
 	if err := write(buffered); err != nil {
 		return aboutTarget(path, draft, err)
 	}
-	for _, step := range []func() error{buffered.Flush, file.Close, func() error { return os.Rename(draft, path) }} {
+	for _, step := range []func() error{buffered.Flush, name, file.Close, func() error { return os.Rename(draft, path) }} {
 		if err := step(); err != nil {
 			return aboutTarget(path, draft, err)
 		}
 	}
 	return nil
+}
+
+func createNamed(path string) (file *os.File, name func() error, err error) {
+	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return file, func() error { return nil }, err
 }
 
 // aboutTarget keeps the draft's name, which the user never chose, out of a message.
