@@ -85,6 +85,6 @@ func (r benchReport) print(w io.Writer, flags callFlags) error {
 		}
 	}
 	fmt.Fprintf(table, "median %.3f ms (min %.3f, max %.3f) over %d runs on %v; %.0f ms to load and compile\n",
-		r.Median, r.Min, r.Max, r.Runs, flags.device, r.Load)
+		r.Median, r.Min, r.Max, r.Runs, flags.device.chosen(), r.Load)
 	return table.Flush()
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,7 @@ type callFlags struct {
 	modelFlags
 	signature string
 	inputs    inputFlags
-	device    lathe.Device
+	device    deviceFlags
 	threads   int
 }
 
@@ -24,16 +23,12 @@ func (c *callFlags) add(command *cobra.Command) {
 	c.inputs.add(command, "the inputs")
 	c.addShape(command)
 	countFlag(command, "threads", "use `N` threads (default: the CPUs this process may use)", &c.threads)
-	devices, names := []lathe.Device{lathe.CPU(), lathe.Portable(), lathe.Reference()}, []string{}
-	for _, device := range devices {
-		names = append(names, device.String())
-	}
-	choiceFlag(command, "device", "run on the device with this `NAME`: "+strings.Join(names, ", ")+" (default: cpu)", names, func(i int) { c.device = devices[i] })
+	c.device.add(command)
 }
 
 // load returns the model with only the chosen signature, which is thus its default.
 func (c *callFlags) load(ctx context.Context, path string) (*lathe.Model, error) {
-	options := append(c.options(), lathe.WithSignatures(c.signature), lathe.WithDevice(c.device))
+	options := append(c.options(), lathe.WithSignatures(c.signature), lathe.WithDevice(c.device.chosen()))
 	if c.threads > 0 {
 		options = append(options, lathe.WithThreads(c.threads))
 	}

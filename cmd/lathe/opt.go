@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
@@ -37,7 +37,7 @@ func optCommand() *cobra.Command {
 			if list {
 				return listPasses(command.OutOrStdout())
 			}
-			module, warnings, err := syntax.ReadAsTool(path, files.Text(diag.Must(readText(command, path))))
+			module, warnings, err := format.ReadAsTool(path, diag.Must(readText(command, path)))
 			if err != nil {
 				return err
 			}

@@ -18,6 +18,13 @@ type Device interface {
 	Close() error
 }
 
+// The attributes, each an []int, with which a function says which of its arguments and results are the values
+// of variables. Those tensors never change, so a device with memory of its own may keep copies.
+const (
+	StateInputs  = "lathe.state_inputs"
+	StateOutputs = "lathe.state_outputs"
+)
+
 // Program is a compiled function. It is safe for concurrent use, and needs no closing: dropping it
 // frees what it holds.
 type Program interface {

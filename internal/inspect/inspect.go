@@ -29,6 +29,8 @@ type Signature struct {
 	Outputs []Tensor `json:"outputs"`
 	// Ops counts the ops of each kind, with calls inlined and before any rewrite.
 	Ops map[string]int `json:"ops"`
+	// Placement divides Ops among the keys lowers, host and unsupported.
+	Placement map[string]map[string]int `json:"placement,omitempty"`
 	// The costs are nil unless all shapes are known, and there is no loop or branch.
 	Flops               *int64 `json:"flops,omitempty"`
 	PeakActivationBytes *int64 `json:"peak_activation_bytes,omitempty"`
@@ -87,10 +89,15 @@ func Open(ctx context.Context, fsys fs.FS, name string, options format.Options) 
 }
 
 func ofSignature(ctx context.Context, signature saved.Signature) *Signature {
-	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}}
+	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}, Placement: map[string]map[string]int{}}
 	for op := range signature.Func.Body().Walk() {
 		if !op.Has(ir.Terminator) && !op.Has(ir.ConstantLike) {
 			described.Ops[op.Def.ShortName()]++
+			where := runtime.Where(op)
+			if described.Placement[where] == nil {
+				described.Placement[where] = map[string]int{}
+			}
+			described.Placement[where][op.Def.ShortName()]++
 		}
 	}
 	fn, err := runtime.Optimized(pipeline.NewEnv(ctx), signature.Func)

@@ -34,12 +34,13 @@ func (r *Report) WriteText(out io.Writer) error {
 func (s *Signature) writeText(w io.Writer) {
 	writeTensors(w, "input\t", s.Inputs)
 	writeTensors(w, "output\t", s.Outputs)
-	names := slices.SortedFunc(maps.Keys(s.Ops), func(a, b string) int { return cmp.Or(s.Ops[b]-s.Ops[a], cmp.Compare(a, b)) })
-	for i, name := range names {
-		names[i] = fmt.Sprint(s.Ops[name], " ", name)
-	}
-	if len(names) > 0 {
-		fmt.Fprintf(w, "  ops\t%s\n", strings.Join(names, ", "))
+	writeCounts(w, "ops", s.Ops)
+	if len(s.Placement["host"])+len(s.Placement["unsupported"]) > 0 {
+		for _, where := range []string{"lowers", "host", "unsupported"} {
+			writeCounts(w, where, s.Placement[where])
+		}
+	} else if len(s.Ops) > 0 {
+		fmt.Fprintln(w, "  lowers\tall of them")
 	}
 	switch {
 	case s.Refusal != "":
@@ -63,5 +64,15 @@ func writeTensors(w io.Writer, label string, tensors []Tensor) {
 			shape = t.Shape.String()
 		}
 		fmt.Fprintf(w, "  %s%s\t%s%s\n", label, t.Name, t.DType, shape)
+	}
+}
+
+func writeCounts(w io.Writer, label string, counts map[string]int) {
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	for i, name := range names {
+		names[i] = fmt.Sprint(counts[name], " ", name)
+	}
+	if len(names) > 0 {
+		fmt.Fprintf(w, "  %s\t%s\n", label, strings.Join(names, ", "))
 	}
 }

@@ -79,7 +79,7 @@ func checkDefinition(op *Op, symbols Symbols) {
 	for _, name := range references {
 		diag.Require(symbols[name] != nil, "%s refers to %q, which the model does not define", def.ShortName(), name)
 	}
-	if op.Has(Calls) {
+	if _, intoNestedModule := op.Attrs["f"].(Verbatim); op.Has(Calls) && !intoNestedModule {
 		diag.Require(len(references) == 1, "%s must name one function", def.ShortName())
 		checkCall(op, symbols.Func(references[0]))
 	}

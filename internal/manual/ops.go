@@ -58,6 +58,10 @@ func placement(def *ir.Def) string {
 		return "control"
 	case tfhlo.Lowers(def):
 		return "device"
+	case tf.NeedsEmbeddingEngine(def):
+		return "refused"
+	case def.Traits&ir.Host == 0: // A pass turns it into others.
+		return "control"
 	}
 	return "host"
 }

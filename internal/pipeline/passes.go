@@ -10,17 +10,19 @@ import (
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/islands"
 	"github.com/tensorlathe/lathe/internal/transform/state"
+	"github.com/tensorlathe/lathe/internal/transform/tpu"
 )
 
 // standalone holds the passes that no job uses by default, but that can be asked for by name.
 var standalone = []*ir.Pass{
 	state.ArraysToLists, transform.Inline, transform.OneUsePerFunction, tftfl.FuseLSTM,
+	Bridge, tpu.ConvertPartitions,
 	islands.ToExecutor, islands.Coarsen, islands.BreakUp, islands.ControlToData,
 }
 
 // Passes returns every pass, ordered by name.
 func Passes() []*ir.Pass {
-	passes := slices.Concat(ToTF, Specialize, ToTFLite, ToStableHLO, standalone)
+	passes := slices.Concat(ToTF, Specialize, ToTFLite, ToStableHLO, bridge, standalone)
 	slices.SortFunc(passes, func(a, b *ir.Pass) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(passes)
 }

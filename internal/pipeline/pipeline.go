@@ -14,10 +14,10 @@ import (
 	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
-	"github.com/tensorlathe/lathe/internal/transform/decompose"
 	"github.com/tensorlathe/lathe/internal/transform/islands"
 	"github.com/tensorlathe/lathe/internal/transform/spmd"
 	"github.com/tensorlathe/lathe/internal/transform/state"
+	"github.com/tensorlathe/lathe/internal/transform/tpu"
 )
 
 // NewEnv returns an environment that folds constants by lowering ops and running them on the reference
@@ -32,29 +32,29 @@ func NewEnv(ctx context.Context) *ir.Env {
 // Flatten leaves each signature and initializer as one function with no calls, and makes constants of
 // the variables that none of them writes. It looks at no shape, and so finds no fault in one. After it
 // the functions are independent: the rest can run on a module that holds only some of them.
-var Flatten = slices.Concat(inlining, []*ir.Pass{
-	decompose.Asserts,
-	transform.RemoveDeadCode,
-	state.DecomposeResourceOps,
+var Flatten = slices.Concat(inlining, purifyClusters, []*ir.Pass{
+	tpu.Unroll,
+	spmd.Expand,
 	transform.FreezeVariables,
 	state.LiftVariables,
 })
 
 // inlining leaves functions that call none, with regions for control flow.
-var inlining = []*ir.Pass{
+var inlining = slices.Concat([]*ir.Pass{
+	tpu.InlineIslands,
 	transform.RemoveDeadSymbols,
+	islands.ToFunctional,
+}, findClusters, []*ir.Pass{
 	corehlo.UnpackCallModules,
 	corehlo.FlattenTuples,
 	corehlo.ResolveCustomCalls,
-	islands.ToFunctional,
 	transform.BindInputs,
 	transform.ControlFlowToRegions,
 	transform.InlineAll,
-	spmd.Expand,
 	tftfl.Lift,
 	transform.RemoveForwarding,
 	transform.CaptureInvariants,
-}
+})
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
 // partly known.

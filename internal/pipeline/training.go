@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/lower/hlotf"
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
+	"github.com/tensorlathe/lathe/internal/transform/spmd"
 	"github.com/tensorlathe/lathe/internal/transform/state"
 )
 
@@ -26,6 +27,7 @@ var ForGradients = slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, Flatten, []*
 
 // ToSavedModel leaves tf ops and variables, with no calls.
 var ToSavedModel = slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, inlining, []*ir.Pass{
+	spmd.Expand,
 	transform.RemoveDeadCode,
 	transform.InferShapes,
 	hlotf.Raise,

@@ -23,6 +23,7 @@ type cluster struct {
 	engine   *engine
 	body     *ir.Block // Never changed: each specialization has a copy.
 	deciding []int     // The inputs that are compiled in as constants.
+	state    ir.Attrs  // For the device; see backend.StateInputs.
 	last     atomic.Pointer[program]
 }
 
@@ -99,6 +100,7 @@ func (c *cluster) compile(ctx context.Context, inputs []*tensor.Tensor) *program
 		}
 		p.dtypes = append(p.dtypes, result.Type().DType())
 	}
+	fn.Attrs = c.state.With("sym_name", fn.Name())
 	p.Program = diag.Must(c.engine.device.Compile(ctx, fn))
 	return p
 }

@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/host"
@@ -111,7 +112,24 @@ func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value
 	}
 	body.Insert(ir.NewOp(ir.State{Def: ir.Return, Operands: mapping.All(outputs)}), nil)
 	c = &cluster{ports: ports{p.registersOf(inputs), p.registersOf(outputs)}, engine: p.engine, body: body, deciding: decidingInputs(body)}
+	c.state = stateAttrs(inputs, outputs, c.deciding)
 	return c, inputs, outputs
+}
+
+// stateAttrs tells a device which of a program's arguments and results are the values of variables.
+func stateAttrs(inputs, outputs []*ir.Value, deciding []int) ir.Attrs {
+	var read, assigned []int
+	for position, i := range stablehlo.OtherAxes(len(inputs), deciding) {
+		if inputs[i].From(tf.ReadVariableOp) != nil {
+			read = append(read, position)
+		}
+	}
+	for i, output := range outputs {
+		if slices.ContainsFunc(output.Uses(), func(use ir.Use) bool { return use.Op.Is(tf.AssignVariableOp) }) {
+			assigned = append(assigned, i)
+		}
+	}
+	return ir.Attrs{backend.StateInputs: read, backend.StateOutputs: assigned}
 }
 
 // isFresh reports whether a function's result is a cluster's, and no step can have kept a view of it.

@@ -51,6 +51,11 @@ func compilesWhole(op *ir.Op) bool {
 	return true
 }
 
+// Where says whether an op of a flattened function "lowers" to StableHLO, runs on the "host", or is "unsupported".
+func Where(op *ir.Op) string {
+	return [...]string{nowhere: "unsupported", asConstant: "lowers", onDevice: "lowers", onHost: "host", inExecutor: "host"}[placementOf(op)]
+}
+
 func isConstant(v *ir.Value) bool { return v.Constant() != nil }
 
 // nodesNamed is how many nodes of each unsupported op a message names.
@@ -87,6 +92,9 @@ func CheckSupport(fn ir.Func) error {
 			listed += " and " + strconv.Itoa(more) + " more"
 		}
 		refusal = refusal.Note("%s at %s", name, listed)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return tf.NeedsEmbeddingEngine(ir.Lookup("tf." + name)) }); i >= 0 {
+		return refusal.Note("%s needs the embedding engine of a TPU", names[i]).Fix("export the model with its tables as variables, as TPUEmbeddingForServing does")
 	}
 	return refusal.Fix("export a signature without them, or cut a GraphDef past them with --feed and --fetch")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/device"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -73,6 +74,10 @@ func (s *inference) op(op *ir.Op) error {
 		return s.branch(op)
 	case op.Has(ir.Calls):
 		return s.call(op)
+	case op.Is(device.Replicate):
+		for i, values := range device.Inputs(op) {
+			refine(op.Regions()[0].Args()[i], device.Common(values))
+		}
 	}
 	for _, region := range op.Regions() {
 		if err := s.block(region); err != nil {

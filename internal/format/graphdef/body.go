@@ -155,7 +155,7 @@ func (b *body) emit(n *node) {
 	b.place(n, alive)
 	switch {
 	case n.kind == "NoOp":
-	case n.kind == "Identity" || n.kind == "NextIteration" || n.kind == "DestroyTemporaryVariable":
+	case n.kind == "Identity" && !isTPUEdge(n) || n.kind == "NextIteration" || n.kind == "DestroyTemporaryVariable":
 		b.require(n, len(data) == 1, "this node needs one input")
 		n.outputs = []value{{Value: b.readFor(n, data[0]), loopCond: data[0].loopCond}}
 	case n.kind == "RefIdentity":
@@ -173,6 +173,11 @@ func (b *body) emit(n *node) {
 	for i := range n.outputs {
 		n.outputs[i].path = n.path
 	}
+}
+
+// isTPUEdge reports whether an Identity is needed to say which cluster a replicated value belongs to.
+func isTPUEdge(n *node) bool {
+	return tfproto.Find(n.Attr, tf.OldReplicationAttr) != nil || tfproto.Find(n.Attr, tf.ReplicationAttr) != nil
 }
 
 func (n *node) setOutputs(values ...*ir.Value) {

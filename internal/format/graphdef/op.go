@@ -108,7 +108,7 @@ var hints = []string{"output_shapes", "parallel_iterations", "config", "config_p
 func (b *body) attrsOf(n *node, def *ir.Def) ir.Attrs {
 	attrs := make(ir.Attrs, len(n.Attr))
 	add := func(name string, attr *tfproto.AttrValue) {
-		if attr != nil && !strings.HasPrefix(name, "_") && !slices.Contains(hints, name) {
+		if attr != nil && (!strings.HasPrefix(name, "_") || slices.Contains(tf.TPUMarks, name)) && !slices.Contains(hints, name) {
 			attrs[name] = b.convertAttr(attr)
 		}
 	}

@@ -127,6 +127,10 @@ const mostListed = 100
 
 func (p *printer) constant(c *ir.Constant) {
 	typ := c.Type()
+	if spelling, ok := p.spellings[c].(string); ok {
+		p.write(spelling, " : ", typ.String())
+		return
+	}
 	p.write("dense<")
 	switch {
 	case typ.Count() == 0:

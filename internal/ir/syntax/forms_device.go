@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dialect/device"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -18,9 +19,6 @@ func init() {
 		state.Attrs["host"] = host
 	}}
 }
-
-// mostReplicas bounds the results that a few characters of replicate can ask for.
-const mostReplicas = 1 << 16
 
 // parseReplicate reads ([%a, %b] as %each: type, %packed as %shared: type) {n = 2 : i32} { ... }.
 // Replicated inputs come before packed ones, in whatever order they are written.
@@ -43,7 +41,7 @@ func parseReplicate(p *parser, state *ir.State) {
 	start := p.here()
 	p.dictionary(state.Attrs)
 	n, _ := state.Attrs["n"].(ir.Number)
-	if n.Int < 1 || n.Int > mostReplicas || len(replicated) != int(n.Int)*len(replicatedArgs) {
+	if n.Int < 1 || n.Int > device.MostReplicas || len(replicated) != int(n.Int)*len(replicatedArgs) {
 		p.failAt(start, "replicate needs the number of replicas as n = 2 : i32, and as many values in each list")
 	}
 	state.Attrs["operandSegmentSizes"] = segmentSizes(len(replicated), len(packed))

@@ -16,7 +16,7 @@ var (
 func init() {
 	same := func(data *ir.Type) []*ir.Type { return []*ir.Type{data} }
 	for name, parse := range map[string]func(*parser, *ir.State){
-		"graph": parseGraph, "island": parseIsland, "fetch": parseReturn, "yield": parseReturn,
+		"graph": parseGraph, "fetch": parseReturn, "yield": parseReturn,
 		"Enter": parseEnter, "_SwitchN": parseSwitchN, "NextIteration.Sink": parseSink, "ControlTrigger": parseTrigger,
 		"Exit": dataflow(same), "LoopCond": dataflow(same),
 		"Switch":               dataflow(func(data *ir.Type) []*ir.Type { return []*ir.Type{data, data} }),
@@ -25,6 +25,7 @@ func init() {
 	} {
 		forms["tf_executor."+name] = form{parse: parse}
 	}
+	forms["tf_executor.island"] = form{parseIsland, printIsland}
 }
 
 // operands reads values with commas between them, if there are any.
@@ -65,6 +66,31 @@ func parseIsland(p *parser, state *ir.State) {
 	p.wrapping(state, "wraps", "tf_executor.yield", controlType)
 }
 
+// printIsland writes an island that is one op, from the same place, as TensorFlow does.
+func printIsland(p *printer, op *ir.Op) bool {
+	if len(op.Regions()) != 1 || len(op.Attrs) > 0 || op.Regions()[0].First() == nil {
+		return false
+	}
+	only := op.Regions()[0].First()
+	yield := only.Next()
+	if yield == nil || yield.Name() != "tf_executor.yield" || !slices.Equal(yield.Operands(), only.Results()) ||
+		!slices.Equal(ir.Types(op.Results()), append(ir.Types(only.Results()), controlType)) ||
+		only.Loc.Line != op.Loc.Line || only.Loc.Column != op.Loc.Column || op.Loc.Node != "" && op.Loc.Node != only.Loc.Node {
+		return false
+	}
+	p.write(op.Name())
+	if len(op.Operands()) > 0 {
+		p.write("(")
+		each(p, op.Operands(), p.operand)
+		p.write(")")
+	}
+	p.write(" wraps ")
+	if p.genericOp(only); op.Loc.Node == "" {
+		p.location(only)
+	}
+	return true
+}
+
 // wrapping reads control operands, and then a region or a keyword and one op. The results are those that
 // the region yields, and a control.
 func (p *parser) wrapping(state *ir.State, keyword, yield string, control *ir.Type) {
@@ -74,6 +100,7 @@ func (p *parser) wrapping(state *ir.State, keyword, yield string, control *ir.Ty
 		defer p.nested()()
 		body = ir.NewBlock()
 		body.Insert(p.op(), nil)
+		body.First().Loc = state.Loc
 		terminated(body, yield, state, body.First().Results()...)
 	} else {
 		body = terminated(p.region(state.Def, nil), yield, state)

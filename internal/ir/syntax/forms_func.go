@@ -31,7 +31,7 @@ func printModule(p *printer, op *ir.Op) bool {
 	if name, ok := op.Attrs["sym_name"].(string); ok {
 		p.write(" @", nameText(name))
 	}
-	p.optionalDictionary(" attributes ", op.Attrs, "sym_name")
+	p.optionalDictionary(" attributes ", op.Attrs, "sym_name", resourcesAttr)
 	p.write(" ")
 	p.region(op.Regions()[0], nil)
 	return true

@@ -38,7 +38,9 @@ type parser struct {
 	typeAliases map[string]*ir.Type
 	attrAliases map[string]any
 	locAliases  map[string]location
-	resources   map[string]literal // Read when the first is needed.
+	resources   map[string]string // Read when the first is needed.
+	section     string            // Their text.
+	spellings   ir.List
 	// placed holds ops with a location, which may use aliases that the end of the file defines.
 	placed []placedOp
 }

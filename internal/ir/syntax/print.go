@@ -14,14 +14,17 @@ import (
 func Print(w io.Writer, m ir.Module) (err error) {
 	defer diag.Catch(&err)
 	p := &printer{out: bufio.NewWriter(w), names: map[*ir.Value]string{}}
+	section := p.useResources(m)
 	p.op(m.Op)
+	p.write(section)
 	return p.out.Flush()
 }
 
 type printer struct {
-	out    *bufio.Writer // It keeps the first error for Flush.
-	indent int
-	names  map[*ir.Value]string
+	out       *bufio.Writer // It keeps the first error for Flush.
+	indent    int
+	spellings map[any]any // Of the constants that are resources.
+	names     map[*ir.Value]string
 	// How many names of each kind the present function has used.
 	results, args int
 }

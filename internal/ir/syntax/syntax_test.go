@@ -142,7 +142,7 @@ func TestAttributes(t *testing.T) {
 	}
 	for _, text := range []string{
 		"array<i32: 1>", "@a::@b", "#x.y<a = f32>", "affine_map<(d0) -> (d0)>", "3 : index", `"s" : i32`,
-		"dense_resource<blob> : tensor<2xf32>", "dense<1.5> : tensor<f8E5M2>",
+		"dense_resource<blob> : tensor<2xf32>", "dense<1.5> : tensor<f80>",
 	} {
 		if got := attrOf(t, text); got != ir.Verbatim(text) {
 			t.Errorf("%s is read as %#v", text, got)
@@ -197,7 +197,7 @@ func TestFaults(t *testing.T) {
 		`%a:2 = "a.b"() : () -> i1`:                                "do not match",
 		`func.func @f(%a: i1) -> i8 { return %a : i1 }`:            "is declared as",
 		`func.func @f(%a: i1) -> i8 { return %a : i8 }`:            "operand 0 is i1",
-		`%0 = arith.constant 1 : i32`:                              "generic form",
+		`%0 = tensor.empty() : i32`:                                "generic form",
 		`"a.b"() : () -> tensor<99999999999x99999999999xf32>`:      "too many elements",
 		`"a.b"() {a = ` + strings.Repeat("[", 100_000):             "levels deep",
 	} {

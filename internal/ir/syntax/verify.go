@@ -13,36 +13,40 @@ const mostFaults = 10
 
 // Read parses and verifies a module. A fault of either kind shows its line, with a caret.
 func Read(file string, text []byte) (ir.Module, error) {
-	m, _, err := read(file, text, func(*ir.Op) bool { return false })
+	m, _, err := newParser(file, text).read(func(*ir.Op) bool { return false })
 	return m, err
 }
 
 // ReadAsTool is Read for a module that need not run. TensorFlow's tools do not hold most tf and tfl ops to
 // their shape rules, and files that break them abound, so there such faults are only warnings.
 func ReadAsTool(file string, text []byte) (m ir.Module, warnings []error, err error) {
-	return read(file, text, func(op *ir.Op) bool {
+	p := newParser(file, text)
+	m, warnings, err = p.read(func(op *ir.Op) bool {
 		const checkedByTensorFlow = ir.Elementwise | ir.Calls | ir.Terminator
 		return (op.Def.Dialect() == "tf" || op.Def.Dialect() == "tfl") && op.Def.Traits&checkedByTensorFlow == 0
 	})
+	if err == nil {
+		p.keepResources(m)
+	}
+	return m, warnings, err
 }
 
-func read(file string, text []byte, excused func(*ir.Op) bool) (m ir.Module, warnings []error, err error) {
-	if m, err = Parse(file, text); err != nil {
-		return m, nil, err
-	}
+func (p *parser) read(excused func(*ir.Op) bool) (m ir.Module, warnings []error, err error) {
+	defer diag.Catch(&err)
+	m = p.topLevel()
 	var faults []error
 	for op, fault := range ir.Faults(m) {
 		if excused(op) {
 			if len(warnings) < mostFaults {
-				warnings = append(warnings, newParser(file, text).pointAt(op.Loc, fault))
+				warnings = append(warnings, p.pointAt(op.Loc, fault))
 			}
 			continue
 		}
 		if len(faults) == mostFaults {
-			faults = append(faults, diag.Errorf("%s has further faults", file))
+			faults = append(faults, diag.Errorf("%s has further faults", p.file))
 			break
 		}
-		faults = append(faults, newParser(file, text).pointAt(op.Loc, fault))
+		faults = append(faults, p.pointAt(op.Loc, fault))
 	}
 	return m, warnings, errors.Join(faults...)
 }

@@ -1,13 +1,10 @@
 package corehlo
 
 import (
-	"slices"
-
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/check"
 	"github.com/tensorlathe/lathe/internal/dialect/chlo"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
-	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -65,26 +62,6 @@ var customCalls = map[string]rule{
 var foreignOps = map[string]rule{
 	"quant.qcast": as(hlo.UniformQuantize, nil), "quant.dcast": as(hlo.UniformDequantize, nil), "quant.scast": as(hlo.Stored, nil),
 	"sdy.sharding_constraint": unchanged, "sdy.propagation_barrier": unchanged, "sdy.reshard": unchanged, "sdy.mesh": unchanged,
-}
-
-// sliceOfFixedSize finds the size of a slice whose limits are its starts plus something. Only that size must
-// then be known to compile, and the starts can change from call to call.
-func sliceOfFixedSize(r *ir.Rewriter, op *ir.Op) bool {
-	starts, sum := op.In(1), op.In(2).From(hlo.Add)
-	if sum == nil || !slices.Contains(sum.Operands(), starts) || !areOnes(op.In(3)) || starts.Elem() != ir.I32 && starts.Elem() != ir.I64 {
-		return false
-	}
-	sizes := sum.In(1 - slices.Index(sum.Operands(), starts))
-	return r.Replace(op, r.MakeTyped(tf.Slice, op.Out(0).Type(), nil, op.In(0), starts, sizes))
-}
-
-// areOnes sees through the ops with which JAX assembles a vector.
-func areOnes(v *ir.Value) bool {
-	if op := v.From(hlo.Concatenate, hlo.Reshape, hlo.Convert); op != nil {
-		return !slices.ContainsFunc(op.Operands(), func(part *ir.Value) bool { return !areOnes(part) })
-	}
-	values, ok := v.Ints()
-	return ok && !slices.ContainsFunc(values, func(n int) bool { return n != 1 })
 }
 
 // JAX writes the functions that only MHLO has as custom calls.

@@ -66,6 +66,7 @@ var allRules = func() rules {
 	for _, family := range []rules{
 		controlRules, unaryRules, binaryRules, castRules, createRules, layoutRules, blockRules, sliceRules, gatherRules,
 		scatterRules, reduceRules, sortRules, convRules, poolRules, productRules, resizeRules, signalRules, linalgRules,
+		collectiveRules,
 	} {
 		maps.Copy(all, family)
 	}
@@ -156,6 +157,9 @@ func checkReady(op *ir.Op) {
 		if !operand.Type().Static() {
 			diag.Throw(diag.Errorf("%s is given %s, but needs a static shape", name, operand.Type().Describe()).Fix("fix the shapes of the inputs"))
 		}
+	}
+	if len(op.Regions()) > 0 && corehlo.Encoded(op) {
+		return // Its regions, which are lowered first, already take the stored integers.
 	}
 	for i, typ := range diag.Must((*ir.Facts)(nil).Infer(op)) {
 		op.Out(i).SetType(typ)

@@ -4,12 +4,13 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
 // collective does an op for a process's whole group, and reports false if some member has yet to reach it.
 func (s schedule) collective(process int, op *ir.Op) bool {
-	if op.Is(hlo.CollectivePermute) {
+	if op.Is(hlo.CollectivePermute, tf.CollectivePermute) {
 		return s.permute(op)
 	}
 	group := s.groupOf(process, op)
@@ -42,6 +43,9 @@ func (s schedule) collective(process int, op *ir.Op) bool {
 
 // exchange returns what each member of a group gets as one result, given each one's operand.
 func (s schedule) exchange(op *ir.Op, result int, operands []*ir.Value) (share func(member int) *ir.Value) {
+	if isTF(op) {
+		return s.exchangeTF(op, operands)
+	}
 	toAll := func(v *ir.Value) func(int) *ir.Value { return func(int) *ir.Value { return v } }
 	part := func(x *ir.Value, attr string, member int) *ir.Value {
 		axis := ir.Axis(op.Int(attr), x.Rank())
@@ -112,6 +116,8 @@ func (s schedule) permute(op *ir.Op) bool {
 	for process, own := range ops {
 		if source, _ := s.partners(process, own); source >= 0 {
 			received[process] = ops[source].In(0)
+		} else if isTF(op) {
+			received[process] = s.Make(tf.ZerosLike, nil, own.In(0))
 		} else {
 			received[process] = s.zeros(own.Results())[0]
 		}

@@ -3,8 +3,10 @@ package spmd
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -29,7 +31,7 @@ func (g Grid) SideBySide(b *ir.Builder, args [][]*ir.Value) [][]*ir.Value {
 		diag.Require(len(row) == g.partitions(), "the replicas have different numbers of partitions")
 		for partition, program := range row {
 			blocks = append(blocks, program.Clone(ir.Mapping{}))
-			identify(blocks[len(blocks)-1], map[*ir.Def]int{hlo.ReplicaID: replica, hlo.PartitionID: partition})
+			identify(blocks[len(blocks)-1], map[*ir.Def]int{hlo.ReplicaID: replica, tf.XlaReplicaID: replica, hlo.PartitionID: partition})
 		}
 	}
 	return g.merge(hlo.Builder{Builder: b}, blocks, args)
@@ -38,7 +40,12 @@ func (g Grid) SideBySide(b *ir.Builder, args [][]*ir.Value) [][]*ir.Value {
 func identify(block *ir.Block, ids map[*ir.Def]int) {
 	for op := range block.Walk() {
 		if id, ok := ids[op.Def]; ok {
-			replace(op, hlo.Builder{Builder: ir.Before(op)}.Scalar(ir.U32, float64(id)))
+			constant := ir.ConstantOf(dense.FromNumbers(op.Out(0).Type().DType(), []int{id}))
+			if isTF(op) {
+				replace(op, tf.Constant(ir.Before(op), constant))
+			} else {
+				replace(op, hlo.Builder{Builder: ir.Before(op)}.Constant(constant))
+			}
 		}
 	}
 }

@@ -17,7 +17,11 @@ func channelOf(op *ir.Op) int {
 
 // rows returns the groups or pairs of ids that an attribute lists, without their padding.
 func rows(op *ir.Op, name string, count int) (rows [][]int) {
-	table := ir.AttrOf[*ir.Constant](op, name)
+	table, _ := op.Attr(name).(*ir.Constant)
+	if isTF(op) {
+		name, table = op.Def.Inputs()[1].Name, op.In(1).Constant()
+	}
+	diag.Require(table != nil && table.Type().Rank() > 0, "%s needs %s as a constant matrix", op.Def.ShortName(), name)
 	if table.Type().Count() == 0 {
 		return nil
 	}

@@ -78,9 +78,10 @@ func anyShape(v *ir.Value) *ir.Type {
 	return ir.Unranked(v.Elem())
 }
 
-// canCarry reports whether the regions around an op can pass on what it writes. A loop's test cannot.
-func canCarry(op *ir.Op) bool {
-	for ; !op.Parent().Is(ir.FuncOp); op = op.Parent() {
+// canCarry reports whether the regions around an op can pass on what it writes, as far out as its function
+// or as within. A loop's test cannot.
+func canCarry(op *ir.Op, within ...*ir.Op) bool {
+	for ; !op.Parent().Is(ir.FuncOp) && !slices.Contains(within, op.Parent()); op = op.Parent() {
 		parent := op.Parent()
 		if !parent.Is(tf.IfRegion, tf.CaseRegion) && (!parent.Is(tf.WhileRegion) || op.Block() != parent.Regions()[1]) {
 			return false

@@ -15,6 +15,9 @@ var LiftVariables = &ir.Pass{
 	Name: "lift-variables", Aliases: []string{"tf-resource-op-lifting"},
 	Doc: "Reads each variable once at a function's start and assigns it once at the end, carrying its value through loops and branches.",
 	Run: func(_ *ir.Env, m ir.Module) error {
+		if err := liftFromClusters(m); err != nil {
+			return err
+		}
 		declared := map[string]*ir.Type{}
 		for _, variable := range saved.Variables(m) {
 			if variable.Value != nil { // Reading one with no value early could fail a call that assigns it first.
@@ -68,18 +71,7 @@ func liftVariables(fn ir.Func, handles map[string][]*ir.Op) {
 		lifted, cells[handle] = append(lifted, handle), b.read(handle, ir.UnknownElem)
 	}
 	initial := maps.Clone(cells)
-	cells.thread(start, func(op *ir.Op) (cell *ir.Value, writes bool) {
-		if op.Is(tf.ReadVariableOp, tf.AssignVariableOp) {
-			return op.In(0), op.Is(tf.AssignVariableOp)
-		}
-		return nil, false
-	}, func(op *ir.Op, value *ir.Value) *ir.Value {
-		if op.Is(tf.AssignVariableOp) {
-			return op.In(1)
-		}
-		op.Out(0).ReplaceUses(value)
-		return value
-	})
+	cells.thread(start, variableAccess, forwardVariable)
 	for _, handle := range lifted {
 		if b := (builder{ir.Before(fn.Body().Last())}); cells[handle] != initial[handle] {
 			b.Loc = handle.Producer().Loc

@@ -1,0 +1,161 @@
+package xla
+
+import (
+	"runtime"
+	"sync"
+	"unsafe"
+	"weak"
+
+	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Device is a backend.Device. It owns every executable and every buffer that outlives a call, and frees each
+// when the Go value that it stands for is collected, or else at Close.
+type Device struct {
+	*client
+	replicas int
+
+	mutex sync.Mutex
+	owned map[any]owned // By executableKey, weightKey or stateKey. It is nil once closed.
+	// weights finds the token that programs hold for as long as they need a constant's buffers.
+	weights map[string]weak.Pointer[weightToken]
+	uploads int // Of weights and variables, for tests.
+}
+
+type owned struct {
+	destructor function
+	object     handle
+}
+
+type weightToken struct{ id string }
+
+type (
+	executableKey handle
+	weightKey     struct {
+		token  weak.Pointer[weightToken]
+		device handle
+	}
+	stateKey struct {
+		value  weak.Pointer[tensor.Tensor]
+		device handle
+	}
+)
+
+// Open starts a device.
+func Open(config Config) (device backend.Device, err error) {
+	defer diag.Catch(&err)
+	return &Device{client: connect(config), replicas: max(config.Replicas, 1), owned: map[any]owned{}, weights: map[string]weak.Pointer[weightToken]{}}, nil
+}
+
+// Close implements backend.Device.
+func (d *Device) Close() error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.owned != nil {
+		for _, o := range d.owned {
+			d.destroy(o.destructor, o.object)
+		}
+		d.owned = nil
+		d.release()
+	}
+	return nil
+}
+
+// own keeps an object until holder is collected, and returns it. If the key has one already, that wins.
+func own[T any](d *Device, holder *T, key any, o owned) handle {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if earlier, ok := d.owned[key]; ok {
+		d.destroy(o.destructor, o.object)
+		return earlier.object
+	}
+	d.owned[key] = o
+	runtime.AddCleanup(holder, d.free, key)
+	return o.object
+}
+
+func (d *Device) free(key any) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if o, ok := d.owned[key]; ok {
+		d.destroy(o.destructor, o.object)
+		delete(d.owned, key)
+	}
+}
+
+// resident returns the buffer that a key has, uploading it the first time.
+func resident[T any](d *Device, holder *T, key any, upload func() handle) handle {
+	d.mutex.Lock()
+	o, ok := d.owned[key]
+	if !ok {
+		d.uploads++
+	}
+	d.mutex.Unlock()
+	if ok {
+		return o.object
+	}
+	return own(d, holder, key, owned{bufferDestroy, upload()})
+}
+
+// weight returns a constant's buffer on each of some devices. They last as long as the token.
+func (d *Device) weight(constant *ir.Constant, devices []handle) (token *weightToken, buffers []handle) {
+	d.mutex.Lock()
+	if token = d.weights[constant.ID()].Value(); token == nil {
+		token = &weightToken{constant.ID()}
+		d.weights[token.id] = weak.Make(token)
+		runtime.AddCleanup(token, d.forget, token.id)
+	}
+	d.mutex.Unlock()
+	contents := sync.OnceValue(constant.Must)
+	for _, device := range devices {
+		buffers = append(buffers, resident(d, token, weightKey{weak.Make(token), device}, func() handle {
+			return d.upload(contents().DType(), contents().Bytes(), device)
+		}))
+	}
+	return token, buffers
+}
+
+func (d *Device) forget(id string) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.weights[id].Value() == nil {
+		delete(d.weights, id)
+	}
+}
+
+// bufferTypes numbers the dtypes as PJRT_Buffer_Type does.
+var bufferTypes = map[tensor.DType]int32{
+	tensor.Bool: 1, tensor.Int8: 2, tensor.Int16: 3, tensor.Int32: 4, tensor.Int64: 5, tensor.Uint8: 6, tensor.Uint16: 7, tensor.Uint32: 8,
+	tensor.Uint64: 9, tensor.Float16: 10, tensor.Float32: 11, tensor.Float64: 12, tensor.BFloat16: 13, tensor.Complex64: 14, tensor.Complex128: 15,
+}
+
+// upload returns a new buffer with a copy of a vector. The caller destroys it.
+func (c *client) upload(dtype tensor.DType, data []byte, device handle) handle {
+	length := []int64{int64(len(data) / dtype.Size())}
+	if len(data) == 0 {
+		data = make([]byte, 16) // Some plugins take a null pointer amiss.
+	}
+	args := call(c.plugin, bufferFromHost, fromHostArgs{
+		client: c.handle, data: unsafe.Pointer(&data[0]), elem: bufferTypes[dtype], dims: spanOf(length), semantics: onlyDuringCall, device: device,
+	})
+	defer runtime.KeepAlive(data)
+	if err := c.await(args.done); err != nil {
+		c.destroy(bufferDestroy, args.buffer)
+		diag.Throw(err)
+	}
+	return args.buffer
+}
+
+// download fills data from a buffer of as many bytes.
+func (c *client) download(buffer handle, data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	defer runtime.KeepAlive(data)
+	if err := c.await(call(c.plugin, bufferToHost, toHostArgs{buffer: buffer, destination: spanOf(data)}).done); err != nil {
+		diag.Throw(err)
+	}
+}
