@@ -131,19 +131,20 @@ type compileArgs struct {
 const onlyDuringCall = 0
 
 type fromHostArgs struct {
-	client         handle
-	data           unsafe.Pointer
-	elem           int32
-	dims, strides  span[int64]
-	semantics      int32
-	device, memory handle
-	layout         uintptr
-	done, buffer   handle
+	client       handle
+	data         unsafe.Pointer
+	elem         int32
+	dims         span[int64]
+	_            span[int64] // No strides: the data is dense.
+	semantics    int32
+	device       handle
+	_            [2]uintptr // The default memory and layout.
+	done, buffer handle
 }
 
 type toHostArgs struct {
 	buffer      handle
-	layout      uintptr
+	_           uintptr // A vector has only one layout.
 	destination span[byte]
 	done        handle
 }

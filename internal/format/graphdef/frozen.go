@@ -83,7 +83,7 @@ func (im *Importer) placeholdersOf(fetches []string) []string {
 }
 
 // notResults are ops that a graph leaves unread without meaning them as outputs.
-var notResults = []string{"NoOp", "Const", "Placeholder", "PlaceholderV2", "Switch", "Exit", "Assign", "Save", "SaveV2", "SaveSlices"}
+var notResults = []string{"NoOp", "Const", "Placeholder", "PlaceholderV2", "Switch", "Exit", "Assign", "Save", "SaveV2", "SaveSlices", "TPUCompilationResult"}
 
 // sinks returns the outputs of the nodes that nothing reads or waits for.
 func (g *graph) sinks() []string {

@@ -109,7 +109,7 @@ func (r *reader) versionedAttr(code uint64, c *cursor) any {
 	case stringAttr:
 		return r.string(c)
 	case tensorAttr:
-		return diag.Must(syntax.RawConstant(r.typ(c), c.blob().rest()))
+		return constant(r.typ(c), c.blob().rest())
 	case typeAttr:
 		return r.typ(c)
 	case boundsAttr:
@@ -126,6 +126,14 @@ func (r *reader) versionedAttr(code uint64, c *cursor) any {
 		diag.Throw(diag.Errorf("it has an attribute of kind %d, which lathe does not know", code).Fix(exportOlder))
 	}
 	return ir.Enum{Dialect: "stablehlo", Kind: enum.kind, Value: at(enum.cases, c.number(), enum.kind)}
+}
+
+// constant keeps as text a tensor of indices, such as a custom call's layout.
+func constant(typ *ir.Type, data []byte) any {
+	if typ.Elem() == index {
+		return ir.Verbatim(fmt.Sprintf(`dense<"0x%X"> : %v`, data, typ))
+	}
+	return diag.Must(syntax.RawConstant(typ, data))
 }
 
 func accuracy(absolute, relative float64, ulps int64, mode string) ir.Verbatim {

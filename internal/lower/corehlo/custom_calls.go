@@ -1,7 +1,7 @@
 package corehlo
 
 import (
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/check"
 	"github.com/tensorlathe/lathe/internal/dialect/chlo"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
@@ -15,6 +15,9 @@ var ResolveCustomCalls = &ir.Pass{
 	Patterns: []ir.Pattern{
 		{Name: "custom-call", On: []*ir.Def{hlo.CustomCall}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 			resolve := customCalls[op.Str("call_target_name")]
+			if resolve != nil && op.Attr("indices_of_shape_operands") != nil { // Ops have shape rules instead.
+				op.SetOperands(dense.Pick(op.Operands(), hlo.OtherAxes(len(op.Operands()), op.Ints("indices_of_shape_operands"))))
+			}
 			return resolve != nil && r.Replace(op, resolve(expansion{hlo.Builder{Builder: r.Builder}, op})...)
 		}},
 		{Name: "foreign-op", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
@@ -48,10 +51,7 @@ var customCalls = map[string]rule{
 	},
 	"stablehlo.dynamic_top_k": as(chlo.DynamicTopK, nil),
 	"stablehlo.dynamic_reduce_window": func(e expansion) []*ir.Value {
-		diag.Require(len(e.op.References()) == 1, "dynamic_reduce_window must name one function")
-		body := ir.ModuleOf(e.op).Symbols().Func(e.op.References()[0]).Body()
-		region := e.Region(ir.Types(body.Args()), func(b hlo.Builder, args []*ir.Value) []*ir.Value { return b.Inline(body, args, ir.Mapping{}) })
-		return e.Create(ir.State{Def: hlo.DynamicReduceWindow, Operands: e.op.Operands(), Results: ir.Types(e.op.Results()), Regions: []*ir.Block{region}}).Results()
+		return e.Create(ir.State{Def: hlo.DynamicReduceWindow, Operands: e.op.Operands(), Results: ir.Types(e.op.Results()), Regions: []*ir.Block{e.calledRegion()}}).Results()
 	},
 	"stablehlo.dynamic_rng_bit_generator": func(e expansion) []*ir.Value {
 		return as(hlo.DynamicRngBitGenerator, ir.Attrs{"rng_algorithm": e.op.Attr("rng_algorithm")})(e)

@@ -101,3 +101,24 @@ func.func private @replica(%x: tensor<2xi64>) -> (tensor<1xi64>, tensor<4xi64>) 
   %all = "stablehlo.all_gather"(%moved) {all_gather_dim = 0 : i64, replica_groups = dense<[[1, 0]]> : tensor<1x2xi64>} : (tensor<2xi64>) -> tensor<4xi64>
   return %part, %all : tensor<1xi64>, tensor<4xi64>
 }
+
+func.func @library_calls() {
+  %a = stablehlo.constant dense<[[4.0, 2.0], [2.0, 10.0]]> : tensor<2x2xf32>
+  %b = stablehlo.constant dense<[[2.0], [7.0]]> : tensor<2x1xf32>
+  %l, %info = stablehlo.custom_call @lapack_spotrf_ffi(%a) {mhlo.backend_config = {uplo = 76 : ui8}} : (tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<i32>)
+  check.expect_eq_const %info, dense<0> : tensor<i32>
+  %shape = stablehlo.constant dense<[2, 1]> : tensor<2xi32>
+  %x = stablehlo.custom_call @lapack_strsm_ffi(%l, %b, %shape) {indices_of_shape_operands = dense<2> : tensor<1xi64>, mhlo.backend_config = {diag = 78 : ui8, side = 76 : ui8, trans_x = 78 : ui8, uplo = 76 : ui8}}
+    : (tensor<2x2xf32>, tensor<2x1xf32>, tensor<2xi32>) -> tensor<2x1xf32>
+  check.expect_almost_eq_const %x, dense<[[1.0], [2.0]]> : tensor<2x1xf32>
+  %low = stablehlo.constant dense<0xFF800000> : tensor<f32>
+  %top = stablehlo.custom_call @ApproxTopK(%a, %low) {called_computations = [@greater], mhlo.backend_config = {reduction_dim = 0 : i64}}
+    : (tensor<2x2xf32>, tensor<f32>) -> tensor<1x2xf32>
+  check.expect_eq_const %top, dense<[[4.0, 10.0]]> : tensor<1x2xf32>
+  return
+}
+
+func.func private @greater(%x: tensor<f32>, %y: tensor<f32>) -> tensor<i1> {
+  %0 = stablehlo.compare GT, %x, %y : (tensor<f32>, tensor<f32>) -> tensor<i1>
+  return %0 : tensor<i1>
+}
