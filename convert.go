@@ -12,8 +12,12 @@ import (
 type Conversion struct {
 	Ops   int   // Its ops, not counting constants.
 	Bytes int64 // Its size.
-	// Warnings says what Convert could not check, and why. Each is an [*Error].
+	// Warnings says what Convert could not check, and what quantizing spoils. Each is an [*Error].
 	Warnings []error
+	// Quality holds the error of each output, if the model was quantized.
+	Quality []Quality
+	// Raised counts the ops that [WithMinSQNR] left in higher precision.
+	Raised int
 }
 
 // Convert reads the model at source, as [Load] does, and writes it to output. The name "model.tflite"
@@ -30,5 +34,5 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))
 	defer model.Close()
 	report := diag.Must(convert.File(ctx, model, output, chosen.writing))
-	return &Conversion{Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings}, nil
+	return &Conversion{Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings, Quality: qualitiesOf(report.Qualities), Raised: report.Raised}, nil
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -14,6 +16,7 @@ func convertCommand() *cobra.Command {
 	var output string
 	var inputs inputFlags
 	var disabled []string
+	var quantizing quantizeFlags
 	var options []lathe.Option
 	command := &cobra.Command{
 		Use:   "convert MODEL -o OUT",
@@ -23,11 +26,13 @@ OUT.mlir gives StableHLO text, or the dialect that --to names.
 The output is run beside the source, and is written only if their results agree.`,
 		Example: `  lathe convert saved_model -o model.tflite
   lathe convert frozen.pb --feed image --fetch logits -o model.tflite
-  lathe convert saved_model --shape image=1,224,224,3 -o model.mlir`,
+  lathe convert saved_model --shape image=1,224,224,3 -o model.mlir
+  lathe convert saved_model --quantize int8 --calibration samples.npz -o model.tflite`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
-			options = append(options, lathe.WithCheckInputs(inputs.read(readerAt(command.Context(), path, flags.Options))))
+			reader := readerAt(command.Context(), path, flags.Options)
+			options = append(append(options, lathe.WithCheckInputs(inputs.read(reader))), quantizing.options(&inputs, reader)...)
 			bar := newProgress()
 			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)
 			if bar.clear(); err != nil {
@@ -36,7 +41,10 @@ The output is run beside the source, and is written only if their results agree.
 			for _, warning := range conversion.Warnings {
 				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
+			var summary strings.Builder
+			fmt.Fprintf(&summary, "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
+			describeQuality(&summary, conversion)
+			_, err = io.WriteString(command.OutOrStdout(), summary.String())
 			return err
 		}),
 	}
@@ -52,6 +60,7 @@ The output is run beside the source, and is written only if their results agree.
 	inputs.add(command, "the inputs on which to check the output, which are otherwise generated")
 	switchFlag(command, "no-check", "do not run the source and the output to compare them", &options, lathe.WithoutCheck())
 	switchFlag(command, "fuse-lstm", "write TFLite's fused op for each LSTM whose sizes are known", &options, lathe.WithFusedLSTM())
+	quantizing.add(command)
 	command.MarkFlagsMutuallyExclusive("inputs", "no-check")
 	command.MarkFlagsMutuallyExclusive("input", "no-check")
 	return command

@@ -20,6 +20,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 	"github.com/tensorlathe/lathe/internal/probe"
+	"github.com/tensorlathe/lathe/internal/quant"
 )
 
 // Options say how to convert. The signatures to keep and the shapes to pin are chosen when the model is
@@ -31,6 +32,7 @@ type Options struct {
 	DisabledPasses []string
 	// FuseLSTM asks for TFLite's fused op in place of the loops that spell an LSTM.
 	FuseLSTM bool
+	Quantize quant.Options
 	// NoCheck leaves out the comparison of the output's results with the source's.
 	NoCheck bool
 	// Inputs are for that comparison. If they are nil it makes some up.
@@ -43,8 +45,12 @@ type Options struct {
 type Report struct {
 	Ops   int // Not counting constants.
 	Bytes int64
-	// Warnings says what could not be checked.
+	// Warnings says what could not be checked, and what quantizing spoils.
 	Warnings []error
+	// Qualities holds the error of each output of a quantized model. Raised counts the ops that a least SQNR
+	// left in higher precision.
+	Qualities []quant.Quality
+	Raised int
 }
 
 // File converts a model, which it leaves as it is, and writes it to a path whose extension says the
@@ -57,43 +63,89 @@ func File(ctx context.Context, model *format.Model, path string, options Options
 
 func (j *job) run(ctx context.Context, path string) (report Report, err error) {
 	defer diag.Catch(&err)
-	var recording errgroup.Group
-	var c *check
 	ctx, cancel := context.WithCancel(ctx)
+	repeats := j.dropRepeats(j.env(ctx))
+	verify, wait := j.startCheck(ctx, &report)
 	defer func() {
 		cancel()
-		_ = recording.Wait() // Only a refusal, which says more, leaves it running.
+		wait() // Only a refusal, which says more, leaves the source running.
 	}()
-	if !j.NoCheck {
-		recording.Go(func() (err error) {
-			defer diag.Catch(&err)
-			c, err = j.record(ctx)
-			return err
-		})
+	m, env := j.source.Clone(), j.env(ctx)
+	if err := j.target.lower(env, m); err != nil {
+		return report, err
 	}
-	out := diag.Must(j.build(j.env(ctx)))
+	if j.Quantize.Mode != "" {
+		if m, verify, err = j.quantize(env, m, verify, &report); err != nil {
+			return report, err
+		}
+	}
+	restoreRepeats(m, repeats)
+	out := diag.Must(j.target.encode(m))
 	write := func(w io.Writer) error {
 		return out.write(ctx, w, func(done, total int64) { j.progress("writing", done, total) })
 	}
-	if !j.NoCheck { // The very bytes are checked, so they wait in memory.
+	if verify != nil { // The very bytes are judged, so they wait in memory.
 		data := bytes.NewBuffer(make([]byte, 0, out.size))
 		if err := write(data); err != nil {
 			return report, err
 		}
-		j.progress("checking", 0, 2)
-		if err := recording.Wait(); err != nil {
+		if err := verify(diag.Must(j.readBack(data.Bytes()))); err != nil {
 			return report, err
 		}
-		j.progress("checking", 1, 2)
-		if err := c.verdict(ctx, diag.Must(j.readBack(data.Bytes()))); err != nil {
-			return report, err
-		}
-		report.Warnings, write = c.undecided, func(w io.Writer) error { _, err := data.WriteTo(w); return err }
+		write = func(w io.Writer) error { _, err := data.WriteTo(w); return err }
 	}
 	counted := &counter{}
 	err = files.Replace(path, func(w io.Writer) error { return write(io.MultiWriter(w, counted)) })
 	report.Ops, report.Bytes = out.ops, counted.bytes
 	return report, err
+}
+
+// judge returns an error if a module that was made of the source must not be written.
+type judge func(ir.Module) error
+
+// startCheck runs the source while the conversion goes on. The judge is nil if there is to be no check.
+func (j *job) startCheck(ctx context.Context, report *Report) (verify judge, wait func()) {
+	var recording errgroup.Group
+	var c *check
+	if wait = func() { _ = recording.Wait() }; j.NoCheck {
+		return nil, wait
+	}
+	recording.Go(func() (err error) {
+		defer diag.Catch(&err)
+		c, err = j.record(ctx)
+		return err
+	})
+	return func(m ir.Module) error {
+		j.progress("checking", 0, 2)
+		if err := recording.Wait(); err != nil {
+			return err
+		}
+		j.progress("checking", 1, 2)
+		err := c.verdict(ctx, m)
+		report.Warnings = append(report.Warnings, c.undecided...)
+		return err
+	}, wait
+}
+
+// quantize checks the float module, and returns a quantized one with the judge that measures its error.
+func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (ir.Module, judge, error) {
+	if verify != nil {
+		if err := verify(m); err != nil {
+			return m, nil, err
+		}
+	}
+	result, err := quant.Module(quant.Job{Context: env.Context, Files: j.model.Files, Inputs: j.Inputs, Progress: j.progress}, m, j.Quantize)
+	if err != nil {
+		return m, nil, err
+	}
+	report.Warnings, report.Raised = append(report.Warnings, result.Warnings...), result.Raised
+	if m = result.Module; j.target.fromBuiltins != nil {
+		m, err = j.target.fromBuiltins(env, m)
+	}
+	return m, func(m ir.Module) (err error) {
+		report.Qualities, err = result.Measure(m)
+		return err
+	}, err
 }
 
 // readBack returns the module that an output's bytes hold, under the source's names.
@@ -136,6 +188,14 @@ func newJob(model *format.Model, path string, options Options) (*job, error) {
 	target, err := targetFor(strings.ToLower(filepath.Ext(path)), options.To)
 	if err != nil {
 		return nil, err
+	}
+	if err := options.Quantize.Validate(); err != nil {
+		return nil, err
+	}
+	if mode := options.Quantize.Mode; mode != "" {
+		if target, err = target.quantizing(mode); err != nil {
+			return nil, err
+		}
 	}
 	disabled, err := pipeline.Named(options.DisabledPasses...)
 	if err != nil {
@@ -192,11 +252,3 @@ func (j *job) env(ctx context.Context) *ir.Env {
 	return env
 }
 
-// build converts a copy of the source. It reads no large weights until the output is written.
-func (j *job) build(env *ir.Env) (*output, error) {
-	m := j.source.Clone()
-	if err := j.target.lower(env, m); err != nil {
-		return nil, err
-	}
-	return j.target.encode(m)
-}

@@ -21,18 +21,23 @@ func toStableHLO(env *ir.Env, m ir.Module) error {
 	if err := env.Run(m, pipeline.ToStableHLO...); err != nil {
 		return err
 	}
-	var refusals []error
-	for op := range signature.Func.Body().Walk() {
-		if !op.Is(ir.Return) && op.Def.Dialect() != stablehlo.Constant.Dialect() {
-			refusals = append(refusals, diag.At(op.Loc, "StableHLO cannot say %s", op.Def.ShortName()).Fix("convert to .tflite, or move this step out of the model"))
-		}
-	}
 	for op := range m.Body().Ops() {
 		if op != signature.Func.Op {
 			op.Erase()
 		}
 	}
 	signature.Func.Attrs = ir.Attrs{"sym_name": "main"}
+	return unsaid(signature.Func.Body())
+}
+
+// unsaid refuses the ops that lowering has left in other dialects.
+func unsaid(body *ir.Block) error {
+	var refusals []error
+	for op := range body.Walk() {
+		if !op.Is(ir.Return) && op.Def.Dialect() != stablehlo.Constant.Dialect() {
+			refusals = append(refusals, diag.At(op.Loc, "StableHLO cannot say %s", op.Def.ShortName()).Fix("convert to .tflite, or move this step out of the model"))
+		}
+	}
 	return errors.Join(refusals...)
 }
 

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/quant"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/format/vhlo"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -20,6 +22,8 @@ type target struct {
 	oneSignature bool
 	builtins     bool // Whether the dialect is tfl.
 	lower        func(*ir.Env, ir.Module) error
+	// fromBuiltins, if set, turns the tfl ops that the quantizer gives into the dialect.
+	fromBuiltins func(*ir.Env, ir.Module) (ir.Module, error)
 	encode       func(ir.Module) (*output, error)
 	decode       func([]byte) (ir.Module, error)
 }
@@ -67,6 +71,29 @@ func toTFLite(env *ir.Env, m ir.Module) error {
 		return env.Run(m, transform.InlineAll, tftfl.Select)
 	}
 	return env.Run(m, pipeline.ToTFLite...)
+}
+
+// quantizing returns the target for a model that is to be quantized, which happens to tfl ops.
+func (t target) quantizing(mode quant.Mode) (target, error) {
+	switch {
+	case t.oneSignature:
+		t.fromBuiltins = toQuantizedStableHLO
+	case !t.builtins:
+		return t, diag.Errorf("the dialect tf has no quantized types").Fix("choose stablehlo or tfl")
+	}
+	pinned := t.oneSignature
+	t.lower = func(env *ir.Env, m ir.Module) error {
+		if err := needPinnedShapes(saved.Signatures(m)[0]); err != nil && pinned {
+			return err
+		}
+		if mode == quant.Int8 && !tftfl.HasBuiltins(m) {
+			if err := env.Run(m, pipeline.RecoverRanges...); err != nil {
+				return err
+			}
+		}
+		return toTFLite(env, m)
+	}
+	return t, nil
 }
 
 func fuseLSTM(env *ir.Env, m ir.Module) error {

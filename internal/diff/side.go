@@ -2,10 +2,8 @@ package diff
 
 import (
 	"context"
-	"math"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -90,14 +88,5 @@ func (s *side) output(name string) *tensor.Tensor {
 
 // stored quantizes real numbers for an input that takes integers in their place.
 func (s *side) stored(input string, t *tensor.Tensor) *tensor.Tensor {
-	typ := s.Func.Body().Args()[slices.Index(s.Inputs, input)].Type()
-	q := typ.Quant()
-	if q == nil || t.DType() != tensor.Float32 {
-		return t
-	}
-	values := dense.Numbers[float64](t)
-	for i, x := range values {
-		values[i] = min(max(math.Round(x/q.Scales[0])+float64(q.ZeroPoints[0]), float64(q.Min)), float64(q.Max))
-	}
-	return dense.FromNumbers(typ.DType(), values, t.Shape()...)
+	return probe.Stored(s.Func.Body().Args()[slices.Index(s.Inputs, input)].Type(), t)
 }

@@ -168,6 +168,21 @@ func (c *Constant) Scale(axis int, factors []float32) *Constant {
 	}, c, ConstantOf(dense.Vector(slices.Clone(factors)...)))
 }
 
+// Real returns, in float32, the numbers that a quantized or narrower constant stands for.
+func (c *Constant) Real() *Constant {
+	return Recipe(c.typ.WithElem(F32), "real "+c.typ.text, func(in []*tensor.Tensor) *tensor.Tensor {
+		values := dense.Numbers[float32](in[0])
+		if q := c.typ.Quant(); q != nil {
+			inner := dense.Count(c.typ.shape[q.Axis+1:])
+			for i := range values {
+				channel := i / inner % len(q.Scales)
+				values[i] = (values[i] - float32(q.ZeroPoints[channel])) * float32(q.Scales[channel])
+			}
+		}
+		return dense.Of(values, c.typ.shape...)
+	}, c)
+}
+
 func scaleBlock(dst, src, factors []float32, inner int) {
 	if inner == 1 {
 		for i, factor := range factors {

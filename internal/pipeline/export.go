@@ -9,6 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
 	"github.com/tensorlathe/lathe/internal/transform/state"
+	"github.com/tensorlathe/lathe/internal/transform/uniform"
 )
 
 // export leaves no checks, which a file cannot hold.
@@ -41,6 +42,9 @@ var ToTFLite = slices.Concat(
 		transform.CheckLimits,
 	},
 )
+
+// RecoverRanges has a model that is quantized in StableHLO state its ranges as FakeQuant ops, for the quantizer.
+var RecoverRanges = slices.Concat(Flatten, []*ir.Pass{uniform.Compose, transform.CSE, uniform.AsFakeQuant})
 
 // ToStableHLO turns an imported module whose arguments are static into stablehlo.
 var ToStableHLO = slices.Concat(

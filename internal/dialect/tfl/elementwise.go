@@ -47,9 +47,9 @@ var (
 	})
 	Bitcast  = unary("bitcast", 159, options(124), "f16 f32 f64 i8 i16 i32 i64 ui8 ui16 ui32 ui64 c64")
 	Quantize = pure("quantize", 114, "input -> output", options(89), kernel{
-		takes: "f32",
+		takes: "f32 qui8 qi8 qi16 qi32",
 		version: func(op *ir.Op) int {
-			return max(BuiltinOf(op).versionFor(op.Out(0), "qui8 qi8 qi16:2"), since(3, perAxis(op.Out(0))))
+			return max(BuiltinOf(op).versionFor(op.Out(0), "qui8 qi8 qi16:2 qi32:2"), since(3, perAxis(op.Out(0))))
 		},
 	})
 	Dequantize = pure("dequantize", 6, "input -> output", options(38), kernel{
@@ -68,9 +68,9 @@ const castable = "f32 i64 i32 i16 ui8 i1 c64 ui32:2 i8:3 ui16:4 f64:5 f16:5 bf16
 
 // Functions of two or more elements.
 var (
-	Add = binary("add", 0, options(11, activation), "f32 i32 i64:4", 6)
+	Add = binary("add", 0, options(11, activation, powersOfTwo), "f32 i32 i64:4", 6)
 	Mul = binary("mul", 18, options(21, activation), "f32 i32 i64:5 c64:6 ui32:7", 6)
-	Sub = widened(binary("sub", 41, options(28, activation), "f32 i32 i64:4", 5), 3)
+	Sub = widened(binary("sub", 41, options(28, activation, powersOfTwo), "f32 i32 i64:4", 5), 3)
 	Div = widened(binary("div", 42, options(29, activation), "f32 i32", 5), 2)
 
 	Maximum           = widened(binary("maximum", 55, options(39), ordered+" ui8 i8:2 i16:4", 5), 3)

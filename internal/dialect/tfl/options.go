@@ -83,5 +83,7 @@ var (
 	activation = enum(Activation, "NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT")
 	padding    = enum("padding", "SAME", "VALID")
 	asymmetric = flag("asymmetric_quantize_inputs")
+	// powersOfTwo lets an int16 kernel take a narrower path if all its scales are such.
+	powersOfTwo = Field{Attr: "pot_scale_int16", Kind: Bool, Default: true}
 	resultElem = Field{Kind: ResultElem}
 )

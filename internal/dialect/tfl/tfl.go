@@ -105,7 +105,9 @@ func (b *Builtin) Version(op *ir.Op) (version int, err error) {
 		version = b.versionFor(op.In(b.data), b.takes)
 	}
 	for i, operand := range op.Operands() {
-		if elems, ok := b.indices[i]; ok && !Absent(operand) {
+		if needed, quantized := b.weightsVersion(op, i); quantized {
+			version = max(version, needed)
+		} else if elems, ok := b.indices[i]; ok && !Absent(operand) {
 			version = max(version, b.versionFor(operand, elems))
 		}
 	}

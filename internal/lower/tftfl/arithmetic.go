@@ -34,6 +34,10 @@ func init() {
 	}, tf.BitwiseOr)
 	onIntegers(leftShift, tf.LeftShift)
 
+	alternative(one(func(b builder, op *ir.Op) *ir.Value {
+		only(op.In(0).Elem() == ir.F32)
+		return b.mul(b.op(tf.Tanh, b.mul(op.In(0), 0.5)), b.add(b.op(tf.Exp, op.In(0)), 1)) // Nothing cancels near zero.
+	}), tf.Expm1)
 	alternative(one(truncatedQuotient), tf.TruncateDiv)
 	alternative(one(truncatedRemainder), tf.TruncateMod)
 	alternative(one(broadcastFirst), tf.Atan2)

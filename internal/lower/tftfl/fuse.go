@@ -11,10 +11,12 @@ import (
 // Fuse uses what the file format offers for free.
 var Fuse = &ir.Pass{
 	Name: "fuse-tflite", Aliases: []string{"tfl-optimize"}, Optional: true,
-	Doc: "Moves biases and activations into the builtins that come before them.",
+	Doc: "Moves biases, activations and reshapes into the builtins that come before them.",
 	Patterns: []ir.Pattern{
 		{Name: "fuse-bias", On: []*ir.Def{tfl.Add}, Rewrite: fuseBias},
 		{Name: "fuse-activation", On: []*ir.Def{tfl.Relu, tfl.Relu6, tfl.ReluN1To1}, Rewrite: fuseActivation},
+		{Name: "merge-reshapes", On: []*ir.Def{tfl.Reshape}, Rewrite: mergeReshapes},
+		{Name: "keep-dims", On: []*ir.Def{tfl.Reshape}, Rewrite: keepDims},
 	},
 }
 
@@ -56,4 +58,39 @@ func fuseActivation(r *ir.Rewriter, op *ir.Op) bool {
 func absorb(r *ir.Rewriter, before, op *ir.Op, activation string, operands []*ir.Value) bool {
 	r.Loc = before.Loc.With(op.Loc)
 	return r.Replace(op, r.MakeTyped(before.Def, op.Out(0).Type(), before.Attrs.With(tfl.Activation, activation), operands...))
+}
+
+func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
+	x := op.In(0)
+	if _, spelled := match.Spelled(x.Type()); spelled && x.Type() == op.Out(0).Type() && x.Producer() != nil {
+		return r.Replace(op, x) // That of a loop's argument may be a copy that the kernel needs.
+	}
+	inner := x.From(tfl.Reshape)
+	return inner != nil && r.Update(op, func() { op.SetIn(0, inner.In(0)) })
+}
+
+// keepDims drops a reshape that only restores the axes which a dense layer or a reduction took away.
+func keepDims(r *ir.Rewriter, op *ir.Op) bool {
+	before, want := match.Sole(op.In(0), tfl.FullyConnected, tfl.Mean, tfl.Sum, tfl.ReduceMax, tfl.ReduceMin), op.Out(0).Type()
+	if _, spelled := match.Spelled(want); before == nil || !spelled || before.In(0).Rank() < 1 {
+		return false
+	}
+	operands, option := slices.Clone(before.Operands()), "keep_dims"
+	shape := operands[0].Shape()
+	if before.Is(tfl.FullyConnected) {
+		flat := operands[0].From(tfl.Reshape)
+		if flat == nil || flat.In(0).Rank() < 2 || flat.In(0).Dim(-1) != before.In(1).Dim(1) {
+			return false
+		}
+		operands[0], option, shape = flat.In(0), "keep_num_dims", flat.In(0).Shape()
+		shape[len(shape)-1] = before.In(1).Dim(0)
+	} else if axes, ok := operands[1].Ints(); ok {
+		for _, axis := range axes {
+			shape[ir.Axis(axis, len(shape))] = 1
+		}
+	} else {
+		return false
+	}
+	r.Loc = before.Loc.With(op.Loc)
+	return slices.Equal(shape, want.Shape()) && r.Replace(op, r.MakeTyped(before.Def, want, before.Attrs.With(option, true), operands...))
 }

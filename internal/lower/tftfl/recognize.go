@@ -13,10 +13,11 @@ import (
 // Recognize runs before constants are folded into layers, which would take the spellings apart.
 var Recognize = &ir.Pass{
 	Name: "recognize-activations", Optional: true,
-	Doc: "Turns the tf ops that spell hard-swish, GELU, PReLU, a clamp or an L2 norm into the builtin for it.",
+	Doc: "Turns the tf ops that spell hard-swish, GELU, PReLU, a clamp or an L2 norm into the builtin for it, and shortens layer norms.",
 	Patterns: []ir.Pattern{
 		recognizing("gated", gated, tf.Mul, tf.RealDiv),
 		recognizing("prelu", prelu, tf.Add, tf.AddV2, tf.Sub),
+		recognizing("centre-first", centreFirst, tf.Add, tf.AddV2),
 		recognizing("leaky-relu", leakyRelu, tf.Maximum),
 		recognizing("unit-clamp", unitClamp, tf.Maximum, tf.Minimum, tf.ClipByValue),
 	},
@@ -184,6 +185,21 @@ func prelu(b builder, op *ir.Op) *ir.Value {
 	}
 	only(slope.Constant() != nil && match.Within(slope, x))
 	return b.builtin(tfl.Prelu, op, nil, x, b.mul(slope, t.coefficient))[0]
+}
+
+// centreFirst recognizes x*s + (shift - mean*s), as Keras spells a norm, and takes the mean off x itself.
+// That is fewer ops, and rounds less once they are quantized.
+func centreFirst(b builder, op *ir.Op) *ir.Value {
+	scaled, offset := match.Sole(op.In(0), tf.Mul), match.Sole(op.In(1), tf.Add, tf.AddV2, tf.Sub)
+	only(scaled != nil && offset != nil)
+	x, scale := scaled.In(0), scaled.In(1)
+	product, shift, sign := offset.In(0), offset.In(1), -1.0
+	if offset.Is(tf.Sub) {
+		product, shift, sign = shift, product, 1
+	}
+	t := termOf(product)
+	only(product.HasOneUse() && len(t.factors) == 2 && t.is(sign, t.factors[0], scale) && t.factors[0].From(tf.Mean) != nil)
+	return b.add(b.mul(b.sub(x, t.factors[0]), scale), shift)
 }
 
 // leakyRelu recognizes max(x, alpha*x).

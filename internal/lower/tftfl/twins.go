@@ -286,7 +286,7 @@ func (t twin) liftAlike(b builder, op *ir.Op) []*ir.Value {
 }
 
 // onlyTFLite lists the options that no tf op has.
-var onlyTFLite = []string{tfl.Activation, "asymmetric_quantize_inputs", "values_count", "num", "num_splits", "offset"}
+var onlyTFLite = []string{tfl.Activation, "asymmetric_quantize_inputs", "pot_scale_int16", "values_count", "num", "num_splits", "offset"}
 
 // withOptions selects a builtin that needs options which its twin lacks.
 func withOptions(def *ir.Def, attrs ir.Attrs) recipe {

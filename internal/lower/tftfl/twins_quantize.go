@@ -13,13 +13,25 @@ import (
 // chooseQuantizedPair rounds through a tensor of bytes, which delegates understand better than FAKE_QUANT.
 func chooseQuantizedPair(b builder, op *ir.Op) *ir.Value {
 	low, high := float32(op.Float("min")), float32(op.Float("max"))
-	only(op.Int("num_bits") == 8 && !op.Bool("narrow_range") && low < high)
-	scale := (high - low) / math.MaxUint8
-	zero := int64(math.Round(float64(min(max(-low/scale, 0), math.MaxUint8))))
+	only(op.Int("num_bits") == 8 && low < high)
+	x, first := op.In(0), 0
+	if op.Bool("narrow_range") {
+		first = 1
+	}
+	scale, zero := Nudged(low, high, first)
+	if first > 0 {
+		x = b.op(tf.Maximum, x, float64(float32(int64(first)-zero)*scale))
+	}
 	bytes := op.In(0).Type().WithElem(ir.Quantized(ir.Quant{
 		Storage: ir.U8, Expressed: ir.F32, Max: math.MaxUint8, Axis: -1, Scales: []float64{float64(scale)}, ZeroPoints: []int64{zero},
 	}))
-	return b.builtin(tfl.Dequantize, op, nil, b.MakeTyped(tfl.Quantize, bytes, ir.Attrs{"qtype": bytes}, op.In(0)))[0]
+	return b.builtin(tfl.Dequantize, op, nil, b.MakeTyped(tfl.Quantize, bytes, ir.Attrs{"qtype": bytes}, x))[0]
+}
+
+// Nudged returns the scale and the zero point with which FakeQuant spreads a range over the bytes from first to 255.
+func Nudged(low, high float32, first int) (scale float32, zero int64) {
+	scale = (high - low) / float32(math.MaxUint8-first)
+	return scale, int64(math.Round(float64(min(max(float32(first)-low/scale, float32(first)), math.MaxUint8))))
 }
 
 // liftQuantize gives the stored integers, which stand for a quantized tensor in tf.

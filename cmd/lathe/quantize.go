@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/internal/arrays"
+	"github.com/tensorlathe/lathe/internal/quant"
+)
+
+// quantizeFlags are those of the commands that quantize.
+type quantizeFlags struct {
+	quant.Options
+	calibration string
+}
+
+func (q *quantizeFlags) add(command *cobra.Command) {
+	var modes []string
+	for _, mode := range quant.Modes {
+		modes = append(modes, string(mode))
+	}
+	choiceFlag(command, "quantize", "store the model in fewer bits, in this `MODE`: "+strings.Join(modes, ", "), modes, func(i int) { q.Mode = quant.Modes[i] })
+	fileFlag(command, "calibration", "", "typical inputs: a `FILE.npz` with the samples stacked on the first axis, or a folder of samples", &q.calibration, "npz")
+	choiceFlag(command, "ranges", "the `METHOD` for the ranges of activations: "+strings.Join(quant.Ranges, ", "), quant.Ranges, func(i int) { q.Ranges = quant.Ranges[i] })
+	choiceFlag(command, "io-type", "the `TYPE` of inputs and outputs: "+strings.Join(quant.IOTypes, ", "), quant.IOTypes, func(i int) { q.IOType = quant.IOTypes[i] })
+	command.Flags().StringArrayVar(&q.KeepFloat, "keep-float", nil, "leave in float the nodes whose names hold this `PATTERN`, where * is any text; repeatable")
+	command.Flags().Func("min-sqnr", "leave as few ops as possible in higher precision, so that each output reaches `DB` decibels", func(text string) error {
+		decibels, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "db")), 64)
+		if q.MinSQNR = &decibels; err != nil {
+			return errors.New("expected a number of decibels")
+		}
+		return nil
+	})
+}
+
+func (q *quantizeFlags) options(inputs *inputFlags, reader func() arrays.Reader) []lathe.Option {
+	if q.calibration != "" {
+		q.Calibration = inputs.readFrom(reader(), q.calibration, nil)
+	}
+	options := []lathe.Option{
+		lathe.WithQuantization(string(q.Mode)), lathe.WithCalibration(q.Calibration),
+		lathe.WithRanges(q.Ranges), lathe.WithIOType(q.IOType), lathe.WithFloatNodes(q.KeepFloat...),
+	}
+	if q.MinSQNR != nil {
+		options = append(options, lathe.WithMinSQNR(*q.MinSQNR))
+	}
+	return options
+}
+
+func describeQuality(w io.Writer, conversion *lathe.Conversion) {
+	several := slices.ContainsFunc(conversion.Quality, func(q lathe.Quality) bool { return q.Signature != conversion.Quality[0].Signature })
+	for _, q := range conversion.Quality {
+		name, measure, data := q.Output, fmt.Sprintf("SQNR %.1f dB", q.SQNR), "the inputs of the check"
+		if several {
+			name = q.Signature + "/" + name
+		}
+		if math.IsNaN(q.SQNR) {
+			measure = fmt.Sprintf("%.1f%% equal", 100*q.Equal)
+		}
+		if q.Calibrated {
+			data = "the calibration data"
+		}
+		fmt.Fprintf(w, "  %s: %s on %s\n", name, measure, data)
+	}
+	if conversion.Raised > 0 {
+		fmt.Fprintf(w, "  %d ops stay in higher precision\n", conversion.Raised)
+	}
+}

@@ -1,0 +1,73 @@
+package convert
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/probe"
+	"github.com/tensorlathe/lathe/internal/transform"
+)
+
+// Keras exports each model under two keys. A signature that repeats another is left out of the work, and
+// is a copy of that one in the output.
+
+// repeat is a signature that does the same as its original.
+type repeat struct{ key, original string }
+
+func (j *job) dropRepeats(env *ir.Env) (repeats []repeat) {
+	if len(saved.Signatures(j.source)) < 2 {
+		return nil
+	}
+	m := j.source.Clone()
+	if env.Run(m, transform.RemoveDeadSymbols, transform.ControlFlowToRegions, transform.InlineAll, transform.RemoveForwarding) != nil {
+		return nil // The conversion will say why.
+	}
+	var kept []string
+	originals := map[string]string{}
+	for _, s := range slices.Backward(saved.Signatures(m)) { // So serving_default comes before serve.
+		if digest := digestOf(s); originals[digest] != "" {
+			repeats = append(repeats, repeat{s.Key, originals[digest]})
+		} else {
+			originals[digest], kept = s.Key, append(kept, s.Key)
+		}
+	}
+	format.Keep(j.source, kept...)
+	return repeats
+}
+
+func digestOf(s saved.Signature) string {
+	hash, numbers := sha256.New(), map[*ir.Value]int{}
+	write := func(values []*ir.Value) {
+		for _, v := range values {
+			if numbers[v] == 0 {
+				numbers[v] = len(numbers) + 1
+			}
+			fmt.Fprint(hash, numbers[v], v.Type())
+		}
+		fmt.Fprintln(hash)
+	}
+	fmt.Fprintf(hash, "%q%q", s.Inputs, s.Outputs)
+	for op := range s.Func.Walk() {
+		if op != s.Func.Op {
+			fmt.Fprint(hash, op.Name(), ir.Key(op.Attrs), len(op.Regions()))
+		}
+		write(op.Operands())
+		write(op.Results())
+		for _, region := range op.Regions() {
+			write(region.Args())
+		}
+	}
+	return string(hash.Sum(nil))
+}
+
+func restoreRepeats(m ir.Module, repeats []repeat) {
+	for _, r := range repeats {
+		s := probe.SignatureOf(m, r.original)
+		s.Key, s.Func = r.key, m.AddFunc(m.Symbols().Fresh(r.key), s.Func.Body().Clone(ir.Mapping{}))
+		saved.Export(s)
+	}
+}

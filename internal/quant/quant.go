@@ -1,0 +1,182 @@
+// Package quant stores a model's weights, and perhaps its activations, in fewer bits, and measures what
+// that costs. It works on modules of tfl ops.
+//
+// Calibration runs the float model and keeps statistics of each tensor (observe.go). A plan gives each op a
+// form. From the two follow the scales of the activations (scales.go) and the rounded weights (round.go),
+// and a copy of the model is then rewritten (emit.go). Plans are compared by running them.
+package quant
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/probe"
+)
+
+// Mode says what is stored in which type.
+type Mode string
+
+// The modes.
+const (
+	Dynamic Mode = "dynamic" // Weights in int8; kernels quantize their inputs as they run.
+	Float16 Mode = "float16" // Weights in float16.
+	Int8    Mode = "int8"    // Weights and activations in int8.
+	Int16x8 Mode = "int16x8" // Weights in int8 and activations in int16.
+	Int4    Mode = "int4"    // As Dynamic, with the largest weights in four bits.
+)
+
+// The ways to choose the range of an activation.
+const (
+	LeastError = "least-error"
+	MinMax     = "minmax"
+	Percentile = "percentile"
+)
+
+// The choices that options have, each with its default first.
+var (
+	Modes   = []Mode{Dynamic, Float16, Int8, Int16x8, Int4}
+	Ranges  = []string{LeastError, MinMax, Percentile}
+	IOTypes = []string{"float32", "int8", "uint8", "int16"}
+)
+
+// Options say how to quantize.
+type Options struct {
+	Mode Mode
+	// Calibration holds an array for each input, with the samples stacked on its first axis.
+	Calibration probe.Tensors
+	Ranges      string
+	// MinSQNR, if set, is the ratio of signal to noise, in decibels, that every float output must reach.
+	MinSQNR *float64
+	// KeepFloat holds patterns for the names of nodes to leave as they are.
+	KeepFloat []string
+	IOType    string
+}
+
+// Validate refuses options that do not go together.
+func (o Options) Validate() error {
+	ioType := cmp.Or(o.IOType, IOTypes[0])
+	switch {
+	case o.Mode == "" && (o.Calibration != nil || o.Ranges != "" || o.MinSQNR != nil || o.KeepFloat != nil || o.IOType != ""):
+		return diag.Errorf("options for quantizing are given, but no mode").Fix("add --quantize with one of %v", Modes)
+	case o.Mode != "" && !slices.Contains(Modes, o.Mode):
+		return diag.Errorf("there is no mode %q of quantizing", o.Mode).Fix("choose one of %v", Modes)
+	case o.Ranges != "" && !slices.Contains(Ranges, o.Ranges):
+		return diag.Errorf("there is no way %q to choose ranges", o.Ranges).Fix("choose one of %v", Ranges)
+	case !slices.Contains(IOTypes, ioType):
+		return diag.Errorf("inputs and outputs cannot be %q", ioType).Fix("choose one of %v", IOTypes)
+	case o.Ranges != "" && o.activations() == nil:
+		return diag.Errorf("the mode %s has no ranges of activations to choose", o.Mode).Fix("leave out --ranges, or use --quantize int8")
+	case ioType != IOTypes[0] && (o.activations() == nil || (ioType == "int16") != (o.Mode == Int16x8)):
+		return diag.Errorf("the mode %s cannot have inputs and outputs of %s", o.Mode, ioType).Fix("int8 and uint8 go with --quantize int8, and int16 with --quantize int16x8")
+	case o.MinSQNR != nil && !isFinite(*o.MinSQNR):
+		return diag.Errorf("the least SQNR must be a number of decibels, not %v", *o.MinSQNR)
+	case o.MinSQNR != nil && o.Calibration == nil:
+		return diag.Errorf("a least SQNR needs data on which to measure it").Fix(giveData)
+	}
+	return nil
+}
+
+const giveData = "give typical inputs with --calibration DATA.npz"
+
+// activations returns the integers that hold activations, or nil if those stay floats.
+func (o Options) activations() *ir.Type { return map[Mode]*ir.Type{Int8: ir.I8, Int16x8: ir.I16}[o.Mode] }
+
+// Job is what quantizing needs of the conversion that it is part of.
+type Job struct {
+	Context context.Context
+	Files   fs.FS
+	// Inputs, if set, are measured on where there is no calibration data.
+	Inputs   probe.Tensors
+	Progress func(stage string, done, total int64)
+}
+
+// Result is a quantized model.
+type Result struct {
+	Module ir.Module
+	// Raised counts the ops that MinSQNR left in higher precision.
+	Raised   int
+	Warnings []error
+	q        *quantizer
+}
+
+type quantizer struct {
+	Job
+	Options
+	suites   []*suite
+	warnings []error
+}
+
+// candidate is one way to quantize a model, with the SQNR of its worst output.
+type candidate struct {
+	*study
+	plan
+	sqnr float64
+}
+
+// samplesToChoose bounds the samples on which candidates are compared.
+const samplesToChoose = 32
+
+// Module returns a quantized copy of a module of float tfl ops.
+func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
+	defer diag.Catch(&err)
+	q := &quantizer{Job: job, Options: options}
+	m = q.prepared(m)
+	q.suites = diag.Must(suitesOf(m, q.Calibration))
+	base := q.observe(m, "calibrating")
+	q.inventSamples(m)
+	best := q.bestCandidate(base)
+	result = &Result{q: q}
+	if q.MinSQNR != nil {
+		best.plan, result.Raised = best.meetBudget(best.plan)
+	}
+	e := best.emitter(best.plan)
+	result.Module = e.module()
+	result.Warnings = slices.Concat(q.warnings, e.scales.warnings())
+	return result, nil
+}
+
+// bestCandidate keeps each refinement only if it measures better.
+func (q *quantizer) bestCandidate(base *study) candidate {
+	best := candidate{study: base, plan: base.firstPlan()}
+	if q.activations() == nil || q.Calibration == nil {
+		return best
+	}
+	const trials = 3
+	done := int64(0)
+	try := func(s *study, p plan) {
+		q.Progress("comparing", done, trials)
+		sqnr := worst(q.measure(s.emitter(p).module(), samplesToChoose, true))
+		debug("try", s != base, p.whole, sqnr)
+		if done++; done == 1 || sqnr > best.sqnr {
+			best = candidate{s, p, sqnr}
+		}
+	}
+	try(base, best.plan)
+	if cmp.Or(q.Ranges, LeastError) == LeastError && q.Mode == Int8 {
+		try(base, plan{forms: best.forms, whole: true})
+	}
+	if m, changed := base.equalized(best.plan); changed {
+		equalized := q.observe(m, "equalizing")
+		try(equalized, plan{forms: equalized.firstPlan().forms, whole: best.whole})
+	}
+	return best
+}
+
+// Measure returns the quality of each output of a module that was made from the result's.
+func (r *Result) Measure(m ir.Module) (qualities []Quality, err error) {
+	defer diag.Catch(&err)
+	r.q.Progress("measuring", 0, 1)
+	qualities = r.q.measure(m, math.MaxInt, false)
+	calibrated := slices.DeleteFunc(slices.Clone(qualities), func(q Quality) bool { return !q.Calibrated })
+	if least := r.q.MinSQNR; least != nil && worst(calibrated) < *least {
+		return nil, diag.Errorf("an SQNR of %g dB is out of reach: the best found is %.1f dB", *least, worst(calibrated)).Fix("ask for less, or leave out --io-type")
+	}
+	return qualities, nil
+}
+
+func isFinite[T float32 | float64](x T) bool { return x-x == 0 }

@@ -1,0 +1,65 @@
+package lathe
+
+import (
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/quant"
+)
+
+// Quality says how near an output of a quantized model is to that of the float model.
+type Quality struct {
+	Signature, Output string
+	// SQNR is the ratio of signal to noise in decibels. It is NaN for an output that is not a float.
+	SQNR float64
+	// Equal is the share of the elements that are the same, for an output that is not a float.
+	Equal float64
+	// Calibrated says that this was measured on the calibration data. If not, it was on the inputs of the check.
+	Calibrated bool
+}
+
+func qualitiesOf(measured []quant.Quality) (qualities []Quality) {
+	for _, q := range measured {
+		quality := Quality{Signature: q.Signature, Output: q.Output, SQNR: q.SQNR(), Calibrated: q.Calibrated}
+		if !q.Float {
+			quality.SQNR, quality.Equal = math.NaN(), q.Equal
+		}
+		qualities = append(qualities, quality)
+	}
+	return qualities
+}
+
+// WithQuantization has Convert store the model in fewer bits. The mode is "dynamic", "float16", "int8",
+// "int16x8" or "int4". The modes int8 and int16x8 need [WithCalibration], unless training left ranges.
+func WithQuantization(mode string) Option {
+	return Option{"WithQuantization", converting, func(s *settings) { s.writing.Quantize.Mode = quant.Mode(mode) }}
+}
+
+// WithCalibration gives Convert typical inputs to quantize for: a tensor for each input, with the samples
+// stacked on its first axis.
+func WithCalibration(samples Tensors) Option {
+	return Option{"WithCalibration", converting, func(s *settings) { s.writing.Quantize.Calibration = samples }}
+}
+
+// WithRanges says how Convert chooses the range of an activation: "least-error", the default, "minmax" or
+// "percentile".
+func WithRanges(method string) Option {
+	return Option{"WithRanges", converting, func(s *settings) { s.writing.Quantize.Ranges = method }}
+}
+
+// WithMinSQNR has Convert leave as few ops as it can in higher precision, so that each float output reaches
+// this ratio of signal to noise on the calibration data.
+func WithMinSQNR(decibels float64) Option {
+	return Option{"WithMinSQNR", converting, func(s *settings) { s.writing.Quantize.MinSQNR = &decibels }}
+}
+
+// WithFloatNodes has Convert leave in float each node whose name has a part that fits a pattern. In a
+// pattern, * stands for any text.
+func WithFloatNodes(patterns ...string) Option {
+	return Option{"WithFloatNodes", converting, func(s *settings) { s.writing.Quantize.KeepFloat = append(s.writing.Quantize.KeepFloat, patterns...) }}
+}
+
+// WithIOType gives a quantized model's float inputs and outputs another type: "int8" or "uint8" in the
+// mode int8, or "int16" in int16x8. The default is "float32".
+func WithIOType(name string) Option {
+	return Option{"WithIOType", converting, func(s *settings) { s.writing.Quantize.IOType = name }}
+}
