@@ -83,12 +83,16 @@ func (h *histogram) tails(care interval) (tails [2]tail) {
 // compareSizes puts NaN above all numbers.
 func compareSizes(a, b float64) int { return int(min(max(int64(math.Float64bits(a))-int64(math.Float64bits(b)), -1), 1)) }
 
+// extrapolate takes the least mean excess of the extremes over the next number. Most tails fall ever faster,
+// and a gap below a cluster of extremes says nothing of what lies above it.
 func (t *tail) extrapolate(count float64) {
 	t.rarity = 1 / (count + 1)
 	var sum, seen float64
 	for _, b := range t.bins {
+		if excess := max(sum-seen*b.size, 0) / max(seen, 1); seen < extremes/3 || excess < t.excess || t.excess == 0 {
+			t.excess = excess
+		}
 		if seen+b.share*count > min(extremes, count/4) {
-			t.excess = max(sum-seen*b.size, 0) / max(seen, 1)
 			return
 		}
 		sum, seen = sum+b.size*b.share*count, seen+b.share*count
@@ -125,7 +129,7 @@ func (t tail) clipping(limit float64) (square float64) {
 		if b.size <= limit {
 			break
 		}
-		square += b.share * (b.size - limit) * (b.size - limit)
+		square += clippingWeight * b.share * (b.size - limit) * (b.size - limit)
 	}
 	short := t.greatest() - limit
 	switch {
@@ -151,7 +155,7 @@ func (s spread) limits(of func(tail) float64) (limits [2]float64) {
 
 // clippingWeight counts an error from clipping as worse than one from rounding: it has one sign, so sums
 // of many do not average it out.
-var clippingWeight = envf("CW", 2.0)
+const clippingWeight = 2
 
 // leastError returns the limits at which clipping and rounding to this many steps together err least. With
 // whole, nothing that was seen is clipped.
@@ -166,7 +170,7 @@ func (s spread) leastError(steps float64, symmetric, whole bool) [2]float64 {
 		square := rounded * step * step / 12
 		for side, tails := range s {
 			for _, t := range tails {
-				square += clippingWeight * t.clipping(limits[side])
+				square += t.clipping(limits[side])
 			}
 		}
 		return square

@@ -151,7 +151,6 @@ func (q *quantizer) bestCandidate(base *study) candidate {
 	try := func(s *study, p plan) {
 		q.Progress("comparing", done, trials)
 		sqnr := worst(q.measure(s.emitter(p).module(), samplesToChoose, true))
-		debug("try", s != base, p.whole, sqnr)
 		if done++; done == 1 || sqnr > best.sqnr {
 			best = candidate{s, p, sqnr}
 		}

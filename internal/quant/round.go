@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -32,6 +34,8 @@ type matrix struct {
 	bits   int
 	rows   *ir.Constant
 	scales []float32
+	// taps is how many weights of a row meet one input channel, or 0 if the rows are not summed over.
+	taps int
 }
 
 // oneScale is the axis of weights that have a single scale.
@@ -120,11 +124,42 @@ func (m *matrix) roundRow(stored []int8, row []float32, channel int) {
 	for i, w := range row {
 		stored[i] = int8(nearest(w*inverse, limit))
 	}
+	// Inputs mostly share a mean, and neighbouring pixels are alike. Errors that sum to zero cancel on those.
+	for first, channels := 0, len(row)/max(m.taps, 1); m.taps > 1 && channels > 1 && first < channels; first++ {
+		balance(stored[first:len(row)], row[first:], channels, inverse, limit)
+	}
+	if m.taps > 0 {
+		balance(stored, row, 1, inverse, limit)
+	}
 }
 
-// nearestIntegers rounds each weight by itself, when it is needed.
+// balance rounds a few weights the other way, those nearest to a tie, so that the errors of every
+// stride'th one sum to at most half a step.
+func balance(stored []int8, row []float32, stride int, inverse, limit float32) {
+	var sum float32
+	for i := 0; i < len(row); i += stride {
+		sum += float32(stored[i]) - row[i]*inverse
+	}
+	sign := float32(math.Copysign(1, float64(sum)))
+	var room [32]int
+	flips, excess := room[:0], func(i int) float32 { return sign * (float32(stored[i]) - row[i]*inverse) }
+	count := min(int(sign*sum+0.5), len(room)-1)
+	for i, least := 0, float32(0.25); i < len(row) && count > 0; i += stride {
+		if own := excess(i); own > least && sign*float32(stored[i]) > -limit {
+			place := sort.Search(len(flips), func(j int) bool { return excess(flips[j]) < own })
+			if flips = slices.Insert(flips, place, i); len(flips) >= count {
+				flips, least = flips[:count], excess(flips[count-1])
+			}
+		}
+	}
+	for _, i := range flips {
+		stored[i] -= int8(sign)
+	}
+}
+
+// nearestIntegers rounds the weights with no knowledge of the data, when they are needed.
 func (m *matrix) nearestIntegers() *ir.Constant {
-	return ir.Recipe(m.rows.Type().WithElem(ir.I8), fmt.Sprint("rounded ", m.bits, m.scales), func(in []*tensor.Tensor) *tensor.Tensor {
+	return ir.Recipe(m.rows.Type().WithElem(ir.I8), fmt.Sprint("rounded ", m.bits, m.taps, m.scales), func(in []*tensor.Tensor) *tensor.Tensor {
 		values, stored, width := dense.Values[float32](in[0]), make([]int8, in[0].Len()), m.width()
 		for channel := range m.scales {
 			m.roundRow(stored[channel*width:], values[channel*width:][:width], channel)
@@ -150,6 +185,11 @@ func (m *matrix) quantized(rows *ir.Constant) *ir.Constant {
 // round quantizes an op's weights, with scales no less than floors if those are given.
 func (s *study) round(key roundingKey, shared bool, floors []float32) *rounding {
 	m := newMatrix(key.op.In(key.operand).Constant(), key.axis, key.bits)
+	if shape := m.source.Type().Shape(); key.op.Is(tfl.Conv2D, tfl.DepthwiseConv2D) {
+		m.taps = shape[1] * shape[2]
+	} else if !key.op.Is(tfl.Gather, tfl.EmbeddingLookup) {
+		m.taps = 1
+	}
 	values := dense.Values[float32](m.rows.Must())
 	if err := diag.Try(key.op.Loc, func() { m.chooseScales(values) }); err != nil {
 		diag.Throw(err)

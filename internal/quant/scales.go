@@ -252,7 +252,11 @@ func (c *scales) operandGrid(op *ir.Op, operand int) grid {
 	return g
 }
 
-// leastScale returns the scale below which a kernel cannot rescale an op's result.
+// apart is how far the scale of a sum keeps from that of its operand. On nearly the same grid, all the
+// numbers that get one addend would be rounded the same way, and no later mean would cancel that.
+const apart = 0.04
+
+// leastScale returns the scale below which an op's result must not go, mostly since its kernel could not rescale to it.
 func (c *scales) leastScale(op *ir.Op) float64 {
 	if !op.Is(linear...) && !op.Is(multiplying...) && !isLayer(op) {
 		return 0
@@ -269,6 +273,8 @@ func (c *scales) leastScale(op *ir.Op) float64 {
 		}
 	}
 	switch {
+	case op.Is(tfl.Add, tfl.Sub) && math.Abs(c.gridOf(op.Out(0)).scale/greatest-1) < apart && (tfl.Broadcasts(op) || len(varying(op.Operands())) == 1):
+		return greatest * (1 + apart)
 	case op.Is(tfl.SquaredDifference):
 		return greatest * greatest / rescaling
 	case op.Is(multiplying...):
