@@ -15,7 +15,9 @@ type histogram struct {
 	low, high float32
 }
 
-func newHistogram() *histogram { return &histogram{low: float32(math.Inf(1)), high: float32(math.Inf(-1))} }
+func newHistogram() *histogram {
+	return &histogram{low: float32(math.Inf(1)), high: float32(math.Inf(-1))}
+}
 
 func (h *histogram) add(values []float32) {
 	low, high := h.low, h.high
@@ -81,7 +83,9 @@ func (h *histogram) tails(care interval) (tails [2]tail) {
 }
 
 // compareSizes puts NaN above all numbers.
-func compareSizes(a, b float64) int { return int(min(max(int64(math.Float64bits(a))-int64(math.Float64bits(b)), -1), 1)) }
+func compareSizes(a, b float64) int {
+	return int(min(max(int64(math.Float64bits(a))-int64(math.Float64bits(b)), -1), 1))
+}
 
 // extrapolate takes the least mean excess of the extremes over the next number. Most tails fall ever faster,
 // and a gap below a cluster of extremes says nothing of what lies above it.
@@ -92,7 +96,8 @@ func (t *tail) extrapolate(count float64) {
 		if excess := max(sum-seen*b.size, 0) / max(seen, 1); seen < extremes/3 || excess < t.excess || t.excess == 0 {
 			t.excess = excess
 		}
-		if seen+b.share*count > min(extremes, count/4) {
+		if enough := min(extremes, count/4); seen+b.share*count > enough {
+			t.excess = min(t.excess, max(sum-seen*b.size, 0)/enough) // A lone outlier is no tail.
 			return
 		}
 		sum, seen = sum+b.size*b.share*count, seen+b.share*count

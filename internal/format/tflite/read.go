@@ -96,10 +96,11 @@ func (g *subgraphReader) export(m ir.Module, key string, inputs, outputs []port)
 	slices.SortStableFunc(outputs, byName)
 	signature, block := saved.Signature{Key: key}, ir.NewBlock()
 	args := make([]*ir.Value, len(g.inputs))
+	statesRanks := slices.ContainsFunc(g.tensors, func(t table) bool { return scalar[int8](t, tensorHasRank, 0) != 0 })
 	for _, input := range inputs {
 		position := slices.Index(g.inputs, input.tensor)
 		diag.Require(position >= 0, "the input %q of %q is no input of its subgraph", input.name, key)
-		args[position] = block.AddArg(g.typeOf(g.tensors[input.tensor], true))
+		args[position] = block.AddArg(g.typeOf(g.tensors[input.tensor], !statesRanks))
 		signature.Inputs = append(signature.Inputs, input.name)
 	}
 	diag.Require(!slices.Contains(args, nil), "the signature %q leaves out an input of its subgraph", key)
@@ -117,7 +118,7 @@ func (g *subgraphReader) export(m ir.Module, key string, inputs, outputs []port)
 }
 
 // stale names the metadata that speaks of one file's bytes, and would be false of any other.
-var stale = []string{"min_runtime_version", "CONVERSION_METADATA", "OfflineMemoryAllocation", "model_control_dependencies"}
+var stale = []string{"min_runtime_version", "CONVERSION_METADATA", arenaEntry, "model_control_dependencies", tfl.PlacementEntry}
 
 func (r *reader) readExtras(m ir.Module, model table) {
 	metadata := ir.Attrs{}
