@@ -18,6 +18,10 @@ type Conversion struct {
 	Quality []Quality
 	// Raised counts the ops that [WithMinSQNR] left in higher precision.
 	Raised int
+	// Fits describes each signature, under [WithMemoryBudget] or [WithTargets].
+	Fits []Fit
+	// Arena is the bytes that the activations span, under [WithArenaPlan].
+	Arena int64
 }
 
 // Convert reads the model at source, as [Load] does, and writes it to output. The name "model.tflite"
@@ -34,5 +38,8 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))
 	defer model.Close()
 	report := diag.Must(convert.File(ctx, model, output, chosen.writing))
-	return &Conversion{Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings, Quality: qualitiesOf(report.Qualities), Raised: report.Raised}, nil
+	return &Conversion{
+		Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings, Quality: qualitiesOf(report.Qualities), Raised: report.Raised,
+		Fits: fitsOf(report.Fits), Arena: report.Arena,
+	}, nil
 }

@@ -15,6 +15,7 @@ type callFlags struct {
 	inputs    inputFlags
 	device    deviceFlags
 	threads   int
+	budget memoryBudget
 }
 
 func (c *callFlags) add(command *cobra.Command) {
@@ -22,6 +23,7 @@ func (c *callFlags) add(command *cobra.Command) {
 	command.Flags().StringVar(&c.signature, "signature", "", "the `KEY` of the signature to call (default: serving_default, main or the only one)")
 	c.inputs.add(command, "the inputs")
 	c.addShape(command)
+	c.budget.add(command)
 	countFlag(command, "threads", "use `N` threads (default: the CPUs this process may use)", &c.threads)
 	c.device.add(command)
 }
@@ -32,5 +34,5 @@ func (c *callFlags) load(ctx context.Context, path string) (*lathe.Model, error)
 	if c.threads > 0 {
 		options = append(options, lathe.WithThreads(c.threads))
 	}
-	return lathe.Load(ctx, path, options...)
+	return lathe.Load(ctx, path, append(options, c.budget.options()...)...)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -15,7 +16,8 @@ func convertCommand() *cobra.Command {
 	var flags modelFlags
 	var output string
 	var inputs inputFlags
-	var disabled []string
+	var disabled, targets []string
+	var budget memoryBudget
 	var quantizing quantizeFlags
 	var options []lathe.Option
 	command := &cobra.Command{
@@ -32,7 +34,8 @@ The output is run beside the source, and is written only if their results agree.
 		RunE: action(func(command *cobra.Command, path string) error {
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
 			reader := readerAt(command.Context(), path, flags.Options)
-			options = append(append(options, lathe.WithCheckInputs(inputs.read(reader))), quantizing.options(&inputs, reader)...)
+			quantizing.read(&inputs, reader)
+			options = slices.Concat(options, []lathe.Option{lathe.WithCheckInputs(inputs.read(reader)), lathe.WithTargets(targets...)}, quantizing.options(), budget.options())
 			bar := newProgress()
 			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)
 			if bar.clear(); err != nil {
@@ -44,6 +47,7 @@ The output is run beside the source, and is written only if their results agree.
 			var summary strings.Builder
 			fmt.Fprintf(&summary, "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
 			describeQuality(&summary, conversion)
+			describeFits(&summary, conversion)
 			_, err = io.WriteString(command.OutOrStdout(), summary.String())
 			return err
 		}),
@@ -61,6 +65,9 @@ The output is run beside the source, and is written only if their results agree.
 	switchFlag(command, "no-check", "do not run the source and the output to compare them", &options, lathe.WithoutCheck())
 	switchFlag(command, "fuse-lstm", "write TFLite's fused op for each LSTM whose sizes are known", &options, lathe.WithFusedLSTM())
 	quantizing.add(command)
+	budget.add(command)
+	targetsFlag(command, &targets)
+	switchFlag(command, "plan-arena", "write the offsets of activations that TFLite Micro reads", &options, lathe.WithArenaPlan())
 	command.MarkFlagsMutuallyExclusive("inputs", "no-check")
 	command.MarkFlagsMutuallyExclusive("input", "no-check")
 	return command

@@ -13,6 +13,7 @@ import (
 func inspectCommand() *cobra.Command {
 	var flags modelFlags
 	var asJSON bool
+	layers := 10
 	command := &cobra.Command{
 		Use:   "inspect MODEL",
 		Short: "Show a model's signatures, variables, ops and cost, or a checkpoint's tensors",
@@ -21,7 +22,7 @@ func inspectCommand() *cobra.Command {
   lathe inspect training/ckpt-7`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
-			report, err := inspect.Open(command.Context(), files.Disk, filepath.ToSlash(path), flags.Options)
+			report, err := inspect.Open(command.Context(), files.Disk, filepath.ToSlash(path), flags.Options, layers)
 			if err != nil {
 				return err
 			}
@@ -33,6 +34,7 @@ func inspectCommand() *cobra.Command {
 	}
 	flags.add(command)
 	flags.addShape(command)
+	countFlag(command, "layers", "list the `N` costliest layers (default 10)", &layers)
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return command
 }

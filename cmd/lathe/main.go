@@ -55,7 +55,7 @@ or MLIR text.`,
   lathe run saved_model --inputs images.npz`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), optCommand(), devicesCommand(), versionCommand())
+	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), reportCommand(), optCommand(), devicesCommand(), versionCommand())
 	addLimits(root)
 	return root
 }

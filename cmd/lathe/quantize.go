@@ -41,10 +41,13 @@ func (q *quantizeFlags) add(command *cobra.Command) {
 	})
 }
 
-func (q *quantizeFlags) options(inputs *inputFlags, reader func() arrays.Reader) []lathe.Option {
+func (q *quantizeFlags) read(inputs *inputFlags, reader func() arrays.Reader) {
 	if q.calibration != "" {
 		q.Calibration = inputs.readFrom(reader(), q.calibration, nil)
 	}
+}
+
+func (q *quantizeFlags) options() []lathe.Option {
 	options := []lathe.Option{
 		lathe.WithQuantization(string(q.Mode)), lathe.WithCalibration(q.Calibration),
 		lathe.WithRanges(q.Ranges), lathe.WithIOType(q.IOType), lathe.WithFloatNodes(q.KeepFloat...),

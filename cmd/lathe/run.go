@@ -49,6 +49,9 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if flags.budget > 0 {
+				fmt.Fprintln(command.ErrOrStderr(), "lathe:", describeMemory(model.Memory()))
+			}
 			if top > 0 {
 				err = arrays.WriteTop(command.OutOrStdout(), described(signature.Outputs()), results, top, labels)
 			}

@@ -25,6 +25,10 @@ const (
 	StateOutputs = "lathe.state_outputs"
 )
 
+// InOrder is the attribute, a bool, with which a function says that its ops' order keeps memory low. A device
+// should then put off no work, which would keep the operands alive.
+const InOrder = "lathe.in_order"
+
 // Program is a compiled function. It is safe for concurrent use, and needs no closing: dropping it
 // frees what it holds.
 type Program interface {
@@ -32,3 +36,6 @@ type Program interface {
 	// memory with another tensor. A failed guard is returned as an error that names its node.
 	Run(ctx context.Context, inputs, outputs []*tensor.Tensor) error
 }
+
+// Sized is a program that knows how much memory a run needs besides its inputs and outputs.
+type Sized interface{ TemporaryBytes() int64 }

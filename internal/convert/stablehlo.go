@@ -15,7 +15,7 @@ import (
 // toStableHLO leaves one function, named main as XLA expects.
 func toStableHLO(env *ir.Env, m ir.Module) error {
 	signature := saved.Signatures(m)[0]
-	if err := needPinnedShapes(signature); err != nil {
+	if err := needPinnedShapes(signature, "StableHLO"); err != nil {
 		return err
 	}
 	if err := env.Run(m, pipeline.ToStableHLO...); err != nil {
@@ -41,7 +41,7 @@ func unsaid(body *ir.Block) error {
 	return errors.Join(refusals...)
 }
 
-func needPinnedShapes(signature saved.Signature) error {
+func needPinnedShapes(signature saved.Signature, what string) error {
 	var open, flags []string
 	for i, arg := range signature.Func.Body().Args() {
 		if arg.Type().Static() {
@@ -63,5 +63,5 @@ func needPinnedShapes(signature saved.Signature) error {
 	if len(open) == 0 {
 		return nil
 	}
-	return diag.Errorf("StableHLO needs every size of the inputs, but %s", strings.Join(open, " and ")).Fix("add %s, or other sizes", strings.Join(flags, " "))
+	return diag.Errorf("%s needs every size of the inputs, but %s", what, strings.Join(open, " and ")).Fix("add %s, or other sizes", strings.Join(flags, " "))
 }

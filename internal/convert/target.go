@@ -14,7 +14,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/pipeline"
-	"github.com/tensorlathe/lathe/internal/transform"
 )
 
 // target is a dialect, and the format in which it is written.
@@ -30,7 +29,6 @@ type target struct {
 
 // output is a converted model that is ready to write.
 type output struct {
-	module ir.Module
 	ops    int
 	size   int64 // Or 0 if it is not known until it is written.
 	write  func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
@@ -39,13 +37,13 @@ type output struct {
 var dialects = map[string]target{
 	"stablehlo": {oneSignature: true, lower: toStableHLO, encode: asText},
 	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.ToTF...) }, encode: asText},
-	"tfl":       {builtins: true, lower: toTFLiteText, encode: asText},
+	"tfl":       {builtins: true, lower: pipeline.BuiltinsText, encode: asText},
 }
 
 func targetFor(extension, dialect string) (target, error) {
 	switch {
 	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
-		return target{builtins: true, lower: toTFLite, encode: asFlatbuffer, decode: tflite.Read}, nil
+		return target{builtins: true, lower: pipeline.Builtins, encode: asFlatbuffer, decode: tflite.Read}, nil
 	case extension == ".tflite":
 		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
 	case extension == ".mlirbc" && (dialect == "" || dialect == "stablehlo"):
@@ -65,14 +63,6 @@ func targetFor(extension, dialect string) (target, error) {
 	return found, nil
 }
 
-// toTFLite leaves the builtins of a model that has them as they are, fused cells and 16-bit weights too.
-func toTFLite(env *ir.Env, m ir.Module) error {
-	if tftfl.HasBuiltins(m) {
-		return env.Run(m, transform.InlineAll, tftfl.Select)
-	}
-	return env.Run(m, pipeline.ToTFLite...)
-}
-
 // quantizing returns the target for a model that is to be quantized, which happens to tfl ops.
 func (t target) quantizing(mode quant.Mode) (target, error) {
 	switch {
@@ -83,7 +73,7 @@ func (t target) quantizing(mode quant.Mode) (target, error) {
 	}
 	pinned := t.oneSignature
 	t.lower = func(env *ir.Env, m ir.Module) error {
-		if err := needPinnedShapes(saved.Signatures(m)[0]); err != nil && pinned {
+		if err := needPinnedShapes(saved.Signatures(m)[0], "StableHLO"); err != nil && pinned {
 			return err
 		}
 		if mode == quant.Int8 && !tftfl.HasBuiltins(m) {
@@ -91,7 +81,7 @@ func (t target) quantizing(mode quant.Mode) (target, error) {
 				return err
 			}
 		}
-		return toTFLite(env, m)
+		return pipeline.Builtins(env, m)
 	}
 	return t, nil
 }
@@ -110,19 +100,20 @@ func fuseLSTM(env *ir.Env, m ir.Module) error {
 		Fix("pin the shapes of the inputs with --shape NAME=SIZES, or leave out --fuse-lstm")
 }
 
-func toTFLiteText(env *ir.Env, m ir.Module) error {
-	if err := toTFLite(env, m); err != nil {
+func pipeline.BuiltinsText(env *ir.Env, m ir.Module) error {
+	if err := pipeline.Builtins(env, m); err != nil {
 		return err
 	}
 	return env.Run(m, transform.Conform)
 }
 
-func asFlatbuffer(m ir.Module) (*output, error) {
-	file, err := tflite.Encode(m)
+func asFlatbuffer(m ir.Module) (*output, error) { return flatbuffer(tflite.Encode(m)) }
+
+func flatbuffer(file *tflite.File, err error) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &output{m, file.Ops, file.Size, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
+	return &output{file.Ops, file.Size, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
 		return file.Write(ctx, w, func(done int64) { progress(done, file.Size) })
 	}}, nil
 }
@@ -134,7 +125,7 @@ func asArtifact(m ir.Module) (*output, error) {
 }
 
 func asText(m ir.Module) (*output, error) {
-	out := &output{module: m, write: func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return syntax.Print(w, m) }}
+	out := &output{write: func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return syntax.Print(w, m) }}
 	for fn := range m.Funcs() {
 		for op := range fn.Body().Walk() {
 			if !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) {

@@ -1,55 +1,55 @@
 package inspect
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/cost"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/schedule"
 )
 
-func bytesOf(typ *ir.Type) int64 { return int64(max(typ.Count(), 0)) * int64(typ.DType().Size()) }
-
-// hasFixedCost reports whether every call of a function does the same work.
-func hasFixedCost(fn ir.Func) bool {
-	open := func(v *ir.Value) bool { return !v.Type().Static() }
-	for op := range fn.Body().Ops() {
-		// A reduction's region is arithmetic on scalars, and its op counts that.
-		if len(op.Regions()) > 0 && op.Def.Flops == nil || slices.ContainsFunc(op.Results(), open) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(fn.Body().Args(), open)
+// Cost is that of one call of a signature whose work is always the same.
+type Cost struct {
+	// Flops counts arithmetic, at 2 for a multiply-add. ProductFlops is the part in convolutions and matrix products.
+	Flops               int64 `json:"flops"`
+	ProductFlops        int64 `json:"product_flops"`
+	BytesMoved          int64 `json:"bytes_moved"`
+	PeakActivationBytes int64 `json:"peak_activation_bytes"`
+	// Layers holds the costliest ops, the costliest first.
+	Layers []Layer `json:"layers"`
 }
 
-// flops counts arithmetic, at 2 for a multiply-add and 1 for each element of an elementwise op.
-func flops(fn ir.Func) int64 {
-	var total int64
-	for op := range fn.Body().Ops() {
-		if op.Def.Flops != nil {
-			total += op.Def.Flops(op)
-		} else if op.Has(ir.Elementwise) {
-			total += int64(op.Out(0).Type().Count())
-		}
-	}
-	return total
+// Layer is one op, with what was fused into it.
+type Layer struct {
+	Name       string `json:"name"`
+	Op         string `json:"op"`
+	Flops      int64  `json:"flops"`
+	BytesMoved int64  `json:"bytes_moved"`
 }
 
-// peakActivationBytes returns the most bytes of inputs and results that are alive at once, if the ops run
-// one by one in their order. Weights do not count.
-func peakActivationBytes(fn ir.Func) int64 {
-	var peak, alive int64
-	live := map[*ir.Value]bool{}
-	for op := fn.Body().Last(); op != nil; op = op.Prev() {
-		for _, v := range slices.Concat(op.Operands(), op.Results()) {
-			if !live[v] && v.Constant() == nil {
-				live[v], alive = true, alive+bytesOf(v.Type())
-			}
-		}
-		peak = max(peak, alive)
-		for _, result := range op.Results() {
-			if live[result] {
-				alive -= bytesOf(result.Type())
-			}
-		}
+// costOf counts the ops that a TFLite file would hold, whose layers are fused. For a model that has no such
+// form it counts the optimized function. It returns nil if the work varies.
+func costOf(ctx context.Context, source ir.Module, key string, optimized ir.Func, layers int) *Cost {
+	m, body := source.Clone(), optimized.Body()
+	if slices.ContainsFunc(body.Args(), func(v *ir.Value) bool { return !v.Type().Static() }) {
+		return nil
 	}
-	return peak
+	if format.Keep(m, key); pipeline.Builtins(pipeline.NewEnv(ctx), m) == nil {
+		body = saved.Signatures(m)[0].Func.Body()
+	}
+	if !cost.Fixed(body) {
+		return nil
+	}
+	total, all := cost.OfBlock(body), []Layer{}
+	for _, op := range cost.Steps(body) {
+		own := cost.Of(op)
+		all = append(all, Layer{op.Loc.String(), op.Def.ShortName(), own.Flops, own.Bytes})
+	}
+	slices.SortStableFunc(all, func(a, b Layer) int { return cmp.Or(cmp.Compare(b.Flops, a.Flops), cmp.Compare(b.BytesMoved, a.BytesMoved)) })
+	return &Cost{total.Flops, total.Products, total.Bytes, schedule.Peak(body), all[:min(layers, len(all))]}
 }

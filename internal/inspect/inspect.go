@@ -31,9 +31,8 @@ type Signature struct {
 	Ops map[string]int `json:"ops"`
 	// Placement divides Ops among the keys lowers, host and unsupported.
 	Placement map[string]map[string]int `json:"placement,omitempty"`
-	// The costs are nil unless all shapes are known, and there is no loop or branch.
-	Flops               *int64 `json:"flops,omitempty"`
-	PeakActivationBytes *int64 `json:"peak_activation_bytes,omitempty"`
+	// Cost is nil unless all shapes are known, and there is no loop or branch.
+	*Cost
 	// Refusal says why lathe cannot run the signature, if it cannot.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -47,7 +46,7 @@ type Tensor struct {
 }
 
 func describe(name string, typ *ir.Type) Tensor {
-	described := Tensor{name, typ.Elem().Describe(), typ.Shape(), bytesOf(typ)}
+	described := Tensor{name, typ.Elem().Describe(), typ.Shape(), typ.LeastBytes()}
 	if typ.Elem() == ir.UnknownElem {
 		described.DType = "unknown"
 	}
@@ -62,8 +61,8 @@ func describeAll(names []string, values []*ir.Value) []Tensor {
 	return described
 }
 
-// Open describes the model, or the checkpoint, with this name.
-func Open(ctx context.Context, fsys fs.FS, name string, options format.Options) (report *Report, err error) {
+// Open describes the model, or the checkpoint, with this name. It lists at most this many layers of each signature.
+func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, layers int) (report *Report, err error) {
 	defer diag.Catch(&err)
 	if prefix, ok := format.Checkpoint(fsys, name); ok {
 		diag.Require(len(options.Tags)+len(options.Feeds)+len(options.Fetches)+len(options.Shapes)+len(options.Signatures) == 0,
@@ -79,16 +78,17 @@ func Open(ctx context.Context, fsys fs.FS, name string, options format.Options) 
 	for key, refusal := range model.Refused {
 		report.Signatures[key] = &Signature{Inputs: []Tensor{}, Outputs: []Tensor{}, Refusal: refusal.Error()}
 	}
+	source := model.Module.Clone()
 	if err := pipeline.NewEnv(ctx).Run(model.Module, pipeline.Flatten...); err != nil {
 		return nil, err
 	}
 	for _, signature := range saved.Signatures(model.Module) {
-		report.Signatures[signature.Key] = ofSignature(ctx, signature)
+		report.Signatures[signature.Key] = ofSignature(ctx, source, signature, layers)
 	}
 	return report, ctx.Err()
 }
 
-func ofSignature(ctx context.Context, signature saved.Signature) *Signature {
+func ofSignature(ctx context.Context, source ir.Module, signature saved.Signature, layers int) *Signature {
 	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}, Placement: map[string]map[string]int{}}
 	for op := range signature.Func.Body().Walk() {
 		if !op.Has(ir.Terminator) && !op.Has(ir.ConstantLike) {
@@ -107,8 +107,8 @@ func ofSignature(ctx context.Context, signature saved.Signature) *Signature {
 	}
 	if err != nil {
 		described.Refusal = err.Error()
-	} else if hasFixedCost(fn) {
-		described.Flops, described.PeakActivationBytes = new(flops(fn)), new(peakActivationBytes(fn))
+	} else {
+		described.Cost = costOf(ctx, source, signature.Key, fn, layers)
 	}
 	return described
 }

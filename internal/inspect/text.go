@@ -45,14 +45,32 @@ func (s *Signature) writeText(w io.Writer) {
 	switch {
 	case s.Refusal != "":
 		fmt.Fprintf(w, "  refused\t%s\n", strings.ReplaceAll(s.Refusal, "\n", "\n  \t"))
-	case s.Flops != nil:
-		fmt.Fprintf(w, "  cost\t%s a call, %s of activations at the peak\n",
-			humanize.SIWithDigits(float64(*s.Flops), 2, "FLOP"), humanize.IBytes(uint64(*s.PeakActivationBytes)))
+	case s.Cost != nil:
+		s.Cost.writeText(w)
 	case slices.ContainsFunc(s.Inputs, Tensor.isOpen):
 		fmt.Fprintln(w, "  cost\tdepends on the inputs' shapes: pin them with --shape")
 	default:
 		fmt.Fprintln(w, "  cost\tdepends on the inputs' values")
 	}
+}
+
+func (c *Cost) writeText(w io.Writer) {
+	fmt.Fprintf(w, "  cost\t%s a call, of which %s in convolutions and matmuls\n", flopsText(c.Flops), flopsText(c.ProductFlops))
+	fmt.Fprintf(w, "  memory\t%s moved, and %s of activations at the peak\n", humanize.IBytes(uint64(c.BytesMoved)), humanize.IBytes(uint64(c.PeakActivationBytes)))
+	if len(c.Layers) > 0 {
+		fmt.Fprintln(w, "\n  share\tarithmetic\tmoved\top\tlayer")
+	}
+	for _, l := range c.Layers {
+		fmt.Fprintf(w, "  %.1f%%\t%s\t%s\t%s\t%s\n", 100*float64(l.Flops)/float64(max(c.Flops, 1)), flopsText(l.Flops), humanize.IBytes(uint64(l.BytesMoved)), l.Op, l.Name)
+	}
+}
+
+// flopsText counts in millions from ten million on, so that models compare at a glance.
+func flopsText(flops int64) string {
+	if flops < 1e7 {
+		return humanize.SIWithDigits(float64(flops), 2, "FLOP")
+	}
+	return humanize.Comma((flops+5e5)/1e6) + " MFLOP"
 }
 
 func (t Tensor) isOpen() bool { return t.Shape == nil || slices.Contains(t.Shape, -1) }

@@ -64,6 +64,8 @@ type Def struct {
 	Verify func(*Op)
 	// Flops, if set, counts the arithmetic of an op whose shapes are known, at 2 for a multiply-add.
 	Flops func(*Op) int64
+	// Moves, if set, counts the bytes that the op reads and writes, where that is not all of its tensors.
+	Moves func(*Op) int64
 
 	inputs, outputs []Port
 	registered      bool

@@ -98,3 +98,25 @@ func Sum(sizes ...int) int {
 	}
 	return sum
 }
+
+// LeastCount returns the number of elements if each open size is 1. Costs are counted by that.
+func (t *Type) LeastCount() int64 {
+	count := int64(1)
+	for _, size := range t.shape {
+		if size != Dynamic {
+			count *= int64(size)
+		}
+	}
+	return count
+}
+
+// LeastBytes is LeastCount in bytes. It is 0 for anything but a tensor of numbers.
+func (t *Type) LeastBytes() int64 {
+	if t.kind != TensorKind || !t.IsNumeric() {
+		return 0
+	}
+	if t.Width() == 4 {
+		return (t.LeastCount() + 1) / 2
+	}
+	return t.LeastCount() * int64((t.Width()+7)/8)
+}

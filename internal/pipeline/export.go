@@ -6,6 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/lower/hlotf"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
+	"github.com/tensorlathe/lathe/internal/schedule"
 	"github.com/tensorlathe/lathe/internal/transform"
 	"github.com/tensorlathe/lathe/internal/transform/decompose"
 	"github.com/tensorlathe/lathe/internal/transform/state"
@@ -40,6 +41,7 @@ var ToTFLite = slices.Concat(
 		transform.CSE,
 		transform.RemoveDeadCode,
 		transform.CheckLimits,
+		schedule.Order,
 	},
 )
 

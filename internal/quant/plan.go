@@ -65,7 +65,7 @@ func (s *study) keptFloat() map[*ir.Op]bool {
 			}
 		}
 		if !found {
-			diag.Throw(diag.Errorf("no node's name fits %q, so none would be kept in float", pattern).Fix("see the names with lathe inspect --layers 1000"))
+			diag.Throw(diag.Errorf("no node's name fits %q, so none would be kept in float", pattern).Fix("see the names with lathe report"))
 		}
 	}
 	return kept

@@ -100,7 +100,10 @@ func (c *cluster) compile(ctx context.Context, inputs []*tensor.Tensor) *program
 		}
 		p.dtypes = append(p.dtypes, result.Type().DType())
 	}
-	fn.Attrs = c.state.With("sym_name", fn.Name())
-	p.Program = diag.Must(c.engine.device.Compile(ctx, fn))
+	if fn.Attrs = c.state.With("sym_name", fn.Name()); c.engine.config.MemoryBudget > 0 {
+		p.Program = c.engine.compileWithin(ctx, fn)
+	} else {
+		p.Program = diag.Must(c.engine.device.Compile(ctx, fn))
+	}
 	return p
 }

@@ -26,6 +26,8 @@ type Config struct {
 	Device  Device // By default CPU.
 	Threads int    // By default as many as Go uses.
 	Files   fs.FS  // Where the model's assets are.
+	// MemoryBudget, if it is not 0, bounds the bytes of a compiled program's inputs, outputs and temporaries.
+	MemoryBudget int64
 	// Env, if set, makes the environments in which passes run, in place of pipeline.NewEnv.
 	Env func(context.Context) *ir.Env
 }
@@ -36,6 +38,7 @@ type engine struct {
 	limits     limit.Limits // Those of the context in which the model was loaded.
 	device     backend.Device
 	cache      *cache
+	fitted fittings
 	signatures map[string]*Signature
 	source     ir.Module     // Never changed.
 	initial    host.Snapshot // What Reset gives.

@@ -43,7 +43,9 @@ func New(threads int, target plan.Target, compile Compiler) *Device {
 // Compile implements backend.Device.
 func (d *Device) Compile(ctx context.Context, fn ir.Func) (compiled backend.Program, err error) {
 	defer diag.Catch(&err)
-	return d.link(ctx, plan.Build(fn.Body(), d.target), &memory.Slabs{}), nil
+	target := d.target
+	target.InOrder, _ = fn.Attrs[backend.InOrder].(bool)
+	return d.link(ctx, plan.Build(fn.Body(), target), &memory.Slabs{}), nil
 }
 
 // Close implements backend.Device. Memory goes when the programs do.

@@ -83,6 +83,11 @@ func (f *fuser) earlier(a, b int) int {
 	return cmp.Or(cmp.Compare(f.turns[a].place, f.turns[b].place), cmp.Compare(f.turns[a].rank, f.turns[b].rank))
 }
 
+// mayWait reports whether the step at one place may be put off until a later one.
+func (f *fuser) mayWait(from, until int) bool {
+	return !f.target.InOrder || !slices.ContainsFunc(f.steps[from+1:until], func(step Step) bool { return step != nil })
+}
+
 // elementwise returns the step at a place if it is a nest with one store and no reduction.
 func (f *fuser) elementwise(place int) (*Nest, bool) {
 	n, ok := f.steps[place].(*Nest)
@@ -124,6 +129,9 @@ func (f *fuser) intoReaders(place int) {
 		return
 	}
 	readers, ok := f.partners(producer, f.readers[out.Buffer])
+	for reader := range readers {
+		ok = ok && (producer.isCopy() || producer.isFree() || f.mayWait(place, reader))
+	}
 	if !ok {
 		return
 	}
@@ -215,8 +223,8 @@ func (f *fuser) intoWriters(place int) {
 		writers, ok := f.partners(consumer, f.writers[operand.Buffer])
 		epilogue := consumer.clone()
 		epilogue.simplify(operand)
-		for _, writer := range writers {
-			ok = ok && writer.finishWith(epilogue)
+		for from, writer := range writers {
+			ok = ok && f.mayWait(from, place) && writer.finishWith(epilogue)
 		}
 		if !ok {
 			continue

@@ -33,6 +33,8 @@ type Target struct {
 	Cache int
 	// Brief says that the plan will run only a few times, so that strips and Winograd's method cannot pay.
 	Brief bool
+	// InOrder says that no work may be put off past other work; see backend.InOrder.
+	InOrder bool
 	// Pairs says that products of int16 with constants are fast. ByteData is the type of the bytes whose
 	// products with constant int8 are faster still, or 0.
 	Pairs    bool

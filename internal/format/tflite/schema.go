@@ -16,6 +16,8 @@ import (
 const (
 	identifier    = "TFL3"
 	schemaVersion = 3
+	// arenaEntry is the entry of the metadata from which TFLite Micro takes its tensors' offsets.
+	arenaEntry = "OfflineMemoryAllocation"
 	// customCode is the code of ops that go by a name, and lastShortCode the greatest that the byte-sized
 	// field of older readers holds.
 	customCode, lastShortCode = 32, 127

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func giving(constants ...*ir.Constant) ir.Module {
 func bytesOf(t *testing.T, m ir.Module, limit int64) []byte {
 	t.Helper()
 	var data bytes.Buffer
-	file, err := encode(m, limit)
+	file, err := encode(m, nil, limit)
 	if err == nil {
 		err = file.Write(t.Context(), &data, nil)
 	}
@@ -86,6 +87,20 @@ func TestMetadataAndAttachmentsSurvive(t *testing.T) {
 	}
 	if got := ir.Key(read.Attrs[tfl.Attachments]); got != ir.Key(m.Attrs[tfl.Attachments]) {
 		t.Errorf("the attachments are %s", got)
+	}
+}
+
+func TestArenaPlanHasAnOffsetForEachTensor(t *testing.T) {
+	m := giving(ir.ConstantOf(dense.Vector[float32](1, 2)))
+	end := First(m).Func.Body().Last()
+	end.SetIn(0, ir.Before(end).MakeTyped(tfl.Neg, end.In(0).Type(), nil, end.In(0)))
+	var data bytes.Buffer
+	diag.Must(0, diag.Must(EncodeWithArena(m, map[*ir.Value]int64{end.In(0): 48})).Write(t.Context(), &data, nil))
+	root := rootOf(data.Bytes())
+	entry := portsIn(root.children(modelMetadata))[0]
+	plan := dense.View[int32](bytes.Clone(root.children(modelBuffers)[entry.tensor].raw(bufferData, 1)))
+	if entry.name != "OfflineMemoryAllocation" || !slices.Equal(plan, []int32{1, 1, 2, -1, 48}) {
+		t.Errorf("%s holds %v", entry.name, plan)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
@@ -22,6 +23,9 @@ type writer struct {
 	ports   map[int][2][]int
 	buffers buffers
 	ops     int
+	// arena holds the offset of each value that has one, and offsets those of each subgraph's tensors.
+	arena   map[*ir.Value]int64
+	offsets [][]int32
 	faults  []error
 }
 
@@ -34,19 +38,26 @@ type code struct {
 
 // Encode lays a module of tfl ops out as a file, without reading its weights. It refuses each op that
 // the stock kernels would not run.
-func Encode(m ir.Module) (*File, error) { return encode(m, maxFlatbuffer) }
+func Encode(m ir.Module) (*File, error) { return encode(m, nil, maxFlatbuffer) }
 
-func encode(m ir.Module, limit int64) (file *File, err error) {
-	defer diag.Catch(&err)
-	w := &writer{builder: builder{flatbuffers.NewBuilder(1 << 16)}, symbols: m.Symbols(), functions: map[*ir.Op]int{}, ports: map[int][2][]int{}}
-	// An interpreter that is not told a signature runs the first subgraph.
+// EncodeWithArena is Encode for a file that tells TFLite Micro where in its arena these values lie.
+func EncodeWithArena(m ir.Module, offsets map[*ir.Value]int64) (*File, error) {
+	return encode(m, offsets, maxFlatbuffer)
+}
+
+// First returns the signature of a file's first subgraph, which an interpreter runs if it is told no other.
+func First(m ir.Module) saved.Signature {
 	signatures := saved.Signatures(m)
 	diag.Require(len(signatures) > 0, "the model has no signatures")
-	if i := slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Key == "serving_default" }); i >= 0 {
-		w.function(signatures[i].Func)
-	}
+	return signatures[max(slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Key == "serving_default" }), 0)]
+}
+
+func encode(m ir.Module, arena map[*ir.Value]int64, limit int64) (file *File, err error) {
+	defer diag.Catch(&err)
+	w := &writer{builder: builder{flatbuffers.NewBuilder(1 << 16)}, symbols: m.Symbols(), functions: map[*ir.Op]int{}, ports: map[int][2][]int{}, arena: arena}
+	w.function(First(m).Func)
 	var signatureTables, metadataTables []offset
-	for _, signature := range signatures {
+	for _, signature := range saved.Signatures(m) {
 		signatureTables = append(signatureTables, w.signature(signature))
 	}
 	if len(w.faults) > 0 {
@@ -56,6 +67,12 @@ func encode(m ir.Module, limit int64) (file *File, err error) {
 	for _, name := range metadata.Names() {
 		contents, _ := metadata[name].(string)
 		metadataTables = append(metadataTables, w.entry(name, w.buffers.addBytes([]byte(contents))))
+	}
+	if arena != nil {
+		const version = 1
+		all := slices.Concat(w.offsets...)
+		plan := append([]int32{version, int32(len(w.subgraphs)), int32(len(all))}, all...)
+		metadataTables = append(metadataTables, w.entry(arenaEntry, w.buffers.addBytes(dense.Bytes(plan))))
 	}
 	model := slots{
 		modelVersion:     schemaVersion,

@@ -1,6 +1,7 @@
 package tflite
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -22,7 +23,7 @@ type subgraphWriter struct {
 }
 
 func (w *writer) newSubgraph() *subgraphWriter {
-	w.subgraphs = append(w.subgraphs, 0)
+	w.subgraphs, w.offsets = append(w.subgraphs, 0), append(w.offsets, nil)
 	return &subgraphWriter{
 		writer: w, index: len(w.subgraphs) - 1,
 		indices: map[*ir.Value]int{}, constants: map[string]int{}, given: map[*ir.Value]string{}, taken: map[string]int{},
@@ -44,6 +45,13 @@ func (g *subgraphWriter) write(name string, block *ir.Block, takes, gives []*ir.
 		}
 	}
 	g.try(block.Parent().Loc, func() { outputs = g.tensorsOf(gives) })
+	g.offsets[g.index] = slices.Repeat([]int32{-1}, len(g.tensors))
+	for v, index := range g.indices {
+		if offset, planned := g.arena[v]; planned && !slices.ContainsFunc(v.Uses(), isState) {
+			diag.Require(offset <= math.MaxInt32, "an arena of more than 2 GiB cannot be planned")
+			g.offsets[g.index][index] = int32(offset)
+		}
+	}
 	g.ops += len(g.operators)
 	g.ports[g.index] = [2][]int{inputs, outputs}
 	g.subgraphs[g.index] = g.table(slots{

@@ -1,0 +1,49 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/cost"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
+	"github.com/tensorlathe/lathe/internal/transform"
+)
+
+// Builtins turns an imported module into tfl ops. A model that has them keeps them as they are, with its
+// fused cells and its quantized types.
+func Builtins(env *ir.Env, m ir.Module) error {
+	if !tftfl.HasBuiltins(m) {
+		return env.Run(m, ToTFLite...)
+	}
+	if err := env.Run(m, transform.InlineAll, transform.RemoveDeadSymbols, tftfl.Select); err != nil {
+		return err
+	}
+	for _, s := range saved.Signatures(m) {
+		if open := cost.FirstOpen(s.Func.Body()); open != nil && open.Producer() != nil {
+			refineShapes(env, m, s.Func)
+		}
+	}
+	return nil
+}
+
+// refineShapes finds the sizes that follow from pinned inputs. Builtins have no shape rules, so it asks
+// those of a lifted copy that returns every value. If that fails, the sizes stay open.
+func refineShapes(env *ir.Env, m ir.Module, fn ir.Func) {
+	var values []*ir.Value
+	for _, op := range cost.Steps(fn.Body()) {
+		values = append(values, slices.DeleteFunc(slices.Clone(op.Results()), func(v *ir.Value) bool { return !v.Type().IsNumeric() })...)
+	}
+	mapping := ir.Mapping{}
+	lifted := ir.Module{Op: m.Op.Clone(mapping)}
+	body := lifted.Symbols().Func(ir.Symbol(fn.Name())).Body()
+	body.Last().SetOperands(mapping.All(values))
+	if env.Run(lifted, slices.Concat(Flatten, []*ir.Pass{transform.InferShapes})...) != nil {
+		return
+	}
+	for i, v := range body.Returned() {
+		if v.Type().Static() && !values[i].Type().Static() {
+			values[i].SetType(values[i].Type().WithShape(v.Shape()...))
+		}
+	}
+}
