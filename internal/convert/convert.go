@@ -19,6 +19,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/placement"
 	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/internal/quant"
 )
@@ -33,6 +34,7 @@ type Options struct {
 	// FuseLSTM asks for TFLite's fused op in place of the loops that spell an LSTM.
 	FuseLSTM bool
 	Quantize quant.Options
+	Fitting
 	// NoCheck leaves out the comparison of the output's results with the source's.
 	NoCheck bool
 	// Inputs are for that comparison. If they are nil it makes some up.
@@ -50,7 +52,10 @@ type Report struct {
 	// Qualities holds the error of each output of a quantized model. Raised counts the ops that a least SQNR
 	// left in higher precision.
 	Qualities []quant.Quality
-	Raised int
+	Raised    int
+	// Fits says what Fitting did to each signature, and Arena is the size of the arena that it planned.
+	Fits  []Fit
+	Arena int64
 }
 
 // File converts a model, which it leaves as it is, and writes it to a path whose extension says the
@@ -70,16 +75,17 @@ func (j *job) run(ctx context.Context, path string) (report Report, err error) {
 		cancel()
 		wait() // Only a refusal, which says more, leaves the source running.
 	}()
-	m, env := j.source.Clone(), j.env(ctx)
-	if err := j.target.lower(env, m); err != nil {
+	m, verify, err := j.build(ctx, verify, &report)
+	if err != nil {
 		return report, err
 	}
-	if j.Quantize.Mode != "" {
-		if m, verify, err = j.quantize(env, m, verify, &report); err != nil {
-			return report, err
-		}
-	}
 	restoreRepeats(m, repeats)
+	if j.targets != nil {
+		placement.Record(m)
+	}
+	if j.PlanArena {
+		j.target.encode = func(m ir.Module) (*output, error) { return withArena(m, &report) }
+	}
 	out := diag.Must(j.target.encode(m))
 	write := func(w io.Writer) error {
 		return out.write(ctx, w, func(done, total int64) { j.progress("writing", done, total) })
@@ -98,6 +104,31 @@ func (j *job) run(ctx context.Context, path string) (report Report, err error) {
 	err = files.Replace(path, func(w io.Writer) error { return write(io.MultiWriter(w, counted)) })
 	report.Ops, report.Bytes = out.ops, counted.bytes
 	return report, err
+}
+
+// Builtins returns the module that File would write to a .tflite file, without checking it.
+func Builtins(ctx context.Context, model *format.Model, options Options) (m ir.Module, report Report, err error) {
+	defer diag.Catch(&err)
+	m, measure, err := diag.Must(newJob(model, ".tflite", options)).build(ctx, nil, &report)
+	if err == nil && measure != nil {
+		err = measure(m)
+	}
+	return m, report, err
+}
+
+// build returns the module to write, and the judge of that.
+func (j *job) build(ctx context.Context, verify judge, report *Report) (m ir.Module, _ judge, err error) {
+	m, env := j.source.Clone(), j.env(ctx)
+	if err := j.target.lower(env, m); err != nil {
+		return m, nil, err
+	}
+	if j.Quantize.Mode != "" {
+		if m, verify, err = j.quantize(env, m, verify, report); err != nil {
+			return m, nil, err
+		}
+	}
+	report.Fits, err = j.fit(ctx, m)
+	return m, verify, err
 }
 
 // judge returns an error if a module that was made of the source must not be written.
@@ -182,6 +213,7 @@ type job struct {
 	source   ir.Module // With only the signatures to convert.
 	target   target
 	disabled []*ir.Pass
+	targets  []*placement.Target
 }
 
 func newJob(model *format.Model, path string, options Options) (*job, error) {
@@ -205,6 +237,14 @@ func newJob(model *format.Model, path string, options Options) (*job, error) {
 		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).Fix("the optional ones are %s", optionalPasses())
 	}
 	j := &job{Options: options, model: model, source: model.Module.Clone(), target: target, disabled: disabled}
+	if options.wanted() && !target.builtins || options.PlanArena && !strings.EqualFold(filepath.Ext(path), ".tflite") {
+		return nil, diag.Errorf("targets, a memory budget and an arena apply only to TFLite").Fix("name an output that ends in .tflite")
+	}
+	if options.Targets != nil {
+		if j.targets, err = placement.Targets(options.Targets...); err != nil {
+			return nil, err
+		}
+	}
 	if options.FuseLSTM {
 		if !target.builtins {
 			return nil, diag.Errorf("only TFLite has a fused LSTM").Fix("name an output that ends in .tflite")
@@ -251,4 +291,3 @@ func (j *job) env(ctx context.Context) *ir.Env {
 	env.Skip = func(pass *ir.Pass) bool { return slices.Contains(j.disabled, pass) }
 	return env
 }
-

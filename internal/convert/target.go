@@ -5,15 +5,16 @@ import (
 	"io"
 
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
-	"github.com/tensorlathe/lathe/internal/quant"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/format/vhlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/quant"
+	"github.com/tensorlathe/lathe/internal/transform"
 )
 
 // target is a dialect, and the format in which it is written.
@@ -29,15 +30,15 @@ type target struct {
 
 // output is a converted model that is ready to write.
 type output struct {
-	ops    int
-	size   int64 // Or 0 if it is not known until it is written.
-	write  func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
+	ops   int
+	size  int64 // Or 0 if it is not known until it is written.
+	write func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
 }
 
 var dialects = map[string]target{
 	"stablehlo": {oneSignature: true, lower: toStableHLO, encode: asText},
 	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.ToTF...) }, encode: asText},
-	"tfl":       {builtins: true, lower: pipeline.BuiltinsText, encode: asText},
+	"tfl":       {builtins: true, lower: toBuiltinsText, encode: asText},
 }
 
 func targetFor(extension, dialect string) (target, error) {
@@ -100,7 +101,7 @@ func fuseLSTM(env *ir.Env, m ir.Module) error {
 		Fix("pin the shapes of the inputs with --shape NAME=SIZES, or leave out --fuse-lstm")
 }
 
-func pipeline.BuiltinsText(env *ir.Env, m ir.Module) error {
+func toBuiltinsText(env *ir.Env, m ir.Module) error {
 	if err := pipeline.Builtins(env, m); err != nil {
 		return err
 	}

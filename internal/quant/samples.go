@@ -44,6 +44,17 @@ func suitesOf(m ir.Module, data probe.Tensors) (suites []*suite, err error) {
 	return suites, nil
 }
 
+// FirstSample returns the inputs of the first call that calibration data holds for a signature, or nil.
+func FirstSample(s saved.Signature, data probe.Tensors) probe.Tensors {
+	if slices.ContainsFunc(s.Inputs, func(name string) bool { return data[name] == nil }) {
+		return nil
+	}
+	if calls, err := split(s, data); err == nil && len(calls) > 0 {
+		return calls[0].Inputs
+	}
+	return nil
+}
+
 func split(s saved.Signature, data probe.Tensors) (calls []probe.Call, err error) {
 	for i, name := range s.Inputs {
 		samples, err := samplesOf(name, data[name], s.Func.Body().Args()[i].Type())

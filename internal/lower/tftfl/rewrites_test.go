@@ -40,7 +40,7 @@ func TestFusions(t *testing.T) {
 		}),
 		"l2 norm":            unary("l2_normalization", rows, func(g *Graph, x *ir.Value) *ir.Value { return norm(g, x, -1) }),
 		"l2 norm of columns": unary("square sum maximum rsqrt mul", []int{3, 1}, func(g *Graph, x *ir.Value) *ir.Value { return norm(g, x, 0) }),
-		"layer norm": unary("mean logistic sub mul add", rows, func(g *Graph, x *ir.Value) *ir.Value {
+		"layer norm": unary("mean sub logistic mul add", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			mean := g.Op(tf.Mean, ir.Attrs{"keep_dims": true}, x, []int{1})
 			scale := g.Op(tf.Sigmoid, x)
 			return g.Op(tf.AddV2, g.Op(tf.Mul, x, scale), g.Op(tf.AddV2, g.Op(tf.Mul, g.Op(tf.Neg, mean), scale), g.Weights(4)))
@@ -51,7 +51,7 @@ func TestFusions(t *testing.T) {
 		"dense layer on regrouped rows": unary("reshape fully_connected reshape", []int{2, 3, 4}, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.Reshape, g.Op(tf.MatMul, g.Op(tf.Reshape, x, []int{6, 4}), g.Weights(4, 4)), []int{3, 2, 4})
 		}),
-		"axis restored": unary("mean", rows, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{-1}), 1) }),
+		"axis restored":    unary("mean", rows, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{-1}), 1) }),
 		"other axis added": unary("mean reshape", rows, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{1}), 0) }),
 		"layer": unary("fully_connected", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.Relu6, g.Op(tf.BiasAdd, g.Op(tf.MatMul, x, g.Weights(4, 1)), g.Weights(1)))

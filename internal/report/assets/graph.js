@@ -22,7 +22,7 @@ const graph = (() => {
       svg("title", {}, layer.name),
       svg("rect", { class: "box", width, height, rx: layer.port ? 14 : 4 }),
       svg("rect", { class: "heat", y: height - 3, width: (width * workOf(layer)) / most, height: 3 }),
-      svg("text", { x: 12, y: 16 }, clipped(brief(layer.name), 28)),
+      svg("text", { x: 12, y: 16 }, clipped(brief(layer.name), 26)),
       svg("text", { class: "kind", x: 12, y: 31 }, kind.length > 33 ? kind.slice(0, 32) + "…" : kind));
     layer.ops.forEach((op, j) => {
       const share = height / layer.ops.length;
