@@ -88,3 +88,10 @@ func TestVerifierFaultsShowTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestACommentEndsAtAnyLineEnd(t *testing.T) {
+	const text = "// A comment.\nfunc.func @f() { return }"
+	if got := reprinted(t, strings.ReplaceAll(text, "\n", "\r")); got != reprinted(t, text) {
+		t.Errorf("got %s", got)
+	}
+}

@@ -72,7 +72,7 @@ func (s *scanner) here() int {
 		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
 			s.pos++
 		case c == '/' && s.adjacent("//"):
-			s.run(func(c byte) bool { return c != '\n' })
+			s.run(func(c byte) bool { return c != '\n' && c != '\r' })
 		default:
 			return s.pos
 		}
