@@ -60,6 +60,11 @@ func All(input *Tensor, reductionIndices *Tensor, attrs ...Attrs) *Tensor {
 	return single("All", Attrs{}.merged(attrs), input, reductionIndices)
 }
 
+// AllToAll: Sends a part along split_dimension to each of the group, and joins what arrives along concat_dimension.
+func AllToAll(input *Tensor, groupAssignment *Tensor, concatDimension int, splitDimension int, splitCount int) *Tensor {
+	return single("AllToAll", Attrs{}.With("concat_dimension", concatDimension).With("split_dimension", splitDimension).With("split_count", splitCount), input, groupAssignment)
+}
+
 // Angle: The argument of a complex number.
 //
 // Optional attributes: Tout.
@@ -394,6 +399,11 @@ func ClipByValue(t *Tensor, clipValueMin *Tensor, clipValueMax *Tensor) *Tensor 
 	return single("ClipByValue", Attrs{}, t, clipValueMin, clipValueMax)
 }
 
+// CollectivePermute: The input of the replica that sends here, or else zeros.
+func CollectivePermute(input *Tensor, sourceTargetPairs *Tensor) *Tensor {
+	return single("CollectivePermute", Attrs{}, input, sourceTargetPairs)
+}
+
 // CombinedNonMaxSuppression: Non-max suppression for each class of each image, keeping the best of all classes.
 //
 // Optional attributes: pad_per_class, clip_boxes.
@@ -504,6 +514,11 @@ func CropAndResize(image *Tensor, boxes *Tensor, boxInd *Tensor, cropSize *Tenso
 // Cross: The cross products of vectors of three elements.
 func Cross(a *Tensor, b *Tensor) *Tensor {
 	return single("Cross", Attrs{}, a, b)
+}
+
+// CrossReplicaSum: The sum over the group.
+func CrossReplicaSum(input *Tensor, groupAssignment *Tensor) *Tensor {
+	return single("CrossReplicaSum", Attrs{}, input, groupAssignment)
 }
 
 // Cumprod: Running products.
@@ -2683,9 +2698,45 @@ func Xdivy(x *Tensor, y *Tensor) *Tensor {
 	return single("Xdivy", Attrs{}, x, y)
 }
 
+// XlaAllReduce: Combines the group's inputs by reduce_op.
+func XlaAllReduce(input *Tensor, groupAssignment *Tensor, reduceOp string, mode string) *Tensor {
+	return single("XlaAllReduce", Attrs{}.With("reduce_op", reduceOp).With("mode", mode), input, groupAssignment)
+}
+
+// XlaCallModule: Runs the main function of the StableHLO portable artifact in module.
+//
+// Optional attributes: dim_args_spec, platforms, function_list, has_token_input_output, disabled_checks.
+func XlaCallModule(args []*Tensor, version int, module string, sout []tensor.Shape, tout []tensor.DType, attrs ...Attrs) []*Tensor {
+	results := several("XlaCallModule", Attrs{}.With("version", version).With("module", module).With("Sout", sout).With("Tout", tout).merged(attrs), slices.Concat(args)...)
+	return results.run(len(tout))
+}
+
 // XlaDynamicUpdateSlice: The input with update written at indices, which are clamped so that it fits.
 func XlaDynamicUpdateSlice(input *Tensor, update *Tensor, indices *Tensor) *Tensor {
 	return single("XlaDynamicUpdateSlice", Attrs{}, input, update, indices)
+}
+
+// XlaOptimizationBarrier: Its inputs.
+func XlaOptimizationBarrier(input []*Tensor) []*Tensor {
+	results := several("XlaOptimizationBarrier", Attrs{}, slices.Concat(input)...)
+	return results.run(len(input))
+}
+
+// XlaSetBound: Its input, which is at most bound.
+func XlaSetBound(input *Tensor, bound *Tensor) *Tensor {
+	return single("XlaSetBound", Attrs{}, input, bound)
+}
+
+// XlaSetDynamicDimensionSize: The first size elements along the axis dim_index; the others are padding.
+func XlaSetDynamicDimensionSize(input *Tensor, dimIndex *Tensor, size *Tensor) *Tensor {
+	return single("XlaSetDynamicDimensionSize", Attrs{}, input, dimIndex, size)
+}
+
+// XlaSharding: Its input, which is spread over cores as sharding says.
+//
+// Optional attributes: sharding, unspecified_dims.
+func XlaSharding(input *Tensor, attrs ...Attrs) *Tensor {
+	return single("XlaSharding", Attrs{}.merged(attrs), input)
 }
 
 // Xlog1py: x*ln(1+y), or 0 where x is 0.

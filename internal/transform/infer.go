@@ -106,7 +106,7 @@ func (s *inference) simplify(op *ir.Op) {
 	}
 	forwards := op.Has(ir.Forwards) || op.Is(tf.ToBool)
 	for i, result := range op.Results() {
-		if forwards && op.In(i).Type() == result.Type() {
+		if (forwards || s.keepsShape(op)) && op.In(i).Type() == result.Type() {
 			result.ReplaceUses(op.In(i))
 		} else if known := s.knownInts(result); known != nil {
 			result.ReplaceUses(constantFor(op, known))
@@ -118,6 +118,11 @@ func (s *inference) simplify(op *ir.Op) {
 	if values := folded(s.env, op, ir.SmallConstant); values != nil {
 		replaceUses(op.Results(), values)
 	}
+}
+
+// keepsShape reports whether op broadcasts to the open sizes that its operand has already.
+func (s *inference) keepsShape(op *ir.Op) bool {
+	return op.Is(tf.BroadcastTo) && op.In(0).Type().Ranked() && slices.Equal(s.facts.Shape(op.In(0)), s.facts.Shape(op.Out(0)))
 }
 
 // knownInts returns the value of a shape vector whose elements are all known, or nil.

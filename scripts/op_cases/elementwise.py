@@ -1,5 +1,8 @@
 """Functions of elements, and reductions."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -118,3 +121,13 @@ case("logsumexp", lambda x: tf.reduce_logsumexp(x, 1), normal(3, 4), grad=True)
 for name in "Igamma", "Igammac":
     op(name, uniform(0.1, 30, 5, 1, dtype="float64"), uniform(0, 30, 7, dtype="float64"))
 op("Betainc", uniform(0.1, 9, 17), uniform(0.1, 9, 17), uniform(0, 1, 17))
+
+
+def dequantized(x: Any, low: Any, high: Any, **attrs: Any) -> Any:
+    return tf.raw_ops.Dequantize(input=tf.bitcast(x, "q" + x.dtype.name), min_range=low, max_range=high, **attrs)
+
+
+for mode in "MIN_COMBINED", "MIN_FIRST", "SCALED":
+    for dtype in "uint8", "int8":
+        case("Dequantize", partial(dequantized, mode=mode), integers(0, 256, 9).astype(dtype), f32(-1.3), f32(0.6))
+case("Dequantize", partial(dequantized, mode="SCALED", axis=0, narrow_range=True), integers(-127, 128, 2, 3, dtype="int8"), f32([-1, -3]), f32([2, 1]))

@@ -2,6 +2,7 @@ package stablehlo
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -48,7 +49,7 @@ func (d *Indexing) scatterFields() fields {
 
 // IndexingOf returns the dimension numbers of a gather or a scatter.
 func IndexingOf(op *ir.Op) (d Indexing) {
-	if op.Name() == "stablehlo.gather" {
+	if strings.HasSuffix(op.Name(), "gather") {
 		d.gatherFields().read(op, "dimension_numbers")
 	} else {
 		d.scatterFields().read(op, "scatter_dimension_numbers")

@@ -33,3 +33,10 @@ func quantizeAndDequantize(version, bits string, rangeGiven bool) *ir.Def {
 	}
 	return pure(def)
 }
+
+// Dequantize is how frozen graphs of TF1 keep weights in 8 bits.
+var Dequantize = pure(ir.Def{
+	Name: "Dequantize", Doc: "The floats that integers stand for in a range, by MIN_COMBINED, MIN_FIRST or SCALED.",
+	Ports: "input: T, min_range: float32, max_range: float32 -> output: dtype",
+	Attrs: ir.Attrs{"mode": "MIN_COMBINED", "narrow_range": false, "axis": -1, "dtype": ir.F32}, Infer: likeInput,
+})

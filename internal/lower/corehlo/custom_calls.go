@@ -1,6 +1,8 @@
 package corehlo
 
 import (
+	"strings"
+
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/check"
 	"github.com/tensorlathe/lathe/internal/dialect/chlo"
@@ -19,6 +21,10 @@ var ResolveCustomCalls = &ir.Pass{
 				op.SetOperands(dense.Pick(op.Operands(), hlo.OtherAxes(len(op.Operands()), op.Ints("indices_of_shape_operands"))))
 			}
 			return resolve != nil && r.Replace(op, resolve(expansion{hlo.Builder{Builder: r.Builder}, op})...)
+		}},
+		{Name: "chlo-composite", On: []*ir.Def{hlo.Composite}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			name, isCHLO := strings.CutPrefix(op.Str("name"), "chlo.") // This is how an artifact keeps such a function whole.
+			return isCHLO && chlo.Unary[name] != nil && r.Replace(op, as(chlo.Unary[name], nil)(expansion{hlo.Builder{Builder: r.Builder}, op})...)
 		}},
 		{Name: "foreign-op", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 			resolve := foreignOps[op.Name()]

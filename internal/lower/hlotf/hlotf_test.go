@@ -110,6 +110,34 @@ func TestWhatOnlyStableHLOSays(t *testing.T) {
 		"open batch": {`(%x: F[?x3x4]f, %y: F[?x5x4]f) -> F[?x3x5]f {
 			%0 = stablehlo.dot_general %x, %y, batching_dims = [0] x [0], contracting_dims = [2] x [2] : (F[?x3x4]f, F[?x5x4]f) -> F[?x3x5]f
 			return %0 : F[?x3x5]f`, "batch_matmul"},
+		"GELU of an open batch": {`(%x: F[?x3]f) -> F[?x3]f {
+			%rows = stablehlo.get_dimension_size %x, dim = 0 : (F[?x3]f) -> Is
+			%first = stablehlo.reshape %rows : (Is) -> F[1]i
+			%second = stablehlo.constant dense<3> : F[1]i
+			%shape = stablehlo.concatenate %first, %second, dim = 0 : (F[1]i, F[1]i) -> F[2]i
+			%scale = stablehlo.constant dense<-0.707106769> : Fs
+			%half = stablehlo.constant dense<0.5> : Fs
+			%scales = stablehlo.dynamic_broadcast_in_dim %scale, %shape, dims = [] : (Fs, F[2]i) -> F[?x3]f
+			%halves = stablehlo.dynamic_broadcast_in_dim %half, %shape, dims = [] : (Fs, F[2]i) -> F[?x3]f
+			%same = stablehlo.dynamic_broadcast_in_dim %x, %shape, dims = [0, 1] : (F[?x3]f, F[2]i) -> F[?x3]f
+			%0 = stablehlo.multiply %same, %scales : F[?x3]f
+			%1 = stablehlo.composite "chlo.erfc" %0 {decomposition = @erfc, version = 1 : i32} : (F[?x3]f) -> F[?x3]f
+			%2 = stablehlo.multiply %halves, %x : F[?x3]f
+			%3 = stablehlo.multiply %2, %1 : F[?x3]f
+			return %3 : F[?x3]f
+		}
+		func.func private @erfc(%x: F[?x3]f) -> F[?x3]f {
+			%0 = chlo.erf %x : F[?x3]f -> F[?x3]f
+			%1 = stablehlo.divide %x, %x : F[?x3]f
+			%2 = stablehlo.subtract %1, %0 : F[?x3]f
+			return %2 : F[?x3]f`, "gelu"},
+		"gather from an open batch": {`(%x: F[?x4]f, %i: F[5x1]i) -> F[?x5]f {
+			%rows = stablehlo.get_dimension_size %x, dim = 0 : (F[?x4]f) -> Is
+			%first = stablehlo.reshape %rows : (Is) -> F[1]i
+			%second = stablehlo.constant dense<1> : F[1]i
+			%box = stablehlo.concatenate %first, %second, dim = 0 : (F[1]i, F[1]i) -> F[2]i
+			%0 = "stablehlo.dynamic_gather"(%x, %i, %box) {dimension_numbers = #stablehlo.gather<offset_dims = [0], collapsed_slice_dims = [1], start_index_map = [1], index_vector_dim = 1>} : (F[?x4]f, F[5x1]i, F[2]i) -> F[?x5]f
+			return %0 : F[?x5]f`, ""},
 		"pool": {`(%x: F[1x4x4x2]f) -> F[1x2x2x2]f {
 			%low = stablehlo.constant dense<0xFF800000> : Fs
 			%0 = "stablehlo.reduce_window"(%x, %low) ({ ^bb0(%a: Fs, %b: Fs):

@@ -1,6 +1,7 @@
 package hlotf
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
@@ -50,13 +51,34 @@ func (b builder) stated(vector *ir.Value, shape []int) []*ir.Value {
 	return sizes
 }
 
-// constant shows a splat as a broadcast, which its readers may not need.
+// constant shows one that repeats along its leading axes as a broadcast, which its readers may not need.
+// Folding makes such constants of the broadcasts that StableHLO must spell out.
 func constant(r raising) *ir.Value {
-	value := r.op.Out(0).Constant()
-	if value.Splat() == nil || r.typ().Count() <= 1 {
+	value, shape := r.op.Out(0).Constant(), r.typ().Shape()
+	pattern := value.Splat()
+	if pattern == nil && value.Small() {
+		pattern = unrepeated(value.Must())
+	}
+	if pattern == nil || pattern.Len() == r.typ().Count() {
 		return tf.Constant(r.Builder, value)
 	}
-	return r.broadcast(tf.ConstantOf(r.Builder, dense.Reshape(value.Splat())), r.sizes(r.typ().Shape()...)...)
+	y := r.broadcast(tf.ConstantOf(r.Builder, pattern), r.sizes(shape...)...)
+	if axis := len(shape) - pattern.Rank(); pattern.Rank() > 0 && r.counts(r.op.Out(0), axis) {
+		r.iotas[y] = axis
+	}
+	return y
+}
+
+// unrepeated drops the leading axes along which a tensor does not change.
+func unrepeated(t *tensor.Tensor) *tensor.Tensor {
+	for t.Rank() > 0 && t.Dim(0) > 0 {
+		data := t.Bytes()
+		if row := len(data) / t.Dim(0); !bytes.Equal(data[row:], data[:len(data)-row]) {
+			break
+		}
+		t = dense.Strided(t, 0, t.Shape()[1:], dense.Strides(t.Shape())[1:])
+	}
+	return t
 }
 
 func (r raising) iota(sizes []*ir.Value) *ir.Value {

@@ -18,7 +18,7 @@ var quantizeRules = rules{
 	tf.FakeQuantWithMinMaxVars: mapping(fakeQuantizeVars), tf.FakeQuantWithMinMaxVarsPerChannel: mapping(fakeQuantizeVars),
 
 	tf.QuantizeAndDequantizeV2: mapping(roundSymmetric), tf.QuantizeAndDequantizeV3: mapping(roundSymmetric),
-	tf.QuantizeAndDequantizeV4: mapping(roundSymmetric),
+	tf.QuantizeAndDequantizeV4: mapping(roundSymmetric), tf.Dequantize: mapping(dequantize),
 }
 
 func fakeQuantizeVars(e expansion, x *ir.Value) *ir.Value {
@@ -84,4 +84,31 @@ func (e expansion) quantizedRange(x *ir.Value) (low, high *ir.Value) {
 		return low, high
 	}
 	return e.reduce(tf.Min, x, true, across...), e.reduce(tf.Max, x, true, across...)
+}
+
+func dequantize(e expansion, stored *ir.Value) *ir.Value {
+	diag.Require(stored.Type().IsInteger(), "Dequantize takes integers, not %s", stored.Elem().Describe())
+	x, low, high := e.cast(stored, ir.F32), e.in(1), e.in(2)
+	if axis := e.op.Int("axis"); axis != -1 {
+		low, high = e.along(low, ir.Axis(axis, x.Rank()), x.Rank()), e.along(high, ir.Axis(axis, x.Rank()), x.Rank())
+	} else {
+		low, high = e.reshapeTo(low), e.reshapeTo(high)
+	}
+	least, greatest := stored.Elem().IntRange()
+	first, last := float64(least), float64(greatest)
+	step := e.div(e.sub(high, low), last-first)
+	switch tf.Choice(e.op, "mode", "MIN_COMBINED", "MIN_FIRST", "SCALED") {
+	case "SCALED":
+		if step = e.div(high, last); first < 0 && e.op.Bool("narrow_range") {
+			step = e.max(step, e.div(low, first+1))
+		} else if first < 0 {
+			step = e.max(step, e.div(low, first))
+		}
+		return e.cast(e.mul(x, step), e.elem())
+	case "MIN_FIRST": // The range starts at a whole number of steps, so that zero is exact.
+		steps := e.div(low, step)
+		rounded := e.mul(e.do(tf.Sign, steps), e.floor(e.add(e.abs(steps), 0.5)))
+		low = e.where(e.eq(step, 0), low, e.mul(rounded, step))
+	}
+	return e.cast(e.add(low, e.mul(e.sub(x, first), step)), e.elem())
 }
