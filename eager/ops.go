@@ -657,6 +657,13 @@ func DepthwiseConv2dNativeBackpropInput(inputSizes *Tensor, filter *Tensor, outB
 	return single("DepthwiseConv2dNativeBackpropInput", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), inputSizes, filter, outBackprop)
 }
 
+// Dequantize: The floats that integers stand for in a range, by MIN_COMBINED, MIN_FIRST or SCALED.
+//
+// Optional attributes: mode, narrow_range, axis, dtype.
+func Dequantize(input *Tensor, minRange *Tensor, maxRange *Tensor, attrs ...Attrs) *Tensor {
+	return single("Dequantize", Attrs{}.merged(attrs), input, minRange, maxRange)
+}
+
 // Diag: A tensor of twice the rank that has the input where both halves of an index are equal.
 func Diag(diagonal *Tensor) *Tensor {
 	return single("Diag", Attrs{}, diagonal)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 ERF_LIMIT = 3.92  # From here on erf rounds to 1 in float32.
 ERFC_PIVOT = 2.0
