@@ -39,6 +39,9 @@ func TestALookupMovesOnlyItsRows(t *testing.T) {
 	m := diag.Must(Program(ir.F32, func(g *Graph) Values {
 		return Values{g.Op(tf.GatherV2, g.Weights(1000, 4), g.Typed(ir.I32, 2), g.Ints([]int{0}))}
 	}))
+	if err := pipeline.Builtins(pipeline.NewEnv(t.Context()), m); err != nil {
+		t.Fatal(err)
+	}
 	if c := of(m); c.Bytes < 2*2*4*4 || c.Bytes > 100 || c.Weights < 1000*4*4 || c.Flops != 0 {
 		t.Errorf("got %+v", c)
 	}

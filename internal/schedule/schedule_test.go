@@ -2,6 +2,7 @@ package schedule_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 	. "github.com/tensorlathe/lathe/internal/pipeline/passtest" //nolint:staticcheck // Programs read best without the prefix.
+	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/internal/schedule"
 )
 
@@ -99,5 +101,32 @@ func TestRandomGraphs(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+// A device that fused the whole chain would need all eight wide values at once.
+func TestACallKeepsWithinItsBudget(t *testing.T) {
+	m := diag.Must(Program(ir.F32, func(g *Graph) Values {
+		x, wide := g.In(64, 4), Values{}
+		for range 8 {
+			wide = append(wide, g.Op(tf.Relu, g.Op(tf.MatMul, x, g.Weights(4, 64))))
+		}
+		y := wide[0]
+		for _, value := range slices.Concat(wide, wide) {
+			y = g.Op(tf.Tanh, g.Op(tf.Sub, y, value))
+		}
+		return Values{y}
+	}))
+	const budget = 5 * 64 * 64 * 4
+	model := diag.Must(runtime.Load(t.Context(), m.Clone(), runtime.Config{MemoryBudget: budget, Threads: 1}))
+	defer model.Close()
+	signature := saved.Signatures(m)[0]
+	outputs, err := model.Call(t.Context(), model.Signature(signature.Key), Inputs(signature, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	Same(t, slices.Collect(maps.Values(outputs)), Results(t, m)[:1])
+	if fitted := model.Fitted(); fitted.Peak > budget || fitted.PeakBefore <= budget || fitted.ExtraFlops == 0 {
+		t.Errorf("got %+v for a budget of %d", fitted, budget)
 	}
 }
