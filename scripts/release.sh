@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds release archives into dist/: scripts/release.sh VERSION [SYSTEM/PROCESSOR ...]
+# TAGS=nopjrt leaves out the pjrt device, which makes the Linux binaries static.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,7 +14,7 @@ mkdir -p dist
 for target in "${targets[@]}"; do
   name=lathe-$version-${target/\//-}
   mkdir -p "$stage/$name/examples"
-  CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/lathe
+  CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go build -tags "${TAGS:-}" -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/lathe
   cp -R LICENSE README.md docs "$stage/$name"
   cp -R examples/digits "$stage/$name/examples"
   tar -C "$stage" -czf "dist/$name.tar.gz" "$name"

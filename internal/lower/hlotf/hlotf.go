@@ -124,7 +124,8 @@ func (k *knowledge) replace(op *ir.Op) {
 	r := raising{builder{ir.Before(op)}, k, op, op.Operands()}
 	var values []*ir.Value
 	switch {
-	case op.IsPure() && !slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return v.Type().Count() != 0 }):
+	case op.IsPure() && !slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return v.Type().Count() != 0 }),
+		op.Is(hlo.Convolution) && op.Out(0).Type().Static() && op.In(0).Type().Count()*op.In(1).Type().Count() == 0: // It sums nothing.
 		for _, result := range op.Results() {
 			values = append(values, tf.ConstantOf(r.Builder, dense.Zeros(result.Type().DType(), result.Shape()...)))
 		}
