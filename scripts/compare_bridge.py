@@ -13,7 +13,7 @@ from tensorflow.python import pywrap_mlir
 
 def run(text: str, pipeline: str) -> str:
     printed: str = pywrap_mlir.experimental_run_pass_pipeline(text, pipeline, False)
-    if not printed:
+    if printed.startswith("// error"):
         raise ValueError("the pass failed without a message")
     return printed
 
@@ -32,7 +32,7 @@ def pipeline_of(name: str) -> str | None:
 def normal(text: str) -> str:
     """Leaves out the names that passes invent, and attributes that only repeat a default."""
     text = re.sub(r"@(_func|cluster)\w*", "@f", run(text, "symbol-dce"))
-    text = re.sub(r"(, )?(is_packed = false|validate_shape = false)(, )?", "", text)
+    text = re.sub(r"(is_packed|validate_shape) = false(, )?", "", text)
     return text.replace(" <{}>", "")
 
 
