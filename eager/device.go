@@ -74,7 +74,9 @@ func (d *Device) Close() error {
 
 var errNoDevice = errors.New("the device is nil, or was not opened")
 
-func (d *Device) valid() bool { return d != nil && (d.model != nil || d.members != nil || d.trace != nil) }
+func (d *Device) valid() bool {
+	return d != nil && (d.model != nil || d.members != nil || d.trace != nil)
+}
 
 // From returns a handle that shares the elements of t, which must not change afterwards. On a parallel device
 // each member has the same value, and in a trace it is a constant.

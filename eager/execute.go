@@ -31,7 +31,9 @@ func execute(d *Device, op string, attrs Attrs, operands, results []*Tensor) ([]
 	case d.trace != nil:
 		return d.trace.add(op, attrs, slices.Clone(operands))
 	case d.members != nil:
-		return d.onMembers(slices.Clone(operands), func(member *Device, parts []*Tensor) ([]*Tensor, error) { return execute(member, op, attrs, parts, nil) })
+		return d.onMembers(slices.Clone(operands), func(member *Device, parts []*Tensor) ([]*Tensor, error) {
+			return execute(member, op, attrs, parts, nil)
+		})
 	}
 	var buffer [128]byte
 	key := appendText(appendText(buffer[:0], op), attrs.key)

@@ -39,7 +39,9 @@ func AdamW(rate, beta1, beta2, epsilon, decay float64) Optimizer {
 			return math.Sqrt(1-math.Pow(beta2, float64(step))) / (1 - math.Pow(beta1, float64(step)))
 		},
 		update: func(rate, scaled, variable, gradient *Tensor, slots []*Tensor) []*Tensor {
-			averaged := func(mean, value *Tensor, beta float64) *Tensor { return AddV2(mean, Mul(Sub(value, mean), mean.Like(1-beta))) }
+			averaged := func(mean, value *Tensor, beta float64) *Tensor {
+				return AddV2(mean, Mul(Sub(value, mean), mean.Like(1-beta)))
+			}
 			mean, square := averaged(slots[0], gradient, beta1), averaged(slots[1], Square(gradient), beta2)
 			if decay != 0 {
 				variable = Sub(variable, Mul(variable, Mul(rate, rate.Like(decay))))

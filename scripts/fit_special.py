@@ -5,12 +5,13 @@ python scripts/fit_special.py | gofmt > internal/transform/decompose/coefficient
 
 import math
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]  # noqa: UP040
 
 ERF_LIMIT = 3.92  # From here on erf rounds to 1 in float32.
 ERFC_PIVOT = 2.0

@@ -74,7 +74,7 @@ func TF_CheckpointReaderGetVariableDataType(r *C.TF_CheckpointReader, name *C.co
 //export TF_CheckpointReaderGetVariableNumDims
 func TF_CheckpointReaderGetVariableNumDims(r *C.TF_CheckpointReader, name *C.const_char) (rank C.int) {
 	defer catch(nil)
-	rank = -1
+	rank = -1 //nolint:wastedassign // It is the result after a throw.
 	return C.int(len(readerOf(r).entry(name).Shape))
 }
 

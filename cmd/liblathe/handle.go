@@ -83,14 +83,14 @@ func TFE_TensorHandleDataType(h *C.TFE_TensorHandle) C.TF_DataType {
 //export TFE_TensorHandleNumDims
 func TFE_TensorHandleNumDims(h *C.TFE_TensorHandle, status *C.TF_Status) (rank C.int) {
 	defer catch(status)
-	rank = -1
+	rank = -1 //nolint:wastedassign // It is the result after a throw.
 	return C.int(len(handleOf(h).Shape()))
 }
 
 //export TFE_TensorHandleDim
 func TFE_TensorHandleDim(h *C.TFE_TensorHandle, axis C.int, status *C.TF_Status) (size C.int64_t) {
 	defer catch(status)
-	size = -1
+	size = -1 //nolint:wastedassign // It is the result after a throw.
 	shape := handleOf(h).Shape()
 	diag.Require(axis >= 0 && int(axis) < len(shape), "axis %d is out of range for rank %d", axis, len(shape))
 	return C.int64_t(shape[axis])
@@ -99,7 +99,7 @@ func TFE_TensorHandleDim(h *C.TFE_TensorHandle, axis C.int, status *C.TF_Status)
 //export TFE_TensorHandleNumElements
 func TFE_TensorHandleNumElements(h *C.TFE_TensorHandle, status *C.TF_Status) (count C.int64_t) {
 	defer catch(status)
-	count = -1
+	count = -1 //nolint:wastedassign // It is the result after a throw.
 	return C.int64_t(dense.Count(handleOf(h).Shape()))
 }
 

@@ -59,11 +59,11 @@ func mapped[From, To any](items []From, f func(From) To) []To {
 	return results
 }
 
-func goString(text *C.const_char) string { return C.GoString((*C.char)(text)) }
+func goString(text *C.const_char) string { return C.GoString(text) }
 
 func goBytes(data unsafe.Pointer, size C.size_t) []byte { return array((*byte)(data), size) }
 
-func cString(text string) *C.const_char { return (*C.const_char)(C.CString(text)) }
+func cString(text string) *C.const_char { return C.CString(text) }
 
 var version = cString("2.19.1-lathe")
 

@@ -47,7 +47,7 @@ func TF_LoadSessionFromSavedModel(o *C.const_SessionOptions, _ *C.const_Buffer, 
 	defer catch(status)
 	g, folder := unwrap[graph](unsafe.Pointer(wrapped)), goString(cFolder)
 	diag.Require(g.kinds == nil, "the graph is not empty")
-	tags := mapped(array(cTags, tagCount), func(tag C.const_strings) string { return C.GoString((*C.char)(tag)) })
+	tags := mapped(array(cTags, tagCount), func(tag C.const_strings) string { return C.GoString(tag) })
 	chosen := []lathe.Option{lathe.WithTags(tags...)}
 	if threads := unwrap[options](unsafe.Pointer(o)).threads; threads > 0 {
 		chosen = append(chosen, lathe.WithThreads(threads))

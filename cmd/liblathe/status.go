@@ -78,13 +78,13 @@ func TF_SetStatus(s *C.TF_Status, code C.TF_Code, message *C.const_char) {
 //export TF_GetCode
 func TF_GetCode(s *C.const_Status) (code C.TF_Code) {
 	defer catch(nil)
-	code = C.TF_INVALID_ARGUMENT
+	code = C.TF_INVALID_ARGUMENT //nolint:wastedassign // It is the result after a throw.
 	return unwrap[status](unsafe.Pointer(s)).code
 }
 
 //export TF_Message
 func TF_Message(s *C.const_Status) (message *C.const_char) {
 	defer catch(nil)
-	message = noMessage
+	message = noMessage //nolint:wastedassign // It is the result after a throw.
 	return cmp.Or(unwrap[status](unsafe.Pointer(s)).message, noMessage)
 }

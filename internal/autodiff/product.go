@@ -21,7 +21,8 @@ func undot(s step) *ir.Value {
 	for _, axis := range slices.Sorted(slices.Values(d.RhsContracting)) {
 		contracted = append(contracted, d.LhsContracting[slices.Index(d.RhsContracting, axis)])
 	}
-	gradient, order := (*ir.Value)(nil), slices.Concat(d.LhsBatching, own, contracted)
+	var gradient *ir.Value
+	order := slices.Concat(d.LhsBatching, own, contracted)
 	if s.index == 0 {
 		gradient = s.DotGeneral(s.dy, other, hlo.Dot{LhsBatching: axes[:batch], RhsBatching: d.RhsBatching, LhsContracting: axes[batch+len(own):], RhsContracting: others})
 	} else { // In this order a matrix of weights needs no transpose.

@@ -97,11 +97,6 @@ func (e expansion) reshapeTo(x *ir.Value, shape ...int) *ir.Value {
 	return e.do(tf.Reshape, x, e.int32s(shape...))
 }
 
-func (e expansion) broadcast(x *ir.Value, sizes ...*ir.Value) *ir.Value {
-	vector, shape := e.shape(sizes)
-	return e.MakeTyped(tf.BroadcastTo, x.Type().WithShape(shape...), nil, x, vector)
-}
-
 // iota returns 0 up to a size, as int32.
 func (e expansion) iota(size *ir.Value) *ir.Value { return e.do(tf.Range, 0, size, 1) }
 
