@@ -7,5 +7,8 @@ linters:
   exclusions:
     generated: lax
     presets: [std-error-handling]
+    rules:
+      - path: cmd/liblathe/ # cgo writes conversions of its own into calls.
+        linters: [unconvert]
 formatters:
   enable: [gofmt]

@@ -40,7 +40,9 @@ func fitsOf(fitted []convert.Fit) (fits []Fit) {
 	for _, f := range fitted {
 		fit := Fit{Signature: f.Signature, Memory: (*Memory)(f.Memory)}
 		if f.Plan != nil {
-			duration := func(microseconds float64) time.Duration { return time.Duration(microseconds * float64(time.Microsecond)) }
+			duration := func(microseconds float64) time.Duration {
+				return time.Duration(microseconds * float64(time.Microsecond))
+			}
 			fit.Placement = &Placement{map[string]int{}, f.Plan.Changes, f.Plan.ChangesOpByOp, duration(f.Plan.Time), duration(f.Plan.HostTime), map[string][]string{}}
 			for _, group := range f.Groups {
 				fit.Placement.Ops[group.Device] += group.Count

@@ -15,7 +15,7 @@ type callFlags struct {
 	inputs    inputFlags
 	device    deviceFlags
 	threads   int
-	budget memoryBudget
+	budget    memoryBudget
 }
 
 func (c *callFlags) add(command *cobra.Command) {

@@ -22,8 +22,9 @@ func undot(s step) *ir.Value {
 		contracted = append(contracted, d.LhsContracting[slices.Index(d.RhsContracting, axis)])
 	}
 	var gradient *ir.Value
-	order := slices.Concat(d.LhsBatching, own, contracted)
+	var order []int
 	if s.index == 0 {
+		order = slices.Concat(d.LhsBatching, own, contracted)
 		gradient = s.DotGeneral(s.dy, other, hlo.Dot{LhsBatching: axes[:batch], RhsBatching: d.RhsBatching, LhsContracting: axes[batch+len(own):], RhsContracting: others})
 	} else { // In this order a matrix of weights needs no transpose.
 		gradient = s.DotGeneral(other, s.dy, hlo.Dot{LhsBatching: d.RhsBatching, RhsBatching: axes[:batch], LhsContracting: others, RhsContracting: axes[batch:][:len(others)]})

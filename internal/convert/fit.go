@@ -35,7 +35,7 @@ type Fit struct {
 }
 
 func (j *job) fit(ctx context.Context, m ir.Module) (fits []Fit, err error) {
-	if !j.Fitting.wanted() {
+	if !j.wanted() {
 		return nil, nil
 	}
 	for _, s := range slices.CompactFunc(saved.Signatures(m), func(a, b saved.Signature) bool { return a.Func == b.Func }) {

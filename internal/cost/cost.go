@@ -60,7 +60,9 @@ func OfBlock(block *ir.Block) (c Cost) {
 }
 
 // Works reports whether an op is a step of a run, and not a constant or the end of a block.
-func Works(op *ir.Op) bool { return !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) && !op.Is(tfl.NoValue) }
+func Works(op *ir.Op) bool {
+	return !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) && !op.Is(tfl.NoValue)
+}
 
 // Steps returns the ops of a block that work.
 func Steps(block *ir.Block) []*ir.Op {

@@ -50,6 +50,8 @@ func costOf(ctx context.Context, source ir.Module, key string, optimized ir.Func
 		own := cost.Of(op)
 		all = append(all, Layer{op.Loc.String(), op.Def.ShortName(), own.Flops, own.Bytes})
 	}
-	slices.SortStableFunc(all, func(a, b Layer) int { return cmp.Or(cmp.Compare(b.Flops, a.Flops), cmp.Compare(b.BytesMoved, a.BytesMoved)) })
+	slices.SortStableFunc(all, func(a, b Layer) int {
+		return cmp.Or(cmp.Compare(b.Flops, a.Flops), cmp.Compare(b.BytesMoved, a.BytesMoved))
+	})
 	return &Cost{total.Flops, total.Products, total.Bytes, schedule.Peak(body), all[:min(layers, len(all))]}
 }

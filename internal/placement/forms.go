@@ -49,7 +49,9 @@ func padded(numbers []int, filler, length int) []int {
 
 func one(v *ir.Value) []*ir.Value { return []*ir.Value{v} }
 
-func asReshape(b builder, op *ir.Op) []*ir.Value { return one(b.reshape(op.In(0), op.Out(0).Shape()...)) }
+func asReshape(b builder, op *ir.Op) []*ir.Value {
+	return one(b.reshape(op.In(0), op.Out(0).Shape()...))
+}
 
 func atOneRank(b builder, op *ir.Op) []*ir.Value {
 	raised := func(x *ir.Value) *ir.Value { return b.reshape(x, padded(x.Shape(), 1, op.Out(0).Rank())...) }
@@ -99,7 +101,8 @@ func (b builder) box(x *ir.Value, starts, sizes []int, like *ir.Value) *ir.Value
 }
 
 func asSlices(b builder, op *ir.Op) (parts []*ir.Value) {
-	x, axes := op.In(0), []int(nil)
+	x := op.In(0)
+	var axes []int
 	switch op.Def {
 	case tfl.Unpack:
 		axes = []int{op.Int("axis")}

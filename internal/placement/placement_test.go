@@ -62,7 +62,9 @@ func TestSearchFindsWhatTryingAllFinds(t *testing.T) {
 func TestFormsKeepTheResults(t *testing.T) {
 	source := diag.Must(Program(ir.F32, func(g *Graph) Values {
 		x, y := g.In(2, 1, 4), g.In(3, 4)
-		slice := func(masks ir.Attrs) *ir.Value { return g.Op(tf.StridedSlice, masks, y, []int{-2, 1}, []int{3, 3}, []int{1, 1}) }
+		slice := func(masks ir.Attrs) *ir.Value {
+			return g.Op(tf.StridedSlice, masks, y, []int{-2, 1}, []int{3, 3}, []int{1, 1})
+		}
 		return slices.Concat(Values{
 			g.Op(tf.Mul, x, y), g.Op(tf.SelectV2, g.Op(tf.Less, x, 0.0), y, 2.0), g.Op(tf.BroadcastTo, x, []int{2, 2, 3, 4}),
 			g.Op(tf.Fill, []int{2, 2}, g.In()), g.Op(tf.Pack, ir.Attrs{"axis": -1}, y, y), g.Op(tf.Slice, y, []int{1, 2}, []int{-1, 1}),

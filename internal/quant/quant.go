@@ -84,7 +84,9 @@ func (o Options) Validate() error {
 const giveData = "give typical inputs with --calibration DATA.npz"
 
 // activations returns the integers that hold activations, or nil if those stay floats.
-func (o Options) activations() *ir.Type { return map[Mode]*ir.Type{Int8: ir.I8, Int16x8: ir.I16}[o.Mode] }
+func (o Options) activations() *ir.Type {
+	return map[Mode]*ir.Type{Int8: ir.I8, Int16x8: ir.I16}[o.Mode]
+}
 
 // Job is what quantizing needs of the conversion that it is part of.
 type Job struct {
@@ -136,7 +138,7 @@ func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	}
 	e := best.emitter(best.plan)
 	result.Module = e.module()
-	result.Warnings = slices.Concat(q.warnings, e.scales.warnings())
+	result.Warnings = slices.Concat(q.warnings, e.warnings())
 	return result, nil
 }
 

@@ -85,7 +85,9 @@ var (
 	nothing    = interval{math.Inf(1), math.Inf(-1)}
 )
 
-func (i interval) hull(other interval) interval { return interval{min(i.low, other.low), max(i.high, other.high)} }
+func (i interval) hull(other interval) interval {
+	return interval{min(i.low, other.low), max(i.high, other.high)}
+}
 
 // clamp leaves a number as it is if the interval is empty.
 func (i interval) clamp(x float64) float64 {

@@ -38,7 +38,7 @@ type engine struct {
 	limits     limit.Limits // Those of the context in which the model was loaded.
 	device     backend.Device
 	cache      *cache
-	fitted fittings
+	fitted     fittings
 	signatures map[string]*Signature
 	source     ir.Module     // Never changed.
 	initial    host.Snapshot // What Reset gives.

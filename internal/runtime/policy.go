@@ -44,10 +44,10 @@ func (p *policy) rounds(block *ir.Block) []round {
 		for _, operand := range operands {
 			at = max(at, ready[operand])
 		}
-		switch {
-		case placement == asConstant:
+		switch placement {
+		case asConstant:
 			continue
-		case placement == onDevice:
+		case onDevice:
 			for _, operand := range op.StaticOperands() {
 				if !p.known[operand] {
 					at = max(at, ready[operand]+1)
@@ -56,7 +56,7 @@ func (p *policy) rounds(block *ir.Block) []round {
 			if at = at.cluster(); !op.Removable() {
 				lastCheck = max(lastCheck, at)
 			}
-		case placement == inExecutor: // An assertion may be all that keeps a loop from running for ever.
+		case inExecutor: // An assertion may be all that keeps a loop from running for ever.
 			at = max(at, lastCheck)
 			fallthrough
 		default:

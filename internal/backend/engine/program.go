@@ -156,4 +156,6 @@ func (s *step) record(profile *backend.Profile, started time.Time) {
 }
 
 // TemporaryBytes implements backend.Sized.
-func (p *program) TemporaryBytes() int64 { return int64(p.arenaSize + p.device.target.Threads*p.stripSize) }
+func (p *program) TemporaryBytes() int64 {
+	return int64(p.arenaSize + p.device.target.Threads*p.stripSize)
+}

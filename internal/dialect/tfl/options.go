@@ -85,5 +85,5 @@ var (
 	asymmetric = flag("asymmetric_quantize_inputs")
 	// powersOfTwo lets an int16 kernel take a narrower path if all its scales are such.
 	powersOfTwo = Field{Attr: "pot_scale_int16", Kind: Bool, Default: true}
-	resultElem = Field{Kind: ResultElem}
+	resultElem  = Field{Kind: ResultElem}
 )

@@ -50,7 +50,7 @@ func widened(elem *ir.Type) recipe {
 			}
 		}
 		for i, typ := range state.Results {
-			if typ.Elem() == elem && !(elem == ir.I1 && op.Def.Outputs()[0].Type == "bool") {
+			if typ.Elem() == elem && (elem != ir.I1 || op.Def.Outputs()[0].Type != "bool") {
 				state.Results[i] = typ.WithElem(wide)
 			}
 		}

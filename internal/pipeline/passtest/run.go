@@ -141,7 +141,7 @@ func Text(t testing.TB, m ir.Module) string {
 }
 
 // Case is a program, and the ops that passes should leave of it.
-type Case struct {
+type Case = struct {
 	Want  string
 	Build func(g *Graph) Values
 }

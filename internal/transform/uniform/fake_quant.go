@@ -18,7 +18,9 @@ var AsFakeQuant = &ir.Pass{
 	},
 }
 
-func isQuantized(v *ir.Value) bool { return v.Type().Quant() != nil && v.Type().Quant().Expressed == ir.F32 }
+func isQuantized(v *ir.Value) bool {
+	return v.Type().Quant() != nil && v.Type().Quant().Expressed == ir.F32
+}
 
 func inFloat(r *ir.Rewriter, op *ir.Op) bool {
 	converts := op.Is(hlo.UniformQuantize, hlo.UniformDequantize)
