@@ -122,6 +122,10 @@ func programs() map[string]builder {
 		"pad": func(p program) *ir.Value {
 			return p.Pad(p.in(4, 3), p.in(), p.list(2, -1, 2), p.list(2, -1, 2), p.list(2, 0, 2))
 		},
+		"strided slice": func(p program) *ir.Value {
+			begin, end, strides := p.Ints(ir.I32, 3, 0), p.Ints(ir.I32, 0, 5), p.Ints(ir.I32, -2, 2)
+			return p.Make(tf.StridedSliceGrad, nil, p.Ints(ir.I32, 4, 6), begin, end, strides, p.Make(tf.StridedSlice, nil, p.in(4, 5), begin, end, strides))
+		},
 		"dynamic slice": func(p program) *ir.Value {
 			box := p.DynamicSlice(p.in(4, 3), []*ir.Value{p.indices(), p.indices()}, []int{2, 2})
 			return p.DynamicUpdateSlice(p.in(3, 4), box, []*ir.Value{p.indices(), p.indices()})

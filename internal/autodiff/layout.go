@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -31,6 +32,14 @@ var layoutRules = rules{
 		}
 		padding := s.Pad(s.Full(s.in(0).Type().WithElem(ir.I1), 0), s.Scalar(ir.I1, 1), low, high, interior)
 		return sumTo(s.Builder, s.when(padding, true), nil)
+	},
+
+	// A slice such as x[i, 1:] can be lowered only once i is known, which may be long after its shape is.
+	tf.StridedSlice: func(s step) *ir.Value {
+		return s.MakeTyped(tf.StridedSliceGrad, s.x.Type(), s.op.Attrs, s.Ints(s.in(1).Elem(), s.x.Shape()...), s.in(1), s.in(2), s.in(3), s.dy)
+	},
+	tf.StridedSliceGrad: func(s step) *ir.Value {
+		return s.MakeTyped(tf.StridedSlice, s.x.Type(), s.op.Attrs, s.dy, s.in(1), s.in(2), s.in(3))
 	},
 
 	hlo.DynamicSlice: func(s step) *ir.Value { return s.DynamicUpdateSlice(s.Like(s.x, 0), s.dy, s.op.Operands()[1:]) },
