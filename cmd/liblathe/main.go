@@ -51,14 +51,6 @@ func array[T any, N C.int | C.size_t](first *T, count N) []T {
 	return unsafe.Slice(first, int(count))
 }
 
-func mapped[From, To any](items []From, f func(From) To) []To {
-	results := make([]To, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
-}
-
 func goString(text *C.const_char) string { return C.GoString(text) }
 
 func goBytes(data unsafe.Pointer, size C.size_t) []byte { return array((*byte)(data), size) }

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorlathe/lathe/eager"
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf/registry"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -73,7 +74,7 @@ func TFE_OpAddInputList(o *C.TFE_Op, inputs **C.TFE_TensorHandle, count C.int, s
 	diag.Require(target.ports < len(target.spec.Inputs) && target.spec.Inputs[target.ports].IsRun(), "input %d of %s is not a list", target.ports, target.spec.Name)
 	port, first := target.spec.Inputs[target.ports], len(target.inputs)
 	target.add(array(inputs, count)...)
-	if dtypes := mapped(target.inputs[first:], (*eager.Tensor).DType); !port.IsList {
+	if dtypes := dense.Map(target.inputs[first:], (*eager.Tensor).DType); !port.IsList {
 		target.attrs[port.Count] = len(dtypes)
 	} else if !slices.Contains(dtypes, 0) {
 		target.attrs[port.Type] = dtypes
@@ -182,18 +183,20 @@ func TFE_OpSetAttrIntList(o *C.TFE_Op, name *C.const_char, values *C.const_int64
 
 //export TFE_OpSetAttrFloatList
 func TFE_OpSetAttrFloatList(o *C.TFE_Op, name *C.const_char, values *C.const_float, count C.int) {
-	setAttr(o, name, nil, func() any { return mapped(array(values, count), func(v C.const_float) float32 { return float32(v) }) })
+	setAttr(o, name, nil, func() any {
+		return dense.Map(array(values, count), func(v C.const_float) float32 { return float32(v) })
+	})
 }
 
 //export TFE_OpSetAttrBoolList
 func TFE_OpSetAttrBoolList(o *C.TFE_Op, name *C.const_char, values *C.const_uchar, count C.int) {
-	setAttr(o, name, nil, func() any { return mapped(array(values, count), func(v C.const_uchar) bool { return v != 0 }) })
+	setAttr(o, name, nil, func() any { return dense.Map(array(values, count), func(v C.const_uchar) bool { return v != 0 }) })
 }
 
 //export TFE_OpSetAttrTypeList
 func TFE_OpSetAttrTypeList(o *C.TFE_Op, name *C.const_char, values *C.const_DataType, count C.int) {
 	setAttr(o, name, nil, func() any {
-		return mapped(array(values, count), func(v C.const_DataType) tensor.DType { return goDType(C.TF_DataType(v)) })
+		return dense.Map(array(values, count), func(v C.const_DataType) tensor.DType { return goDType(C.TF_DataType(v)) })
 	})
 }
 

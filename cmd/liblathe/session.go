@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
@@ -47,7 +48,7 @@ func TF_LoadSessionFromSavedModel(o *C.const_SessionOptions, _ *C.const_Buffer, 
 	defer catch(status)
 	g, folder := unwrap[graph](unsafe.Pointer(wrapped)), goString(cFolder)
 	diag.Require(g.kinds == nil, "the graph is not empty")
-	tags := mapped(array(cTags, tagCount), func(tag C.const_strings) string { return C.GoString(tag) })
+	tags := dense.Map(array(cTags, tagCount), func(tag C.const_strings) string { return C.GoString(tag) })
 	chosen := []lathe.Option{lathe.WithTags(tags...)}
 	if threads := unwrap[options](unsafe.Pointer(o)).threads; threads > 0 {
 		chosen = append(chosen, lathe.WithThreads(threads))
@@ -94,7 +95,7 @@ func TF_SessionRun(wrapped *C.TF_Session, _ *C.const_Buffer, inputs *C.const_Out
 	room := array(outputValues, outputCount)
 	clear(room)
 	s, name := unwrap[session](unsafe.Pointer(wrapped)), func(output C.const_Output) string { return nameOf(C.TF_Output(output)) }
-	fed, wanted := mapped(array(inputs, inputCount), name), mapped(array(outputs, outputCount), name)
+	fed, wanted := dense.Map(array(inputs, inputCount), name), dense.Map(array(outputs, outputCount), name)
 	for _, target := range array(targets, targetCount) {
 		wanted = append(wanted, fullName(unwrap[operation](unsafe.Pointer(target)).name))
 	}

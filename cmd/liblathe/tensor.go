@@ -29,12 +29,12 @@ func goDType(dtype C.TF_DataType) tensor.DType { return tfproto.DataType(dtype).
 func cDType(dtype tensor.DType) C.TF_DataType  { return C.TF_DataType(tfproto.DataTypeOf(dtype)) }
 
 func goShape(dims *C.const_int64, rank C.int) tensor.Shape {
-	return mapped(array(dims, rank), func(size C.const_int64) int { return int(size) })
+	return dense.Map(array(dims, rank), func(size C.const_int64) int { return int(size) })
 }
 
 func putShape(dims *C.int64_t, rank C.int, shape []int) {
 	diag.Require(int(rank) == len(shape), "there is room for %d sizes, but the rank is %d", rank, len(shape))
-	copy(array(dims, rank), mapped(shape, func(size int) C.int64_t { return C.int64_t(size) }))
+	copy(array(dims, rank), dense.Map(shape, func(size int) C.int64_t { return C.int64_t(size) }))
 }
 
 func bytesFor(dtype tensor.DType, shape []int) int {

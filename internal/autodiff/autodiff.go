@@ -60,15 +60,13 @@ func smooth(v *ir.Value) bool {
 	return kind == ir.FloatKind || kind == ir.ComplexKind || kind == ir.VariantKind || kind == ir.OpaqueKind || kind == ir.QuantKind
 }
 
-func readBy(op *ir.Op) []*ir.Value { return slices.Concat(op.Operands(), op.Captures()) }
-
 func (s *sweep) varying(values []*ir.Value) []*ir.Value {
 	return slices.DeleteFunc(slices.Clone(values), func(v *ir.Value) bool { return !s.varies[v] })
 }
 
 // spread marks what varies because something that op reads does.
 func (s *sweep) spread(op *ir.Op) {
-	if op.Has(ir.ShapeOnly) || op.Is(stop) || len(s.varying(readBy(op))) == 0 {
+	if op.Has(ir.ShapeOnly) || op.Is(stop) || len(s.varying(op.Reads())) == 0 {
 		return
 	}
 	for _, region := range op.Regions() {

@@ -122,7 +122,7 @@ func (s *sweep) needed(loop *ir.Op) (positions []int) {
 		}
 		for op := body.Last(); op != nil; op = op.Prev() {
 			if slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return reached[v] && s.varies[v] }) {
-				for _, v := range readBy(op) {
+				for _, v := range op.Reads() {
 					reached[v] = true
 				}
 			}

@@ -79,12 +79,10 @@ func mapped(values []int, f func(axis, value int) int) []int {
 	return results
 }
 
-func gaps(steps []int) []int { return mapped(steps, func(_, step int) int { return step - 1 }) }
-
 // scattered puts the elements of a slice back among zeros.
 func scattered(b hlo.Builder, x *ir.Value, shape, starts, strides []int) *ir.Value {
 	high := mapped(shape, func(axis, size int) int { return size - starts[axis] - spanned(x.Dim(axis), strides[axis]) })
-	return b.Pad(x, b.Scalar(x.Elem(), 0), starts, high, gaps(strides))
+	return b.Pad(x, b.Scalar(x.Elem(), 0), starts, high, hlo.Gaps(strides))
 }
 
 // unpadded undoes a pad, with zeros for what that cut off.

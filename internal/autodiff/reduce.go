@@ -61,13 +61,13 @@ func unreduceWindow(s step) *ir.Value {
 	w, combine := hlo.WindowOf(s.op), s.combiner(hlo.Add, hlo.Max, hlo.Min)
 	if combine == hlo.Add {
 		low, high := backwards(w, s.x.Shape(), s.y.Shape())
-		spread := s.Pad(s.dy, s.number(0), low, high, gaps(w.Strides))
+		spread := s.Pad(s.dy, s.number(0), low, high, hlo.Gaps(w.Strides))
 		return s.ReduceWindow(hlo.Add, spread, hlo.Window{Sizes: w.Sizes, Strides: w.BaseDilations, Dilations: w.Dilations})
 	}
 	if dense.Count(w.Sizes) > mostTaps && slices.Max(slices.Concat(w.Dilations, w.BaseDilations)) == 1 {
 		return s.SelectAndScatter(s.x, s.dy, w, map[*ir.Def]hlo.Direction{hlo.Max: hlo.GE, hlo.Min: hlo.LE}[combine])
 	}
-	padded := s.Pad(s.x, s.in(1), w.Low, w.High, gaps(w.BaseDilations))
+	padded := s.Pad(s.x, s.in(1), w.Low, w.High, hlo.Gaps(w.BaseDilations))
 	sum := s.tiles(padded, w)
 	if sum == nil {
 		sum = s.Like(padded, 0)
@@ -75,7 +75,7 @@ func unreduceWindow(s step) *ir.Value {
 			sum = s.Add(sum, scattered(s.Builder, s.when(chosen, true), padded.Shape(), starts, w.Strides))
 		})
 	}
-	return unpadded(s.Builder, sum, w.Low, w.High, gaps(w.BaseDilations))
+	return unpadded(s.Builder, sum, w.Low, w.High, hlo.Gaps(w.BaseDilations))
 }
 
 // backwards returns the padding under which the same window, on gradients that are spread by its strides,
@@ -106,7 +106,7 @@ func (s step) eachTap(padded, best *ir.Value, w hlo.Window, visit func(starts []
 // tiles is the gradient of windows that lie side by side, where each element has one window and nothing
 // needs adding. It returns nil for others.
 func (s step) tiles(padded *ir.Value, w hlo.Window) *ir.Value {
-	if !slices.Equal(w.Sizes, w.Strides) || slices.Max(append(gaps(w.Dilations), 0)) > 0 {
+	if !slices.Equal(w.Sizes, w.Strides) || slices.Max(append(hlo.Gaps(w.Dilations), 0)) > 0 {
 		return nil
 	}
 	var split, outer, inner []int

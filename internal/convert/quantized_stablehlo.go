@@ -59,7 +59,7 @@ func (e *quantizedExport) add(op *ir.Op) {
 	b := hlo.Builder{Builder: ir.AtEnd(e.main, op.Loc)}
 	// Constants that are stored as they are computed with belong to the op's own function.
 	var taken, operands []*ir.Value
-	for _, v := range slices.Concat(op.Operands(), op.Captures()) {
+	for _, v := range op.Reads() {
 		if own := v.Constant() != nil && !isQuantized(v) && v.Elem() != ir.F16; op.Is(ir.Return) || !own && !tfl.Absent(v) && !slices.Contains(taken, v) {
 			taken, operands = append(taken, v), append(operands, e.operand(b, v))
 		}
@@ -88,7 +88,7 @@ func (e *quantizedExport) lowered(op *ir.Op, taken []*ir.Value) *ir.Block {
 	for _, v := range taken {
 		mapping[v] = body.AddArg(realType(v.Type()))
 	}
-	for _, v := range slices.Concat(op.Operands(), op.Captures()) {
+	for _, v := range op.Reads() {
 		if mapping[v] == nil {
 			b.Insert(v.Producer().Clone(mapping))
 		}

@@ -69,6 +69,13 @@ func Pick[T any](values []T, indices []int) []T {
 	return picked
 }
 
+// Map returns what f makes of each item.
+func Map[From, To any](items []From, f func(From) To) []To {
+	results := make([]To, len(items))
+	apply(results, items, f)
+	return results
+}
+
 // Iota returns 0, 1, ..., n-1.
 func Iota(n int) []int {
 	values := make([]int, n)

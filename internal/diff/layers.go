@@ -82,7 +82,7 @@ func origin(result *ir.Value, layers map[*ir.Value]*Row) (first *Row) {
 			if row != nil {
 				first = row
 			}
-			for _, operand := range slices.Concat(op.Operands(), op.Captures()) {
+			for _, operand := range op.Reads() {
 				wrong[operand] = true
 			}
 		}

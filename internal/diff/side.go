@@ -46,7 +46,7 @@ func open(ctx context.Context, model *format.Model, key string) (*side, error) {
 	}
 	for op := range s.Func.Body().Ops() {
 		for _, result := range op.Results() {
-			varies[result] = slices.ContainsFunc(slices.Concat(op.Operands(), op.Captures()), func(v *ir.Value) bool { return varies[v] })
+			varies[result] = slices.ContainsFunc(op.Reads(), func(v *ir.Value) bool { return varies[v] })
 			if varies[result] && len(result.Uses()) > 0 && result.Type().IsNumeric() {
 				s.values = append(s.values, result)
 			}

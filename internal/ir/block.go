@@ -81,6 +81,11 @@ func (b *Block) Ops() iter.Seq[*Op] {
 	}
 }
 
+// Contents returns the block's own ops, without its terminator.
+func (b *Block) Contents() []*Op {
+	return slices.DeleteFunc(slices.Collect(b.Ops()), func(op *Op) bool { return op.Has(Terminator) })
+}
+
 // Walk yields the block's ops in order, each before those in its regions. As with Ops, the loop may
 // erase the op that it is given.
 func (b *Block) Walk() iter.Seq[*Op] {

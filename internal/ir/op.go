@@ -180,11 +180,32 @@ func (op *Op) Erase() {
 	}
 }
 
+// Replace gives the readers of the op's results other values, and erases it. It throws if a value cannot
+// have its result's type. Within a pattern, use Rewriter.Replace.
+func (op *Op) Replace(values ...*Value) {
+	diag.Require(len(values) == len(op.results), "%s has %d results, but is handed %d values", op.Def.ShortName(), len(op.results), len(values))
+	for i, result := range op.results {
+		if Refine(result.typ, values[i].typ) == nil {
+			diag.Throwf("%s gives %s, where the model states %s", op.Def.ShortName(), values[i].typ.Describe(), result.typ.Describe())
+		}
+		result.ReplaceUses(values[i])
+	}
+	op.Erase()
+}
+
 // TakeRegions removes the op's regions and returns them, to be given to another op.
 func (op *Op) TakeRegions() []*Block {
 	regions := op.regions
 	op.regions = nil
 	return regions
+}
+
+// Reads returns the operands and then the captures. As with Operands, the slice must not be changed.
+func (op *Op) Reads() []*Value {
+	if len(op.regions) == 0 {
+		return op.Operands()
+	}
+	return slices.Concat(op.operands, op.Captures())
 }
 
 // Captures returns the values that the op's regions read from outside them, in order of first use.

@@ -62,7 +62,7 @@ func (r *Rewriter) ReplaceUses(old, value *Value) {
 func (r *Rewriter) Erase(op *Op) bool {
 	for dead := []*Op{op}; len(dead) > 0; {
 		op, dead = dead[len(dead)-1], dead[:len(dead)-1]
-		read := slices.Concat(op.operands, op.Captures())
+		read := op.Reads()
 		op.Erase()
 		for _, value := range read {
 			switch producer := value.op; {

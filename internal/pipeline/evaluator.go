@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/reference"
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -81,7 +80,7 @@ func (e *evaluator) interpret(block *ir.Block) []*ir.Constant {
 		return constants
 	}
 	for op := block.First(); op != block.Last(); op = op.Next() {
-		for i, result := range e.step(op, lookUp(slices.Concat(op.Operands(), op.Captures()))) {
+		for i, result := range e.step(op, lookUp(op.Reads())) {
 			known[op.Out(i)] = result
 		}
 	}

@@ -98,7 +98,7 @@ func (p *problem) settle(op *ir.Op, choice option, reason string) {
 func settleWeights(block *ir.Block) {
 	var settle func(op *ir.Op)
 	settle = func(op *ir.Op) {
-		for _, v := range slices.Concat(op.Operands(), op.Captures()) {
+		for _, v := range op.Reads() {
 			if unpacking := v.Producer(); isWeights(v) && cost.Works(unpacking) && unpacking.Attrs[DeviceAttr] == nil {
 				block.Insert(unpacking, op)
 				unpacking.SetAttr(DeviceAttr, op.Attrs[DeviceAttr])

@@ -35,7 +35,7 @@ func (p *problem) fetch(v *ir.Value, have holders, device int) (float64, holders
 }
 
 func activationsOf(op *ir.Op) []*ir.Value {
-	return slices.DeleteFunc(slices.Concat(op.Operands(), op.Captures()), isWeights)
+	return slices.DeleteFunc(slices.Clone(op.Reads()), isWeights)
 }
 
 // time returns how long a run takes with these choices.

@@ -50,7 +50,7 @@ func (p *Page) group(s saved.Signature, steps []*ir.Op) map[*ir.Op]int {
 	}
 	together := 1 + len(steps)/mostLayers
 	for i, op := range steps {
-		from, scope := sources(slices.Concat(op.Operands(), op.Captures())...), scopeOf(op)
+		from, scope := sources(op.Reads()...), scopeOf(op)
 		layer, known := latest[scope]
 		if len(scopes) > mostLayers {
 			layer, known = len(p.Layers)-1, i%together > 0

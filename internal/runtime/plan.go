@@ -46,7 +46,7 @@ func (p *planner) block(source *ir.Block) *block {
 	}
 	for _, round := range p.rounds(source) {
 		for _, op := range round.single {
-			add(op, p.single(op), readBy(op), op.Results())
+			add(op, p.single(op), op.Reads(), op.Results())
 		}
 		if len(round.cluster) > 0 {
 			c, inputs, outputs := p.cluster(round.cluster)
@@ -89,7 +89,7 @@ func (p *planner) single(op *ir.Op) action {
 func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value) {
 	body, mapping, inside := ir.NewBlock(), ir.Mapping{}, map[*ir.Op]bool{}
 	for _, op := range ops {
-		for _, v := range readBy(op) {
+		for _, v := range op.Reads() {
 			switch {
 			case mapping[v] != nil:
 			case isConstant(v):

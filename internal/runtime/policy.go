@@ -37,7 +37,7 @@ func (p *policy) rounds(block *ir.Block) []round {
 		if op.Has(ir.Terminator) {
 			continue
 		}
-		placement, operands := placementOf(op), readBy(op)
+		placement, operands := placementOf(op), op.Reads()
 		p.placements[op] = placement
 		p.markKnown(op, operands)
 		var at moment
@@ -95,14 +95,6 @@ func (p *policy) markKnown(op *ir.Op, operands []*ir.Value) {
 			p.known[result] = true
 		}
 	}
-}
-
-// readBy returns an op's operands, and the values that its regions capture.
-func readBy(op *ir.Op) []*ir.Value {
-	if len(op.Regions()) == 0 {
-		return op.Operands()
-	}
-	return slices.Concat(op.Operands(), op.Captures())
 }
 
 // decidingInputs returns the inputs of a cluster whose values, and not only shapes, decide a shape in it.

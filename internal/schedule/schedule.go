@@ -54,7 +54,7 @@ func graphOf(block *ir.Block) (*graph, sequence) {
 	define(block.Args(), -1)
 	var order sequence
 	for i, op := range cost.Steps(block) {
-		n := node{op: op, reads: find(slices.Concat(op.Operands(), op.Captures())), writes: define(op.Results(), i)}
+		n := node{op: op, reads: find(op.Reads()), writes: define(op.Results(), i)}
 		for _, region := range op.Regions() {
 			n.inner = max(n.inner, Peak(region))
 		}
@@ -119,7 +119,7 @@ func Peak(block *ir.Block) int64 {
 // rebuilt fills an empty block with copies of the ops in this order. Each constant comes before its first reader.
 func (g *graph) rebuilt(into *ir.Block, mapping ir.Mapping, order sequence) {
 	add := func(op *ir.Op) {
-		for _, v := range slices.Concat(op.Operands(), op.Captures()) {
+		for _, v := range op.Reads() {
 			if mapping[v] == nil && v.Block() == g.block && v.Producer() != nil {
 				into.Insert(v.Producer().Clone(mapping), nil)
 			}

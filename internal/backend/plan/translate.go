@@ -70,7 +70,7 @@ func (t *translator) op(op *ir.Op) {
 		if result, ok := translate(t, op); ok {
 			t.arrays[op.Out(0)] = result
 		} else {
-			t.steps = append(t.steps, &Evaluate{t.whole(op, slices.Concat(op.Operands(), op.Captures())), op})
+			t.steps = append(t.steps, &Evaluate{t.whole(op, op.Reads()), op})
 		}
 	}
 }

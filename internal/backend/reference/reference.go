@@ -7,7 +7,6 @@ package reference
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/dense"
@@ -71,6 +70,6 @@ func Run(ctx context.Context, block *ir.Block, args []*tensor.Tensor) (results [
 func Evaluate(ctx context.Context, op *ir.Op, operands []*tensor.Tensor) (results []*tensor.Tensor, err error) {
 	defer diag.Catch(&err)
 	m := newMachine(ctx)
-	m.bind(slices.Concat(op.Operands(), op.Captures()), operands)
+	m.bind(op.Reads(), operands)
 	return m.evaluate(op, operands[:len(op.Operands())]), nil
 }

@@ -76,3 +76,6 @@ func (w Window) Source(axis, size, position, tap int) (index int, ok bool) {
 
 // dilated returns the extent of size elements that lie step apart.
 func dilated(size, step int) int { return max((size-1)*step+1, 0) }
+
+// Gaps returns the interior padding that spreads elements by these strides or dilations.
+func Gaps(steps []int) []int { return dense.Map(steps, func(step int) int { return step - 1 }) }

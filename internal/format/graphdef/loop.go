@@ -1,7 +1,6 @@
 package graphdef
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -119,7 +118,7 @@ func (l *loop) copyTestIntoBody() {
 	need(turn.Captures())
 	for op := test.Last(); op != nil; op = op.Prev() {
 		if needed[op] {
-			need(slices.Concat(op.Operands(), op.Captures()))
+			need(op.Reads())
 		}
 	}
 	mapping, first := ir.Mapping{}, turn.First()

@@ -70,7 +70,7 @@ func (r *reader) addInitializer(fn ir.Func, touched map[string]bool, overwrite b
 				continue
 			}
 		}
-		for _, operand := range slices.Concat(op.Operands(), op.Captures()) {
+		for _, operand := range op.Reads() {
 			if name, ok := graphdef.VariableOf(operand.Producer()); ok {
 				touched[name] = true
 			}
@@ -95,19 +95,11 @@ func (r *reader) inlineCalls(block *ir.Block) {
 		for op := range block.Ops() {
 			if op.Has(ir.Calls) {
 				results := ir.Before(op).Inline(symbols.Func(ir.AttrOf[ir.Symbol](op, "f")).Body(), op.Operands(), ir.Mapping{})
-				replace(op, results)
+				op.Replace(results...)
 				again = true
 			}
 		}
 	}
-}
-
-func replace(op *ir.Op, values []*ir.Value) {
-	diag.Require(len(values) == len(op.Results()), "%s gives %d values, where %d are expected", op.Loc, len(values), len(op.Results()))
-	for i, result := range op.Results() {
-		result.ReplaceUses(values[i])
-	}
-	op.Erase()
 }
 
 // readRestored replaces a RestoreV2 by the tensors that it names.
@@ -119,7 +111,7 @@ func (r *reader) readRestored(op *ir.Op) {
 	for i, name := range names {
 		values[i] = tf.Constant(ir.Before(op), r.savedTensor(name, parts[i]))
 	}
-	replace(op, values)
+	op.Replace(values...)
 }
 
 // savedTensor returns a handle to a tensor of the checkpoint, or to the part that a slice's text names.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
@@ -77,7 +78,7 @@ func rename(attr any, renamed map[ir.Symbol]ir.Symbol) any {
 			return name
 		}
 	case ir.List:
-		return ir.List(mapped(attr, func(item any) any { return rename(item, renamed) }))
+		return ir.List(dense.Map(attr, func(item any) any { return rename(item, renamed) }))
 	}
 	return attr
 }

@@ -32,7 +32,7 @@ func topK(e expansion) []*ir.Value {
 		order = hlo.LT
 	}
 	first := func(b hlo.Builder, x, y *ir.Value) *ir.Value { return b.CompareTotally(order, x, y) }
-	return mapped(e.Sort(last, first, x, e.Iota(x.Type().WithElem(ir.I32), last)), func(sorted *ir.Value) *ir.Value {
+	return dense.Map(e.Sort(last, first, x, e.Iota(x.Type().WithElem(ir.I32), last)), func(sorted *ir.Value) *ir.Value {
 		return e.SliceAxis(sorted, last, 0, e.op.Out(0).Dim(last))
 	})
 }
@@ -41,7 +41,7 @@ func scan(e expansion) []*ir.Value {
 	region, axis := e.op.Regions()[0], e.op.Int("dimension")
 	inputs, initial := chlo.ScanOperands(e.op)
 	length, outputs := inputs[0].Dim(axis), len(e.op.Results())-len(initial)
-	stacks := mapped(region.Returned()[:outputs], func(row *ir.Value) *ir.Value {
+	stacks := dense.Map(region.Returned()[:outputs], func(row *ir.Value) *ir.Value {
 		return e.Full(row.Type().WithShape(slices.Insert(row.Shape(), axis, length)...), 0)
 	})
 	if length == 0 {
@@ -56,7 +56,7 @@ func scan(e expansion) []*ir.Value {
 			start[axis], sizes[axis] = turn, 1
 			return start, sizes
 		}
-		rows := mapped(inputs, func(x *ir.Value) *ir.Value {
+		rows := dense.Map(inputs, func(x *ir.Value) *ir.Value {
 			start, sizes := rowOf(x)
 			return b.Reshape(b.DynamicSlice(x, start, sizes), slices.Delete(x.Shape(), axis, axis+1)...)
 		})

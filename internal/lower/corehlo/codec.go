@@ -91,7 +91,7 @@ func throughCodec(e expansion) []*ir.Value {
 	case e.op.Is(hlo.Convert, hlo.UniformQuantize, hlo.UniformDequantize):
 		stored = []*ir.Value{e.encode(e.decode(e.in(0)), e.elem())}
 	case onlyMoves(e.op):
-		stored = e.again(mapped(e.op.Operands(), e.stored), mapped(types, storedType))
+		stored = e.again(dense.Map(e.op.Operands(), e.stored), dense.Map(types, storedType))
 	default:
 		for i, result := range compute(e) {
 			stored = append(stored, e.encode(result, types[i].Elem()))
@@ -109,7 +109,7 @@ func throughCodec(e expansion) []*ir.Value {
 
 // compute adds the op on decoded operands.
 func compute(e expansion) []*ir.Value {
-	operands := mapped(e.op.Operands(), e.decode)
+	operands := dense.Map(e.op.Operands(), e.decode)
 	if len(operands) > 0 && e.in(0).Type().IsInteger() && e.op.Has(ir.Elementwise) {
 		// These ops see how wide an integer is.
 		width := e.in(0).Type().Width()
@@ -123,7 +123,7 @@ func compute(e expansion) []*ir.Value {
 		}
 	}
 	diag.Require(!e.op.Is(chlo.Binary["next_after"]), "next_after is not supported on %s", e.elem().Describe())
-	return e.again(operands, mapped(e.op.Results(), func(v *ir.Value) *ir.Type { return v.Type().WithElem(decodedAs(v.Elem())) }))
+	return e.again(operands, dense.Map(e.op.Results(), func(v *ir.Value) *ir.Type { return v.Type().WithElem(decodedAs(v.Elem())) }))
 }
 
 // decodedAs returns the plain elements in which ops on others compute.

@@ -82,14 +82,6 @@ func Expand(op *ir.Op) []*ir.Value {
 
 func valuesOf(op *ir.Op) []*ir.Value { return slices.Concat(op.Operands(), op.Results()) }
 
-func mapped[From, To any](items []From, f func(From) To) []To {
-	results := make([]To, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
-}
-
 // tf adds an op of the tf dialect, for package tfhlo to lower.
 func (e expansion) tf(def *ir.Def, operands ...*ir.Value) *ir.Value {
 	return e.Make(def, nil, operands...)

@@ -33,7 +33,7 @@ func (e expansion) dot(lhs, rhs *ir.Value, d hlo.Dot) *ir.Value {
 }
 
 func einsum(e expansion) *ir.Value {
-	operands := mapped(e.op.Operands(), func(x *ir.Value) *ir.Value { return e.Convert(x, e.elem()) })
+	operands := dense.Map(e.op.Operands(), func(x *ir.Value) *ir.Value { return e.Convert(x, e.elem()) })
 	return e.Make(tf.Einsum, ir.Attrs{"equation": e.op.Str("einsum_config")}, operands...)
 }
 
@@ -96,7 +96,7 @@ func mapElements(e expansion) *ir.Value {
 			e.Insert(op.Clone(whole))
 			continue
 		}
-		whole[op.Out(0)] = e.MakeTyped(op.Def, ir.Tensor(op.Out(0).Elem(), shape...), op.Attrs, mapped(op.Operands(), spread)...)
+		whole[op.Out(0)] = e.MakeTyped(op.Def, ir.Tensor(op.Out(0).Elem(), shape...), op.Attrs, dense.Map(op.Operands(), spread)...)
 	}
 	return spread(region.Returned()[0])
 }
@@ -107,7 +107,7 @@ func mapInLoop(e expansion) *ir.Value {
 	if count > 0 {
 		flat = e.For(count, []*ir.Value{flat}, func(b hlo.Builder, turn *ir.Value, carried []*ir.Value) []*ir.Value {
 			at := []*ir.Value{turn}
-			elements := mapped(e.op.Operands(), func(x *ir.Value) *ir.Value { return b.Reshape(b.DynamicSlice(b.Reshape(x, count), at, []int{1})) })
+			elements := dense.Map(e.op.Operands(), func(x *ir.Value) *ir.Value { return b.Reshape(b.DynamicSlice(b.Reshape(x, count), at, []int{1})) })
 			result := b.Inline(e.op.Regions()[0], elements, ir.Mapping{})[0]
 			return []*ir.Value{b.DynamicUpdateSlice(carried[0], b.Reshape(result, 1), at)}
 		})[0]
@@ -121,7 +121,7 @@ func combinedAs(op *ir.Op) []*ir.Type {
 	if !op.Is(hlo.Reduce, hlo.ReduceWindow, hlo.Scatter) {
 		return nil
 	}
-	elems := mapped(op.Results(), (*ir.Value).Elem)
+	elems := dense.Map(op.Results(), (*ir.Value).Elem)
 	return slices.Concat(elems, make([]*ir.Type, len(op.Operands())%2), elems)
 }
 

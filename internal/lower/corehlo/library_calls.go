@@ -51,7 +51,7 @@ func exactTopK(e expansion) []*ir.Value {
 	kept := e.op.Out(0).Dim(axis)
 	diag.Require(kept >= 0, "ApproxTopK needs a constant k")
 	sorted := e.Create(ir.State{Def: hlo.Sort, Operands: inputs, Attrs: ir.Attrs{"dimension": axis, "is_stable": true}, Regions: []*ir.Block{e.calledRegion()}})
-	return mapped(sorted.Results(), func(x *ir.Value) *ir.Value {
+	return dense.Map(sorted.Results(), func(x *ir.Value) *ir.Value {
 		return e.Make(hlo.TorchIndexSelect, ir.Attrs{"dim": axis, "batch_dims": 0}, x, e.Ints(ir.I32, dense.Iota(kept)...))
 	})
 }

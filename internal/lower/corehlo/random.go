@@ -43,7 +43,7 @@ func generateBits(e expansion) []*ir.Value {
 	outer, along, inner := dense.Count(grid[:axis]), dense.CeilDiv(grid[axis], perBlock), dense.Count(grid[axis+1:])
 	blocks := outer * along * inner
 	lows, highs := advanced(e.Iota(ir.Tensor(ir.U64, blocks), 0))
-	words := e.Concatenate(2, mapped(generate(e, key, lows, highs), func(word *ir.Value) *ir.Value { return e.Reshape(word, outer, along, 1, inner) })...)
+	words := e.Concatenate(2, dense.Map(generate(e, key, lows, highs), func(word *ir.Value) *ir.Value { return e.Reshape(word, outer, along, 1, inner) })...)
 	words = e.SliceAxis(e.Reshape(words, outer, along*perBlock, inner), 1, 0, grid[axis])
 	if output.Width() == 64 {
 		words = e.Bitcast(e.Reshape(words, output.Count(), 2), ir.U64)

@@ -3,6 +3,7 @@ package corehlo
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -76,7 +77,7 @@ func (f flattening) deal(values, leaves []*ir.Value) {
 
 func (f flattening) block(block *ir.Block) {
 	if args := block.Args(); slices.ContainsFunc(args, isStructure) {
-		f.deal(args, mapped(leafTypes(ir.Types(args)...), block.AddArg))
+		f.deal(args, dense.Map(leafTypes(ir.Types(args)...), block.AddArg))
 		defer block.RemoveArgs(func(i int) bool { return i < len(args) })
 	}
 	for op := range block.Ops() {

@@ -82,15 +82,6 @@ func (b builder) split(x *ir.Value, axis, count int) []*ir.Value {
 // nhwc adds items for the batch and the channels to a list of the spatial axes.
 func nhwc(outer int, spatial []int) []int { return tf.Format{}.Join(outer, spatial, outer) }
 
-// gaps returns how many holes lie between elements that are steps apart.
-func gaps(steps []int) []int {
-	holes := make([]int, len(steps))
-	for i, step := range steps {
-		holes[i] = step - 1
-	}
-	return holes
-}
-
 func (b builder) convolve(x, filter *ir.Value, w hlo.Window, groups int) *ir.Value {
 	if len(w.Sizes) == 2 && groups == 1 && slices.Max(w.BaseDilations) > 1 && slices.Max(slices.Concat(w.Strides, w.Dilations)) == 1 && filter.Type().Static() {
 		return b.convolveTransposed(x, filter, w)
@@ -99,7 +90,7 @@ func (b builder) convolve(x, filter *ir.Value, w hlo.Window, groups int) *ir.Val
 	if padsAsSame(w, x) {
 		attrs["padding"] = "SAME"
 	} else {
-		x = b.pad(x, b.like(x, 0), nhwc(0, w.Low), nhwc(0, w.High), nhwc(0, gaps(w.BaseDilations)))
+		x = b.pad(x, b.like(x, 0), nhwc(0, w.Low), nhwc(0, w.High), nhwc(0, hlo.Gaps(w.BaseDilations)))
 	}
 	switch {
 	case len(w.Sizes) == 2 && groups > 1 && groups == x.Dim(3):

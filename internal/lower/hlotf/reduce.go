@@ -154,7 +154,7 @@ func (b builder) slide(values []*ir.Value, combine combiner, axis, taps, dilatio
 func (b builder) windows(inputs, fills []*ir.Value, w hlo.Window, combine combiner) []*ir.Value {
 	inputs = slices.Clone(inputs)
 	for i, x := range inputs {
-		inputs[i] = b.pad(x, fills[i], w.Low, w.High, gaps(w.BaseDilations))
+		inputs[i] = b.pad(x, fills[i], w.Low, w.High, hlo.Gaps(w.BaseDilations))
 	}
 	for axis, taps := range slices.Backward(w.Sizes) {
 		inputs = b.slide(inputs, combine, axis, taps, w.Dilations[axis], w.Strides[axis])

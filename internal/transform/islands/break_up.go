@@ -13,7 +13,7 @@ var BreakUp = &ir.Pass{
 	Name: "break-up-islands", Aliases: []string{"tf-executor-break-up-islands"},
 	Doc: "Gives each op an island of its own, with the controls that keep effects in order.",
 	Run: eachGraph(func(graph *ir.Op) {
-		for _, op := range contents(bodyOf(graph)) {
+		for _, op := range bodyOf(graph).Contents() {
 			if op.Is(executor.Island) && !wrapsOne(op) {
 				breakUp(op)
 			}
@@ -39,7 +39,7 @@ func breakUp(island *ir.Op) {
 		b.Loc = op.Loc
 		part := enclose(b, []*ir.Op{op}, op.Results(), nil)
 		order.add(part, e)
-		if !slices.ContainsFunc(readBy(part), func(v *ir.Value) bool { return isPart[v.Producer()] }) {
+		if !slices.ContainsFunc(part.Reads(), func(v *ir.Value) bool { return isPart[v.Producer()] }) {
 			wait(part, island.Operands()...)
 		}
 		parts, isPart[part], acts[part] = append(parts, part), true, e.anywhere || len(e.resources) > 0
@@ -63,7 +63,7 @@ func breakUp(island *ir.Op) {
 		wait(use.Op, last...)
 	}
 	for _, reader := range readers {
-		read := readBy(reader)
+		read := reader.Reads()
 		wait(reader, slices.DeleteFunc(slices.Clone(lastEffects), func(control *ir.Value) bool {
 			return slices.ContainsFunc(read, func(v *ir.Value) bool { return v.Producer() == control.Producer() })
 		})...)

@@ -47,7 +47,7 @@ func hasNoEffects(fn ir.Func) bool {
 // are not known, since that must stay in step with all the others.
 func chainsOf(graph *ir.Op) (chains [][]*ir.Op) {
 	chainOf := map[resource]int{}
-	for _, island := range contents(bodyOf(graph)) {
+	for _, island := range bodyOf(graph).Contents() {
 		if !island.Is(executor.Island) || !wrapsOne(island) {
 			return nil
 		}

@@ -25,9 +25,9 @@ func coarsen(graph *ir.Op) {
 	var flow []*ir.Op // For each result of control flow, its op.
 	var groups []*archipelago
 	after, byFlow := map[*ir.Value]*big.Int{}, map[string]*archipelago{}
-	for _, op := range contents(bodyOf(graph)) {
+	for _, op := range bodyOf(graph).Contents() {
 		set := new(big.Int)
-		for _, v := range readBy(op) {
+		for _, v := range op.Reads() {
 			if inherited := after[v]; inherited != nil {
 				set.Or(set, inherited)
 			}

@@ -27,7 +27,7 @@ var ToFunctional = &ir.Pass{
 	Name: "executor-to-functional", Aliases: []string{"tf-executor-to-functional-conversion"},
 	Doc: "Takes ops out of their islands and graphs.",
 	Run: eachGraph(func(graph *ir.Op) {
-		for _, op := range contents(bodyOf(graph)) {
+		for _, op := range bodyOf(graph).Contents() {
 			if !op.Is(executor.Island) && op.Name() != "tf_executor.ControlTrigger" {
 				diag.Throw(diag.At(op.Loc, "%s has no functional form", op.Name()).Fix("give lathe the GraphDef or the SavedModel, whose control flow it rebuilds"))
 			}
@@ -53,7 +53,7 @@ func graphOf(fn ir.Func) *ir.Op {
 func toExecutor(fn ir.Func) {
 	body, end, returned := ir.NewBlock(), fn.Body().Last(), slices.Clone(fn.Body().Returned())
 	b := ir.AtEnd(body, fn.Loc)
-	fetched := enclose(b, contents(fn.Body()), returned, nil).Results()
+	fetched := enclose(b, fn.Body().Contents(), returned, nil).Results()
 	b.Insert(ir.NewOp(ir.State{Def: executor.Fetch, Operands: fetched[:max(len(returned), 1)], Loc: fn.Loc}))
 	graph := ir.Before(end).Insert(ir.NewOp(ir.State{Def: executor.Graph, Results: ir.Types(returned), Regions: []*ir.Block{body}, Loc: fn.Loc}))
 	end.SetOperands(graph.Results())

@@ -29,15 +29,6 @@ func eachGraph(change func(graph *ir.Op)) func(*ir.Env, ir.Module) error {
 
 func bodyOf(op *ir.Op) *ir.Block { return op.Regions()[0] }
 
-// contents returns the ops of a block, without its terminator.
-func contents(block *ir.Block) []*ir.Op {
-	ops := slices.Collect(block.Ops())
-	return ops[:len(ops)-1]
-}
-
-// readBy returns an op's operands, and the values that its regions capture.
-func readBy(op *ir.Op) []*ir.Value { return slices.Concat(op.Operands(), op.Captures()) }
-
 func distinct(values []*ir.Value) []*ir.Value {
 	seen := map[*ir.Value]bool{}
 	return slices.DeleteFunc(slices.Clone(values), func(v *ir.Value) bool {

@@ -43,7 +43,7 @@ func shuffle(random *rand.Rand, m ir.Module) {
 	left := slices.Collect(body.Ops())
 	for left = left[:len(left)-1]; len(left) > 0; {
 		i := random.IntN(len(left))
-		if !slices.ContainsFunc(slices.Concat(left[i].Operands(), left[i].Captures()), func(v *ir.Value) bool { return slices.Contains(left, v.Producer()) }) {
+		if !slices.ContainsFunc(left[i].Reads(), func(v *ir.Value) bool { return slices.Contains(left, v.Producer()) }) {
 			body.Insert(left[i], body.Last())
 			left = slices.Delete(left, i, i+1)
 		}

@@ -16,7 +16,7 @@ func (s schedule) collective(process int, op *ir.Op) bool {
 	group := s.groupOf(process, op)
 	if group == nil {
 		diag.Require(op.Is(hlo.CollectiveBroadcast, hlo.CollectiveReduce), "process %d is in none of the replica_groups", process)
-		replace(op, s.zeros(op.Results())...)
+		op.Replace(s.zeros(op.Results())...)
 		return true
 	}
 	ops := s.waiting(group, op)
@@ -36,7 +36,7 @@ func (s schedule) collective(process int, op *ir.Op) bool {
 		}
 	}
 	for member, own := range ops {
-		replace(own, results[member]...)
+		own.Replace(results[member]...)
 	}
 	return true
 }
@@ -123,7 +123,7 @@ func (s schedule) permute(op *ir.Op) bool {
 		}
 	}
 	for process, own := range ops {
-		replace(own, received[process])
+		own.Replace(received[process])
 	}
 	return ops != nil
 }

@@ -42,21 +42,12 @@ func identify(block *ir.Block, ids map[*ir.Def]int) {
 		if id, ok := ids[op.Def]; ok {
 			constant := ir.ConstantOf(dense.FromNumbers(op.Out(0).Type().DType(), []int{id}))
 			if isTF(op) {
-				replace(op, tf.Constant(ir.Before(op), constant))
+				op.Replace(tf.Constant(ir.Before(op), constant))
 			} else {
-				replace(op, hlo.Builder{Builder: ir.Before(op)}.Constant(constant))
+				op.Replace(hlo.Builder{Builder: ir.Before(op)}.Constant(constant))
 			}
 		}
 	}
-}
-
-func replace(op *ir.Op, values ...*ir.Value) {
-	diag.Require(len(values) == len(op.Results()), "%s has %d results, but is handed %d values", op.Def.ShortName(), len(op.Results()), len(values))
-	for i, result := range op.Results() {
-		diag.Require(ir.Refine(result.Type(), values[i].Type()) != nil, "%s gives %s, where the model states %s", op.Def.ShortName(), values[i].Type().Describe(), result.Type().Describe())
-		result.ReplaceUses(values[i])
-	}
-	op.Erase()
 }
 
 // schedule moves the ops of one block for each process into one. The first op that is left in a block is
@@ -152,7 +143,7 @@ func (s schedule) transfer(process int, op *ir.Op) bool {
 			way.target = process
 		}
 		if op.Is(hlo.Send) && target < 0 || op.Is(hlo.Recv) && source < 0 {
-			replace(op, append(s.zeros(op.Results()[:len(op.Results())-1]), token)...)
+			op.Replace(append(s.zeros(op.Results()[:len(op.Results())-1]), token)...)
 			return true
 		}
 	}
@@ -171,7 +162,7 @@ func (s schedule) transfer(process int, op *ir.Op) bool {
 		}
 		received, s.sent[way] = s.sent[way][0], s.sent[way][1:]
 	}
-	replace(op, append(slices.Clip(received), token)...)
+	op.Replace(append(slices.Clip(received), token)...)
 	return true
 }
 

@@ -33,7 +33,7 @@ func (s schedule) lockstep(op *ir.Op) bool {
 	results := s.Insert(ir.NewOp(state)).Results()
 	for _, own := range ops {
 		count := len(own.Results())
-		replace(own, results[:count]...)
+		own.Replace(results[:count]...)
 		results = results[count:]
 	}
 	return true

@@ -61,7 +61,7 @@ func formCluster(metadata *ir.Op) {
 
 // producers yields the ops of the block whose results an op reads.
 func (f formation) producers(op *ir.Op) (ops []*ir.Op) {
-	for _, value := range readBy(op) {
+	for _, value := range op.Reads() {
 		if producer := value.Producer(); producer != nil && producer.Block() == f.block {
 			ops = append(ops, producer)
 		}
@@ -132,7 +132,7 @@ func replicate(b *ir.Builder, n int, inputs, ops, outputs []*ir.Op) {
 			b.Insert(op)
 		}
 		for _, op := range slices.Concat(inputs, outputs) {
-			replace(op, op.In(0))
+			op.Replace(op.In(0))
 		}
 		return
 	}
@@ -159,7 +159,7 @@ func replicate(b *ir.Builder, n int, inputs, ops, outputs []*ir.Op) {
 		}
 		for _, use := range slices.Clone(value.Uses()) {
 			if use.Op.Is(tf.TPUReplicatedOutput) {
-				replace(use.Op, own...)
+				use.Op.Replace(own...)
 			}
 		}
 		value.ReplaceUses(own[0])

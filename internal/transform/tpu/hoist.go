@@ -22,8 +22,8 @@ func hoist(replicate *ir.Op) {
 		}
 	}
 	written := false
-	for _, op := range contents(body) {
-		varies := slices.ContainsFunc(readBy(op), func(v *ir.Value) bool { return body.Encloses(v.Block()) })
+	for _, op := range body.Contents() {
+		varies := slices.ContainsFunc(op.Reads(), func(v *ir.Value) bool { return body.Encloses(v.Block()) })
 		reads := op.Removable() && slices.ContainsFunc(op.Operands(), isResource) && !written
 		if !varies && (op.IsPure() || reads) {
 			replicate.Block().Insert(op, replicate)

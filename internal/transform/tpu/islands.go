@@ -27,7 +27,7 @@ var InlineIslands = &ir.Pass{
 			if name, ok := strings.CutPrefix(string(path), "@"+outlinedModule+"::@"); ok {
 				callee := inner.Func(ir.Symbol(strings.Trim(name, `"`)))
 				diag.Require(callee.Body().Last() != nil && len(callee.Body().Returned()) == len(call.Results()), "the call does not fit the function %q", callee.Name())
-				replace(call, ir.Before(call).Inline(callee.Body(), call.Operands(), ir.Mapping{})...)
+				call.Replace(ir.Before(call).Inline(callee.Body(), call.Operands(), ir.Mapping{})...)
 				needed = append(needed, inner.Reachable(callee.Op)[1:]...)
 			}
 		})(env, m)

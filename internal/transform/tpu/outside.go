@@ -62,7 +62,7 @@ func divide(block *ir.Block, like *ir.Op) {
 		}
 		run = nil
 	}
-	for _, op := range contents(block) {
+	for _, op := range block.Contents() {
 		marked := op.Attrs[tf.OutsideAttr] != nil
 		switch {
 		case op.Has(ir.ConstantLike): // Whoever reads it gets a copy.
@@ -103,7 +103,7 @@ var Outline = &ir.Pass{
 			fn := m.AddFunc(symbols.Fresh("cluster"), body)
 			symbols[ir.Symbol(fn.Name())] = fn.Op
 			state := ir.State{Def: device.ClusterFunc, Attrs: cluster.Attrs.With("func", ir.Symbol(fn.Name())), Operands: operands, Results: ir.Types(cluster.Results())}
-			replace(cluster, add(ir.Before(cluster), state).Results()...)
+			cluster.Replace(add(ir.Before(cluster), state).Results()...)
 		}, device.Cluster)(env, m)
 	},
 }

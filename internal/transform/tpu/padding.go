@@ -34,8 +34,8 @@ func (p *padder) isPadded(v *ir.Value) bool { return len(p.sizes[v]) > 0 }
 
 func (p *padder) cluster(cluster *ir.Op) {
 	body := cluster.Regions()[0]
-	for _, op := range contents(body) {
-		if op.Is(tf.XlaSetDynamicDimensionSize) || slices.ContainsFunc(readBy(op), p.isPadded) {
+	for _, op := range body.Contents() {
+		if op.Is(tf.XlaSetDynamicDimensionSize) || slices.ContainsFunc(op.Reads(), p.isPadded) {
 			if err := diag.Try(op.Loc, func() { p.op(op) }); err != nil {
 				diag.Throw(err)
 			}

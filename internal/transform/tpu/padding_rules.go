@@ -35,7 +35,7 @@ func (p *padder) bound(op *ir.Op) axes {
 	padded, sizes := p.Make(tf.Identity, nil, op.In(0)), axes{}
 	maps.Copy(sizes, p.sizes[op.In(0)])
 	sizes[ir.Axis(stated[0], padded.Rank())], p.sizes[padded] = op.In(2), sizes
-	replace(op, padded)
+	op.Replace(padded)
 	return nil
 }
 
@@ -44,12 +44,12 @@ func (p *padder) shape(op *ir.Op) axes {
 	for axis := range op.In(0).Rank() {
 		sizes = append(sizes, p.trueSize(op.In(0), axis))
 	}
-	replace(op, p.cast(p.Make(tf.Pack, nil, sizes...), op.Out(0).Elem()))
+	op.Replace(p.cast(p.Make(tf.Pack, nil, sizes...), op.Out(0).Elem()))
 	return nil
 }
 
 func (p *padder) size(op *ir.Op) axes {
-	replace(op, p.trueCount(op.In(0), dense.Iota(op.In(0).Rank()), op.Out(0).Elem()))
+	op.Replace(p.trueCount(op.In(0), dense.Iota(op.In(0).Rank()), op.Out(0).Elem()))
 	return nil
 }
 
@@ -105,7 +105,7 @@ func (p *padder) mean(op *ir.Op) axes {
 	left := reduction(hlo.Add)(p, op)
 	mean := p.Make(tf.Div, nil, p.Make(tf.Sum, op.Attrs, op.Operands()...), count)
 	p.sizes[mean] = left
-	replace(op, mean)
+	op.Replace(mean)
 	return nil
 }
 

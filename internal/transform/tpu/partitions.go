@@ -29,7 +29,7 @@ var ConvertPartitions = &ir.Pass{
 			tiles = append(tiles, slices.Repeat([]int{1}, whole.Rank()-len(tiles))...)
 		}
 		state := ir.State{Def: def, Attrs: attrs.With("partition_dims", ir.ListOf(tiles...)), Operands: op.Operands(), Results: ir.Types(op.Results())}
-		replace(op, add(ir.Before(op), state).Results()...)
+		op.Replace(add(ir.Before(op), state).Results()...)
 	}, tf.TPUPartitionedInput, tf.TPUPartitionedOutput),
 }
 
@@ -81,7 +81,7 @@ func reorder(op *ir.Op) {
 		cores = append(cores, add(b, state).Out(0))
 	}
 	b.Loc = first.Loc
-	replace(op, add(b, ir.State{Def: first.Def, Attrs: first.Attrs, Operands: cores, Results: ir.Types(op.Results())}).Out(0))
+	op.Replace(add(b, ir.State{Def: first.Def, Attrs: first.Attrs, Operands: cores, Results: ir.Types(op.Results())}).Out(0))
 	for _, source := range sources {
 		if source.Unused() {
 			source.Erase()
@@ -115,7 +115,7 @@ func accessTiles(op *ir.Op) {
 			for core, handle := range op.Operands() {
 				tiles = append(tiles, b.MakeTyped(tf.ReadVariableOp, types[core], nil, handle))
 			}
-			replace(access, b.MakeTyped(op.Def, whole.Type(), op.Attrs, tiles...))
+			access.Replace(b.MakeTyped(op.Def, whole.Type(), op.Attrs, tiles...))
 			continue
 		}
 		attrs := op.Attrs.Without("is_packed", "partition_dim").With("partition_dims", ir.ListOf(tilesOf(op)...))
@@ -133,9 +133,9 @@ var ResolvePartitions = &ir.Pass{
 	Doc:  "Joins the tiles of partitioned inputs, and splits partitioned outputs.",
 	Run: each(func(op *ir.Op) {
 		if t := tilingOf(op); isPartitionedOutput(op) {
-			replace(op, t.split(ir.Before(op), op.In(0))...)
+			op.Replace(t.split(ir.Before(op), op.In(0))...)
 		} else {
-			replace(op, t.join(ir.Before(op), op.Operands()))
+			op.Replace(t.join(ir.Before(op), op.Operands()))
 		}
 	}, tf.TPUPartitionedInput, tf.TPUPartitionedInputV2, tf.TPUPartitionedOutput, tf.TPUPartitionedOutputV2),
 }

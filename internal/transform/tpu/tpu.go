@@ -41,20 +41,11 @@ func clusterOf(op *ir.Op) (name string, marked bool) {
 	return name, marked
 }
 
-func replace(op *ir.Op, values ...*ir.Value) {
-	for i, result := range op.Results() {
-		result.ReplaceUses(values[i])
-	}
-	op.Erase()
-}
-
 // add inserts an op as it is described, inferring nothing.
 func add(b *ir.Builder, state ir.State) *ir.Op {
 	state.Loc = b.Loc
 	return b.Insert(ir.NewOp(state))
 }
-
-func readBy(op *ir.Op) []*ir.Value { return slices.Concat(op.Operands(), op.Captures()) }
 
 // enclose moves ops into the region of a new op, whose results stand for the values that are read elsewhere.
 func enclose(b *ir.Builder, def *ir.Def, attrs ir.Attrs, ops []*ir.Op) *ir.Op {
@@ -86,17 +77,12 @@ func redirect(uses []ir.Use, value *ir.Value) {
 	}
 }
 
-// contents returns a block's ops, without its terminator.
-func contents(block *ir.Block) []*ir.Op {
-	return slices.DeleteFunc(slices.Collect(block.Ops()), func(op *ir.Op) bool { return op.Has(ir.Terminator) })
-}
-
 // dissolve is the inverse of enclose.
 func dissolve(op *ir.Op) {
-	for _, inner := range contents(op.Regions()[0]) {
+	for _, inner := range op.Regions()[0].Contents() {
 		op.Block().Insert(inner, op)
 	}
-	replace(op, op.Regions()[0].Returned()...)
+	op.Replace(op.Regions()[0].Returned()...)
 }
 
 func isResource(v *ir.Value) bool { return v.Elem().Kind() == ir.ResourceKind }

@@ -20,13 +20,13 @@ var ResolveRuntimeOps = &ir.Pass{
 		switch b := ir.Before(op); op.Def {
 		case tf.TPUPartitionedCall:
 			args := op.Operands()[:len(op.Operands())-1]
-			replace(op, add(b, ir.State{Def: tf.StatefulPartitionedCall, Attrs: ir.Attrs{"f": op.Attr("f")}, Operands: args, Results: ir.Types(op.Results())}).Results()...)
+			op.Replace(add(b, ir.State{Def: tf.StatefulPartitionedCall, Attrs: ir.Attrs{"f": op.Attr("f")}, Operands: args, Results: ir.Types(op.Results())}).Results()...)
 		case tf.TPUOrdinalSelector:
-			replace(op, tf.Int32s(b, 0))
+			op.Replace(tf.Int32s(b, 0))
 		case tf.ShutdownDistributedTPU:
 			op.Erase()
 		default:
-			replace(op, tf.ConstantOf(b, dense.Of([]string{""})))
+			op.Replace(tf.ConstantOf(b, dense.Of([]string{""})))
 		}
 	}, tf.TPUPartitionedCall, tf.TPUOrdinalSelector, tf.TPUCompilationResult, tf.ConfigureDistributedTPU, tf.ShutdownDistributedTPU),
 }
@@ -49,9 +49,9 @@ func unplace(op *ir.Op) {
 	case device.Cluster, device.Launch:
 		dissolve(op)
 	case tf.XlaSharding, tf.XlaSetBound:
-		replace(op, op.In(0))
+		op.Replace(op.In(0))
 	case tf.XlaSetDynamicDimensionSize:
-		replace(op, unpadded(ir.Before(op), op.In(0), op.In(1), op.In(2)))
+		op.Replace(unpadded(ir.Before(op), op.In(0), op.In(1), op.In(2)))
 	}
 }
 
@@ -78,5 +78,5 @@ func unroll(op *ir.Op) {
 	for i := range results {
 		results[i] = returned[i%n][i/n]
 	}
-	replace(op, results...)
+	op.Replace(results...)
 }

@@ -6,7 +6,6 @@ package amd64
 
 import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/diag"
 )
 
 const frame = rdi
@@ -48,7 +47,6 @@ func Encode(p *vec.Program, m vec.Machine) []byte {
 	e.setFloatMode(p, flushingMode)
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
-		diag.Require(instr.Op == vec.OpConst || instr.Imm == int64(int32(instr.Imm)), "internal error: a kernel's offset needs more than 32 bits")
 		if instr.Op < vec.OpConst {
 			e.scalarOp(instr)
 		} else {

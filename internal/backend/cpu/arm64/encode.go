@@ -49,7 +49,6 @@ func Encode(p *vec.Program, _ vec.Machine) []byte {
 	e := encoder{uses: map[int]int{}}
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
-		diag.Require(instr.Op == vec.OpConst || instr.Imm == int64(int32(instr.Imm)), "internal error: a kernel's offset needs more than 32 bits")
 		if instr.Op < vec.OpConst {
 			e.scalarOp(instr)
 		} else {

@@ -3,6 +3,8 @@ package vec
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
 )
 
 // Instruction i reads its operands at time 2i and writes its result at 2i+1.
@@ -176,6 +178,7 @@ func (p *Program) assign(m Machine, lifetimes []lifetime) {
 	}
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
+		diag.Require(instr.Op == OpConst || instr.Imm == int64(int32(instr.Imm)), "internal error: a kernel's offset needs more than 32 bits")
 		instr.Temp = place(instr.Temp)
 		// Reusing an operand's register saves a move on machines whose multiply-add overwrites one.
 		instr.Dst = place(instr.Dst, instr.B, instr.A, instr.C)
