@@ -7,31 +7,20 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/tensorlathe/lathe/internal/npy"
 )
 
-const (
-	npyMagic     = "\x93NUMPY"
-	npyAlignment = 64
-	maxNPYHeader = 1 << 20
-	// Zero-width strings take no room in a file, so its size does not bound their number.
-	maxEmptyStrings = 1 << 24
-)
+// Zero-width strings take no room in a file, so its size does not bound their number.
+const maxEmptyStrings = 1 << 24
 
 // npyCodes are NumPy's names for the types. It has none for bfloat16, which it saves as two raw bytes.
 var npyCodes = [...]string{
 	Bool: "b1", Int8: "i1", Int16: "i2", Int32: "i4", Int64: "i8", Uint8: "u1", Uint16: "u2", Uint32: "u4", Uint64: "u8",
 	Float16: "f2", BFloat16: "V2", Float32: "f4", Float64: "f8", Complex64: "c8", Complex128: "c16",
 }
-
-var (
-	npyDescr   = regexp.MustCompile(`['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]+)['"]`)
-	npyFortran = regexp.MustCompile(`['"]fortran_order['"]\s*:\s*True`)
-	npyShape   = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
-)
 
 // npyLayout is what a file's header says of its elements.
 type npyLayout struct {
@@ -44,11 +33,11 @@ type npyLayout struct {
 // ReadNPY reads one array as numpy.save writes it, in either byte order and in C or Fortran order. Byte
 // strings and Unicode strings both give a String tensor, the latter in UTF-8.
 func ReadNPY(r io.Reader) (*Tensor, error) {
-	text, err := readNPYHeader(r)
+	header, err := npy.ReadHeader(r)
 	if err != nil {
 		return nil, err
 	}
-	layout, err := parseNPYHeader(text)
+	layout, err := layoutOf(header)
 	if err != nil {
 		return nil, err
 	}
@@ -70,45 +59,8 @@ func ReadNPY(r io.Reader) (*Tensor, error) {
 	return layout.decode(data, count)
 }
 
-func readNPYHeader(r io.Reader) (string, error) {
-	var start [len(npyMagic) + 2]byte
-	if _, err := io.ReadFull(r, start[:]); err != nil || !bytes.HasPrefix(start[:], []byte(npyMagic)) {
-		return "", errors.New("not a NumPy array: it does not start as numpy.save's files do")
-	}
-	var length [4]byte
-	width := 4
-	if start[len(npyMagic)] == 1 {
-		width = 2
-	}
-	_, err := io.ReadFull(r, length[:width])
-	size := binary.LittleEndian.Uint32(length[:])
-	if size > maxNPYHeader {
-		return "", fmt.Errorf("the array's header claims %d bytes, more than the limit of %d", size, maxNPYHeader)
-	}
-	text := make([]byte, size)
-	if err == nil {
-		_, err = io.ReadFull(r, text)
-	}
-	if err != nil {
-		return "", fmt.Errorf("the array's header is cut short: %w", err)
-	}
-	return string(text), nil
-}
-
-func parseNPYHeader(text string) (npyLayout, error) {
-	descr, shape := npyDescr.FindStringSubmatch(text), npyShape.FindStringSubmatch(text)
-	if descr == nil || shape == nil {
-		return npyLayout{}, fmt.Errorf("expected an array of plain numbers or strings, found %.200s", strings.TrimSpace(text))
-	}
-	layout := npyLayout{bigEndian: descr[1] == ">", fortran: npyFortran.MatchString(text)}
-	for field := range strings.FieldsSeq(strings.NewReplacer(",", " ", "L", "").Replace(shape[1])) {
-		size, err := strconv.Atoi(field)
-		if err != nil {
-			return layout, fmt.Errorf("the array's shape (%.200s) is not a list of sizes", shape[1])
-		}
-		layout.shape = append(layout.shape, size)
-	}
-	code := descr[2]
+func layoutOf(header npy.Header) (npyLayout, error) {
+	layout, code := npyLayout{shape: header.Shape, bigEndian: header.ByteOrder == ">", fortran: header.Fortran}, header.Code
 	width, widthErr := strconv.ParseUint(code[1:], 10, 28)
 	switch known := slices.Index(npyCodes[:], code); {
 	case known > 0:
@@ -181,28 +133,17 @@ func WriteNPY(w io.Writer, t *Tensor) error {
 	if t == nil || !t.dtype.valid() {
 		return errors.New("there is no tensor to write")
 	}
-	descr, data := t.npyElements()
-	var sizes strings.Builder
-	for _, size := range t.shape {
-		fmt.Fprintf(&sizes, "%d,", size)
-	}
-	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, sizes.String())
-	const before = len(npyMagic) + 4
-	text += strings.Repeat(" ", npyAlignment-1-(before+len(text))%npyAlignment) + "\n"
-	if len(text) > math.MaxUint16 {
-		return fmt.Errorf("NumPy cannot hold an array of rank %d", t.Rank())
-	}
-	header := binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(text)))
-	if _, err := w.Write(append(header, text...)); err != nil {
+	header, data := t.npyElements()
+	if err := header.Write(w); err != nil {
 		return err
 	}
 	_, err := w.Write(data)
 	return err
 }
 
-func (t *Tensor) npyElements() (descr string, data []byte) {
+func (t *Tensor) npyElements() (header npy.Header, data []byte) {
 	if t.dtype != String {
-		return "<" + npyCodes[t.dtype], t.data
+		return npy.Header{ByteOrder: "<", Code: npyCodes[t.dtype], Shape: t.shape}, t.data
 	}
 	width := 1
 	for _, value := range t.strings {
@@ -212,5 +153,5 @@ func (t *Tensor) npyElements() (descr string, data []byte) {
 	for i, value := range t.strings {
 		copy(data[i*width:], value)
 	}
-	return "|S" + strconv.Itoa(width), data
+	return npy.Header{ByteOrder: "|", Code: "S" + strconv.Itoa(width), Shape: t.shape}, data
 }
