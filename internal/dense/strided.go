@@ -1,6 +1,10 @@
 package dense
 
-import "github.com/tensorlathe/lathe/tensor"
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/tensor"
+)
 
 // Transpose returns a new tensor whose axis i is axis permutation[i] of t.
 func Transpose(t *tensor.Tensor, permutation []int) *tensor.Tensor {
@@ -33,13 +37,36 @@ func Strided(t *tensor.Tensor, offset int, shape, strides []int) *tensor.Tensor 
 	case 2:
 		Gather(View[uint16](dst), View[uint16](src), offset, shape, strides)
 	case 4:
-		Gather(View[uint32](dst), View[uint32](src), offset, shape, strides)
+		if rows, columns, stride, ok := asTransposed(shape, strides); ok {
+			TransposeWords(View[uint32](dst), rows, View[uint32](src)[offset:], stride, rows, columns)
+		} else {
+			Gather(View[uint32](dst), View[uint32](src), offset, shape, strides)
+		}
 	case 8:
 		Gather(View[[2]uint32](dst), View[[2]uint32](src), offset, shape, strides)
 	default:
 		Gather(View[complex128](dst), View[complex128](src), offset, shape, strides)
 	}
 	return result
+}
+
+// asTransposed reports whether a view is the transpose of a matrix, whose rows lie stride apart.
+func asTransposed(shape, strides []int) (rows, columns, stride int, ok bool) {
+	// Runs of evenly spaced elements, from the last axis on.
+	var sizes, steps []int
+	for axis, size := range slices.Backward(shape) {
+		switch last := len(sizes) - 1; {
+		case size == 1:
+		case last >= 0 && strides[axis] == sizes[last]*steps[last]:
+			sizes[last] *= size
+		default:
+			sizes, steps = append(sizes, size), append(steps, strides[axis])
+		}
+	}
+	if len(sizes) != 2 || steps[0] <= 0 || steps[1] != 1 {
+		return 0, 0, 0, false
+	}
+	return sizes[0], sizes[1], steps[0], true
 }
 
 // transposeTile is the side of the squares that keep a transposing copy within the first-level cache.

@@ -65,9 +65,10 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	if _, err := io.ReadFull(file, s.data); err != nil {
 		return nil, diag.Errorf("cannot read %s: %w", name, err)
 	}
-	switch start := files.Text(s.data[:min(len(s.data), 16*headSize)]); {
-	case tflite.Is(head):
+	if tflite.Is(head) {
 		return s.tflite()
+	}
+	switch start := files.Text(s.data[:min(len(s.data), 16*headSize)]); {
 	case vhlo.Is(head):
 		return s.artifact()
 	case graphText.Match(start) && isText(start):

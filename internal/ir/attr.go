@@ -1,11 +1,9 @@
 package ir
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/tensor"
@@ -85,41 +83,6 @@ func (a Attrs) With(name string, value any) Attrs {
 	maps.Copy(changed, a)
 	changed[name] = value
 	return changed
-}
-
-// Key returns a text that is the same for equal attributes, and only for those. It reads no large
-// constant.
-func Key(attr any) string {
-	var key strings.Builder
-	writeKey(&key, attr)
-	return key.String()
-}
-
-func writeKey(key *strings.Builder, attr any) {
-	switch attr := attr.(type) {
-	case Attrs:
-		key.WriteByte('{')
-		for _, name := range attr.Names() {
-			fmt.Fprintf(key, "%q=", name)
-			writeKey(key, attr[name])
-		}
-		key.WriteByte('}')
-	case List:
-		key.WriteByte('[')
-		for _, item := range attr {
-			writeKey(key, item)
-		}
-		key.WriteByte(']')
-	case Record:
-		key.WriteString(attr.Name)
-		writeKey(key, attr.Fields)
-	case *Constant:
-		key.WriteString(attr.ID())
-	case string, Symbol, Verbatim:
-		fmt.Fprintf(key, "%T%q", attr, attr)
-	default:
-		fmt.Fprintf(key, "%T(%v)", attr, attr)
-	}
 }
 
 // Attr returns the op's attribute, or its definition's default, or nil.

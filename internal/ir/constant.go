@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
@@ -66,12 +65,11 @@ func Recipe(typ *Type, name string, compute func([]*tensor.Tensor) *tensor.Tenso
 		return compute(contents), nil
 	}
 	return newConstant(typ, load, func() string {
-		hash := sha256.New()
-		fmt.Fprintf(hash, "%q%q", name, typ)
+		key := AppendKey(appendText(make([]byte, 0, 256), 's', name), typ)
 		for _, input := range inputs {
-			fmt.Fprintf(hash, "%q", input.ID())
+			key = AppendKey(key, input)
 		}
-		return fmt.Sprintf("recipe:%x", hash.Sum(nil)[:16])
+		return "recipe:" + dense.Fingerprint(key)
 	})
 }
 
@@ -89,13 +87,11 @@ func newConstant(typ *Type, load func() (*tensor.Tensor, error), id func() strin
 }
 
 func contentID(typ *Type, contents *tensor.Tensor) string {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", typ)
+	data := contents.Bytes()
 	if contents.DType() == tensor.String {
-		fmt.Fprintf(hash, "%q", dense.Values[string](contents))
+		data = fmt.Appendf(nil, "%q", dense.Values[string](contents))
 	}
-	hash.Write(contents.Bytes())
-	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+	return dense.Fingerprint(data) + typ.key
 }
 
 // Type returns the constant's static tensor type.
@@ -122,8 +118,9 @@ func (c *Constant) Ints() []int { return dense.Ints(c.Must()) }
 
 // As returns the same stored elements under another type with as many elements.
 func (c *Constant) As(typ *Type) *Constant {
-	diag.Require(typ.Count() == c.typ.Count() && typ.DType() == c.typ.DType(), "cannot view %s as %s", c.typ.Describe(), typ.Describe())
 	switch {
+	case typ.Count() != c.typ.Count() || typ.DType() != c.typ.DType():
+		diag.Throwf("cannot view %s as %s", c.typ.Describe(), typ.Describe())
 	case typ == c.typ:
 		return c
 	case c.splat != nil:
@@ -170,13 +167,16 @@ func (c *Constant) Scale(axis int, factors []float32) *Constant {
 
 // Real returns, in float32, the numbers that a quantized or narrower constant stands for.
 func (c *Constant) Real() *Constant {
-	return Recipe(c.typ.WithElem(F32), "real "+c.typ.text, func(in []*tensor.Tensor) *tensor.Tensor {
+	return Recipe(c.typ.WithElem(F32), "real "+c.typ.key, func(in []*tensor.Tensor) *tensor.Tensor {
 		values := dense.Numbers[float32](in[0])
 		if q := c.typ.Quant(); q != nil {
 			inner := dense.Count(c.typ.shape[q.Axis+1:])
-			for i := range values {
-				channel := i / inner % len(q.Scales)
-				values[i] = (values[i] - float32(q.ZeroPoints[channel])) * float32(q.Scales[channel])
+			for start := 0; start < len(values); start += inner {
+				channel, run := start/inner%len(q.Scales), values[start:start+inner]
+				zero, scale := float32(q.ZeroPoints[channel]), float32(q.Scales[channel])
+				for i, value := range run {
+					run[i] = (value - zero) * scale
+				}
 			}
 		}
 		return dense.Of(values, c.typ.shape...)

@@ -196,7 +196,9 @@ func (c *Inference) SetType(result int, typ *Type) {
 		c.types = append(c.types, typ)
 		return
 	}
-	diag.Require(result < len(c.types), "%s has only %d results", c.Op.Def.ShortName(), len(c.types))
+	if result >= len(c.types) {
+		diag.Throwf("%s has only %d results", c.Op.Def.ShortName(), len(c.types))
+	}
 	refined := Refine(c.types[result], typ)
 	if refined == nil {
 		diag.Throwf("%s gives %s, where the model states %s", c.Op.Def.ShortName(), typ.Describe(), c.types[result].Describe())

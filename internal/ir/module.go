@@ -71,8 +71,15 @@ func (s Symbols) Fresh(base string) string {
 
 // References returns the symbols that the op's attributes name, ordered by attribute.
 func (op *Op) References() []Symbol {
+	var names []string
+	for name, attr := range op.Attrs {
+		if appendSymbols(nil, attr) != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
 	var symbols []Symbol
-	for _, name := range op.Attrs.Names() {
+	for _, name := range names {
 		symbols = appendSymbols(symbols, op.Attrs[name])
 	}
 	return symbols

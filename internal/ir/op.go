@@ -19,6 +19,7 @@ type Op struct {
 	regions    []*Block
 	block      *Block
 	prev, next *Op
+	queuedBy   int64 // The serial of the Rewriter that has yet to visit it.
 }
 
 // State describes an op to make.
@@ -33,8 +34,20 @@ type State struct {
 
 // NewOp returns an op that is in no block yet. It infers and checks nothing; Builder does.
 func NewOp(state State) *Op {
-	op := &Op{Def: state.Def, Attrs: state.Attrs, Loc: state.Loc, regions: slices.Clone(state.Regions)}
-	op.SetOperands(state.Operands)
+	// Most ops fit this one allocation.
+	room := new(struct {
+		op       Op
+		operands [3]*Value
+		useSlots [3]int
+		results  [1]*Value
+		result   Value
+		uses     [2]Use
+	})
+	op := &room.op
+	op.Def, op.Attrs, op.Loc, op.regions = state.Def, state.Attrs, state.Loc, slices.Clone(state.Regions)
+	op.link(slices.Grow(room.operands[:0], len(state.Operands)), slices.Grow(room.useSlots[:0], len(state.Operands)), state.Operands)
+	room.result, room.results[0] = Value{op: op, uses: room.uses[:0]}, &room.result
+	op.results = room.results[:0]
 	for _, typ := range state.Results {
 		op.AddResult(typ)
 	}
@@ -115,7 +128,12 @@ func (op *Op) SetOperands(values []*Value) {
 	for index := range op.operands {
 		op.unlink(index)
 	}
-	op.operands, op.useSlots = make([]*Value, len(values)), make([]int, len(values))
+	op.link(make([]*Value, len(values)), make([]int, len(values)), values)
+}
+
+// link gives the op its operands, in fresh slices that have room for them.
+func (op *Op) link(operands []*Value, useSlots []int, values []*Value) {
+	op.operands, op.useSlots = operands[:len(values)], useSlots[:len(values)]
 	for index, value := range values {
 		op.SetIn(index, value)
 	}
@@ -123,6 +141,11 @@ func (op *Op) SetOperands(values []*Value) {
 
 // AddResult gives the op one more result.
 func (op *Op) AddResult(typ *Type) *Value {
+	if len(op.results) == 0 && cap(op.results) == 1 { // NewOp has made it already.
+		op.results = op.results[:1]
+		op.results[0].typ = typ
+		return op.results[0]
+	}
 	result := &Value{typ: typ, op: op, index: len(op.results)}
 	op.results = append(op.results, result)
 	return result
@@ -155,12 +178,7 @@ func (op *Op) IsPure() bool { return op.all(Pure | Terminator) }
 func (op *Op) Removable() bool { return !op.Has(Terminator) && op.all(Pure|ReadsState|Terminator) }
 
 func (op *Op) all(anyOf Trait) bool {
-	for nested := range op.Walk() {
-		if nested.Def.Traits&anyOf == 0 {
-			return false
-		}
-	}
-	return true
+	return op.walk(func(nested *Op) bool { return nested.Def.Traits&anyOf != 0 })
 }
 
 // Detach takes the op out of its block, keeping its operands, so that it can be inserted elsewhere.
@@ -174,10 +192,13 @@ func (op *Op) Detach() {
 
 // Erase removes the op and what its regions hold. Nothing may read its results any longer.
 func (op *Op) Erase() {
-	for _, nested := range slices.Collect(op.Walk()) {
-		nested.SetOperands(nil)
-		nested.Detach()
+	for _, region := range op.regions {
+		for region.first != nil {
+			region.first.Erase()
+		}
 	}
+	op.SetOperands(nil)
+	op.Detach()
 }
 
 // Replace gives the readers of the op's results other values, and erases it. It throws if a value cannot

@@ -52,8 +52,10 @@ func parsePortList(text string) []Port {
 
 var elemByName = func() map[string]*Type {
 	byName := map[string]*Type{"resource": Resource(), "variant": Variant()}
-	for dtype, elem := range elemOfDType {
-		byName[dtype.String()] = elem
+	for _, elem := range elemOfDType {
+		if elem != nil {
+			byName[elem.Describe()] = elem
+		}
 	}
 	return byName
 }()
@@ -82,8 +84,8 @@ func (d *Def) Derived(attr string) bool {
 }
 
 // portSizes splits total values among ports. Runs that no attribute measures share the rest equally.
-func (op *Op) portSizes(ports []Port, total int) []int {
-	sizes, open := make([]int, len(ports)), []int(nil)
+func (op *Op) portSizes(sizes []int, ports []Port, total int) []int {
+	sizes, open := append(sizes, make([]int, len(ports))...), make([]int, 0, 2)
 	for i, port := range ports {
 		if port.IsRun() {
 			open = append(open, i)
@@ -124,9 +126,15 @@ func (op *Op) statedSize(port Port) (size int, stated bool) {
 const maxRun = 1 << 20
 
 func (op *Op) split(ports []Port, values []*Value) [][]*Value {
-	groups := make([][]*Value, len(ports))
-	for i, size := range op.portSizes(ports, len(values)) {
-		groups[i], values = values[:size:size], values[size:]
+	return op.appendGroups(make([][]*Value, 0, fewPorts), ports, values)
+}
+
+// fewPorts is as many as nearly all ops have. Lists of them need no allocation.
+const fewPorts = 8
+
+func (op *Op) appendGroups(groups [][]*Value, ports []Port, values []*Value) [][]*Value {
+	for _, size := range op.portSizes(make([]int, 0, fewPorts), ports, len(values)) {
+		groups, values = append(groups, values[:size:size]), values[size:]
 	}
 	return groups
 }
@@ -205,8 +213,8 @@ func (op *Op) PortTypes() (types []*Type, ok bool) {
 
 // checkPorts throws unless the op's values fit its ports in number and in element type.
 func (op *Op) checkPorts() {
-	ports := slices.Concat(op.Def.inputs, op.Def.outputs)
-	groups := slices.Concat(op.split(op.Def.inputs, op.operands), op.split(op.Def.outputs, op.results))
+	ports := append(append(make([]Port, 0, fewPorts), op.Def.inputs...), op.Def.outputs...)
+	groups := op.appendGroups(op.split(op.Def.inputs, op.operands), op.Def.outputs, op.results)
 	bound := map[string]*Type{}
 	for i, port := range ports {
 		if port.Type == "" || port.IsList {

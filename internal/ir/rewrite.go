@@ -2,6 +2,7 @@ package ir
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tensorlathe/lathe/internal/diag"
 )
@@ -23,8 +24,10 @@ type Rewriter struct {
 	Env *Env
 
 	queue  []*Op
-	queued map[*Op]bool
+	serial int64
 }
+
+var rewriterSerial atomic.Int64
 
 // Absorb records that the ops made from now on also do the work of others.
 func (r *Rewriter) Absorb(others ...*Op) {
@@ -94,8 +97,8 @@ func (r *Rewriter) Update(op *Op, change func()) bool {
 
 // Revisit has the patterns tried on an op again.
 func (r *Rewriter) Revisit(op *Op) {
-	if op != nil && !r.queued[op] {
-		r.queued[op] = true
+	if op != nil && op.queuedBy != r.serial {
+		op.queuedBy = r.serial
 		r.queue = append(r.queue, op)
 	}
 }
@@ -106,17 +109,18 @@ const rewritesPerOp = 1000
 // Rewrite applies patterns to the ops within root until none matches, and removes dead ops on the way.
 func (env *Env) Rewrite(root *Op, patterns ...Pattern) error {
 	index := indexPatterns(patterns)
-	r := &Rewriter{Env: env, queued: map[*Op]bool{}}
+	r := &Rewriter{Env: env, serial: rewriterSerial.Add(1)}
 	revisitAll := func(top *Op) {
 		for op := range top.Walk() {
 			r.Revisit(op)
 		}
 	}
 	revisitAll(root)
+	var builder Builder
 	for left := rewritesPerOp * (len(r.queue) + 100); len(r.queue) > 0; {
 		op := r.queue[0]
 		r.queue = r.queue[1:]
-		delete(r.queued, op)
+		op.queuedBy = 0
 		if op.block == nil || op == root {
 			continue
 		}
@@ -128,8 +132,7 @@ func (env *Env) Rewrite(root *Op, patterns ...Pattern) error {
 			if !env.Allowed() {
 				return nil
 			}
-			r.Builder = Before(op)
-			r.created = revisitAll
+			builder, r.Builder = Builder{Loc: op.Loc, block: op.block, before: op, created: revisitAll}, &builder
 			changed := false
 			if err := diag.Try(op.Loc, func() { changed = pattern.Rewrite(r, op) }); err != nil {
 				return err

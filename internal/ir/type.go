@@ -1,13 +1,15 @@
 package ir
 
 import (
-	"fmt"
+	"encoding/binary"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"weak"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // Kind classifies types.
@@ -36,7 +38,9 @@ const Dynamic = -1
 // Type is interned and immutable: equal types are the same pointer, and the slices that its methods
 // return must not be changed.
 type Type struct {
-	text    string
+	// key identifies the type. It is the text, but for tensors and quantized types: theirs is long, and seldom wanted.
+	key     string
+	dtype   tensor.DType // If this is exactly its element.
 	kind    Kind
 	width   int
 	elem    *Type
@@ -59,31 +63,41 @@ type Quant struct {
 
 var interned = struct {
 	sync.Mutex
-	byText map[string]weak.Pointer[Type]
-}{byText: map[string]weak.Pointer[Type]{}}
+	byKey map[string]weak.Pointer[Type]
+}{byKey: map[string]weak.Pointer[Type]{}}
+
+// These start the keys that are not texts.
+const rankedTag, unrankedTag, quantTag = "\x00", "\x01", "\x02"
+
+// find returns the type with a key, or nil. Unlike intern, it allocates nothing.
+func find(key []byte) *Type {
+	interned.Lock()
+	defer interned.Unlock()
+	return interned.byKey[string(key)].Value()
+}
 
 // intern holds types weakly, so that a server that sees many shapes does not grow.
 func intern(candidate Type) *Type {
 	interned.Lock()
 	defer interned.Unlock()
-	if t := interned.byText[candidate.text].Value(); t != nil {
+	if t := interned.byKey[candidate.key].Value(); t != nil {
 		return t
 	}
 	t := new(candidate)
-	interned.byText[t.text] = weak.Make(t)
-	runtime.AddCleanup(t, func(text string) {
+	interned.byKey[t.key] = weak.Make(t)
+	runtime.AddCleanup(t, func(key string) {
 		interned.Lock()
 		defer interned.Unlock()
-		if interned.byText[text].Value() == nil {
-			delete(interned.byText, text)
+		if interned.byKey[key].Value() == nil {
+			delete(interned.byKey, key)
 		}
-	}, t.text)
+	}, t.key)
 	return t
 }
 
 // The common element types, and the types that have no parameters.
 var (
-	I1          = intern(Type{text: "i1", kind: BoolKind, width: 1})
+	I1          = intern(Type{key: "i1", kind: BoolKind, width: 1})
 	I8          = Signed(8)
 	I16         = Signed(16)
 	I32         = Signed(32)
@@ -98,7 +112,7 @@ var (
 	F64         = Float("f64", 64)
 	C64         = Complex(F32)
 	C128        = Complex(F64)
-	String      = intern(Type{text: "!tf_type.string", kind: StringKind})
+	String      = intern(Type{key: "!tf_type.string", kind: StringKind})
 	Token       = Opaque("!stablehlo.token")
 	None        = Opaque("none")
 	UnknownElem = Opaque("!tf_type.unknown") // What an op with no definition gives.
@@ -106,26 +120,26 @@ var (
 
 // Signed returns an integer type of any width above 1.
 func Signed(width int) *Type {
-	return intern(Type{text: "i" + strconv.Itoa(width), kind: SignedKind, width: width})
+	return intern(Type{key: "i" + strconv.Itoa(width), kind: SignedKind, width: width})
 }
 
 // Unsigned returns an unsigned integer type of any width.
 func Unsigned(width int) *Type {
-	return intern(Type{text: "ui" + strconv.Itoa(width), kind: UnsignedKind, width: width})
+	return intern(Type{key: "ui" + strconv.Itoa(width), kind: UnsignedKind, width: width})
 }
 
 // Float returns the float type with this MLIR name, such as f8E4M3FN.
 func Float(name string, width int) *Type {
-	return intern(Type{text: name, kind: FloatKind, width: width})
+	return intern(Type{key: name, kind: FloatKind, width: width})
 }
 
 // Complex returns the type of pairs of a float type.
 func Complex(part *Type) *Type {
-	return intern(Type{text: "complex<" + part.text + ">", kind: ComplexKind, width: 2 * part.width, elem: part})
+	return intern(Type{key: "complex<" + part.key + ">", kind: ComplexKind, width: 2 * part.width, elem: part})
 }
 
 // Opaque returns a type that lathe keeps but does not look into.
-func Opaque(text string) *Type { return intern(Type{text: text}) }
+func Opaque(text string) *Type { return intern(Type{key: text}) }
 
 // Resource returns the element type of a handle to state. The contents, if given, are tensor types.
 func Resource(contents ...*Type) *Type { return handle("!tf_type.resource", ResourceKind, contents) }
@@ -137,12 +151,12 @@ func handle(text string, kind Kind, contents []*Type) *Type {
 	if len(contents) > 0 {
 		text += "<" + joinTypes(contents) + ">"
 	}
-	return intern(Type{text: text, kind: kind, members: slices.Clone(contents)})
+	return intern(Type{key: text, kind: kind, members: slices.Clone(contents)})
 }
 
 // Tuple returns a tuple type.
 func Tuple(members ...*Type) *Type {
-	return intern(Type{text: "tuple<" + joinTypes(members) + ">", kind: TupleKind, members: slices.Clone(members)})
+	return intern(Type{key: "tuple<" + joinTypes(members) + ">", kind: TupleKind, members: slices.Clone(members)})
 }
 
 // FuncType returns the type of a function.
@@ -152,29 +166,15 @@ func FuncType(inputs, results []*Type) *Type {
 		returned = "(" + returned + ")"
 	}
 	text := "(" + joinTypes(inputs) + ") -> " + returned
-	return intern(Type{text: text, kind: FuncKind, members: slices.Clone(inputs), results: slices.Clone(results)})
+	return intern(Type{key: text, kind: FuncKind, members: slices.Clone(inputs), results: slices.Clone(results)})
 }
 
 // Quantized returns a uniformly quantized element type. It keeps q's slices.
 func Quantized(q Quant) *Type {
-	var text strings.Builder
-	fmt.Fprintf(&text, "!quant.uniform<%s", strings.Replace(q.Storage.text, "ui", "u", 1))
-	if low, high := q.Storage.IntRange(); q.Min != low || uint64(q.Max) != high {
-		fmt.Fprintf(&text, "<%d:%d>", q.Min, q.Max)
-	}
-	pairs := make([]string, len(q.Scales))
-	for i, scale := range q.Scales {
-		pairs[i] = strconv.FormatFloat(scale, 'e', 16, 64)
-		if q.ZeroPoints[i] != 0 {
-			pairs[i] += ":" + strconv.FormatInt(q.ZeroPoints[i], 10)
-		}
-	}
-	if q.Axis < 0 {
-		fmt.Fprintf(&text, ":%s, %s>", q.Expressed, strings.Join(pairs, ""))
-	} else {
-		fmt.Fprintf(&text, ":%s:%d, {%s}>", q.Expressed, q.Axis, strings.Join(pairs, ","))
-	}
-	return intern(Type{text: text.String(), kind: QuantKind, width: q.Storage.width, quant: &q})
+	key := AppendKey(AppendKey(nil, q.Storage), q.Expressed)
+	key = append(key, dense.Bytes([]int64{q.Min, q.Max, int64(max(q.Axis, -1)), int64(len(q.Scales))})...)
+	key = append(append(key, dense.Bytes(q.Scales)...), dense.Bytes(q.ZeroPoints)...)
+	return intern(Type{key: quantTag + dense.Fingerprint(key), kind: QuantKind, width: q.Storage.width, quant: &q})
 }
 
 // Tensor returns a tensor type of known rank. Every negative size becomes Dynamic.
@@ -182,40 +182,29 @@ func Tensor(elem *Type, shape ...int) *Type { return Bounded(elem, shape, nil) }
 
 // Bounded returns a tensor type whose dynamic dimensions have upper bounds. Dynamic means no bound.
 func Bounded(elem *Type, shape, bounds []int) *Type {
-	t := Type{kind: TensorKind, elem: elem, ranked: true, shape: make([]int, len(shape)), bounds: slices.Clone(bounds)}
-	text := append(make([]byte, 0, 64), "tensor<"...)
+	key := append(make([]byte, 0, 96), rankedTag...)
+	for _, sizes := range [...][]int{shape, bounds} {
+		key = binary.AppendUvarint(key, uint64(len(sizes)))
+		for _, size := range sizes {
+			key = binary.AppendVarint(key, int64(max(size, Dynamic)))
+		}
+	}
+	key = append(key, elem.key...)
+	if t := find(key); t != nil {
+		return t
+	}
+	t := Type{key: string(key), kind: TensorKind, elem: elem, ranked: true, shape: make([]int, len(shape)), bounds: append([]int(nil), bounds...)}
 	for i, size := range shape {
 		t.shape[i] = max(size, Dynamic)
-		text = append(append(text, sizeText(size)...), 'x')
 	}
-	text = append(text, elem.text...)
-	if bounds != nil {
-		texts := make([]string, len(bounds))
-		for i, bound := range bounds {
-			texts[i] = sizeText(bound)
-		}
-		text = append(text, ", #stablehlo.bounds<"+strings.Join(texts, ", ")+">"...)
-	}
-	t.text = string(append(text, '>'))
 	return intern(t)
 }
 
 // Unranked returns the type of tensors of any shape.
 func Unranked(elem *Type) *Type {
-	return intern(Type{text: "tensor<*x" + elem.text + ">", kind: TensorKind, elem: elem})
-}
-
-func sizeText(size int) string {
-	if size < 0 {
-		return "?"
+	key := append(append(make([]byte, 0, 96), unrankedTag...), elem.key...)
+	if t := find(key); t != nil {
+		return t
 	}
-	return strconv.Itoa(size)
-}
-
-func joinTypes(types []*Type) string {
-	texts := make([]string, len(types))
-	for i, t := range types {
-		texts[i] = t.text
-	}
-	return strings.Join(texts, ", ")
+	return intern(Type{key: string(key), kind: TensorKind, elem: elem})
 }

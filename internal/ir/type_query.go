@@ -8,26 +8,6 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// String returns the type in MLIR's syntax. Messages to users call Describe instead.
-func (t *Type) String() string { return t.text }
-
-// Describe returns the type in users' terms, such as float32[?,10].
-func (t *Type) Describe() string {
-	switch {
-	case t.kind == TensorKind && t.ranked:
-		return t.elem.Describe() + tensor.Shape(t.shape).String()
-	case t.kind == TensorKind:
-		return t.elem.Describe() + "[...]"
-	case t.kind == ResourceKind:
-		return "resource"
-	case t.kind == VariantKind:
-		return "variant"
-	case ElemOf(t.DType()) == t:
-		return t.DType().String()
-	}
-	return t.text
-}
-
 // Kind returns the kind of t itself; t.Elem().Kind() is that of a tensor's elements.
 func (t *Type) Kind() Kind { return t.kind }
 
@@ -116,7 +96,10 @@ func (t *Type) Count() int {
 
 // WithElem returns a tensor type of the same shape with other elements.
 func (t *Type) WithElem(elem *Type) *Type {
-	if !t.ranked {
+	switch {
+	case t.kind == TensorKind && t.elem == elem:
+		return t
+	case !t.ranked:
 		return Unranked(elem)
 	}
 	return Bounded(elem, t.shape, t.bounds)
@@ -125,23 +108,29 @@ func (t *Type) WithElem(elem *Type) *Type {
 // WithShape returns a tensor type with the same elements and another shape.
 func (t *Type) WithShape(shape ...int) *Type { return Tensor(t.Elem(), shape...) }
 
-var elemOfDType = map[tensor.DType]*Type{
+var elemOfDType = withDTypes([]*Type{
 	tensor.Bool: I1, tensor.Int8: I8, tensor.Int16: I16, tensor.Int32: I32, tensor.Int64: I64,
 	tensor.Uint8: U8, tensor.Uint16: U16, tensor.Uint32: U32, tensor.Uint64: U64,
 	tensor.Float16: F16, tensor.BFloat16: BF16, tensor.Float32: F32, tensor.Float64: F64,
 	tensor.Complex64: C64, tensor.Complex128: C128, tensor.String: String,
+})
+
+func withDTypes(elems []*Type) []*Type {
+	for dtype, elem := range elems {
+		if elem != nil {
+			elem.dtype = tensor.DType(dtype)
+		}
+	}
+	return elems
 }
 
-var dtypeOfElem = func() map[*Type]tensor.DType {
-	inverse := map[*Type]tensor.DType{}
-	for dtype, elem := range elemOfDType {
-		inverse[elem] = dtype
-	}
-	return inverse
-}()
-
 // ElemOf returns the element type for a tensor's dtype, or nil if that is not valid.
-func ElemOf(dtype tensor.DType) *Type { return elemOfDType[dtype] }
+func ElemOf(dtype tensor.DType) *Type {
+	if uint(dtype) >= uint(len(elemOfDType)) {
+		return nil
+	}
+	return elemOfDType[dtype]
+}
 
 // TypeOf returns the static type of a tensor.
 func TypeOf(t *tensor.Tensor) *Type { return Tensor(ElemOf(t.DType()), t.Shape()...) }
@@ -151,10 +140,9 @@ func TypeOf(t *tensor.Tensor) *Type { return Tensor(ElemOf(t.DType()), t.Shape()
 // integers.
 func (t *Type) DType() tensor.DType {
 	elem := t.Elem()
-	if dtype, ok := dtypeOfElem[elem]; ok {
-		return dtype
-	}
 	switch {
+	case elem.dtype != 0:
+		return elem.dtype
 	case elem.kind == QuantKind:
 		return elem.quant.Storage.DType()
 	case elem.kind == SignedKind && elem.width < 8:

@@ -22,38 +22,37 @@ var CSE = &ir.Pass{
 }
 
 func mergeCommon(block *ir.Block) {
-	type expression struct {
-		def             *ir.Def
-		operands, attrs string
-	}
-	numbers, first := map[*ir.Value]uint64{}, map[expression]*ir.Op{}
+	numbers, first := map[*ir.Value]uint64{}, map[string]*ir.Op{}
+	var operands []uint64
+	var key []byte
 	for op := range block.Ops() {
 		if !op.Has(ir.Pure) || len(op.Regions()) > 0 {
 			continue
 		}
-		var operands []uint64
+		operands = operands[:0]
 		for _, operand := range op.Operands() {
-			if numbers[operand] == 0 {
-				numbers[operand] = uint64(len(numbers) + 1)
+			number, ok := numbers[operand]
+			if !ok {
+				number = uint64(len(numbers) + 1)
+				numbers[operand] = number
 			}
-			operands = append(operands, numbers[operand])
+			operands = append(operands, number)
 		}
 		if op.Has(ir.Commutative) {
 			slices.Sort(operands)
 		}
-		var text []byte
+		key = append(append(key[:0], op.Name()...), 0)
 		for _, number := range operands {
-			text = binary.AppendUvarint(text, number)
+			key = binary.AppendUvarint(key, number)
 		}
-		key := expression{op.Def, string(text), ir.Key(op.Attrs)}
+		key = ir.AppendKey(append(key, 0), op.Attrs)
 		for _, result := range op.Results() {
-			key.attrs += result.Type().String()
+			key = ir.AppendKey(key, result.Type())
 		}
-		if earlier := first[key]; earlier != nil {
-			replaceUses(op.Results(), earlier.Results())
-			op.Erase()
+		if earlier := first[string(key)]; earlier != nil {
+			op.Replace(earlier.Results()...)
 		} else {
-			first[key] = op
+			first[string(key)] = op
 		}
 	}
 }

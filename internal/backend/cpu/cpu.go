@@ -8,6 +8,7 @@ package cpu
 
 import (
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/backend/engine"
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/backend/portable"
@@ -48,7 +49,7 @@ func (set *instructionSet) compile(n *plan.Nest, l *engine.Linker) engine.Step {
 		return portable.Compile(n, l)
 	}
 	s := newSchedule(n, set, l)
-	step := newStep(s, set.load(generate(s)), l)
+	step := newStep(s, set.build(func(b *vec.Builder) { generate(s, b) }), l)
 	if class == mostlyGenerated {
 		step.retry = portable.Compile(n, l)
 	}

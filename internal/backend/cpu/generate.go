@@ -23,49 +23,58 @@ const (
 	argStreams
 )
 
-// position is where each stream stands.
-type position map[*stream]vec.S
+// position is where each stream stands, by its index.
+type position []vec.S
 
 type generator struct {
 	*schedule
 	b           *vec.Builder
 	tables      position
 	nextWeights vec.S
+
+	stored   []*node
+	term     *node
+	combiner operator
+	identity uint32
+	turn     int // Counts the cells and terms that have been at hand.
 }
 
+func (g *generator) nowhere() position { return make(position, len(g.streams)) }
+
 // generate writes the kernel of a schedule.
-func generate(s *schedule) *vec.Program {
-	g := &generator{schedule: s, b: vec.NewBuilder(s.Machine), tables: position{}}
+func generate(s *schedule, b *vec.Builder) {
+	g := &generator{schedule: s, b: b}
+	g.chooseInstructions()
+	g.tables = g.nowhere()
 	g.b.Program().FlushesDenormals = s.Flops() > 0 && s.Term.Type == tensor.Float32
-	at, arg := position{}, argStreams
+	at, arg := g.nowhere(), argStreams
 	for _, st := range s.streams {
-		at[st] = g.b.Arg(arg)
+		at[st.index] = g.b.Arg(arg)
 		if arg++; st.table != nil {
-			g.tables[st] = g.b.Arg(arg)
+			g.tables[st.index] = g.b.Arg(arg)
 			arg++
 		}
 	}
 	diag.Require(arg <= vec.MaxArgs, "internal error: a kernel has %d arguments", arg)
 	if len(s.batches) == 0 {
 		g.rectangle(at)
-		return g.b.Program()
+		return
 	}
 	tables := g.tables
 	g.b.Loop(g.b.Arg(argRectangles), func() {
 		g.tables = g.copied(tables)
 		g.rectangle(g.copied(at))
 		for _, st := range s.streams {
-			g.b.Advance(at[st], st.batches[len(st.batches)-1])
+			g.b.Advance(at[st.index], st.batches[len(st.batches)-1])
 		}
 	})
-	return g.b.Program()
 }
 
 func (g *generator) copied(at position) position {
-	copies := position{}
+	copies := g.nowhere()
 	for _, st := range g.streams {
-		if at[st] != 0 {
-			copies[st] = g.b.Offset(at[st], 0)
+		if at[st.index] != 0 {
+			copies[st.index] = g.b.Offset(at[st.index], 0)
 		}
 	}
 	return copies
@@ -74,7 +83,7 @@ func (g *generator) copied(at position) position {
 // rectangle uses up the pointers that it is given.
 func (g *generator) rectangle(at position) {
 	if fetched := g.fetchedWeights(); fetched != nil {
-		g.nextWeights = g.b.Sum(at[fetched], g.b.Arg(argNextWeights))
+		g.nextWeights = g.b.Sum(at[fetched.index], g.b.Arg(argNextWeights))
 	}
 	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, g.tileRows) })
 	if g.shortTiles > 0 {
@@ -94,16 +103,16 @@ func (g *generator) band(start position, rows int) {
 	if g.columns <= g.tileColumns {
 		tile(start, g.columns)
 	} else {
-		at := position{}
+		at := g.nowhere()
 		for _, st := range g.streams {
-			if at[st] = start[st]; st.lane != 0 {
-				at[st] = g.b.Offset(start[st], 0)
+			if at[st.index] = start[st.index]; st.lane != 0 {
+				at[st.index] = g.b.Offset(start[st.index], 0)
 			}
 		}
 		g.b.Loop(g.b.Arg(argFullColumnTiles), func() {
 			tile(at, g.tileColumns)
 			for _, st := range g.streams {
-				g.b.Advance(at[st], st.columnOffset(g.tileColumns))
+				g.b.Advance(at[st.index], st.columnOffset(g.tileColumns))
 			}
 		})
 		if narrow := g.columns % g.tileColumns; narrow > 0 {
@@ -111,9 +120,9 @@ func (g *generator) band(start position, rows int) {
 		}
 	}
 	for _, st := range g.streams {
-		g.b.Advance(start[st], rows*st.row)
+		g.b.Advance(start[st.index], rows*st.row)
 		if st.table != nil {
-			g.b.Advance(g.tables[st], 4*rows)
+			g.b.Advance(g.tables[st.index], 4*rows)
 		}
 	}
 }
@@ -125,7 +134,7 @@ type cell struct {
 }
 
 func (g *generator) tile(at position, rows, columns int) {
-	var cells []cell
+	cells := make([]cell, 0, rows*dense.CeilDiv(columns, g.Lanes))
 	for row := range rows {
 		for column := 0; column < columns; column += g.Lanes {
 			cells = append(cells, cell{row: row, column: column, lanes: min(g.Lanes, columns-column)})

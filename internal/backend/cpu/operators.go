@@ -28,7 +28,8 @@ const maxBufferSize = 1 << 29
 var laneTypes = []tensor.DType{tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16}
 
 func classOf(n *plan.Nest) class {
-	if slices.ContainsFunc(n.Views(), func(v plan.View) bool { return v.Buffer.Size() > maxBufferSize }) {
+	isHuge := func(v plan.View) bool { return v.Buffer.Size() > maxBufferSize }
+	if slices.ContainsFunc(n.Operands, isHuge) || slices.ContainsFunc(n.Stores, func(s plan.Store) bool { return isHuge(s.View) }) {
 		return interpreted
 	}
 	result := generated
@@ -51,15 +52,18 @@ func combination(n *plan.Nest) *plan.Expr {
 	return &plan.Expr{Kind: plan.Apply, Type: n.Term.Type, Op: n.Combine, Args: []*plan.Expr{sum, n.Term}}
 }
 
+// operands holds the vectors that an op takes.
+type operands [3]vec.V
+
 // operator emits an expression's op on vectors, of which only the first lanes matter. Booleans are masks.
-type operator func(b *vec.Builder, x []vec.V, lanes int) vec.V
+type operator func(b *vec.Builder, x operands, lanes int) vec.V
 
 func unary(emit func(*vec.Builder, vec.V) vec.V) operator {
-	return func(b *vec.Builder, x []vec.V, _ int) vec.V { return emit(b, x[0]) }
+	return func(b *vec.Builder, x operands, _ int) vec.V { return emit(b, x[0]) }
 }
 
 func binary(emit func(*vec.Builder, vec.V, vec.V) vec.V) operator {
-	return func(b *vec.Builder, x []vec.V, _ int) vec.V { return emit(b, x[0], x[1]) }
+	return func(b *vec.Builder, x operands, _ int) vec.V { return emit(b, x[0], x[1]) }
 }
 
 func instruction(op vec.Op) operator {
@@ -67,11 +71,11 @@ func instruction(op vec.Op) operator {
 }
 
 func swapped(emit operator) operator {
-	return func(b *vec.Builder, x []vec.V, lanes int) vec.V { return emit(b, []vec.V{x[1], x[0]}, lanes) }
+	return func(b *vec.Builder, x operands, lanes int) vec.V { return emit(b, operands{x[1], x[0]}, lanes) }
 }
 
 func negated(emit operator) operator {
-	return func(b *vec.Builder, x []vec.V, lanes int) vec.V { return b.Not(emit(b, x, lanes)) }
+	return func(b *vec.Builder, x operands, lanes int) vec.V { return b.Not(emit(b, x, lanes)) }
 }
 
 func rounding(r vec.Rounding) operator {
@@ -116,17 +120,17 @@ var operators = map[tensor.DType]map[*ir.Def]operator{
 func negateInts(b *vec.Builder, x vec.V) vec.V { return b.Binary(vec.OpIntSub, b.Int(0), x) }
 
 // partialFunctions are the functions of floats that leave some lanes to the interpreter.
-var partialFunctions = map[*ir.Def]func(b *vec.Builder, x []vec.V) (result, hard vec.V){
-	stablehlo.Pow:   func(b *vec.Builder, x []vec.V) (vec.V, vec.V) { return b.Pow(x[0], x[1]) },
-	stablehlo.Rem:   func(b *vec.Builder, x []vec.V) (vec.V, vec.V) { return b.Remainder(x[0], x[1]) },
-	stablehlo.Atan2: func(b *vec.Builder, x []vec.V) (vec.V, vec.V) { return b.Atan2(x[0], x[1]) },
+var partialFunctions = map[*ir.Def]func(b *vec.Builder, x operands) (result, hard vec.V){
+	stablehlo.Pow:   func(b *vec.Builder, x operands) (vec.V, vec.V) { return b.Pow(x[0], x[1]) },
+	stablehlo.Rem:   func(b *vec.Builder, x operands) (vec.V, vec.V) { return b.Remainder(x[0], x[1]) },
+	stablehlo.Atan2: func(b *vec.Builder, x operands) (vec.V, vec.V) { return b.Atan2(x[0], x[1]) },
 	stablehlo.Sin:   trigonometric(func(_ *vec.Builder, sin, _ vec.V) vec.V { return sin }),
 	stablehlo.Cos:   trigonometric(func(_ *vec.Builder, _, cos vec.V) vec.V { return cos }),
 	stablehlo.Tan:   trigonometric((*vec.Builder).Div),
 }
 
-func trigonometric(pick func(b *vec.Builder, sin, cos vec.V) vec.V) func(*vec.Builder, []vec.V) (vec.V, vec.V) {
-	return func(b *vec.Builder, x []vec.V) (vec.V, vec.V) {
+func trigonometric(pick func(b *vec.Builder, sin, cos vec.V) vec.V) func(*vec.Builder, operands) (vec.V, vec.V) {
+	return func(b *vec.Builder, x operands) (vec.V, vec.V) {
 		sin, cos, hard := b.SinCos(x[0])
 		return pick(b, sin, cos), hard
 	}
@@ -144,12 +148,14 @@ var integerRelations = map[stablehlo.Direction]operator{
 	stablehlo.LT: swapped(instruction(vec.OpIntGreater)), stablehlo.GE: negated(swapped(instruction(vec.OpIntGreater))),
 }
 
+var bounding = map[*ir.Def]operator{stablehlo.Max: binary((*vec.Builder).AtLeast), stablehlo.Min: binary((*vec.Builder).AtMost)}
+
 // operatorFor returns nil if there is no vector code for an expression's op on its types.
 func operatorFor(e *plan.Expr) operator {
 	from := e.Args[len(e.Args)-1].Type
 	switch {
 	case e.Op == stablehlo.Select:
-		return func(b *vec.Builder, x []vec.V, _ int) vec.V { return b.Select(x[0], x[1], x[2]) }
+		return func(b *vec.Builder, x operands, _ int) vec.V { return b.Select(x[0], x[1], x[2]) }
 	case e.Op == stablehlo.BitcastConvert, e.Op == stablehlo.Convert && from == e.Type:
 		return identity
 	case e.Op == stablehlo.Convert:
@@ -161,21 +167,20 @@ func operatorFor(e *plan.Expr) operator {
 	case e.Op == stablehlo.Compare:
 		return integerRelations[e.Direction]
 	case from == tensor.Float32 && partialFunctions[e.Op] != nil:
-		return func(b *vec.Builder, x []vec.V, lanes int) vec.V {
+		return func(b *vec.Builder, x operands, lanes int) vec.V {
 			result, hard := partialFunctions[e.Op](b, x)
 			b.Flag(hard, lanes)
 			return result
 		}
 	case from == tensor.Float32 && (e.Op == stablehlo.Max || e.Op == stablehlo.Min):
-		bound := map[*ir.Def]operator{stablehlo.Max: binary((*vec.Builder).AtLeast), stablehlo.Min: binary((*vec.Builder).AtMost)}[e.Op]
 		if isNumber(e.Args[0]) {
-			return bound
+			return bounding[e.Op]
 		} else if isNumber(e.Args[1]) {
-			return swapped(bound)
+			return swapped(bounding[e.Op])
 		}
 	case isNarrow(from) && operators[tensor.Int32][e.Op] != nil:
 		if wide := operators[tensor.Int32][e.Op]; e.Op != stablehlo.Max && e.Op != stablehlo.Min {
-			return func(b *vec.Builder, x []vec.V, lanes int) vec.V { return wrapped(b, wide(b, x, lanes), from) }
+			return func(b *vec.Builder, x operands, lanes int) vec.V { return wrapped(b, wide(b, x, lanes), from) }
 		}
 		from = tensor.Int32
 	}
@@ -183,7 +188,7 @@ func operatorFor(e *plan.Expr) operator {
 }
 
 func isNumber(e *plan.Expr) bool {
-	return e.Kind == plan.Literal && !math.IsNaN(dense.Numbers[float64](e.Value)[0])
+	return e.Kind == plan.Literal && !math.IsNaN(float64(math.Float32frombits(laneBits(e.Value))))
 }
 
 // laneBits returns a scalar as a lane holds it.

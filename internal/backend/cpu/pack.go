@@ -16,79 +16,85 @@ type packing struct {
 	group, lastTerms int
 }
 
+// pack lays out floats.
 func (p packing) pack(dst, src []uint32) {
-	terms, panels := dense.Count(p.terms), dense.CeilDiv(p.columns, p.panel)
-	starts := make([]int, terms)
-	for term := range starts {
-		starts[term] = dense.Locate(term, p.terms, p.termStrides)
-	}
-	for batch := range dense.Count(p.batches) {
-		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
-		// A few terms at a time, so that both sides are read and written in whole cache lines.
-		const block = 64
-		for first := 0; first < terms; first += block {
-			for panel := range panels {
-				p.packBlock(dst[((batch*panels+panel)*terms+first)*p.panel:], src, origin+panel*p.panel*p.columnStride,
-					starts[first:min(first+block, terms)], min(p.panel, p.columns-panel*p.panel))
+	runs, length, step := p.runs()
+	p.eachPanel(dst, func(dst []uint32, origin, width int) {
+		for i, start := range runs {
+			to, from := dst[i*length*p.panel:], origin+start
+			if step == 1 && p.columnStride > 0 {
+				dense.TransposeWords(to, p.panel, src[from:], p.columnStride, width, length)
+				continue
+			}
+			for term := range length {
+				dense.Gather(to[term*p.panel:][:width], src, from+term*step, []int{width}, []int{p.columnStride})
 			}
 		}
-	}
+	})
 }
 
-func (p packing) packBlock(dst, src []uint32, origin int, starts []int, width int) {
-	if p.columnStride == 1 {
-		for term, start := range starts {
-			copy(dst[term*p.panel:][:width], src[origin+start:])
+// runs returns where the runs of evenly spaced terms start, how many terms each has, and their spacing.
+func (p packing) runs() (starts []int, length, step int) {
+	outer, length, step := len(p.terms), 1, 1
+	for ; outer > 0 && (outer == len(p.terms) || p.group == 1 && p.termStrides[outer-1] == length*step); outer-- {
+		if outer == len(p.terms) {
+			step = p.termStrides[outer-1]
 		}
-		return
+		length *= p.terms[outer-1]
 	}
-	step, column := p.columnStride, 0
-	for ; column+4 <= width; column, origin = column+4, origin+4*step {
-		for term, start := range starts {
-			at := origin + start
-			*(*[4]uint32)(dst[term*p.panel+column:]) = [4]uint32{src[at], src[at+step], src[at+2*step], src[at+3*step]}
-		}
+	for run := range dense.Count(p.terms[:outer]) {
+		starts = append(starts, dense.Locate(run, p.terms[:outer], p.termStrides))
 	}
-	for ; column < width; column, origin = column+1, origin+step {
-		for term, start := range starts {
-			dst[term*p.panel+column] = src[origin+start]
+	return starts, length, step
+}
+
+// eachPanel hands fill the memory of each panel, with its first element in the source and its columns.
+func (p packing) eachPanel(dst []uint32, fill func(dst []uint32, origin, width int)) {
+	size := dense.Count(p.terms) * p.panel
+	for batch := range dense.Count(p.batches) {
+		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
+		for first := 0; first < p.columns; first, dst = first+p.panel, dst[size:] {
+			fill(dst[:size], origin+first*p.columnStride, min(p.panel, p.columns-first))
 		}
 	}
 }
 
 // packGroups packs integers as bytes or as int16, with zeros to fill the last group of each run.
-func (p packing) packGroups(block []byte, weights *tensor.Tensor) {
-	switch {
+func (p packing) packGroups(dst []uint32, weights *tensor.Tensor) {
+	switch isBytes := weights.DType() == tensor.Int8; {
+	case p.group == 4 && isBytes:
+		packGroups[int8](p, dst, dense.Values[int8](weights))
 	case p.group == 4:
-		packGroups(p, dense.View[int8](block), dense.Numbers[int8](weights))
-	case weights.DType() == tensor.Int8:
-		packGroups(p, dense.View[int16](block), dense.Values[int8](weights))
+		packGroups[int8](p, dst, dense.Numbers[int8](weights))
+	case isBytes:
+		packGroups[int16](p, dst, dense.Values[int8](weights))
 	default:
-		packGroups(p, dense.View[int16](block), dense.Numbers[int16](weights))
+		packGroups[int16](p, dst, dense.Numbers[int16](weights))
 	}
 }
 
-func packGroups[To, From int8 | int16](p packing, dst []To, src []From) {
-	last := len(p.terms) - 1
-	runs, step, panels := dense.Count(p.terms[:last]), p.termStrides[last]/p.group, dense.CeilDiv(p.columns, p.panel)
-	groupSize, runSize := p.panel*p.group, p.terms[last]*p.panel*p.group
-	for batch := range dense.Count(p.batches) {
-		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
-		for column := range p.columns {
-			for run := range runs {
-				from := origin + column*p.columnStride + dense.Locate(run, p.terms[:last], p.termStrides)
-				to := ((batch*panels+column/p.panel)*runs+run)*runSize + column%p.panel*p.group
-				left := p.lastTerms
-				for ; left >= p.group; left, to, from = left-p.group, to+groupSize, from+p.group*step {
-					dst[to], dst[to+1] = To(src[from]), To(src[from+step])
-					if p.group == 4 {
-						dst[to+2], dst[to+3] = To(src[from+2*step]), To(src[from+3*step])
-					}
-				}
-				for i := range left {
-					dst[to+i] = To(src[from+i*step])
-				}
+// packGroups makes a row of groups for each column of a panel, and transposes those.
+func packGroups[To, From int8 | int16](p packing, dst []uint32, src []From) {
+	runs, groups, step := p.runs()
+	step /= p.group
+	words := make([]uint32, p.panel*groups)
+	rows := dense.View[To](dense.Bytes(words))
+	p.eachPanel(dst, func(dst []uint32, origin, width int) {
+		for i, start := range runs {
+			for column := range width {
+				widen(rows[column*groups*p.group:][:p.lastTerms], src, origin+start+column*p.columnStride, step)
 			}
+			dense.TransposeWords(dst[i*groups*p.panel:], p.panel, words, groups, width, groups)
 		}
+	})
+}
+
+func widen[To, From int8 | int16](dst []To, src []From, from, step int) {
+	for ; step == 1 && len(dst) >= 4; dst, from = dst[4:], from+4 {
+		four := (*[4]From)(src[from:])
+		dst[0], dst[1], dst[2], dst[3] = To(four[0]), To(four[1]), To(four[2]), To(four[3])
+	}
+	for i := range dst {
+		dst[i] = To(src[from+i*step])
 	}
 }

@@ -16,17 +16,18 @@ func PeakFlops() (peak float64, err error) {
 		return 0, nil
 	}
 	const turns, trials = 20_000, 200
-	b := vec.NewBuilder(set.Machine)
-	factor, sums := b.Float(1), make([]vec.V, set.Vectors*3/4)
-	for i := range sums {
-		sums[i] = b.Variable(0)
-	}
-	b.Times(turns, func() {
-		for _, sum := range sums {
-			b.Accumulate(sum, factor, factor)
+	sums := make([]vec.V, set.Vectors*3/4)
+	k := set.build(func(b *vec.Builder) {
+		factor := b.Float(1)
+		for i := range sums {
+			sums[i] = b.Variable(0)
 		}
+		b.Times(turns, func() {
+			for _, sum := range sums {
+				b.Accumulate(sum, factor, factor)
+			}
+		})
 	})
-	k := set.load(b.Program())
 	frame := make([]uint64, k.frameWords)
 	for range trials {
 		started := time.Now()

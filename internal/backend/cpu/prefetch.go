@@ -39,9 +39,9 @@ func (g *generator) nextBand(start position, rows int) (prefetchers []prefetcher
 		if st.span <= g.nearCache || pace <= 0 {
 			continue
 		}
-		at := start[st]
+		at := start[st.index]
 		if st.table != nil {
-			at = g.b.Indexed(at, g.tables[st], 0)
+			at = g.b.Indexed(at, g.tables[st.index], 0)
 		}
 		for _, line := range g.newLines(st) {
 			if pace <= maxBurst*cacheLine {
@@ -83,7 +83,7 @@ func (r *reducer) prefetchWeights(tap []int) {
 	}
 	for _, c := range r.cells {
 		if c.row == 0 && 4*c.column%cacheLine == 0 {
-			r.b.PrefetchNear(r.at[r.views[b].stream], r.views[b].distance(c, tap)+ahead)
+			r.b.PrefetchNear(r.at[r.views[b].index], r.views[b].distance(c, tap)+ahead)
 		}
 	}
 }

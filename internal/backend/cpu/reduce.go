@@ -29,16 +29,16 @@ type reducer struct {
 
 // reduce leaves the outcome of each cell's reduction in its sum.
 func (g *generator) reduce(at position, rows int, cells []cell) {
-	r := &reducer{evaluator: g.newEvaluator(position{}), cells: cells, cursors: map[*stream][]vec.S{}, spares: make([][]vec.V, len(cells))}
+	r := &reducer{evaluator: g.newEvaluator(g.nowhere()), cells: cells, cursors: map[*stream][]vec.S{}, spares: make([][]vec.V, len(cells))}
 	for _, operand := range operandsOf(g.Term) {
 		if st := g.views[operand].stream; r.cursors[st] == nil {
-			r.start(st, at[st], rows)
+			r.start(st, at[st.index], rows)
 		}
 	}
 	for i := range cells {
 		cells[i].sum = g.startingSum(at, cells[i])
 		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
-			r.spares[i] = append(r.spares[i], g.b.Variable(g.identity()))
+			r.spares[i] = append(r.spares[i], g.b.Variable(g.identity))
 		}
 	}
 	r.chooseUnrolling()
@@ -56,7 +56,7 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 // startingSum returns a variable that holds the bias, or else the identity.
 func (g *generator) startingSum(at position, c cell) vec.V {
 	if g.bias == nil {
-		return g.b.Variable(g.identity())
+		return g.b.Variable(g.identity)
 	}
 	e := g.newEvaluator(at)
 	e.moveTo(c, nil)
@@ -67,11 +67,11 @@ func (g *generator) startingSum(at position, c cell) vec.V {
 func (r *reducer) start(st *stream, at vec.S, rows int) {
 	r.streams = append(r.streams, st)
 	if st.table == nil {
-		r.at[st] = r.b.Offset(at, 0)
-		r.cursors[st] = []vec.S{r.at[st]}
+		r.at[st.index] = r.b.Offset(at, 0)
+		r.cursors[st] = []vec.S{r.at[st.index]}
 		return
 	}
-	r.at[st] = at
+	r.at[st.index] = at
 	for row := range rows {
 		r.cursors[st] = append(r.cursors[st], r.pointer(st, row))
 	}
@@ -133,6 +133,7 @@ type term struct {
 	cell
 	tap   []int
 	group int // Terms of one group share their loads.
+	rank  int // Within the group.
 }
 
 // block emits the terms of some indices of the split loop, and of all those within.
@@ -143,7 +144,7 @@ func (r *reducer) block(count int) {
 	steps := slices.Clone(sizes)
 	steps[last] = dense.CeilDiv(sizes[last], r.termsPerStep(last))
 
-	var terms []term
+	terms := make([]term, 0, dense.Count(steps)*len(r.cells))
 	group := 0
 	for index := range dense.Indices(steps) {
 		tap := slices.Clone(index)
@@ -153,37 +154,41 @@ func (r *reducer) block(count int) {
 				sums := append([]vec.V{c.sum}, r.spares[i]...)
 				c.lanes, c.sum = min(r.Lanes, sizes[last]-tap[last]), sums[group%len(sums)]
 			}
-			terms = append(terms, term{c, tap, group})
+			terms = append(terms, term{cell: c, tap: tap, group: group})
 		}
 		group++
 	}
 	if r.nextWeights != 0 {
 		prefetcher{r.nextWeights, dense.CeilDiv(4*len(terms)/len(r.cells)*r.tileColumns, r.fullTiles+r.shortTiles)}.step(r.b)
 	}
-	r.order(terms)
 	group = -1
-	for _, t := range terms {
+	for _, i := range r.order(terms) {
+		t := &terms[i]
 		if t.group != group {
 			group = t.group
-			clear(r.loaded)
+			r.loaded = r.loaded[:0]
 			r.prefetchWeights(t.tap)
 		}
 		r.accumulate(t.cell, t.tap)
 	}
 }
 
-// order sorts terms so that few loaded values are held at once.
-func (r *reducer) order(terms []term) {
+// order returns the terms' indices in an order in which few loaded values are held at once.
+func (r *reducer) order(terms []term) []int {
+	order := dense.Iota(len(terms))
 	switch rows := r.cells[len(r.cells)-1].row + 1; {
 	case r.style == sliding:
 		window := r.views[operandsOf(r.Term)[0]]
-		for i := range terms {
-			terms[i].group = terms[i].column
+		for i, t := range terms {
+			terms[i].group, terms[i].rank = t.column, window.distance(t.cell, t.tap)
 		}
-		slices.SortStableFunc(terms, func(a, b term) int {
-			return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(window.distance(a.cell, a.tap), window.distance(b.cell, b.tap)))
-		})
 	case rows*rows < len(r.cells):
-		slices.SortStableFunc(terms, func(a, b term) int { return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.column, b.column)) })
+		for i, t := range terms {
+			terms[i].rank = t.column
+		}
+	default:
+		return order
 	}
+	slices.SortFunc(order, func(i, j int) int { return cmp.Or(terms[i].group-terms[j].group, terms[i].rank-terms[j].rank, i-j) })
+	return order
 }

@@ -1,11 +1,10 @@
 package cpu
 
 import (
-	"fmt"
-	"hash/maphash"
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 
 	syscpu "golang.org/x/sys/cpu"
@@ -82,15 +81,16 @@ func (set *instructionSet) works() (ok bool) {
 	if set.byteData == tensor.Int8 {
 		want[1] = 1 + -128*127 + 127*-128 + -1*5 + 3*-2
 	}
-	b := vec.NewBuilder(set.Machine)
-	pairs, bytes, out := b.Variable(1), b.Variable(1), b.Arg(0)
-	b.AccumulatePairs(pairs, b.Bits(x), b.Bits(y))
-	b.AccumulateBytes(bytes, b.Bits(x), b.Bits(y))
-	for i, v := range []vec.V{pairs, bytes, b.Unary(vec.OpRoundToInt, b.MulAdd(b.Float(1.5), b.Float(3), b.Float(2)))} {
-		b.Store(out, 4*i, vec.Access{Lanes: 1, Size: 4, Stride: 4}, v)
+	write := func(b *vec.Builder) {
+		pairs, bytes, out := b.Variable(1), b.Variable(1), b.Arg(0)
+		b.AccumulatePairs(pairs, b.Bits(x), b.Bits(y))
+		b.AccumulateBytes(bytes, b.Bits(x), b.Bits(y))
+		for i, v := range []vec.V{pairs, bytes, b.Unary(vec.OpRoundToInt, b.MulAdd(b.Float(1.5), b.Float(3), b.Float(2)))} {
+			b.Store(out, 4*i, vec.Access{Lanes: 1, Size: 4, Stride: 4}, v)
+		}
 	}
 	return diag.Try(diag.Location{}, func() {
-		k, got := set.load(b.Program()), memory.Allocate(4*len(want))
+		k, got := set.build(write), memory.Allocate(4*len(want))
 		frame := make([]uint64, k.frameWords)
 		frame[vec.ArgsOffset/8] = addressOf(got)
 		k.Call(frame)
@@ -103,13 +103,17 @@ type kernel struct {
 	frameWords int
 }
 
-// With seeds that no model can know, 128 bits tell kernels apart.
-var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+// builders keeps the memory of one kernel's instructions for the next.
+var builders = sync.Pool{New: func() any { return new(vec.Builder) }}
 
-func (set *instructionSet) load(p *vec.Program) *kernel {
-	instrs := dense.Bytes(p.Instrs)
-	key := fmt.Sprint(maphash.Bytes(seeds[0], instrs), maphash.Bytes(seeds[1], instrs), p.FlushesDenormals)
-	return set.kernels.Get(key, func() *kernel {
+// build returns the kernel that write makes.
+func (set *instructionSet) build(write func(*vec.Builder)) *kernel {
+	b := builders.Get().(*vec.Builder)
+	defer builders.Put(b)
+	b.Reset(set.Machine)
+	write(b)
+	p := b.Program()
+	return set.kernels.Get(dense.Fingerprint(dense.Bytes(p.Instrs))+strconv.FormatBool(p.FlushesDenormals), func() *kernel {
 		allocated := vec.Allocate(p, set.Machine)
 		return &kernel{diag.Must(native.Load(set.encode(allocated, set.Machine))), allocated.FrameSize / 8}
 	})

@@ -14,6 +14,7 @@ import (
 // stream is a pointer that a kernel moves through memory. Views that differ only in their offsets
 // share one. All distances are in bytes.
 type stream struct {
+	index    int // Among the schedule's.
 	ref      engine.Ref
 	origin   int
 	size     int // Of an element.
@@ -60,6 +61,7 @@ func (s *schedule) makeStreams(l *engine.Linker) {
 		default:
 			fresh = s.inPlace(view, l)
 		}
+		fresh.index = len(s.streams)
 		s.streams, s.views = append(s.streams, fresh), append(s.views, access{fresh, 0})
 	}
 }
@@ -140,7 +142,7 @@ func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 		if s.group == 1 {
 			p.pack(dense.View[uint32](block), dense.View[uint32](constant.Must().Bytes()))
 		} else {
-			p.packGroups(block, constant.Must())
+			p.packGroups(dense.View[uint32](block), constant.Must())
 		}
 		return block
 	})

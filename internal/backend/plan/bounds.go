@@ -38,6 +38,23 @@ func spanning(values ...float64) bounds {
 	return typeBounds(tensor.Float32)
 }
 
+// boundsOf looks at all the elements of a tensor, whose type is tracked.
+func boundsOf(t *tensor.Tensor) bounds {
+	switch t.DType() {
+	case tensor.Int8:
+		return extremes(dense.Values[int8](t))
+	case tensor.Int32:
+		return extremes(dense.Values[int32](t))
+	case tensor.Float32:
+		return extremes(dense.Values[float32](t))
+	}
+	return extremes(dense.Numbers[int64](t))
+}
+
+func extremes[T dense.Number](values []T) bounds {
+	return spanning(float64(slices.Min(values)), float64(slices.Max(values)))
+}
+
 func (b bounds) union(other bounds) bounds {
 	return bounds{min(b.low, other.low), max(b.high, other.high), b.maybeNaN || other.maybeNaN}
 }
@@ -99,7 +116,7 @@ func (s *survey) ofBuffer(buffer *Buffer) bounds {
 	case buffer.narrow != nil:
 		b = s.ofBuffer(buffer.narrow)
 	case buffer.Storage == Constant && tracked(buffer.Type) && buffer.Count > 0 && buffer.Count <= maxSurveyed:
-		b = spanning(dense.Numbers[float64](buffer.Constant.Must())...)
+		b = boundsOf(buffer.Constant.Must())
 	default:
 		b = typeBounds(buffer.Type)
 	}
@@ -124,7 +141,7 @@ func (s *survey) find(e *Expr) bounds {
 	case Load:
 		return s.ofBuffer(s.nest.Operands[e.Operand].Buffer)
 	case Literal:
-		return spanning(dense.Numbers[float64](e.Value)...)
+		return boundsOf(e.Value)
 	case Reduced:
 		return s.reduced()
 	}

@@ -27,8 +27,10 @@ func (m indexMap) carry(v View) View {
 // digits writes a position in a row-major array as an index. Only the first digit can be out of range.
 func digits(position int, sizes []int) []int {
 	index := zeros(len(sizes))
-	for axis, stride := range dense.Strides(sizes) {
-		index[axis], position = position/stride, position%stride
+	for axis := len(sizes) - 1; axis >= 0; axis-- {
+		if index[axis] = position; axis > 0 {
+			index[axis], position = position%sizes[axis], position/sizes[axis]
+		}
 	}
 	return index
 }
@@ -38,7 +40,7 @@ func digits(position int, sizes []int) []int {
 func (n *Nest) align(view int, sizes []int) {
 	strides := dense.Strides(sizes)
 	for d := 0; d < len(n.Dims); d++ {
-		stride := abs(n.Views()[view].Strides[d])
+		stride := abs(n.view(view).Strides[d])
 		for axis := len(sizes) - 2; axis >= 0 && stride > 0; axis-- {
 			if turns := strides[axis] / stride; turns > 1 && strides[axis]%stride == 0 && n.Dims[d] > turns && n.Dims[d]%turns == 0 {
 				n.split(d, turns)
@@ -52,12 +54,9 @@ func (n *Nest) align(view int, sizes []int) {
 // indexMapOf follows a view, over loops of sizes dims, through a row-major array. It reports false if
 // the view runs over the end of an axis, where strides cannot follow it.
 func indexMapOf(v View, dims, sizes []int) (indexMap, bool) {
-	m := indexMap{origin: digits(v.Offset, sizes)}
-	for _, stride := range v.Strides {
-		m.steps = append(m.steps, digits(stride, sizes))
-	}
+	m := indexMap{digits(v.Offset, sizes), dense.Map(v.Strides, func(stride int) []int { return digits(stride, sizes) })}
 	for axis, size := range sizes {
-		along := View{Offset: m.origin[axis]}
+		along := View{Offset: m.origin[axis], Strides: make([]int, 0, 16)}
 		for _, step := range m.steps {
 			along.Strides = append(along.Strides, step[axis])
 		}

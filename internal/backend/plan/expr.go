@@ -52,22 +52,54 @@ func literal(dtype tensor.DType, value float64) *Expr {
 
 // Order returns every part of some expressions once, each after its arguments.
 func Order(roots ...*Expr) []*Expr {
-	var order []*Expr
-	seen := map[*Expr]bool{nil: true}
-	var visit func(*Expr)
-	visit = func(e *Expr) {
-		if !seen[e] {
-			seen[e] = true
-			for _, arg := range e.Args {
-				visit(arg)
-			}
-			order = append(order, e)
+	var order exprIndex
+	for _, root := range roots {
+		order.visit(root)
+	}
+	return order.list
+}
+
+// exprIndex numbers expressions. Most nests have so few that a search beats a map.
+type exprIndex struct {
+	list    []*Expr
+	numbers map[*Expr]int // Once there are many.
+}
+
+// find returns an expression's number, or -1.
+func (x *exprIndex) find(e *Expr) int {
+	if x.numbers == nil {
+		return slices.Index(x.list, e)
+	}
+	if number, ok := x.numbers[e]; ok {
+		return number
+	}
+	return -1
+}
+
+func (x *exprIndex) add(e *Expr) {
+	const typical, many = 16, 96
+	switch {
+	case x.list == nil:
+		x.list = make([]*Expr, 0, typical)
+	case len(x.list) == many:
+		x.numbers = make(map[*Expr]int, 4*many)
+		for number, e := range x.list {
+			x.numbers[e] = number
 		}
 	}
-	for _, root := range roots {
-		visit(root)
+	if x.numbers != nil {
+		x.numbers[e] = len(x.list)
 	}
-	return order
+	x.list = append(x.list, e)
+}
+
+func (x *exprIndex) visit(e *Expr) {
+	if e != nil && x.find(e) < 0 {
+		for _, arg := range e.Args {
+			x.visit(arg)
+		}
+		x.add(e)
+	}
 }
 
 var functions = []*ir.Def{
@@ -91,30 +123,48 @@ func Cost(roots ...*Expr) (cost int) {
 // substitution rebuilds expressions with each load replaced by what load gives for its operand.
 type substitution struct {
 	load  func(*Expr) *Expr
-	loads map[int]*Expr
-	built map[*Expr]*Expr
+	loads []*Expr // By operand.
+	seen  exprIndex
+	built []*Expr // By the number in seen.
 }
 
-func substituting(load func(*Expr) *Expr) *substitution {
-	return &substitution{load, map[int]*Expr{}, map[*Expr]*Expr{}}
-}
+func substituting(load func(*Expr) *Expr) *substitution { return &substitution{load: load} }
 
 func (s *substitution) of(e *Expr) *Expr {
 	switch {
 	case e == nil || e.Kind == Literal || e.Kind == Reduced:
 		return e
 	case e.Kind == Load:
+		if e.Operand >= len(s.loads) {
+			s.loads = append(s.loads, make([]*Expr, e.Operand+maxOperands-len(s.loads))...)
+		}
 		if s.loads[e.Operand] == nil {
 			s.loads[e.Operand] = s.load(e)
 		}
 		return s.loads[e.Operand]
-	case s.built[e] == nil:
-		rebuilt := *e
-		rebuilt.Args = slices.Clone(e.Args)
-		for i, arg := range e.Args {
-			rebuilt.Args[i] = s.of(arg)
-		}
-		s.built[e] = &rebuilt
 	}
-	return s.built[e]
+	if number := s.seen.find(e); number >= 0 {
+		return s.built[number]
+	}
+	rebuilt := e.withArgs(s.of)
+	s.seen.add(e)
+	s.built = append(slices.Grow(s.built, cap(s.seen.list)-len(s.built)), rebuilt)
+	return rebuilt
+}
+
+// withArgs returns e with what change gives for each argument: e itself, if they are the same.
+func (e *Expr) withArgs(change func(*Expr) *Expr) *Expr {
+	var args [3]*Expr
+	for i, arg := range e.Args {
+		args[i] = change(arg)
+	}
+	if slices.Equal(e.Args, args[:len(e.Args)]) {
+		return e
+	}
+	changed := &struct {
+		Expr
+		args [3]*Expr
+	}{*e, args}
+	changed.Args = changed.args[:len(e.Args)]
+	return &changed.Expr
 }

@@ -21,7 +21,7 @@ const (
 type fuser struct {
 	target           Target
 	steps            []Step
-	readers, writers map[*Buffer]map[int]bool
+	readers, writers map[*Buffer]map[int]bool // Of the arena's buffers.
 	turns            []turn
 }
 
@@ -62,6 +62,9 @@ func (f *fuser) set(place int, step Step) {
 func (f *fuser) index(step Step, change func(map[int]bool)) {
 	update := func(index map[*Buffer]map[int]bool, buffers []*Buffer) {
 		for _, buffer := range buffers {
+			if buffer.Storage != Arena {
+				continue
+			}
 			if index[buffer] == nil {
 				index[buffer] = map[int]bool{}
 			}
@@ -99,10 +102,10 @@ func (f *fuser) partners(n *Nest, places map[int]bool) (map[int]*Nest, bool) {
 	if len(places) > maxCopies {
 		return nil, false
 	}
-	nests := map[int]*Nest{}
+	nests, class := map[int]*Nest{}, f.target.Class(n)
 	for place := range places {
 		other, ok := f.steps[place].(*Nest)
-		if !ok || !n.isCopy() && !other.isCopy() && f.target.Class(other) != f.target.Class(n) {
+		if !ok || !n.isCopy() && !other.isCopy() && f.target.Class(other) != class {
 			return nil, false
 		}
 		nests[place] = other.clone()

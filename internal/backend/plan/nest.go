@@ -44,15 +44,30 @@ func (n *Nest) Values() []*Expr {
 }
 
 // Exprs returns every part of the nest's expressions.
-func (n *Nest) Exprs() []*Expr { return Order(append(n.Values(), n.Term)...) }
+func (n *Nest) Exprs() []*Expr {
+	var order exprIndex
+	for _, store := range n.Stores {
+		order.visit(store.Value)
+	}
+	order.visit(n.Term)
+	return order.list
+}
 
 // Views returns the operands and then the views of the stores.
 func (n *Nest) Views() []View {
-	views := slices.Clone(n.Operands)
+	views := append(make([]View, 0, len(n.Operands)+len(n.Stores)), n.Operands...)
 	for _, store := range n.Stores {
 		views = append(views, store.View)
 	}
 	return views
+}
+
+// view returns one of Views.
+func (n *Nest) view(index int) View {
+	if index < len(n.Operands) {
+		return n.Operands[index]
+	}
+	return n.Stores[index-len(n.Operands)].View
 }
 
 // Product reports whether the nest sums products of two operands, as a matrix product or a convolution
@@ -111,7 +126,7 @@ func (n *Nest) load(v View) *Expr {
 // rebuild replaces each load by what load gives for its view, and keeps only the operands still read.
 func (n *Nest) rebuild(load func(View) *Expr) {
 	old := n.Operands
-	n.Operands = nil
+	n.Operands = make([]View, 0, len(old)+2)
 	s := substituting(func(e *Expr) *Expr { return load(old[e.Operand]) })
 	n.Term = s.of(n.Term)
 	for i := range n.Stores {
@@ -121,24 +136,23 @@ func (n *Nest) rebuild(load func(View) *Expr) {
 
 // rewrite replaces each expression, after its arguments, by what change gives for it.
 func (n *Nest) rewrite(change func(*Expr) *Expr) {
-	changed := map[*Expr]*Expr{}
-	update := func(roots ...*Expr) {
-		for _, e := range Order(roots...) {
-			if changed[e] == nil {
-				copied := *e
-				copied.Args = slices.Clone(e.Args)
-				for i, arg := range e.Args {
-					copied.Args[i] = changed[arg]
-				}
-				changed[e] = change(&copied)
-			}
+	var seen exprIndex
+	var changed []*Expr
+	var update func(*Expr) *Expr
+	update = func(e *Expr) *Expr {
+		if number := seen.find(e); number >= 0 {
+			return changed[number]
 		}
+		updated := change(e.withArgs(update))
+		seen.add(e)
+		changed = append(changed, updated)
+		return updated
 	}
-	update(n.Term)
-	n.Term = changed[n.Term]
-	update(n.Values()...)
+	if n.Term != nil {
+		n.Term = update(n.Term)
+	}
 	for i := range n.Stores {
-		n.Stores[i].Value = changed[n.Stores[i].Value]
+		n.Stores[i].Value = update(n.Stores[i].Value)
 	}
 }
 
@@ -175,7 +189,7 @@ func (n *Nest) split(d, size int) {
 // neighbours that every view sees as one.
 func (n *Nest) simplify(by View) {
 	views := n.Views()
-	var dims, kept []int
+	dims, kept := make([]int, 0, len(n.Dims)), make([]int, 0, 16)
 	keep := func(order []int) int {
 		first := len(kept)
 		for _, d := range order {
@@ -192,7 +206,9 @@ func (n *Nest) simplify(by View) {
 	}
 	outer := keep(by.outermostFirst(n.Outer))
 	keep(dense.Iota(len(n.Dims))[n.Outer:])
-	n.restride(dims, outer, func(strides []int) []int { return dense.Pick(strides, kept) })
+	if len(kept) < len(n.Dims) || !slices.IsSorted(kept) {
+		n.restride(dims, outer, func(strides []int) []int { return dense.Pick(strides, kept) })
+	}
 }
 
 // complete adds the loops of one turn that a finished nest needs.
@@ -204,25 +220,23 @@ func (n *Nest) complete() {
 	if n.Term != nil && len(n.Inner()) == 0 {
 		after = 1
 	}
+	if before+after == 0 {
+		return
+	}
 	dims := slices.Concat(slices.Repeat([]int{1}, before), n.Dims, slices.Repeat([]int{1}, after))
 	n.restride(dims, n.Outer+before, func(strides []int) []int { return slices.Concat(zeros(before), strides, zeros(after)) })
 }
 
 func (n *Nest) buffers() (reads, writes []*Buffer) {
-	buffers := buffersOf(n.Views()...)
+	buffers := make([]*Buffer, len(n.Operands)+len(n.Stores))
+	for i := range buffers {
+		buffers[i] = n.view(i).Buffer
+	}
 	return buffers[:len(n.Operands):len(n.Operands)], buffers[len(n.Operands):]
 }
 
-func buffersOf(views ...View) []*Buffer {
-	buffers := make([]*Buffer, len(views))
-	for i, view := range views {
-		buffers[i] = view.Buffer
-	}
-	return buffers
-}
-
 func (n *Nest) checkBounds() {
-	for _, view := range n.Views() {
-		view.checkBounds(n.Dims)
+	for i := range len(n.Operands) + len(n.Stores) {
+		n.view(i).checkBounds(n.Dims)
 	}
 }

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 )
@@ -63,7 +61,8 @@ func (c *chain) strip(by cut, index int) ([]*Nest, map[*Buffer]interval) {
 	read, reached := map[*Buffer]interval{}, map[*Buffer]interval{}
 	add := func(part *Nest) {
 		parts = append(parts, part)
-		for i, view := range part.Views() {
+		for i := range len(part.Operands) + len(part.Stores) {
+			view := part.view(i)
 			low, high := view.Extent(part.Dims)
 			if extend(reached, view.Buffer, interval{low, high}); i < len(part.Operands) {
 				extend(read, view.Buffer, interval{low, high})
@@ -102,10 +101,10 @@ func (c *chain) cutUp(by cut, room int) *Strips {
 			}
 		}
 	}
-	shapes := map[string]int{}
+	shapes, numbers := map[string]int{}, map[any]int{}
 	for index := range c.count(by) {
 		parts, reached := c.strip(by, index)
-		key := shapeKey(parts, reached)
+		key := shapeKey(parts, reached, numbers)
 		if _, known := shapes[key]; !known {
 			shapes[key], s.Shapes = len(s.Shapes), append(s.Shapes, s.shape(parts, reached))
 			if len(shapes) > maxShapes || s.Shapes[len(s.Shapes)-1].ArenaSize > room {
@@ -126,18 +125,25 @@ func inMemoryOfCall(buffer *Buffer) bool {
 }
 
 // shapeKey is the same for strips that differ only in where their buffers start.
-func shapeKey(parts []*Nest, reached map[*Buffer]interval) string {
-	var key strings.Builder
+func shapeKey(parts []*Nest, reached map[*Buffer]interval, numbers map[any]int) string {
+	numberOf := func(pointer any) int {
+		if numbers[pointer] == 0 {
+			numbers[pointer] = len(numbers) + 1
+		}
+		return numbers[pointer]
+	}
+	key := make([]int, 0, 512)
 	for _, part := range parts {
-		fmt.Fprintf(&key, "%p%v", part.Stores[0].Value, part.Dims)
-		for _, view := range part.Views() {
+		key = append(append(key, numberOf(part.Stores[0].Value), len(part.Dims), len(part.Operands), len(part.Stores)), part.Dims...)
+		for i := range len(part.Operands) + len(part.Stores) {
+			view := part.view(i)
 			if inMemoryOfCall(view.Buffer) {
 				view.Offset -= reached[view.Buffer].low
 			}
-			fmt.Fprintf(&key, "%p%d%d,", view.Buffer, view.Offset, view.Strides)
+			key = append(append(key, numberOf(view.Buffer), view.Offset), view.Strides...)
 		}
 	}
-	return key.String()
+	return string(dense.Bytes(key))
 }
 
 // shape turns the parts of one strip into a plan of their own.

@@ -122,7 +122,9 @@ func unrearranged(c *ir.Constant) array {
 }
 
 func (t *translator) temporary(typ *ir.Type) array {
-	diag.Require(typ.Static() && typ.DType().Size() > 0, "the CPU cannot compute a value of type %s", typ.Describe())
+	if !typ.Static() || typ.DType().Size() == 0 {
+		diag.Throwf("the CPU cannot compute a value of type %s", typ.Describe())
+	}
 	return temporary(typ.DType(), typ.Shape())
 }
 

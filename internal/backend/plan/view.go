@@ -35,7 +35,9 @@ func (v View) Extent(dims []int) (low, high int) {
 
 func (v View) checkBounds(dims []int) {
 	low, high := v.Extent(dims)
-	diag.Require(v.Buffer.Storage == Counting || low >= 0 && high < v.Buffer.Count, "internal error: a step reaches elements %d to %d of %d", low, high, v.Buffer.Count)
+	if v.Buffer.Storage != Counting && (low < 0 || high >= v.Buffer.Count) {
+		diag.Throwf("internal error: a step reaches elements %d to %d of %d", low, high, v.Buffer.Count)
+	}
 }
 
 // outermostFirst returns the dimensions in the order in which the view lays them out.

@@ -113,7 +113,9 @@ func Axes(axes []int, rank int) []int {
 // Choice returns a string attribute that must be one of cases.
 func Choice(op *ir.Op, name string, cases ...string) string {
 	value := op.Str(name)
-	diag.Require(slices.Contains(cases, value), "attribute %q of %s is %q, which is not one of %q", name, op.Def.ShortName(), value, cases)
+	if !slices.Contains(cases, value) {
+		diag.Throwf("attribute %q of %s is %q, which is not one of %q", name, op.Def.ShortName(), value, slices.Clone(cases))
+	}
 	return value
 }
 

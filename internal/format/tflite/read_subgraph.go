@@ -169,7 +169,9 @@ func (g *subgraphReader) constant(t table) *ir.Constant {
 	shape := ints[int32](t, tensorShape)
 	key := constantKey{int(scalar[uint32](t, tensorBuffer, 0)), g.typeOf(t, true).WithShape(shape...)}
 	data, typ := g.buffer(key.buffer), key.typ
-	diag.Require(typ.Static() && typ.DType() != 0 && ir.Product(shape...) >= 0, "the constant %q is %s", t.text(tensorName), typ.Describe())
+	if !typ.Static() || typ.DType() == 0 || ir.Product(shape...) < 0 {
+		diag.Throwf("the constant %q is %s", t.text(tensorName), typ.Describe())
+	}
 	switch sparsity := t.child(tensorSparsity); {
 	case sparsity.Bytes != nil:
 		return densified(typ, data, sparsity)

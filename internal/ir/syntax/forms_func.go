@@ -135,7 +135,7 @@ func printFunc(p *printer, op *ir.Op) bool {
 	})
 	results := typ.Results()
 	resultAttrs, _ := op.Attrs["res_attrs"].(ir.List)
-	hasAttrs := slices.ContainsFunc(resultAttrs, func(attrs any) bool { return ir.Key(attrs) != "{}" })
+	hasAttrs := slices.ContainsFunc(resultAttrs, func(attrs any) bool { return ir.Key(attrs) != ir.Key(ir.Attrs{}) })
 	switch {
 	case len(results) == 1 && !hasAttrs && results[0].Kind() != ir.FuncKind:
 		p.write(" -> ", results[0].String())

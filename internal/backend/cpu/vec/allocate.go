@@ -14,21 +14,23 @@ type lifetime struct {
 	start, end int
 	uses       float64 // Weighted by the depth of their loops.
 	writes     int
+	heldBy     int // The start of the last loop that found it made outside.
 }
 
-// Allocate returns the program on a machine's registers. Where more values are alive than fit, those
-// used least for their length move to the frame.
+// Allocate uses a program up, and returns it on a machine's registers. Where more values are alive than
+// fit, those used least for their length move to the frame.
 func Allocate(p *Program, m Machine) *Program {
+	p.FrameSize = SpillOffset
 	lifetimes := p.lifetimes()
 	spilled := make([]bool, len(lifetimes))
 	p.chooseSpills(lifetimes, true, m.Vectors, spilled)
 	p.chooseSpills(lifetimes, false, m.Scalars, spilled)
-	allocated := p.withSpills(lifetimes, spilled, m)
 	if slices.Contains(spilled, true) {
-		lifetimes = allocated.lifetimes()
+		p = p.withSpills(lifetimes, spilled, m)
+		lifetimes = p.lifetimes()
 	}
-	allocated.assign(m, lifetimes)
-	return allocated
+	p.assign(m, lifetimes)
+	return p
 }
 
 // loopWeight is how much more often a loop's body is taken to run than what surrounds it.
@@ -43,25 +45,26 @@ func (p *Program) lifetimes() []lifetime {
 	var loops []loop
 	weight := 1.0
 	touch := func(reg Reg, time int) {
-		if reg == 0 {
-			return
-		}
 		life := &lifetimes[reg]
 		if life.start < 0 {
 			life.start = time
 		}
 		life.end = time
 		life.uses += weight
-		if i := slices.IndexFunc(loops, func(l loop) bool { return l.start > life.start }); i >= 0 {
-			loops[i].outside = append(loops[i].outside, reg)
+		if len(loops) > 0 && loops[len(loops)-1].start > life.start {
+			outermost := &loops[slices.IndexFunc(loops, func(l loop) bool { return l.start > life.start })]
+			if life.heldBy != outermost.start {
+				life.heldBy, outermost.outside = outermost.start, append(outermost.outside, reg)
+			}
 		}
 	}
-	for i, instr := range p.Instrs {
-		for _, reg := range [...]Reg{instr.A, instr.B, instr.C, instr.Temp} {
-			touch(reg, 2*i)
+	for i := range p.Instrs {
+		instr := &p.Instrs[i]
+		for k, reg := range [...]Reg{instr.A, instr.B, instr.C, instr.Temp, instr.Temp, instr.Dst} {
+			if reg != 0 {
+				touch(reg, 2*i+k/4)
+			}
 		}
-		touch(instr.Temp, 2*i+1)
-		touch(instr.Dst, 2*i+1)
 		lifetimes[instr.Dst].writes++
 		switch instr.Op {
 		case OpLoop:
@@ -86,8 +89,26 @@ func (instr *Instr) neededAt(reg Reg, time int) bool {
 	return reg == instr.A || reg == instr.B || reg == instr.C || reg == instr.Temp
 }
 
+func (p *Program) mostAlive(lifetimes []lifetime, vector bool) (most int) {
+	changes, alive := make([]int32, 2*len(p.Instrs)+1), 0
+	for reg := range lifetimes {
+		if life := &lifetimes[reg]; life.start >= 0 && p.isVector[reg] == vector {
+			changes[life.start]++
+			changes[life.end+1]--
+		}
+	}
+	for _, change := range changes {
+		alive += int(change)
+		most = max(most, alive)
+	}
+	return most
+}
+
 // chooseSpills marks registers of one class until no more than limit are alive at any time.
 func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spilled []bool) {
+	if p.mostAlive(lifetimes, vector) <= limit {
+		return
+	}
 	density := func(reg Reg) float64 {
 		return lifetimes[reg].uses / float64(lifetimes[reg].end-lifetimes[reg].start+1)
 	}
@@ -123,16 +144,17 @@ func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *P
 	out := &Program{FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs)*5/4)}
 	reloads := map[Reg]Instr{}
 	for _, instr := range p.Instrs {
-		fresh := map[Reg]Reg{}
-		for _, operand := range [...]*Reg{&instr.A, &instr.B, &instr.C} {
-			if reg := *operand; spilled[reg] {
-				if fresh[reg] == 0 {
-					reload := reloads[reg]
-					reload.Dst = out.newReg(p.isVector[reg])
-					fresh[reg] = reload.Dst
-					out.Instrs = append(out.Instrs, reload)
+		operands := [...]*Reg{&instr.A, &instr.B, &instr.C}
+		for i, operand := range operands {
+			if reg := *operand; int(reg) < len(spilled) && spilled[reg] {
+				reload := reloads[reg]
+				reload.Dst = out.newReg(p.isVector[reg])
+				out.Instrs = append(out.Instrs, reload)
+				for _, same := range operands[i:] {
+					if *same == reg {
+						*same = reload.Dst
+					}
 				}
-				*operand = fresh[reg]
 			}
 		}
 		reg := instr.Dst
@@ -161,16 +183,23 @@ func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *P
 // assign replaces virtual registers in one scan, which succeeds since few enough are alive at once.
 func (p *Program) assign(m Machine, lifetimes []lifetime) {
 	assigned := make([]Reg, len(lifetimes))
-	busyUntil := map[bool][]int{true: slices.Repeat([]int{-1}, m.Vectors+1), false: slices.Repeat([]int{-1}, m.Scalars+1)}
+	// The time until which each register is busy.
+	vectors, scalars := slices.Repeat([]int{-1}, m.Vectors+1), slices.Repeat([]int{-1}, m.Scalars+1)
 	place := func(reg Reg, preferred ...Reg) Reg {
 		if reg == 0 || assigned[reg] != 0 {
 			return assigned[reg]
 		}
-		busy, life := busyUntil[p.isVector[reg]], lifetimes[reg]
-		choice := Reg(1 + slices.IndexFunc(busy[1:], func(until int) bool { return until < life.start }))
+		busy, life, choice := scalars, &lifetimes[reg], Reg(0)
+		if p.isVector[reg] {
+			busy = vectors
+		}
 		for _, other := range preferred {
 			if other != 0 && p.isVector[other] == p.isVector[reg] && busy[assigned[other]] < life.start {
 				choice = assigned[other]
+			}
+		}
+		if choice == 0 {
+			for choice = 1; busy[choice] >= life.start; choice++ {
 			}
 		}
 		assigned[reg], busy[choice] = choice, life.end
@@ -178,7 +207,9 @@ func (p *Program) assign(m Machine, lifetimes []lifetime) {
 	}
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
-		diag.Require(instr.Op == OpConst || instr.Imm == int64(int32(instr.Imm)), "internal error: a kernel's offset needs more than 32 bits")
+		if instr.Op != OpConst && instr.Imm != int64(int32(instr.Imm)) {
+			diag.Throwf("internal error: a kernel's offset needs more than 32 bits")
+		}
 		instr.Temp = place(instr.Temp)
 		// Reusing an operand's register saves a move on machines whose multiply-add overwrites one.
 		instr.Dst = place(instr.Dst, instr.B, instr.A, instr.C)

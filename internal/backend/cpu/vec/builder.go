@@ -9,17 +9,22 @@ type (
 	S Reg
 )
 
-// Builder writes a Program. A value made inside a loop must not be used after it.
+// Builder writes a Program, once it is Reset. A value made inside a loop must not be used after it.
 type Builder struct {
 	Machine
 	program   Program
-	constants map[uint32]V // Those made since the last edge of a loop.
+	constants []constant // Those made since the last edge of a loop.
+	pieces    []Instr    // For Interleave.
 }
 
-// NewBuilder returns a builder of an empty program.
-func NewBuilder(m Machine) *Builder {
-	const typical = 1024 // Instructions.
-	return &Builder{Machine: m, constants: map[uint32]V{}, program: Program{Instrs: make([]Instr, 0, typical)}}
+type constant struct {
+	bits uint32
+	V
+}
+
+// Reset starts an empty program, in the memory of the last one.
+func (b *Builder) Reset(m Machine) {
+	b.Machine, b.program, b.constants = m, Program{Instrs: b.program.Instrs[:0], isVector: append(b.program.isVector[:0], false)}, b.constants[:0]
 }
 
 // Program returns what was built.
@@ -86,12 +91,12 @@ func (b *Builder) Times(count int, body func()) {
 func (b *Builder) Loop(count S, body func()) { b.loop(count, Instr{Op: OpLoop, A: Reg(count)}, body) }
 
 func (b *Builder) loop(count S, start Instr, body func()) {
-	clear(b.constants)
+	b.constants = b.constants[:0]
 	b.emit(start)
 	body()
 	b.emit(Instr{Op: OpCountDown, Dst: Reg(count), A: Reg(count)})
 	b.emit(Instr{Op: OpRepeat})
-	clear(b.constants)
+	b.constants = b.constants[:0]
 }
 
 // Variable returns a new vector with these bits in each lane, to be changed by Assign or Accumulate.
@@ -99,10 +104,14 @@ func (b *Builder) Variable(bits uint32) V { return b.vector(Instr{Op: OpConst, I
 
 // Bits returns a constant with these bits in each lane.
 func (b *Builder) Bits(bits uint32) V {
-	if b.constants[bits] == 0 {
-		b.constants[bits] = b.Variable(bits)
+	for _, c := range b.constants {
+		if c.bits == bits {
+			return c.V
+		}
 	}
-	return b.constants[bits]
+	v := b.Variable(bits)
+	b.constants = append(b.constants, constant{bits, v})
+	return v
 }
 
 // Float returns a constant of floats.

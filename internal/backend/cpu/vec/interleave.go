@@ -11,10 +11,14 @@ func (b *Builder) Interleave(count int, piece func(index int)) {
 		return
 	}
 	start, firstNew := len(b.program.Instrs), Reg(len(b.program.isVector))
-	pieces := make([][]Instr, count)
+	pieces, ends := make([][]Instr, count), make([]int, count+1)
 	for i := range pieces {
 		piece(i)
-		pieces[i], b.program.Instrs = slices.Clone(b.program.Instrs[start:]), b.program.Instrs[:start]
+		ends[i+1] = len(b.program.Instrs) - start
+	}
+	b.pieces, b.program.Instrs = append(b.pieces[:0], b.program.Instrs[start:]...), b.program.Instrs[:start]
+	for i := range pieces {
+		pieces[i] = b.pieces[ends[i]:ends[i+1]]
 	}
 	made := make([]bool, len(b.program.isVector))
 	ready := func(reg Reg) bool { return reg < firstNew || made[reg] }

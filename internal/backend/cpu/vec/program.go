@@ -170,9 +170,6 @@ type Program struct {
 }
 
 func (p *Program) newReg(vector bool) Reg {
-	if len(p.isVector) == 0 {
-		p.isVector = []bool{false}
-	}
 	p.isVector = append(p.isVector, vector)
 	return Reg(len(p.isVector) - 1)
 }
