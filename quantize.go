@@ -1,6 +1,7 @@
 package lathe
 
 import (
+	"iter"
 	"math"
 
 	"github.com/tensorlathe/lathe/internal/quant"
@@ -34,10 +35,13 @@ func WithQuantization(mode string) Option {
 	return Option{"WithQuantization", converting, func(s *settings) { s.writing.Quantize.Mode = quant.Mode(mode) }}
 }
 
-// WithCalibration gives Convert typical inputs to quantize for: a tensor for each input, with the samples
-// stacked on its first axis.
-func WithCalibration(samples Tensors) Option {
-	return Option{"WithCalibration", converting, func(s *settings) { s.writing.Quantize.Calibration = samples }}
+// WithCalibration gives Convert typical inputs to quantize for, in batches. A batch has a tensor for each
+// input of a signature, with one or more samples stacked on its first axis. An error ends the conversion.
+//
+// Convert ranges over the batches several times, and they must be the same each time. It keeps no tensor
+// once it asks for the next batch, so the data need not fit in memory and a buffer may be used again.
+func WithCalibration(batches iter.Seq2[Tensors, error]) Option {
+	return Option{"WithCalibration", converting, func(s *settings) { s.writing.Quantize.Calibration = batches }}
 }
 
 // WithRanges says how Convert chooses the range of an activation: "least-error", the default, "minmax" or

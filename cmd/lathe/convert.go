@@ -34,7 +34,7 @@ The output is run beside the source, and is written only if their results agree.
 		RunE: action(func(command *cobra.Command, path string) error {
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
 			reader := readerAt(command.Context(), path, flags.Options)
-			quantizing.read(&inputs, reader)
+			defer quantizing.open(&inputs, reader)()
 			options = slices.Concat(options, []lathe.Option{lathe.WithCheckInputs(inputs.read(reader)), lathe.WithTargets(targets...)}, quantizing.options(), budget.options())
 			bar := newProgress()
 			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)

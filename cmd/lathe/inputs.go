@@ -47,12 +47,12 @@ func (f *inputFlags) read(reader func() arrays.Reader) lathe.Tensors {
 	if !f.given() {
 		return nil
 	}
-	return f.readFrom(reader(), f.all, f.byName)
+	return diag.Must(f.scaled(reader()).Read(f.all, f.byName))
 }
 
-func (f *inputFlags) readFrom(reader arrays.Reader, path string, byName map[string]string) lathe.Tensors {
+func (f *inputFlags) scaled(reader arrays.Reader) arrays.Reader {
 	reader.Pixels = f.pixels
-	return diag.Must(reader.Read(path, byName))
+	return reader
 }
 
 func described(specs []lathe.Spec) (inputs []arrays.Input) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/internal/arrays"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/quant"
 )
 
@@ -41,10 +42,14 @@ func (q *quantizeFlags) add(command *cobra.Command) {
 	})
 }
 
-func (q *quantizeFlags) read(inputs *inputFlags, reader func() arrays.Reader) {
-	if q.calibration != "" {
-		q.Calibration = inputs.readFrom(reader(), q.calibration, nil)
+// open makes the calibration data ready to be read, until done is called.
+func (q *quantizeFlags) open(inputs *inputFlags, reader func() arrays.Reader) (done func()) {
+	if q.calibration == "" {
+		return func() {}
 	}
+	batches, done, err := inputs.scaled(reader()).Batches(q.calibration)
+	q.Calibration = diag.Must(batches, err)
+	return done
 }
 
 func (q *quantizeFlags) options() []lathe.Option {

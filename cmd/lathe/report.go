@@ -39,7 +39,7 @@ func reportCommand() *cobra.Command {
 				defer options.Reference.Close()
 			}
 			reader := readerAt(ctx, cmp.Or(reference, path), flags.Options)
-			quantizing.read(&inputs, reader)
+			defer quantizing.open(&inputs, reader)()
 			options.Title, options.Inputs, options.Quantize = filepath.Base(diag.Must(filepath.Abs(path))), inputs.read(reader), quantizing.Options
 			options.MemoryBudget, options.Progress = int64(budget), bar.report
 			page := diag.Must(report.Of(ctx, model, options))

@@ -11,6 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/npy"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -39,8 +40,8 @@ type Reader struct {
 	Pixels *Pixels // Nil if the user has not said how to scale images.
 }
 
-// unnamed is the key of an array that came with no name.
-const unnamed = ""
+// The keys of an array that came with no name: alone, and in an archive.
+const unnamed, firstUnnamed = "", "arr_0"
 
 // Read returns the inputs in a file or a folder, and in files that hold one input each, by its name. A path
 // may be empty. The arrays have the signature's dtypes; their shapes are left for the call to judge.
@@ -88,44 +89,50 @@ func (r Reader) path(path string) Named {
 }
 
 func (r Reader) file(path string) Named {
-	named, err := r.decode(path)
-	if err != nil {
-		diag.Throw(diag.Errorf("cannot read the inputs in %s: %w", path, err))
-	}
-	return named
+	return reading(path, func() Named {
+		file := diag.Must(files.Open(files.Disk, path))
+		defer file.Close()
+		return r.decode(file, path)
+	})
 }
 
-func (r Reader) decode(path string) (named Named, err error) {
-	defer diag.Catch(&err)
-	file := diag.Must(files.Open(files.Disk, path))
-	defer file.Close()
+// reading names a place in whatever read throws.
+func reading[T any](place string, read func() T) (result T) {
+	if err := diag.Try(diag.Location{}, func() { result = read() }); err != nil {
+		diag.Throw(diag.Errorf("cannot read the inputs in %s: %w", place, err))
+	}
+	return result
+}
+
+func (r Reader) decode(file *files.File, path string) (named Named) {
+	whole := io.NewSectionReader(file, 0, file.Size())
 	head := diag.Must(io.ReadAll(io.NewSectionReader(file, 0, 64)))
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
 	case len(head) == 0:
-		return nil, diag.Errorf("the file is empty")
+		diag.Throwf("the file is empty")
 	case files.IsLFSPointer(head):
-		return nil, diag.Errorf("it is a Git LFS pointer, not the file itself").Fix("run git lfs pull")
+		diag.Throw(diag.Errorf("it is a Git LFS pointer, not the file itself").Fix("run git lfs pull"))
 	case starts("PK"):
 		named = diag.Must(tensor.ReadNPZ(file, file.Size()))
-	case starts("\x93NUMPY"):
-		named = Named{unnamed: diag.Must(tensor.ReadNPY(file))}
+	case starts(npy.Magic):
+		named = Named{unnamed: diag.Must(tensor.ReadNPY(whole))}
 	case starts("\x80"):
-		return nil, diag.Errorf("it is a Python pickle").Fix("save the arrays with numpy.savez(path, name=array)")
+		diag.Throw(diag.Errorf("it is a Python pickle").Fix("save the arrays with numpy.savez(path, name=array)"))
 	case starts("\xff\xd8\xff"), starts("\x89PNG"):
 		input := r.only("an image", "give it as --input NAME="+path)
-		return Named{input.Name: r.image(diag.Must(io.ReadAll(file)), input)}, nil
+		return Named{input.Name: r.image(diag.Must(io.ReadAll(whole)), input)}
 	default:
-		return r.json(files.Text(diag.Must(io.ReadAll(file)))), nil
+		return r.json(files.Text(diag.Must(io.ReadAll(whole))))
 	}
-	return r.fit(named), nil
+	return r.fit(named)
 }
 
 // fit gives arrays their inputs' names and dtypes.
 func (r Reader) fit(named Named) Named {
 	fitted := Named{}
 	for name, array := range named {
-		if (name == unnamed || name == "arr_0") && !slices.Contains(r.names(), name) {
+		if (name == unnamed || name == firstUnnamed) && !slices.Contains(r.names(), name) {
 			name = r.only("the array", "save the arrays with numpy.savez(path, name=array, ...)").Name
 		}
 		diag.Require(fitted[name] == nil, "two arrays are for the input %q", name)

@@ -28,7 +28,7 @@ func save(t *testing.T, folder, name string, data []byte) string {
 	return path
 }
 
-func npy(array *tensor.Tensor) []byte {
+func npyOf(array *tensor.Tensor) []byte {
 	var file bytes.Buffer
 	diag.Must(0, tensor.WriteNPY(&file, array))
 	return file.Bytes()
@@ -87,7 +87,7 @@ func TestArraysTakeTheInputsType(t *testing.T) {
 		{taking(tensor.Float32), dense.Vector(1e300), "cannot hold 1e+300"},
 		{quantized, dense.Vector(1.0), "save round(x / 0.5) + 3 as int8"},
 	} {
-		for _, file := range [][]byte{npy(c.saved), npz(Named{"arr_0": c.saved}), npz(Named{"x": c.saved})} {
+		for _, file := range [][]byte{npyOf(c.saved), npz(Named{"arr_0": c.saved}), npz(Named{"x": c.saved})} {
 			check(t, c.Reader, file, c.want)
 		}
 	}
@@ -96,7 +96,7 @@ func TestArraysTakeTheInputsType(t *testing.T) {
 var pair = Reader{Key: "main", Inputs: []Input{{Name: "id", DType: tensor.Int64}, {Name: "word", DType: tensor.String}}}
 
 func TestOtherFilesAreNamed(t *testing.T) {
-	check(t, pair, npy(dense.Vector(1.0)), `the array has no name, but the signature takes ["id" "word"]`)
+	check(t, pair, npyOf(dense.Vector(1.0)), `the array has no name, but the signature takes ["id" "word"]`)
 	check(t, pair, []byte("\x80\x04\x95"), "numpy.savez(path, name=array)")
 	check(t, pair, nil, "empty")
 	check(t, pair, []byte("1,2,3\n"), "give .npz, .npy, JSON, JPEG or PNG")
@@ -171,14 +171,14 @@ func TestPhotosAreTurnedUpright(t *testing.T) {
 func TestFoldersAreStacked(t *testing.T) {
 	folder, r := t.TempDir(), taking(tensor.Uint8, 1, 1, 2, 3)
 	save(t, folder, "a b.PNG", redAndBlue())
-	save(t, folder, "cats/one.npy", npy(dense.Of([]int64{1, 2, 3, 4, 5, 6}, 1, 2, 3)))
+	save(t, folder, "cats/one.npy", npyOf(dense.Of([]int64{1, 2, 3, 4, 5, 6}, 1, 2, 3)))
 	save(t, folder, "._a b.PNG", []byte("left by another system"))
 	save(t, folder, "notes.txt", nil)
 	got, err := r.Read(folder, nil)
 	if want := dense.Of([]uint8{255, 0, 0, 0, 0, 255, 1, 2, 3, 4, 5, 6}, 2, 1, 2, 3); err != nil || !got["x"].Equal(want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
-	save(t, folder, "wide.npy", npy(dense.Zeros(tensor.Uint8, 1, 5, 3)))
+	save(t, folder, "wide.npy", npyOf(dense.Zeros(tensor.Uint8, 1, 5, 3)))
 	if _, err := r.Read(folder, nil); err == nil || !strings.Contains(err.Error(), "uint8[1,1,5,3] in "+filepath.Join(folder, "wide.npy")) {
 		t.Errorf("got %v", err)
 	}

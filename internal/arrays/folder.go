@@ -2,6 +2,7 @@ package arrays
 
 import (
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -36,20 +37,48 @@ func samplesIn(folder string) (paths []string) {
 	return paths
 }
 
-// folder stacks the samples of a folder on the first axis. A file holds one sample or a batch of them.
+// files reads each file in turn. One holds a sample or a batch of them, and comes as a batch. All must be like
+// the first, but with ragged they may differ in the sizes that the model leaves open.
+func (r Reader) files(paths []string, ragged bool) iter.Seq2[string, Named] {
+	return func(yield func(string, Named) bool) {
+		var first Named
+		for _, path := range paths {
+			batch := r.file(path)
+			if first == nil {
+				first = batch
+			}
+			diag.Require(slices.Equal(slices.Sorted(maps.Keys(batch)), slices.Sorted(maps.Keys(first))), "%s and %s do not have the same inputs", paths[0], path)
+			for name, array := range batch {
+				input := r.input(name)
+				if array.Rank() == len(input.Shape)-1 || array.Rank() == 0 {
+					array = dense.Reshape(array, append([]int{1}, array.Shape()...)...)
+				}
+				if batch[name] = array; !alike(first[name], array, input, ragged) {
+					diag.Throw(diag.Errorf("%q is %v%v in %s, but %v%v in %s", name, first[name].DType(), first[name].Shape(), paths[0], array.DType(), array.Shape(), path).
+						Fix("have images resized with --shape %s=1,HEIGHT,WIDTH,3", name))
+				}
+			}
+			if !yield(path, batch) {
+				return
+			}
+		}
+	}
+}
+
+func alike(a, b *tensor.Tensor, input Input, ragged bool) bool {
+	same := a.DType() == b.DType() && a.Rank() == b.Rank()
+	for axis := 1; same && axis < a.Rank(); axis++ {
+		own := axis + len(input.Shape) - a.Rank()
+		same = a.Dim(axis) == b.Dim(axis) || ragged && (own < 0 || input.Shape[own] < 0)
+	}
+	return same
+}
+
+// folder stacks the samples of a folder on the first axis.
 func (r Reader) folder(folder string) Named {
-	paths, parts := samplesIn(folder), map[string][]*tensor.Tensor{}
-	for i, path := range paths {
-		sample := r.file(path)
-		diag.Require(i == 0 || slices.Equal(slices.Sorted(maps.Keys(sample)), slices.Sorted(maps.Keys(parts))), "%s and %s do not have the same inputs", paths[0], path)
-		for name, array := range sample {
-			if array.Rank() == len(r.input(name).Shape)-1 || array.Rank() == 0 {
-				array = dense.Reshape(array, append([]int{1}, array.Shape()...)...)
-			}
-			if first := append(parts[name], array)[0]; first.DType() != array.DType() || !slices.Equal(first.Shape()[1:], array.Shape()[1:]) {
-				diag.Throw(diag.Errorf("%q is %v%v in %s, but %v%v in %s", name, first.DType(), first.Shape(), paths[0], array.DType(), array.Shape(), path).
-					Fix("have images resized with --shape %s=1,HEIGHT,WIDTH,3", name))
-			}
+	parts := map[string][]*tensor.Tensor{}
+	for _, batch := range r.files(samplesIn(folder), false) {
+		for name, array := range batch {
 			parts[name] = append(parts[name], array)
 		}
 	}

@@ -124,6 +124,9 @@ func isFinite(x float64) bool { return x-x == 0 }
 
 // Finite reports whether a tensor has no NaN and no infinity.
 func Finite(t *tensor.Tensor) bool {
+	if t.DType() == tensor.Float32 { // The usual case needs no copy.
+		return !slices.ContainsFunc(dense.Values[float32](t), func(x float32) bool { return x-x != 0 })
+	}
 	return !slices.ContainsFunc(numbers(t), func(x float64) bool { return !isFinite(x) })
 }
 

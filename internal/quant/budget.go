@@ -29,7 +29,7 @@ type source struct {
 
 // meetBudget returns a plan that reaches the least SQNR, if any does, and the number of ops that it raises.
 func (s *study) meetBudget(first plan) (p plan, raised int) {
-	meets := func(p plan) bool { return worst(s.measure(s.emitter(p).module(), math.MaxInt, true)) >= *s.MinSQNR }
+	meets := func(p plan) bool { return s.trial(s.emitter(p).module(), math.MaxInt) >= *s.MinSQNR }
 	if meets(first) {
 		return first, 0
 	}
@@ -118,8 +118,8 @@ func (s *study) sourcesOfNoise(p plan) (sources []source) {
 			continue
 		}
 		w := &switched{emitter: s.emitter(p)}
-		w.signature = probe.SignatureOf(w.copied, own.key)
-		w.addSwitches(probe.SignatureOf(s.m, own.key).Func.Body())
+		w.signature = probe.SignatureOf(w.copied, own.Key)
+		w.addSwitches(probe.SignatureOf(s.m, own.Key).Func.Body())
 		w.measure(own)
 		sources = append(sources, w.sources...)
 	}
@@ -213,16 +213,21 @@ func (w *switched) measure(own *suite) {
 	model := diag.Must(probe.Load(w.Context, w.copied, w.Files))
 	defer model.Close()
 	numbers, inputs := 1, probe.Tensors{}
-	for _, output := range own.calls[0].Outputs {
+	for _, output := range own.kept[0] {
 		numbers += output.Len()
 	}
+	calls := slices.Collect(w.calls(own, min(2+outputsToProbe/numbers, samplesToChoose)))
 	for i := range w.sources {
 		inputs[switchName(i)] = tensor.Scalar(false)
 	}
 	for i := range w.sources {
 		w.Progress("weighing each op", int64(i), int64(len(w.sources)))
 		inputs[switchName(i)] = tensor.Scalar(true)
-		for _, q := range w.judge(model, w.copied, own, min(2+outputsToProbe/numbers, samplesToChoose), inputs) {
+		j := newJudge(model, w.copied, own)
+		for _, call := range calls {
+			j.add(w.Context, call, inputs)
+		}
+		for _, q := range j.qualities {
 			if q.Float && q.gap.Signal > 0 {
 				w.sources[i].noise += q.gap.Noise / q.gap.Signal
 			}

@@ -26,6 +26,9 @@ const (
 // equalizedSuffix marks the nodes whose values are no longer the source's, so that diff does not compare them.
 const equalizedSuffix = "/equalized"
 
+// mayEqualize is false for sixteen bits, in which narrow channels have steps enough, and once it is done.
+func (s *study) mayEqualize() bool { return s.Mode == Int8 && s.m == s.source }
+
 func (s *study) equalized(p plan) (m ir.Module, changed bool) {
 	mapping := ir.Mapping{}
 	m = ir.Module{Op: s.m.Op.Clone(mapping)}

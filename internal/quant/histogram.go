@@ -2,7 +2,9 @@ package quant
 
 import (
 	"math"
-	"slices"
+	"sync"
+
+	"github.com/tensorlathe/lathe/internal/dense"
 )
 
 // mantissaBits is how many bits of a float's mantissa choose its bin.
@@ -19,198 +21,81 @@ func newHistogram() *histogram {
 	return &histogram{low: float32(math.Inf(1)), high: float32(math.Inf(-1))}
 }
 
+// tally has every bin, so that counting needs no test. Neighbours count apart, since they often share a bin
+// and would wait for one another.
+type tally [1 << (9 + mantissaBits)][2]uint32
+
+// tallies are all zeros while they are not in use.
+var tallies = sync.Pool{New: func() any { return new(tally) }}
+
+const signBit = 1 << 31
+
+// count returns the bits of the negative number and of the positive one that lie farthest from zero. Where
+// there is none of a sign, it returns those of another.
+func (t *tally) count(numbers []uint32) (negative uint32, positive int32) {
+	positive = math.MinInt32
+	for i := 1; i < len(numbers); i += 2 {
+		a, b := numbers[i-1], numbers[i]
+		t[a>>(23-mantissaBits)][0]++
+		t[b>>(23-mantissaBits)][1]++
+		negative, positive = max(negative, a, b), max(positive, int32(a), int32(b))
+	}
+	last := numbers[len(numbers)-1]
+	t[last>>(23-mantissaBits)][0] += uint32(len(numbers) % 2)
+	return max(negative, last), max(positive, int32(last))
+}
+
+// add takes at least one number.
 func (h *histogram) add(values []float32) {
-	low, high := h.low, h.high
+	t := tallies.Get().(*tally)
+	negative, positive := t.count(dense.View[uint32](dense.Bytes(values)))
+	low, high := math.Float32frombits(negative), math.Float32frombits(uint32(positive))
+	switch hasZero := t[0] != [2]uint32{}; {
+	case negative < signBit && hasZero:
+		low = 0
+	case negative < signBit || positive < 0:
+		extent := extentOf(values)
+		low, high = float32(extent.low), float32(extent.high)
+	}
+	// Apart from zeros, the numbers lie within a few exponents of the greatest.
+	left := len(values) - h.take(t, 0) - h.take(t, signBit>>23)
+	for exponent := max(negative&^signBit, uint32(max(positive, 0))) >> 23; left > 0; exponent-- {
+		left -= h.take(t, exponent) + h.take(t, exponent|signBit>>23)
+	}
+	tallies.Put(t)
+	h.low, h.high, h.count = min(h.low, low), max(h.high, high), h.count+int64(len(values))
+}
+
+// take moves the counts of one sign and exponent out of a tally, and returns their sum.
+func (h *histogram) take(t *tally, exponent uint32) (sum int) {
+	row := t[exponent<<mantissaBits:][:1<<mantissaBits]
+	for i, counts := range row {
+		if counts == [2]uint32{} {
+			continue
+		}
+		if h.bins[exponent] == nil {
+			h.bins[exponent] = new([1 << mantissaBits]int64)
+		}
+		count := int(counts[0]) + int(counts[1])
+		h.bins[exponent][i] += int64(count)
+		row[i], sum = [2]uint32{}, sum+count
+	}
+	return sum
+}
+
+// extentOf is several times faster than slices.Min and slices.Max, and like them gives NaN if it meets one.
+func extentOf(values []float32) interval {
+	low, high := values[0], values[0]
 	for _, x := range values {
-		bits := math.Float32bits(x)
-		row := h.bins[bits>>23]
-		if row == nil {
-			row = new([1 << mantissaBits]int64)
-			h.bins[bits>>23] = row
-		}
-		row[bits>>(23-mantissaBits)&(1<<mantissaBits-1)]++
-		if x < low {
+		switch {
+		case x >= low && x <= high:
+		case x < low:
 			low = x
-		}
-		if x > high {
+		case x > high:
 			high = x
+		default:
+			return interval{math.NaN(), math.NaN()}
 		}
 	}
-	h.low, h.high, h.count = low, high, h.count+int64(len(values))
-}
-
-// bin is a size that some share of the numbers have.
-type bin struct{ size, share float64 }
-
-// tail is the positive numbers of a histogram, or the negative ones, by falling size.
-type tail struct {
-	bins []bin
-	// Unseen numbers pass the greatest with the chance rarity, and then by excess on average.
-	rarity, excess float64
-}
-
-// extremes is how many of the greatest numbers show how fast a tail falls off.
-const extremes = 16
-
-// tails returns the negative and the positive tail of the numbers, once they are clamped to an interval.
-func (h *histogram) tails(care interval) (tails [2]tail) {
-	for exponent, row := range h.bins {
-		for mantissa := 0; row != nil && mantissa < len(row); mantissa++ {
-			if row[mantissa] == 0 {
-				continue
-			}
-			first := uint32(exponent<<mantissaBits|mantissa) << (23 - mantissaBits)
-			x, last := math.Float32frombits(first|1<<(22-mantissaBits)), first|(1<<(23-mantissaBits)-1)
-			for _, end := range []float32{h.low, h.high} {
-				if bits := math.Float32bits(end); bits >= first && bits <= last && (end < 0) == (end == h.low) {
-					x = end
-				}
-			}
-			if value := care.clamp(float64(x)); value != 0 && first<<1 != 0 {
-				side := &tails[0]
-				if !(value < 0) {
-					side = &tails[1]
-				}
-				side.bins = append(side.bins, bin{math.Abs(value), float64(row[mantissa]) / float64(h.count)})
-			}
-		}
-	}
-	for i := range tails {
-		slices.SortStableFunc(tails[i].bins, func(a, b bin) int { return -compareSizes(a.size, b.size) })
-		tails[i].extrapolate(float64(h.count))
-	}
-	return tails
-}
-
-// compareSizes puts NaN above all numbers.
-func compareSizes(a, b float64) int {
-	return int(min(max(int64(math.Float64bits(a))-int64(math.Float64bits(b)), -1), 1))
-}
-
-// extrapolate takes the least mean excess of the extremes over the next number. Most tails fall ever faster,
-// and a gap below a cluster of extremes says nothing of what lies above it.
-func (t *tail) extrapolate(count float64) {
-	t.rarity = 1 / (count + 1)
-	var sum, seen float64
-	for _, b := range t.bins {
-		if excess := max(sum-seen*b.size, 0) / max(seen, 1); seen < extremes/3 || excess < t.excess || t.excess == 0 {
-			t.excess = excess
-		}
-		if enough := min(extremes, count/4); seen+b.share*count > enough {
-			t.excess = min(t.excess, max(sum-seen*b.size, 0)/enough) // A lone outlier is no tail.
-			return
-		}
-		sum, seen = sum+b.size*b.share*count, seen+b.share*count
-	}
-}
-
-func (t tail) greatest() float64 {
-	if len(t.bins) == 0 {
-		return 0
-	}
-	return t.bins[0].size
-}
-
-func (t tail) share() (share float64) {
-	for _, b := range t.bins {
-		share += b.share
-	}
-	return share
-}
-
-// percentile returns the size that only this share of the numbers pass.
-func (t tail) percentile(share float64) float64 {
-	for _, b := range t.bins {
-		if share -= b.share; share < 0 {
-			return b.size
-		}
-	}
-	return t.greatest()
-}
-
-// clipping returns the mean square error of cutting sizes off at a limit, with that expected of unseen numbers.
-func (t tail) clipping(limit float64) (square float64) {
-	for _, b := range t.bins {
-		if b.size <= limit {
-			break
-		}
-		square += clippingWeight * b.share * (b.size - limit) * (b.size - limit)
-	}
-	short := t.greatest() - limit
-	switch {
-	case t.excess == 0:
-		return square
-	case short > 0:
-		return square + t.rarity*((short+t.excess)*(short+t.excess)+t.excess*t.excess)
-	}
-	return t.rarity * 2 * t.excess * t.excess * math.Exp(short/t.excess)
-}
-
-// spread holds the tails of all the tensors that share a scale: the negative ones, and the positive ones.
-type spread [2][]tail
-
-func (s spread) limits(of func(tail) float64) (limits [2]float64) {
-	for side, tails := range s {
-		for _, t := range tails {
-			limits[side] = max(limits[side], of(t))
-		}
-	}
-	return limits
-}
-
-// clippingWeight counts an error from clipping as worse than one from rounding: it has one sign, so sums
-// of many do not average it out.
-const clippingWeight = 2
-
-// leastError returns the limits at which clipping and rounding to this many steps together err least. With
-// whole, nothing that was seen is clipped.
-func (s spread) leastError(steps float64, symmetric, whole bool) [2]float64 {
-	seen, far := s.limits(tail.greatest), s.limits(func(t tail) float64 { return t.greatest() + 20*t.excess })
-	rounded := 0.0 // Zeros have no error.
-	for _, t := range slices.Concat(s[0], s[1]) {
-		rounded += t.share()
-	}
-	cost := func(limits [2]float64) float64 {
-		step := (limits[0] + limits[1]) / steps
-		square := rounded * step * step / 12
-		for side, tails := range s {
-			for _, t := range tails {
-				square += t.clipping(limits[side])
-			}
-		}
-		return square
-	}
-	var near [2]float64
-	if whole {
-		near = seen
-	}
-	if symmetric {
-		limit := minimize(max(near[0], near[1]), max(far[0], far[1]), func(x float64) float64 { return cost([2]float64{x, x}) })
-		return [2]float64{limit, limit}
-	}
-	limits := seen
-	for turn := range 4 {
-		side := turn % 2
-		limits[side] = minimize(near[side], far[side], func(x float64) float64 {
-			trial := limits
-			trial[side] = x
-			return cost(trial)
-		})
-		if math.Abs(limits[side]-seen[side]) < seen[side]/steps {
-			limits[side] = seen[side] // A bound such as ReLU6's then lies on the grid.
-		}
-	}
-	return limits
-}
-
-// minimize finds the least of a convex function between two bounds.
-func minimize(low, high float64, f func(float64) float64) float64 {
-	for range 30 {
-		if third := (high - low) / 3; f(low+third) < f(high-third) {
-			high -= third
-		} else {
-			low += third
-		}
-	}
-	return (low + high) / 2
+	return interval{float64(low), float64(high)}
 }

@@ -1,9 +1,12 @@
 package quant
 
 import (
+	"context"
 	"math"
+	"slices"
 
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/tensor"
@@ -24,13 +27,13 @@ type Quality struct {
 func (q Quality) SQNR() float64 { return q.gap.SQNR() }
 
 // add counts a result of another shape, or one that is not finite, as all noise.
-func (q *Quality) add(got, want *tensor.Tensor, weight float64) {
+func (q *Quality) add(got, want *tensor.Tensor, calls int) {
 	gap := probe.MeasureFinite(got, want)
 	if !isFinite(gap.Noise) {
 		gap.Signal = probe.Measure(want, want).Signal
 		gap.Noise = gap.Signal
 	}
-	q.gap, q.Float, q.Equal = q.gap.Plus(gap), ir.TypeOf(want).IsFloat(), q.Equal+weight*max(1-gap.Size, 0)
+	q.gap, q.Float, q.Equal = q.gap.Plus(gap), ir.TypeOf(want).IsFloat(), q.Equal+(max(1-gap.Size, 0)-q.Equal)/float64(calls)
 }
 
 // worst returns the least SQNR among the float outputs.
@@ -44,40 +47,61 @@ func worst(qualities []Quality) float64 {
 	return least
 }
 
+// trial returns the least SQNR of a module on the first calls of the calibration data.
+func (q *quantizer) trial(m ir.Module, calls int) float64 {
+	calibrated := slices.DeleteFunc(slices.Clone(q.suites), func(s *suite) bool { return !s.calibrated })
+	return worst(q.measure(m, calibrated, calls, func(string, int64, int64) {}))
+}
+
 // measure runs a module on the first calls of each suite.
-func (q *quantizer) measure(m ir.Module, calls int, onlyCalibrated bool) (qualities []Quality) {
+func (q *quantizer) measure(m ir.Module, suites []*suite, calls int, progress func(stage string, done, total int64)) (qualities []Quality) {
 	var model probe.Model
-	for _, s := range q.suites {
-		if len(s.calls) == 0 || onlyCalibrated && !s.calibrated {
+	for _, s := range suites {
+		if s.count == 0 {
 			continue
 		}
 		if model.Model == nil {
 			model = diag.Must(probe.Load(q.Context, m, q.Files))
 			defer model.Close()
 		}
-		qualities = append(qualities, q.judge(model, m, s, calls, nil)...)
+		j := newJudge(model, m, s)
+		for call := range q.calls(s, calls) {
+			progress("measuring", int64(j.calls), int64(min(calls, s.count)))
+			j.add(q.Context, call, nil)
+		}
+		qualities = append(qualities, j.qualities...)
 	}
 	return qualities
 }
 
-// judge runs one suite, with further inputs if the module has more.
-func (q *quantizer) judge(model probe.Model, m ir.Module, s *suite, calls int, further probe.Tensors) []Quality {
-	signature := probe.SignatureOf(m, s.key)
-	body, qualities := signature.Func.Body(), make([]Quality, len(signature.Outputs))
-	calls = min(calls, len(s.calls))
+// judge compares the results of one signature with the float model's, from its first state on.
+type judge struct {
+	model     probe.Model
+	signature saved.Signature
+	qualities []Quality
+	calls     int
+}
+
+func newJudge(model probe.Model, m ir.Module, s *suite) *judge {
 	model.Reset()
-	for _, call := range s.calls[:calls] {
-		inputs := probe.Tensors{}
-		for i, name := range signature.Inputs {
-			if inputs[name] = further[name]; inputs[name] == nil {
-				inputs[name] = probe.Stored(body.Args()[i].Type(), call.Inputs[name])
-			}
-		}
-		outputs := diag.Must(model.Run(q.Context, s.key, inputs))
-		for i, name := range signature.Outputs {
-			qualities[i].Signature, qualities[i].Output, qualities[i].Calibrated = s.key, name, s.calibrated
-			qualities[i].add(probe.Real(body.Returned()[i].Type(), outputs[name]), call.Outputs[name], 1/float64(calls))
+	j := &judge{model: model, signature: probe.SignatureOf(m, s.Key)}
+	for _, name := range j.signature.Outputs {
+		j.qualities = append(j.qualities, Quality{Signature: s.Key, Output: name, Calibrated: s.calibrated})
+	}
+	return j
+}
+
+// add makes a call, with further inputs if the module has more.
+func (j *judge) add(ctx context.Context, call probe.Call, further probe.Tensors) {
+	body, inputs := j.signature.Func.Body(), probe.Tensors{}
+	for i, name := range j.signature.Inputs {
+		if inputs[name] = further[name]; inputs[name] == nil {
+			inputs[name] = probe.Stored(body.Args()[i].Type(), call.Inputs[name])
 		}
 	}
-	return qualities
+	outputs := diag.Must(j.model.Run(ctx, call.Key, inputs))
+	j.calls++
+	for i, name := range j.signature.Outputs {
+		j.qualities[i].add(probe.Real(body.Returned()[i].Type(), outputs[name]), call.Outputs[name], j.calls)
+	}
 }

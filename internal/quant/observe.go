@@ -1,6 +1,7 @@
 package quant
 
 import (
+	"maps"
 	"math"
 	"runtime"
 	"slices"
@@ -26,6 +27,7 @@ type study struct {
 	floors    map[*ir.Op]*float64
 	patches   map[*ir.Op]*patches
 	roundings map[roundingKey]*rounding
+	extents   map[string]interval // Of constants, by their identity.
 }
 
 // watch is told of a tensor's contents in each sample.
@@ -38,19 +40,20 @@ type watch struct {
 func (q *quantizer) observe(m ir.Module, stage string) *study {
 	s := &study{
 		quantizer: q, m: m, histograms: map[*ir.Value]*histogram{}, channels: map[*ir.Op]*channelSizes{},
-		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{},
+		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{}, extents: map[string]interval{},
 	}
 	for _, own := range q.suites {
 		if own.calibrated {
 			s.observeSuite(own, stage)
 		}
 	}
+	inParallel(slices.Collect(maps.Values(s.patches)), (*patches).centre)
 	return s
 }
 
 func (s *study) observeSuite(own *suite, stage string) {
-	signature := probe.SignatureOf(s.m, own.key)
-	watches := s.watchesFor(signature.Func.Body(), len(own.calls))
+	signature := probe.SignatureOf(s.m, own.Key)
+	watches := s.watchesFor(signature.Func.Body(), own.count)
 	values, taps := []*ir.Value{}, map[*ir.Value]string{}
 	for _, w := range watches {
 		if taps[w.value] == "" {
@@ -59,22 +62,25 @@ func (s *study) observeSuite(own *suite, stage string) {
 	}
 	model := diag.Must(probe.Load(s.Context, probe.Tap(s.m, signature, values), s.Files))
 	defer model.Close()
-	for i := range own.calls {
-		s.Progress(stage, int64(i), int64(len(own.calls)))
-		call := &own.calls[i]
-		seen, err := model.Run(s.Context, own.key, call.Inputs)
-		if err != nil {
-			diag.Throw(diag.Errorf("the model fails on sample %d of the calibration data: %w", i, err))
+	seen, last := probe.Tensors{}, probe.Tensors{}
+	for i, inputs := range own.first(own.count) {
+		s.Progress(stage, int64(i), int64(own.count))
+		// The last sample's tensors take the next one's, unless its shapes turn out to differ.
+		into := func() error { return model.CallInto(s.Context, model.Signature(own.Key), inputs, seen) }
+		if !maps.EqualFunc(inputs, last, sameShape) || into() != nil {
+			clear(seen)
+			if err := into(); err != nil {
+				diag.Throw(diag.Errorf("the model fails on sample %d of the calibration data: %w", i, err))
+			}
 		}
 		inParallel(watches, func(w watch) { w.see(seen[taps[w.value]], i) })
-		if call.Outputs == nil {
-			call.Outputs = probe.Tensors{}
-			for _, name := range signature.Outputs {
-				call.Outputs[name] = seen[name]
-			}
+		if last = inputs; s.m == s.source {
+			own.keep(i, seen)
 		}
 	}
 }
+
+func sameShape(a, b *tensor.Tensor) bool { return slices.Equal(a.Shape(), b.Shape()) }
 
 func inParallel[T any](items []T, do func(T)) {
 	var group errgroup.Group
@@ -118,7 +124,7 @@ func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
 	count(body.Args())
 	for op := range body.Ops() {
 		count(op.Results())
-		if isLayer(op) {
+		if isLayer(op) && s.mayEqualize() {
 			s.channels[op] = &channelSizes{}
 			add(op.Out(0), s.channels[op].add)
 		} else if op.Is(tfl.Softmax) && isFloat(op.In(0)) && op.Float("beta") > 0 {
@@ -158,7 +164,7 @@ func (c *channelSizes) add(values []float32, width int) {
 	for row := range slices.Chunk(values, width) {
 		c.rows++
 		for i, x := range row {
-			if size := math.Float32frombits(math.Float32bits(x) &^ (1 << 31)); size > c.greatest[i] {
+			if size := math.Float32frombits(math.Float32bits(x) &^ signBit); size > c.greatest[i] {
 				c.greatest[i] = size
 			}
 		}
@@ -168,8 +174,10 @@ func (c *channelSizes) add(values []float32, width int) {
 // extent returns the least and the greatest of a float tensor's numbers, or everything if they are not known.
 func (s *study) extent(v *ir.Value) interval {
 	if c := v.Constant(); c != nil && c.Type().Count() > 0 {
-		values := dense.Values[float32](c.Must())
-		return interval{float64(slices.Min(values)), float64(slices.Max(values))}
+		if _, known := s.extents[c.ID()]; !known {
+			s.extents[c.ID()] = extentOf(dense.Values[float32](c.Must()))
+		}
+		return s.extents[c.ID()]
 	}
 	if h := s.histograms[v]; h != nil && h.count > 0 {
 		return interval{float64(h.low), float64(h.high)}

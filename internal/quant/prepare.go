@@ -1,6 +1,7 @@
 package quant
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
@@ -33,7 +34,28 @@ func (q *quantizer) prepared(m ir.Module) ir.Module {
 			diag.Throw(diag.At(op.Loc, "the model is quantized already: %s takes integers", op.Def.ShortName()).Fix("quantize the float model that it was made from"))
 		}
 	}
+	if q.Calibration != nil && q.activations() != nil {
+		loadWeights(m)
+	}
 	return m
+}
+
+// loadWeights keeps the weights in memory. Each trial would otherwise read and fold them all again.
+func loadWeights(m ir.Module) {
+	holders := map[string][]*ir.Op{}
+	for op := range m.Walk() {
+		if op.Has(ir.ConstantLike) && isFloat(op.Out(0)) {
+			if c := op.Out(0).Constant(); c != nil && !c.Small() && c.Splat() == nil {
+				holders[c.ID()] = append(holders[c.ID()], op)
+			}
+		}
+	}
+	inParallel(slices.Collect(maps.Values(holders)), func(ops []*ir.Op) {
+		loaded := ir.ConstantOf(ops[0].Out(0).Constant().Must())
+		for _, op := range ops {
+			op.SetAttr("value", loaded)
+		}
+	})
 }
 
 func (q *quantizer) run(m ir.Module, passes ...*ir.Pass) {

@@ -46,9 +46,8 @@ var (
 
 // Options say how to quantize.
 type Options struct {
-	Mode Mode
-	// Calibration holds an array for each input, with the samples stacked on its first axis.
-	Calibration probe.Tensors
+	Mode        Mode
+	Calibration Batches
 	Ranges      string
 	// MinSQNR, if set, is the ratio of signal to noise, in decibels, that every float output must reach.
 	MinSQNR *float64
@@ -109,6 +108,7 @@ type Result struct {
 type quantizer struct {
 	Job
 	Options
+	source   ir.Module // The float model.
 	suites   []*suite
 	warnings []error
 }
@@ -127,10 +127,10 @@ const samplesToChoose = 32
 func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	defer diag.Catch(&err)
 	q := &quantizer{Job: job, Options: options}
-	m = q.prepared(m)
-	q.suites = diag.Must(suitesOf(m, q.Calibration))
-	base := q.observe(m, "calibrating")
-	q.inventSamples(m)
+	q.source = q.prepared(m)
+	q.suites = q.newSuites()
+	base := q.observe(q.source, "calibrating")
+	q.inventSamples()
 	best := q.bestCandidate(base)
 	result = &Result{q: q}
 	if q.MinSQNR != nil {
@@ -145,20 +145,20 @@ func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 // bestCandidate keeps each refinement only if it measures better.
 func (q *quantizer) bestCandidate(base *study) candidate {
 	best := candidate{study: base, plan: base.firstPlan()}
-	if q.activations() == nil || q.Calibration == nil {
+	if q.Mode != Int8 || q.Calibration == nil { // Only eight bits make the noise of activations count.
 		return best
 	}
 	const trials = 3
 	done := int64(0)
 	try := func(s *study, p plan) {
 		q.Progress("comparing", done, trials)
-		sqnr := worst(q.measure(s.emitter(p).module(), samplesToChoose, true))
+		sqnr := q.trial(s.emitter(p).module(), samplesToChoose)
 		if done++; done == 1 || sqnr > best.sqnr {
 			best = candidate{s, p, sqnr}
 		}
 	}
 	try(base, best.plan)
-	if cmp.Or(q.Ranges, LeastError) == LeastError && q.Mode == Int8 {
+	if cmp.Or(q.Ranges, LeastError) == LeastError {
 		try(base, plan{forms: best.forms, whole: true})
 	}
 	if m, changed := base.equalized(best.plan); changed {
@@ -171,8 +171,7 @@ func (q *quantizer) bestCandidate(base *study) candidate {
 // Measure returns the quality of each output of a module that was made from the result's.
 func (r *Result) Measure(m ir.Module) (qualities []Quality, err error) {
 	defer diag.Catch(&err)
-	r.q.Progress("measuring", 0, 1)
-	qualities = r.q.measure(m, math.MaxInt, false)
+	qualities = r.q.measure(m, r.q.suites, math.MaxInt, r.q.Progress)
 	calibrated := slices.DeleteFunc(slices.Clone(qualities), func(q Quality) bool { return !q.Calibrated })
 	if least := r.q.MinSQNR; least != nil && worst(calibrated) < *least {
 		return nil, diag.Errorf("an SQNR of %g dB is out of reach: the best found is %.1f dB", *least, worst(calibrated)).Fix("ask for less, or leave out --io-type")

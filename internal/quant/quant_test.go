@@ -2,6 +2,7 @@ package quant_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -43,6 +44,17 @@ func samples(m ir.Module, count int, seed uint64) probe.Tensors {
 	return data
 }
 
+// batches gives each set of arrays in turn.
+func batches(all ...probe.Tensors) quant.Batches {
+	return func(yield func(probe.Tensors, error) bool) {
+		for _, batch := range all {
+			if !yield(batch, nil) {
+				return
+			}
+		}
+	}
+}
+
 // outcome is a quantized file, as it is read back.
 type outcome struct {
 	*quant.Result
@@ -52,11 +64,19 @@ type outcome struct {
 	sqnr, reported float64
 }
 
-func tryQuantize(t *testing.T, source ir.Module, options quant.Options) (o outcome, err error) {
-	defer diag.Catch(&err)
+func builtins(t *testing.T, source ir.Module) ir.Module {
 	m := source.Clone()
 	must(0, pipeline.NewEnv(t.Context()).Run(m, pipeline.ToTFLite...))
-	o.Result = diag.Must(quant.Module(quant.Job{Context: t.Context(), Progress: func(string, int64, int64) {}}, m, options))
+	return m
+}
+
+func silent(t *testing.T) quant.Job {
+	return quant.Job{Context: t.Context(), Progress: func(string, int64, int64) {}}
+}
+
+func tryQuantize(t *testing.T, source ir.Module, options quant.Options) (o outcome, err error) {
+	defer diag.Catch(&err)
+	o.Result = diag.Must(quant.Module(silent(t), builtins(t, source), options))
 	var data bytes.Buffer
 	must(0, diag.Must(tflite.Encode(o.Module)).Write(t.Context(), &data, nil))
 	o.data, o.file, o.sqnr = data.Bytes(), must(tflite.Read(data.Bytes())), math.Inf(1)
@@ -94,7 +114,7 @@ func quantize(t *testing.T, source ir.Module, options quant.Options) outcome {
 }
 
 func calibrated(m ir.Module, mode quant.Mode) quant.Options {
-	return quant.Options{Mode: mode, Calibration: samples(m, 24, 1)}
+	return quant.Options{Mode: mode, Calibration: batches(samples(m, 24, 1))}
 }
 
 // floatOps lists the ops that compute floats.
@@ -292,8 +312,9 @@ func TestErrorsOfASumAverageOut(t *testing.T) {
 func TestRanges(t *testing.T) {
 	m, steps := program(func(g *Graph) *ir.Value { return g.Op(tf.Mean, g.In(100, 100), []int{1}) }), map[string]float64{}
 	for _, method := range quant.Ranges {
-		options := calibrated(m, quant.Int8)
-		options.Ranges, options.IOType, dense.Values[float32](options.Calibration["arg0"])[7] = method, "int8", 8
+		data := samples(m, 24, 1)
+		dense.Values[float32](data["arg0"])[7] = 8
+		options := quant.Options{Mode: quant.Int8, Calibration: batches(data), Ranges: method, IOType: "int8"}
 		steps[method] = 255 * saved.Signatures(quantize(t, m, options).file)[0].Func.Body().Args()[0].Type().Quant().Scales[0]
 	}
 	if math.Abs(steps[quant.MinMax]-10) > 0.01 || math.Abs(steps[quant.Percentile]-4) > 0.1 || steps[quant.LeastError] < 4 || steps[quant.LeastError] >= steps[quant.MinMax] {
@@ -375,14 +396,31 @@ func TestBadInputIsNamed(t *testing.T) {
 	good, withNaN := dense.Zeros(tensor.Float32, 4, 3), dense.Zeros(tensor.Float32, 4, 3)
 	dense.Values[float32](withNaN)[7] = float32(math.NaN())
 	for words, data := range map[string]probe.Tensors{
-		`needs the range`:        nil,
 		`lacks the input "arg0"`: {},
 		`lacks the input "arg1"`: {"arg0": good, "labels": good},
 		`"arg1" is empty`:        {"arg0": good, "arg1": dense.Zeros(tensor.Float32, 0, 3)},
-		`"arg1" is float32[4,2], but the model takes float32[`: {"arg0": good, "arg1": dense.Zeros(tensor.Float32, 4, 2)},
-		`"arg0" is int32[4,3]`:                                 {"arg0": dense.Zeros(tensor.Int32, 4, 3), "arg1": good},
+		`"arg1" is float32[?,2], but the model takes float32[`: {"arg0": good, "arg1": dense.Zeros(tensor.Float32, 4, 2)},
+		`"arg0" is int32[?,3]`:                                 {"arg0": dense.Zeros(tensor.Int32, 4, 3), "arg1": good},
 		`"arg1" holds a NaN or an infinity, in sample 2`:       {"arg0": good, "arg1": withNaN},
 		`4 samples of "arg0", but 5 of "arg1"`:                 {"arg0": good, "arg1": dense.Zeros(tensor.Float32, 5, 3)},
+	} {
+		_, err := tryQuantize(t, m, quant.Options{Mode: quant.Int8, Calibration: batches(data)})
+		wantWords(t, err, words)
+	}
+	both, readings := probe.Tensors{"arg0": good, "arg1": good}, 0
+	for words, data := range map[string]quant.Batches{
+		`needs the range`:               nil,
+		`the calibration data is empty`: batches(),
+		`lacks the input "arg1"`:        batches(both, probe.Tensors{"arg0": good}),
+		`in sample 6`:                   batches(both, probe.Tensors{"arg0": withNaN, "arg1": good}),
+		`no such disk`: func(yield func(probe.Tensors, error) bool) {
+			_ = yield(both, nil) && yield(nil, errors.New("no such disk"))
+		},
+		`4 samples at first, but 0 when it was read again`: func(yield func(probe.Tensors, error) bool) {
+			if readings++; readings == 1 {
+				yield(both, nil)
+			}
+		},
 	} {
 		_, err := tryQuantize(t, m, quant.Options{Mode: quant.Int8, Calibration: data})
 		wantWords(t, err, words)

@@ -1,179 +1,126 @@
 package quant
 
-import (
-	"math"
-	"slices"
-
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/ir"
-)
+import "github.com/tensorlathe/lathe/internal/dense"
 
 // Two refinements use a layer's patches. Bias correction takes the mean error of each channel off its
 // bias. Error-aware rounding lets each weight make up for the errors of those whose inputs go with its own.
 // Both are fitted to three quarters of the patches, and kept only if they err less on the rest.
 
-// inputs is what the weights of one group of channels multiply.
-type inputs struct {
-	// columns holds, for each weight of a row, its input in every patch.
-	columns [][]float32
-	// means holds their means over the patches that are fitted to, and allMeans over all.
-	means, allMeans []float32
-	blocks          []block
+// refiner rounds the weights of one layer, a tile at a time.
+type refiner struct {
+	*patches
+	*matrix
+	weights []float32
+	stored  []int8
+	// places holds where in a row of weights the one for each input lies.
+	places []int
+	// errs holds the errors of the tile that was rounded last: for each input, a lane for each channel.
+	errs strided
 }
 
-// block is weights that make up for one another.
-type block struct {
-	weights []int
-	// pulls[j][i] is how far an error in weight j+1+i should move weight j.
-	pulls [][]float32
+// tile is up to laneCount channels whose weights multiply the same inputs.
+type tile struct {
+	first, count int
+	offset       int // Of its inputs in a patch.
+	blocks       []block
 }
 
-const (
-	mostInBlock = 96
-	// damping is the share of the inputs' mean variance that is added to each, since few patches make inputs
-	// look more alike than they are.
-	damping = 0.05
-	// testWork bounds the multiplications that go into the choice.
-	testWork = 1 << 22
-)
+// testWork bounds the multiplications that go into the choice.
+const testWork = 1 << 23
 
-// refine returns rows of integers if they beat the nearest ones, and the shifts if they help.
-func (p *patches) refine(m *matrix, values []float32, mayReround bool) (rows *ir.Constant, shifts []float32) {
-	width, channels, fitted := m.width(), len(m.scales), len(p.rows)*3/4
-	groups := make([]*inputs, p.taps*p.channels/width)
-	for g := range groups {
-		groups[g] = p.inputsOf(g, width/p.taps, fitted, mayReround)
+// refine returns the rows of integers that err least, and the shifts if they help.
+func (p *patches) refine(m *matrix, weights []float32, mayReround bool) (stored []int8, shifts []float32) {
+	width := m.width()
+	r := &refiner{patches: p, matrix: m, weights: weights, stored: make([]int8, len(weights)), errs: strided{make([]float32, width*laneCount), laneCount}}
+	for i := range width {
+		r.places = append(r.places, i%p.taps*(width/p.taps)+i/p.taps)
 	}
-	stored, errs := make([]int8, len(values)), make([]float32, width)
-	round := func(channel int, aware bool) *inputs {
-		in, row, own := groups[channel*len(groups)/channels], values[channel*width:][:width], stored[channel*width:][:width]
-		if m.roundRow(own, row, channel); aware {
-			in.reround(own, row, m.scales[channel], m.limit())
-		}
-		for i, w := range row {
-			errs[i] = float32(own[i])*m.scales[channel] - w
-		}
-		return in
-	}
+	tiles := r.tiles(mayReround)
 	var plain, shifted, rerounded float64
-	for channel := 0; channel < channels; channel += 1 + len(values)*(len(p.rows)-fitted)/testWork {
-		without, with := round(channel, false).heldOutErrors(errs, fitted)
-		_, aware := round(channel, true).heldOutErrors(errs, fitted)
+	for i := 0; i < len(tiles); i += 1 + len(tiles)*laneCount*width*(p.count-p.fitted())/testWork {
+		r.round(tiles[i], false)
+		without, with := r.heldOutErrors(tiles[i])
+		r.round(tiles[i], mayReround)
+		_, aware := r.heldOutErrors(tiles[i])
 		plain, shifted, rerounded = plain+without, shifted+with, rerounded+aware
 	}
 	aware := rerounded < min(plain, shifted)
+	for _, t := range tiles {
+		r.round(t, aware)
+		own := r.errorOn(p.allMeans[t.offset:])
+		shifts = append(shifts, own[:t.count]...)
+	}
 	if !aware && !(shifted < plain) {
-		return nil, nil
+		shifts = nil
 	}
-	for channel := range channels {
-		shifts = append(shifts, dot(round(channel, aware).allMeans, errs))
+	return r.stored, shifts
+}
+
+func (r *refiner) tiles(withBlocks bool) (tiles []tile) {
+	width := r.width()
+	groups := r.patches.taps * r.channels / width
+	each := len(r.scales) / groups
+	for group := range groups {
+		t := tile{offset: group * width}
+		if withBlocks {
+			t.blocks = r.blocksOf(r.numbers.from(t.offset), width)
+		}
+		for i := range dense.CeilDiv(each, laneCount) {
+			t.first, t.count = group*each+i*laneCount, min(laneCount, each-i*laneCount)
+			tiles = append(tiles, t)
+		}
 	}
+	return tiles
+}
+
+func (r *refiner) round(t tile, aware bool) {
 	if aware {
-		rows = ir.ConstantOf(dense.Of(stored, channels, width))
+		r.reround(t)
+		return
 	}
-	return rows, shifts
+	width := r.width()
+	for lane, scale := range r.scales[t.first:][:t.count] {
+		channel := t.first + lane
+		stored, row := r.stored[channel*width:][:width], r.weights[channel*width:][:width]
+		r.roundRow(stored, row, channel)
+		for i, place := range r.places {
+			r.errs.values[i*laneCount+lane] = float32(stored[place])*scale - row[place]
+		}
+	}
 }
 
-func (p *patches) inputsOf(group, channels, fitted int, withBlocks bool) *inputs {
-	in, width := &inputs{}, p.taps*channels
-	all := make([]float32, width*len(p.rows))
-	in.columns = slices.Collect(slices.Chunk(all, len(p.rows)))
-	for r, row := range p.rows {
-		for tap := range p.taps {
-			for c, x := range row[tap*p.channels+group*channels:][:channels] {
-				in.columns[tap*channels+c][r] = x
+func (r *refiner) reround(t tile) {
+	width, limit, scales := r.width(), r.limit(), r.scales[t.first:][:t.count]
+	stored, weights := r.stored[t.first*width:], r.weights[t.first*width:]
+	var pulled lanes
+	for _, b := range t.blocks {
+		for j := len(b.pulls) - 1; j >= 0; j-- {
+			input := b.first + j
+			pulled.combine(strided{b.pulls[j], 1}, r.errs.from((input+1)*laneCount), len(b.pulls[j]))
+			errs, place := r.errs.values[input*laneCount:][:len(scales)], r.places[input]
+			for lane, scale := range scales {
+				steps := nearest((weights[place]-pulled[lane])/scale, limit)
+				stored[place], errs[lane] = int8(steps), steps*scale-weights[place]
+				place += width
 			}
 		}
 	}
-	for _, column := range in.columns {
-		in.means, in.allMeans = append(in.means, mean(column[:fitted])), append(in.allMeans, mean(column))
-	}
-	// Neighbouring pixels of one channel are the most alike, so a block has all the taps of its channels.
-	var order []int
-	for i := range width {
-		order = append(order, i%p.taps*channels+i/p.taps)
-	}
-	if size := min(mostInBlock, fitted/3); withBlocks && size > 1 {
-		for weights := range slices.Chunk(order, max(size/p.taps*p.taps, min(size, p.taps))) {
-			in.blocks = append(in.blocks, in.blockOf(weights, fitted))
-		}
-	}
-	return in
 }
 
-// blockOf factors the inputs' covariance as L·Lᵀ. The error of a row is then a sum of squares, one for
-// each column of L, and each weight, from the last to the first, can bring its own square near zero.
-func (in *inputs) blockOf(weights []int, fitted int) block {
-	n := len(weights)
-	centred, lower, trace := make([][]float32, n), make([][]float32, n), float32(0)
-	for i, w := range weights {
-		centred[i] = slices.Clone(in.columns[w][:fitted])
-		for r := range centred[i] {
-			centred[i][r] -= in.means[w]
-		}
-		trace += dot(centred[i], centred[i])
-	}
-	if !(trace > 1e-20 && trace < 1e30) {
-		return block{}
-	}
-	b, ridge := block{weights, make([][]float32, n)}, damping*trace/float32(n)
-	for i := range n {
-		lower[i] = make([]float32, i+1)
-		for j := range i + 1 {
-			rest := dot(centred[i], centred[j]) - dot(lower[i][:j], lower[j])
-			if j == i {
-				lower[i][i] = float32(math.Sqrt(float64(max(rest, 0) + ridge)))
-			} else {
-				lower[i][j] = rest / lower[j][j]
-				b.pulls[j] = append(b.pulls[j], lower[i][j]/lower[j][j])
-			}
-		}
-	}
-	return b
+// errorOn returns how far off each channel of the last tile is, on these inputs.
+func (r *refiner) errorOn(inputs []float32) (errs lanes) {
+	errs.combine(strided{inputs, 1}, r.errs, len(r.places))
+	return errs
 }
 
-func (in *inputs) reround(stored []int8, row []float32, scale, limit float32) {
-	var errs [mostInBlock]float32
-	for _, b := range in.blocks {
-		for j, w := range slices.Backward(b.weights) {
-			steps := nearest((row[w]-dot(b.pulls[j], errs[j+1:]))/scale, limit)
-			stored[w], errs[j] = int8(steps), steps*scale-row[w]
+// heldOutErrors returns the square error of the last tile, without a shift and with it.
+func (r *refiner) heldOutErrors(t tile) (without, with float64) {
+	shifts := r.errorOn(r.means[t.offset:])
+	for patch := r.fitted(); patch < r.count; patch++ {
+		errs := r.errorOn(r.row(patch)[t.offset:])
+		for lane, e := range errs[:t.count] {
+			without, with = without+float64((e+shifts[lane])*(e+shifts[lane])), with+float64(e*e)
 		}
-	}
-}
-
-// heldOutErrors returns the square error that errors in a row's weights make, without a shift and with it.
-func (in *inputs) heldOutErrors(errs []float32, fitted int) (without, with float64) {
-	sums := make([]float32, len(in.columns[0])-fitted)
-	for i, e := range errs {
-		for r, x := range in.columns[i][fitted:][:len(sums)] {
-			sums[r] += e * x
-		}
-	}
-	shift := dot(in.means, errs)
-	for _, sum := range sums {
-		without, with = without+float64(sum*sum), with+float64((sum-shift)*(sum-shift))
 	}
 	return without, with
-}
-
-// dot runs over the length of a, in four sums that do not wait for one another.
-func dot(a, b []float32) float32 {
-	var s0, s1, s2, s3 float32
-	b = b[:len(a)]
-	for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
-		s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
-	}
-	for i, x := range a {
-		s0 += x * b[i]
-	}
-	return s0 + s1 + s2 + s3
-}
-
-func mean(values []float32) float32 {
-	var sum float64
-	for _, x := range values {
-		sum += float64(x)
-	}
-	return float32(sum / float64(len(values)))
 }

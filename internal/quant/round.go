@@ -103,7 +103,7 @@ func (m *matrix) chooseScales(values []float32) {
 func sizesOf(values []float32) (greatest, least float32) {
 	var high, low uint32 = 0, math.MaxUint32
 	for _, x := range values {
-		size := math.Float32bits(x) &^ (1 << 31)
+		size := math.Float32bits(x) &^ signBit
 		high, low = max(high, size), min(low, size-1)
 	}
 	return math.Float32frombits(high), math.Float32frombits(low + 1)
@@ -197,13 +197,14 @@ func (s *study) round(key roundingKey, shared bool, floors []float32) *rounding 
 	for channel, floor := range floors {
 		m.scales[channel] = max(m.scales[channel], floor)
 	}
-	var shifts []float32
-	rows := m.nearestIntegers()
-	if p := s.patches[key.op]; p != nil && len(p.rows) >= fewestPatches {
-		var refined *ir.Constant
-		if refined, shifts = p.refine(m, values, !shared); refined != nil {
-			rows = refined
-		}
+	p := s.patches[key.op]
+	if p == nil || p.count < fewestPatches {
+		return &rounding{stored: m.quantized(m.nearestIntegers())}
+	}
+	stored, shifts := p.refine(m, values, !shared)
+	rows := ir.ConstantOf(dense.Of(stored, m.rows.Type().Shape()...))
+	if shared {
+		rows = m.nearestIntegers() // The same integers, in a form that the file holds only once.
 	}
 	return &rounding{m.quantized(rows), shifts}
 }

@@ -1,8 +1,8 @@
 package quant
 
 import (
-	"cmp"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 
@@ -14,138 +14,165 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// suite holds the calls on which one signature is judged, with the float model's results once it has run.
-type suite struct {
-	key        string
-	calibrated bool // Whether the calls come from the calibration data.
-	calls      []probe.Call
+// Batches gives calibration data, the same each time that it is ranged over. A batch has an array for each
+// input, with any number of samples stacked on its first axis. No array is kept once the next batch is asked for.
+type Batches = iter.Seq2[probe.Tensors, error]
+
+// cutter cuts one input's arrays into samples. An array's first axis is the input's own, or else one more.
+type cutter struct {
+	name string
+	typ  *ir.Type
+	// rows counts all that it was given, and samples those that it filled.
+	rows, samples int
+	// partial is a sample that awaits more rows, with the count of the elements that it has.
+	partial *tensor.Tensor
+	filled  int
 }
 
-// suitesOf returns a suite for each signature. Those whose inputs the data has get their calls from it.
-func suitesOf(m ir.Module, data probe.Tensors) (suites []*suite, err error) {
-	var lacks []error
-	for _, s := range saved.Signatures(m) {
-		own := &suite{key: s.Key}
-		suites = append(suites, own)
-		missing := slices.DeleteFunc(slices.Clone(s.Inputs), func(name string) bool { return data[name] != nil })
-		if len(missing) > 0 || len(s.Inputs) == 0 {
-			lacks = append(lacks, diag.Errorf("the calibration data lacks the input %q of %q", append(missing, "")[0], s.Key).
-				Note("it has the arrays %q", slices.Sorted(maps.Keys(data))).Fix("save one array for each of %q, under that name", s.Inputs))
-			continue
+func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
+	shape := c.sampleShape(array)
+	c.rows += array.Dim(0)
+	for from := 0; from < array.Len(); {
+		if c.partial == nil {
+			c.partial, c.filled = dense.Zeros(array.DType(), shape...), 0
+		} else if !slices.Equal(c.partial.Shape(), shape) {
+			diag.Throwf("the calibration data for %q changes its shape within sample %d, from %v to %v", c.name, c.samples, c.partial.Shape(), tensor.Shape(shape))
 		}
-		if own.calls, err = split(s, data); err != nil {
-			return nil, err
+		count := min(array.Len()-from, c.partial.Len()-c.filled)
+		dense.Copy(c.partial, c.filled, array, from, count)
+		if from, c.filled = from+count, c.filled+count; c.filled < c.partial.Len() {
+			break
 		}
-		own.calibrated = true
+		if !probe.Finite(c.partial) {
+			diag.Throw(diag.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d", c.name, c.samples).Fix("leave that sample out"))
+		}
+		samples, c.partial, c.samples = append(samples, c.partial), nil, c.samples+1
 	}
-	if data != nil && len(lacks) == len(suites) {
-		return nil, errors.Join(lacks...)
+	return samples
+}
+
+func (c *cutter) sampleShape(array *tensor.Tensor) []int {
+	shape, given := array.Shape(), ir.TypeOf(array)
+	if array.Rank() > 0 {
+		given = given.WithShape(slices.Concat([]int{-1}, shape[1:])...) // One batch does not show how many there are.
+		switch {
+		case !c.typ.Ranked():
+			shape[0] = 1
+		case c.typ.Rank() == array.Rank():
+			shape[0] = max(c.typ.Shape()[0], 1)
+		default:
+			shape = shape[1:]
+		}
 	}
-	return suites, nil
+	if array.DType() != c.typ.DType() || array.Rank() == 0 || ir.Refine(c.typ, c.typ.WithShape(shape...)) == nil {
+		diag.Throw(diag.Errorf("the calibration data for %q is %s, but the model takes %s", c.name, given.Describe(), c.typ.Describe()).
+			Fix("stack whole samples of that type on the first axis"))
+	}
+	return shape
+}
+
+// feeder makes a signature's inputs of the batches that have them all.
+type feeder struct {
+	saved.Signature
+	cutters []*cutter
+	fed     bool
+}
+
+func newFeeder(s saved.Signature) *feeder {
+	f := &feeder{Signature: s}
+	for i, name := range s.Inputs {
+		f.cutters = append(f.cutters, &cutter{name: name, typ: s.Func.Body().Args()[i].Type()})
+	}
+	return f
+}
+
+func (f *feeder) missing(batch probe.Tensors) []string {
+	return slices.DeleteFunc(slices.Clone(f.Inputs), func(name string) bool { return batch[name] != nil })
+}
+
+func (f *feeder) takes(batch probe.Tensors) bool {
+	return len(f.Inputs) > 0 && len(f.missing(batch)) == 0
+}
+
+// count returns the number of calls, once the cutters have had all the data.
+func (f *feeder) count() int {
+	if !f.fed {
+		return 0
+	}
+	first := f.cutters[0]
+	for _, c := range f.cutters {
+		diag.Require(c.samples > 0 || c.partial != nil, "the calibration data for %q is empty", c.name)
+		diag.Require(c.samples > 0, "the calibration data for %q has %d rows, but the model takes %s", c.name, c.rows, c.typ.Describe())
+		diag.Require(c.samples == first.samples, "the calibration data has %d samples of %q, but %d of %q", first.samples, first.name, c.samples, c.name)
+	}
+	return first.samples
+}
+
+// countSamples reads the data through, so that a fault at its end is refused before any work is done. It
+// returns how many calls that holds for each signature.
+func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
+	var feeders []*feeder
+	for _, s := range signatures {
+		feeders = append(feeders, newFeeder(s))
+	}
+	for batch, err := range q.Calibration {
+		if err = errors.Join(err, q.Context.Err()); err != nil {
+			diag.Throw(err)
+		}
+		var lacks []error
+		for _, f := range feeders {
+			if !f.takes(batch) {
+				lacks = append(lacks, diag.Errorf("the calibration data lacks the input %q of %q", append(f.missing(batch), "")[0], f.Key).
+					Note("it has the arrays %q", slices.Sorted(maps.Keys(batch))).Fix("save one array for each of %q, under that name", f.Inputs))
+				continue
+			}
+			for _, c := range f.cutters {
+				c.cut(batch[c.name])
+			}
+			f.fed = true
+		}
+		if len(lacks) == len(feeders) {
+			diag.Throw(errors.Join(lacks...))
+		}
+	}
+	for _, f := range feeders {
+		counts = append(counts, f.count())
+	}
+	diag.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }), "the calibration data is empty")
+	return counts
+}
+
+// samplesOf returns the inputs of each call that the data holds for a signature. They are the caller's to keep.
+func samplesOf(s saved.Signature, data Batches) iter.Seq[probe.Tensors] {
+	return func(yield func(probe.Tensors) bool) {
+		f, waiting := newFeeder(s), make([][]*tensor.Tensor, len(s.Inputs))
+		for batch, err := range data {
+			if !f.takes(diag.Must(batch, err)) {
+				continue
+			}
+			for i, c := range f.cutters {
+				waiting[i] = append(waiting[i], c.cut(batch[c.name])...)
+			}
+			for !slices.ContainsFunc(waiting, func(samples []*tensor.Tensor) bool { return len(samples) == 0 }) {
+				inputs := probe.Tensors{}
+				for i, name := range s.Inputs {
+					inputs[name], waiting[i] = waiting[i][0], waiting[i][1:]
+				}
+				if !yield(inputs) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // FirstSample returns the inputs of the first call that calibration data holds for a signature, or nil.
-func FirstSample(s saved.Signature, data probe.Tensors) probe.Tensors {
-	if slices.ContainsFunc(s.Inputs, func(name string) bool { return data[name] == nil }) {
-		return nil
-	}
-	if calls, err := split(s, data); err == nil && len(calls) > 0 {
-		return calls[0].Inputs
-	}
-	return nil
-}
-
-func split(s saved.Signature, data probe.Tensors) (calls []probe.Call, err error) {
-	for i, name := range s.Inputs {
-		samples, err := samplesOf(name, data[name], s.Func.Body().Args()[i].Type())
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 && len(samples) != len(calls) {
-			return nil, diag.Errorf("the calibration data has %d samples of %q, but %d of %q", len(calls), s.Inputs[0], len(samples), name)
-		}
-		for j, sample := range samples {
-			if i == 0 {
-				calls = append(calls, probe.Call{Key: s.Key, Inputs: probe.Tensors{}})
-			}
-			calls[j].Inputs[name] = sample
+func FirstSample(s saved.Signature, data Batches) (inputs probe.Tensors, err error) {
+	defer diag.Catch(&err)
+	if data != nil {
+		for inputs = range samplesOf(s, data) {
+			break
 		}
 	}
-	return calls, nil
-}
-
-// samplesOf cuts an array into inputs. Its first axis is the input's own, or else one more.
-func samplesOf(name string, array *tensor.Tensor, typ *ir.Type) (samples []*tensor.Tensor, err error) {
-	if array.Len() == 0 {
-		return nil, diag.Errorf("the calibration data for %q is empty: its shape is %v", name, array.Shape())
-	}
-	misfit := diag.Errorf("the calibration data for %q is %s, but the model takes %s", name, ir.TypeOf(array).Describe(), typ.Describe()).
-		Fix("stack whole samples of that type on the first axis")
-	if array.DType() != typ.DType() || array.Rank() == 0 {
-		return nil, misfit
-	}
-	rows, shape := 1, array.Shape()[1:]
-	if !typ.Ranked() || typ.Rank() == array.Rank() {
-		if typ.Ranked() {
-			rows = max(typ.Shape()[0], 1)
-		}
-		shape = slices.Insert(shape, 0, rows)
-	}
-	if ir.Refine(typ, typ.WithShape(shape...)) == nil || array.Dim(0) < rows {
-		return nil, misfit
-	}
-	for i := range array.Dim(0) / rows {
-		sample := part(array, i, shape)
-		if !probe.Finite(sample) {
-			return nil, diag.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d", name, i).Fix("leave that sample out")
-		}
-		samples = append(samples, sample)
-	}
-	return samples, nil
-}
-
-// part returns one of the equal parts of an array, sharing its elements.
-func part(array *tensor.Tensor, index int, shape []int) *tensor.Tensor {
-	count := dense.Count(shape)
-	if array.DType() == tensor.String {
-		return dense.Of(dense.Values[string](array)[index*count:][:count], shape...)
-	}
-	size := count * array.DType().Size()
-	return diag.Must(tensor.FromBytes(array.DType(), array.Bytes()[index*size:][:size], shape...))
-}
-
-// inventedCalls is how many calls are made up for a signature that has no data.
-const inventedCalls = 4
-
-// inventSamples gives calls to the suites that have none. They serve only to report the error.
-func (q *quantizer) inventSamples(m ir.Module) {
-	if !slices.ContainsFunc(q.suites, func(s *suite) bool { return !s.calibrated }) {
-		return
-	}
-	model, unloaded := probe.Load(q.Context, m, q.Files)
-	if unloaded == nil {
-		defer model.Close()
-	}
-	for _, s := range q.suites {
-		signature, err := probe.SignatureOf(m, s.key), unloaded
-		given := len(q.Inputs) > 0 && slices.Equal(slices.Sorted(maps.Keys(q.Inputs)), slices.Sorted(slices.Values(signature.Inputs)))
-		if s.calibrated {
-			continue
-		}
-		if err == nil {
-			model.Reset()
-		}
-		if err == nil && given {
-			s.calls, err = model.Replay(q.Context, []probe.Call{{Key: s.key, Inputs: q.Inputs}})
-		}
-		for round := 0; err == nil && !given && round < inventedCalls; round++ {
-			var call probe.Call
-			if call, err = model.Invent(q.Context, signature, 2*round); err == nil {
-				s.calls = append(s.calls, call)
-			}
-		}
-		if len(s.calls) == 0 {
-			q.warnings = append(q.warnings, diag.Errorf("the error of %q is not measured: %w", s.key, cmp.Or(q.Context.Err(), err)).Fix(giveData))
-		}
-	}
+	return inputs, nil
 }

@@ -87,7 +87,7 @@ func Of(ctx context.Context, model *format.Model, options Options) (page *Page, 
 		options.Reference = cmp.Or(options.Reference, source)
 	}
 	if options.Inputs == nil {
-		options.Inputs = quant.FirstSample(signature, options.Quantize.Calibration)
+		options.Inputs = diag.Must(quant.FirstSample(signature, options.Quantize.Calibration))
 	}
 	if options.Reference != nil {
 		if options.Inputs == nil {
