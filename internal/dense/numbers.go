@@ -100,3 +100,23 @@ func apply[To, From any](dst []To, src []From, f func(From) To) {
 		dst[i] = f(x)
 	}
 }
+
+// RowSums cuts integers into this many equal runs, and adds up each.
+func RowSums(t *tensor.Tensor, rows int) []int32 {
+	if t.DType() == tensor.Int8 {
+		return rowSums(Values[int8](t), rows)
+	}
+	return rowSums(Numbers[int32](t), rows)
+}
+
+func rowSums[T int8 | int32](values []T, rows int) []int32 {
+	sums := make([]int32, rows)
+	for row := range sums {
+		var sum int32
+		for _, value := range values[row*(len(values)/rows):][:len(values)/rows] {
+			sum += int32(value)
+		}
+		sums[row] = sum
+	}
+	return sums
+}

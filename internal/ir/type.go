@@ -171,9 +171,9 @@ func FuncType(inputs, results []*Type) *Type {
 
 // Quantized returns a uniformly quantized element type. It keeps q's slices.
 func Quantized(q Quant) *Type {
-	key := AppendKey(AppendKey(nil, q.Storage), q.Expressed)
-	key = append(key, dense.Bytes([]int64{q.Min, q.Max, int64(max(q.Axis, -1)), int64(len(q.Scales))})...)
-	key = append(append(key, dense.Bytes(q.Scales)...), dense.Bytes(q.ZeroPoints)...)
+	key := AppendKey(AppendKey(make([]byte, 0, 128), q.Storage), q.Expressed)
+	key = append(key, dense.Bytes([]int64{q.Min, q.Max, int64(max(q.Axis, -1))})...)
+	key = append(append(key, dense.Fingerprint(dense.Bytes(q.Scales))...), dense.Fingerprint(dense.Bytes(q.ZeroPoints))...)
 	return intern(Type{key: quantTag + dense.Fingerprint(key), kind: QuantKind, width: q.Storage.width, quant: &q})
 }
 

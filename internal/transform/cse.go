@@ -22,10 +22,11 @@ var CSE = &ir.Pass{
 }
 
 func mergeCommon(block *ir.Block) {
-	numbers, first := map[*ir.Value]uint64{}, map[string]*ir.Op{}
+	ops := block.Contents()
+	numbers, first := make(map[*ir.Value]uint64, len(ops)), make(map[string]*ir.Op, len(ops))
 	var operands []uint64
 	var key []byte
-	for op := range block.Ops() {
+	for _, op := range ops {
 		if !op.Has(ir.Pure) || len(op.Regions()) > 0 {
 			continue
 		}

@@ -17,8 +17,16 @@ var RemoveDeadCode = &ir.Pass{
 }
 
 func removeDeadCode(fn ir.Func) {
-	live := liveness{ops: map[*ir.Op]bool{}, values: map[*ir.Value]bool{}}
 	ops := slices.Collect(fn.Walk())
+	if !slices.ContainsFunc(ops, func(op *ir.Op) bool { return op != fn.Op && len(op.Regions()) > 0 }) {
+		for _, op := range slices.Backward(ops[1:]) { // With no loop, whatever is read is needed.
+			if op.Unused() && op.Removable() {
+				op.Erase()
+			}
+		}
+		return
+	}
+	live := liveness{ops: make(map[*ir.Op]bool, len(ops)), values: make(map[*ir.Value]bool, len(ops))}
 	for _, op := range ops {
 		if op.Def.Traits&(ir.Pure|ir.ReadsState|ir.Terminator) == 0 {
 			live.needOp(op)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/backend/plan"
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -22,18 +23,18 @@ type node struct {
 
 // chooseInstructions makes the nodes of the stores and the reduction.
 func (g *generator) chooseInstructions() {
-	nodes := map[*plan.Expr]*node{}
-	for _, e := range g.Exprs() {
-		n := &node{Expr: e}
+	exprs := g.Exprs()
+	nodes, room := make(map[*plan.Expr]*node, len(exprs)), make([]node, len(exprs))
+	for i, e := range exprs {
+		n := &room[i]
+		n.Expr = e
 		var args []*plan.Expr
 		if e.Kind == plan.Literal {
 			n.bits = laneBits(e.Value)
 		} else if e.Kind == plan.Apply && e != g.biased {
 			n.emit, args = instructionsFor(e)
 		}
-		for _, arg := range args {
-			n.args = append(n.args, nodes[arg])
-		}
+		n.args = dense.Map(args, func(arg *plan.Expr) *node { return nodes[arg] })
 		nodes[e] = n
 	}
 	for _, store := range g.Stores {

@@ -35,8 +35,9 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 			r.start(st, at[st.index], rows)
 		}
 	}
+	start := g.newEvaluator(at)
 	for i := range cells {
-		cells[i].sum = g.startingSum(at, cells[i])
+		cells[i].sum = start.startingSum(cells[i])
 		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
 			r.spares[i] = append(r.spares[i], g.b.Variable(g.identity))
 		}
@@ -54,13 +55,14 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 }
 
 // startingSum returns a variable that holds the bias, or else the identity.
-func (g *generator) startingSum(at position, c cell) vec.V {
-	if g.bias == nil {
-		return g.b.Variable(g.identity)
+func (e *evaluator) startingSum(c cell) vec.V {
+	if e.bias == nil {
+		return e.b.Variable(e.identity)
 	}
-	e := g.newEvaluator(at)
 	e.moveTo(c, nil)
-	return e.load(g.bias.Operand, g.bias.Type)
+	e.loaded = e.loaded[:0] // No two cells may share their sum.
+	clear(e.pointers)
+	return e.load(e.bias.Operand, e.bias.Type)
 }
 
 // start gives the reducer pointers of its own for a stream.

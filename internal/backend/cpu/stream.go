@@ -139,10 +139,13 @@ func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 	constant := view.Buffer.Constant
 	st.ref = l.Weights(fmt.Sprint("packed", constant.ID(), p), func() []byte {
 		block := l.Allocate(step)
-		if s.group == 1 {
-			p.pack(dense.View[uint32](block), dense.View[uint32](constant.Must().Bytes()))
-		} else {
-			p.packGroups(dense.View[uint32](block), constant.Must())
+		switch words, filters := dense.View[uint32](block), view.Buffer.Filters; {
+		case s.group > 1:
+			p.packGroups(words, constant.Must())
+		case filters != nil && p.takesWhole(filters):
+			p.packFilters(words, filters)
+		default:
+			p.pack(words, dense.View[uint32](constant.Must().Bytes()))
 		}
 		return block
 	})

@@ -222,7 +222,7 @@ func shiftedConstant(from *Buffer, dtype tensor.DType, shift int) *Buffer {
 	}
 	typ := from.Constant.Type().WithElem(ir.ElemOf(dtype))
 	recipe := ir.Recipe(typ, fmt.Sprint("less ", shift), func(in []*tensor.Tensor) *tensor.Tensor {
-		values := slices.Clone(dense.Numbers[int32](in[0]))
+		values := dense.Numbers[int32](in[0])
 		for i := range values {
 			values[i] -= int32(shift)
 		}
@@ -243,12 +243,8 @@ func weightSums(n *Nest, weights View, shift int) View {
 	count, inner := dense.Count(sizes), slices.Clone(n.Inner())
 	name := fmt.Sprint("sums", sizes, inner, weights.Offset, weights.Strides, shift)
 	recipe := ir.Recipe(ir.Tensor(ir.I32, count), name, func(in []*tensor.Tensor) *tensor.Tensor {
-		terms := dense.Numbers[int16](dense.Strided(in[0], weights.Offset, slices.Concat(sizes, inner), weights.Strides))
-		sums, each := make([]int32, count), dense.Count(inner)
+		sums := dense.RowSums(dense.Strided(in[0], weights.Offset, slices.Concat(sizes, inner), weights.Strides), count)
 		for i := range sums {
-			for _, term := range terms[i*each:][:each] {
-				sums[i] += int32(term)
-			}
 			sums[i] *= int32(shift)
 		}
 		return dense.Vector(sums...)

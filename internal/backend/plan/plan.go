@@ -79,6 +79,7 @@ type Buffer struct {
 	Type     tensor.DType
 	Count    int
 	Constant *ir.Constant
+	Filters  *Filters // If the constant is made from those.
 
 	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
 	slack  int     // The elements at its end that nothing writes.

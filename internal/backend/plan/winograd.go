@@ -1,13 +1,11 @@
 package plan
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
-	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/memory"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -181,57 +179,4 @@ func (w winograd) interpolate(products []*Expr) []*Expr {
 		results[power] = weighted(powers, terms, 1)
 	}
 	return results
-}
-
-// filterRows returns, for each point, what each tap of a filter contributes to its value there.
-func (w winograd) filterRows() [][filterSize]float64 {
-	points := []float64{0}
-	for _, p := range w {
-		points = append(points, p, -p)
-	}
-	var rows [][filterSize]float64
-	for _, p := range points {
-		scale := 1.0
-		for _, other := range points {
-			if other != p {
-				scale /= p - other
-			}
-		}
-		rows = append(rows, [filterSize]float64{scale, scale * p, scale * p * p})
-	}
-	return append(rows, [filterSize]float64{0, 0, 1})
-}
-
-// filters returns the transformed filters: a matrix from inputs to outputs for each place in a tile.
-func (w winograd) filters(kernel array) *Buffer {
-	rows, side, count := w.filterRows(), w.side(), kernel.shape[2]*kernel.shape[3]
-	typ := ir.Tensor(ir.F32, side*side, count)
-	name := fmt.Sprint("winograd", w, kernel.shape, kernel.Offset, kernel.Strides)
-	recipe := ir.Recipe(typ, name, func(in []*tensor.Tensor) *tensor.Tensor {
-		taps := dense.Values[float32](dense.Strided(in[0], kernel.Offset, kernel.shape, kernel.Strides))
-		transformed := dense.View[float32](memory.Allocate(4 * typ.Count()))
-		const block = 512 // Filters at a time, so that their sums stay in the cache.
-		var partial [filterSize][block]float64
-		for first := 0; first < count; first += block {
-			size := min(block, count-first)
-			for y, down := range rows {
-				for i := range partial {
-					combineTaps(partial[i][:size], down, taps[first+i*count:], taps[first+(filterSize+i)*count:], taps[first+(2*filterSize+i)*count:])
-				}
-				for x, across := range rows {
-					combineTaps(transformed[first+(y*side+x)*count:][:size], across, partial[0][:], partial[1][:], partial[2][:])
-				}
-			}
-		}
-		return dense.Of(transformed, typ.Shape()...)
-	}, kernel.Buffer.Constant)
-	return &Buffer{Storage: Constant, Type: tensor.Float32, Count: typ.Count(), Constant: recipe}
-}
-
-func combineTaps[To, From float32 | float64](dst []To, weights [filterSize]float64, a, b, c []From) {
-	a, b, c = a[:len(dst)], b[:len(dst)], c[:len(dst)]
-	wa, wb, wc := weights[0], weights[1], weights[2]
-	for i := range dst {
-		dst[i] = To(wa*float64(a[i]) + wb*float64(b[i]) + wc*float64(c[i]))
-	}
 }

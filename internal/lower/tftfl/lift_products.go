@@ -153,14 +153,8 @@ func (b builder) bytes(x *ir.Value) *ir.Value {
 }
 
 func rowSums(matrix *ir.Constant) *ir.Constant {
-	rows, columns := matrix.Type().Shape()[0], matrix.Type().Shape()[1]
+	rows := matrix.Type().Shape()[0]
 	return ir.Recipe(ir.Tensor(ir.I32, rows), "row sums", func(in []*tensor.Tensor) *tensor.Tensor {
-		sums, values := make([]int32, rows), dense.Numbers[int16](in[0])
-		for row := range sums {
-			for _, value := range values[row*columns:][:columns] {
-				sums[row] += int32(value)
-			}
-		}
-		return dense.Vector(sums...)
+		return dense.Vector(dense.RowSums(in[0], rows)...)
 	}, matrix)
 }
