@@ -1,6 +1,7 @@
 package lathe_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -114,4 +115,33 @@ func ExampleConvert() {
 	}
 	fmt.Println(conversion.Ops, "ops")
 	// Output: 8 ops
+}
+
+// The samples are read as they are needed, so they need not all fit in memory.
+func ExampleWithCalibration() {
+	folder, err := os.MkdirTemp("", "lathe")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	batches := func(yield func(lathe.Tensors, error) bool) {
+		for _, path := range []string{"examples/digits/samples.npz"} {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(tensor.ReadNPZ(bytes.NewReader(data), int64(len(data)))) {
+				return
+			}
+		}
+	}
+	conversion, err := lathe.Convert(context.Background(), "examples/digits/model", filepath.Join(folder, "digits.tflite"),
+		lathe.WithQuantization("int8"), lathe.WithCalibration(batches), lathe.WithMinSQNR(30))
+	if err != nil {
+		log.Fatal(err)
+	}
+	probabilities := conversion.Quality[1]
+	fmt.Println(probabilities.Output, probabilities.SQNR >= 30)
+	// Output: probabilities true
 }

@@ -72,6 +72,8 @@ func describeQuality(w io.Writer, conversion *lathe.Conversion) {
 		}
 		if math.IsNaN(q.SQNR) {
 			measure = fmt.Sprintf("%.1f%% equal", 100*q.Equal)
+		} else if math.IsInf(q.SQNR, 1) {
+			measure = "no error"
 		}
 		if q.Calibrated {
 			data = "the calibration data"

@@ -130,6 +130,10 @@ func (r Reader) decode(file *files.File, path string) (named Named) {
 
 // fit gives arrays their inputs' names and dtypes.
 func (r Reader) fit(named Named) Named {
+	if named["arr_1"] != nil && named[firstUnnamed] != nil && !slices.Contains(r.names(), firstUnnamed) {
+		diag.Throw(diag.Errorf("its arrays have no names, but the signature takes %q", r.names()).
+			Fix("save the arrays with numpy.savez(path, name=array, ...), and stack samples with numpy.stack"))
+	}
 	fitted := Named{}
 	for name, array := range named {
 		if (name == unnamed || name == firstUnnamed) && !slices.Contains(r.names(), name) {

@@ -75,7 +75,8 @@ func TestDamageToABatchIsNamed(t *testing.T) {
 	flipped := archive(zip.Store, map[string][]byte{"x": whole})
 	flipped[len(flipped)/2]++
 	for words, file := range map[string][]byte{
-		"checksum": flipped,
+		"checksum":                 flipped,
+		"its arrays have no names": npz(Named{"arr_0": counting(1, 2), "arr_1": counting(1, 2)}),
 		`after its first 667 rows: array "x": the array is cut short`: archive(zip.Store, map[string][]byte{"x": whole[:len(whole)-1]}),
 		"not a whole .npz archive":                                    flipped[:1000],
 		"pickled Python objects":                                      bytes.Replace(whole, []byte("'<f4'"), []byte("'|O' "), 1),

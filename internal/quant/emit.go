@@ -182,7 +182,7 @@ func biasOf(layer *ir.Op, shifts []float32) []float32 {
 
 // eachPort calls change for each signature, if inputs and outputs are to be integers.
 func (e *emitter) eachPort(change func(s saved.Signature)) {
-	if e.IOType != "" && e.IOType != IOTypes[0] {
+	if e.integerPorts() {
 		for _, s := range slices.CompactFunc(saved.Signatures(e.m), func(a, b saved.Signature) bool { return a.Func == b.Func }) {
 			change(s)
 		}

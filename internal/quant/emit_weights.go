@@ -21,8 +21,7 @@ func isEmbedding(op *ir.Op) bool {
 	if !op.Is(tfl.Gather) {
 		return op.Is(tfl.EmbeddingLookup) && op.In(1).Rank() == 2
 	}
-	_, spelled := match.Spelled(op.Out(0).Type())
-	return spelled && op.Int("axis") == 0 && op.Int("batch_dims") == 0 && op.In(0).Rank() == 2 && op.In(0).Dim(1) >= narrowRows
+	return op.In(1).Type().Ranked() && op.Int("axis") == 0 && op.Int("batch_dims") == 0 && op.In(0).Rank() == 2 && op.In(0).Dim(1) >= narrowRows
 }
 
 // keysFor lists the roundings that an op needs in a form.
@@ -113,11 +112,20 @@ func lookUp(op *ir.Op, table *ir.Value) {
 		op.SetOperands([]*ir.Value{ids, table})
 		return
 	}
-	count := ids.Type().Count()
+	count, shape := ids.Type().Count(), shapeOfRows(b, ids, table.Dim(1))
 	ids = b.MakeTyped(tfl.Reshape, ir.Tensor(ir.I32, count), tfl.Reshape.Attrs, ids, tfl.Vector(b, count))
 	rows := b.MakeTyped(tfl.EmbeddingLookup, ir.Tensor(ir.F32, count, table.Dim(1)), nil, ids, table)
 	op.Def, op.Attrs = tfl.Reshape, tfl.Reshape.Attrs
-	op.SetOperands([]*ir.Value{rows, tfl.Vector(b, op.Out(0).Shape()...)})
+	op.SetOperands([]*ir.Value{rows, shape})
+}
+
+// shapeOfRows returns the sizes of what a table gives for these indices.
+func shapeOfRows(b *ir.Builder, ids *ir.Value, width int) *ir.Value {
+	if sizes, spelled := match.Spelled(ids.Type()); spelled {
+		return tfl.Vector(b, slices.Concat(sizes, []int{width})...)
+	}
+	sizes := b.MakeTyped(tfl.Shape, ir.Tensor(ir.I32, ids.Rank()), tfl.Shape.Attrs, ids)
+	return b.MakeTyped(tfl.Concatenation, ir.Tensor(ir.I32, ids.Rank()+1), tfl.Concatenation.Attrs.With("axis", tfl.I32(0)), sizes, tfl.Vector(b, width))
 }
 
 // halves lists the constants of an op to store in float16: all or none, since the default delegate misreads

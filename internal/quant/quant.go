@@ -1,9 +1,10 @@
 // Package quant stores a model's weights, and perhaps its activations, in fewer bits, and measures what
 // that costs. It works on modules of tfl ops.
 //
-// Calibration runs the float model and keeps statistics of each tensor (observe.go). A plan gives each op a
-// form. From the two follow the scales of the activations (scales.go) and the rounded weights (round.go),
-// and a copy of the model is then rewritten (emit.go). Plans are compared by running them.
+// Calibration streams samples (samples.go) through the float model, and keeps statistics of each tensor
+// (observe.go). A plan gives each op a form. From the two follow the scales of the activations (scales.go)
+// and the rounded weights (round.go), and a copy of the model is then rewritten (emit.go). Plans are
+// compared by running them.
 package quant
 
 import (
@@ -86,6 +87,8 @@ const giveData = "give typical inputs with --calibration DATA.npz"
 func (o Options) activations() *ir.Type {
 	return map[Mode]*ir.Type{Int8: ir.I8, Int16x8: ir.I16}[o.Mode]
 }
+
+func (o Options) integerPorts() bool { return o.IOType != "" && o.IOType != IOTypes[0] }
 
 // Job is what quantizing needs of the conversion that it is part of.
 type Job struct {

@@ -280,6 +280,18 @@ func TestEmbeddings(t *testing.T) {
 	}
 }
 
+func TestEmbeddingsOfOpenShapes(t *testing.T) {
+	for _, shape := range [][]int{{}, {-1}, {-1, 1}, {-1, -1}, {-1, 2, -1}} {
+		m := builtins(t, program(func(g *Graph) *ir.Value {
+			return g.Op(tf.GatherV2, g.Weights(200, 64), g.Typed(ir.I64, shape...), 0)
+		}))
+		result := must(quant.Module(silent(t), m, quant.Options{Mode: quant.Int4}))
+		if sqnr := must(result.Measure(result.Module))[0].SQNR(); sqnr < 20 || sqnr > 30 || result.Warnings != nil {
+			t.Errorf("indices of shape %v give %.1f dB and the warnings %v", shape, sqnr, result.Warnings)
+		}
+	}
+}
+
 func TestRefinementsGain(t *testing.T) {
 	// Sixty-four inputs that are mixes of four, about a large mean.
 	alike := program(func(g *Graph) *ir.Value {
@@ -372,9 +384,29 @@ func TestOneScaleForScoresAndPixels(t *testing.T) {
 	if o := quantize(t, m, options); o.Warnings != nil || !slices.Equal(o.floatOps(), []string{"concatenation"}) {
 		t.Errorf("got the float ops %v and the warnings %v", o.floatOps(), o.Warnings)
 	}
+	options.IOType = "uint8"
+	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], "head/joined: one scale serves", "or leave out --io-type")
 	options.KeepFloat = []string{"tail"}
 	_, err := tryQuantize(t, m, options)
 	wantWords(t, err, `no node's name fits "tail"`)
+}
+
+func TestAJoinInFloatThatItsReadersRound(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value {
+		scores, boxes := g.Op(tf.Sigmoid, g.In(6, 1)), g.Op(tf.Mul, g.In(6, 4), 320.0)
+		g.Loc = diag.Node("joined")
+		joined := g.Op(tf.ConcatV2, scores, boxes, 1)
+		g.Loc = diag.Node("turned")
+		return g.Op(tf.Transpose, joined, []int{1, 0})
+	})
+	options := calibrated(m, quant.Int8)
+	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], `or add --keep-float "joined" --keep-float "turned"`)
+	options.KeepFloat = []string{"joined"}
+	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], `or add --keep-float "turned"`)
+	options.KeepFloat = []string{"joined", "turned"}
+	if warnings := quantize(t, m, options).Warnings; warnings != nil {
+		t.Errorf("got %v", warnings)
+	}
 }
 
 func TestTrainedRangesNeedNoCalibration(t *testing.T) {
@@ -398,6 +430,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	for words, data := range map[string]probe.Tensors{
 		`lacks the input "arg0"`: {},
 		`lacks the input "arg1"`: {"arg0": good, "labels": good},
+		`"arg1" is a scalar`:     {"arg0": good, "arg1": dense.Zeros(tensor.Float32)},
 		`"arg1" is empty`:        {"arg0": good, "arg1": dense.Zeros(tensor.Float32, 0, 3)},
 		`"arg1" is float32[?,2], but the model takes float32[`: {"arg0": good, "arg1": dense.Zeros(tensor.Float32, 4, 2)},
 		`"arg0" is int32[?,3]`:                                 {"arg0": dense.Zeros(tensor.Int32, 4, 3), "arg1": good},

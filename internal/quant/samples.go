@@ -30,6 +30,12 @@ type cutter struct {
 }
 
 func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
+	if array.Rank() == 0 {
+		diag.Throw(diag.Errorf("the calibration data for %q is a scalar, with no axis for the samples", c.name).Fix("give one value for each sample"))
+	}
+	if array.Len() == 0 {
+		return nil
+	}
 	shape := c.sampleShape(array)
 	c.rows += array.Dim(0)
 	for from := 0; from < array.Len(); {
@@ -52,19 +58,17 @@ func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 }
 
 func (c *cutter) sampleShape(array *tensor.Tensor) []int {
-	shape, given := array.Shape(), ir.TypeOf(array)
-	if array.Rank() > 0 {
-		given = given.WithShape(slices.Concat([]int{-1}, shape[1:])...) // One batch does not show how many there are.
-		switch {
-		case !c.typ.Ranked():
-			shape[0] = 1
-		case c.typ.Rank() == array.Rank():
-			shape[0] = max(c.typ.Shape()[0], 1)
-		default:
-			shape = shape[1:]
-		}
+	shape := array.Shape()
+	switch {
+	case !c.typ.Ranked():
+		shape[0] = 1
+	case c.typ.Rank() == array.Rank():
+		shape[0] = max(c.typ.Shape()[0], 1)
+	default:
+		shape = shape[1:]
 	}
-	if array.DType() != c.typ.DType() || array.Rank() == 0 || ir.Refine(c.typ, c.typ.WithShape(shape...)) == nil {
+	if array.DType() != c.typ.DType() || ir.Refine(c.typ, c.typ.WithShape(shape...)) == nil {
+		given := ir.TypeOf(array).WithShape(slices.Concat([]int{ir.Dynamic}, array.Shape()[1:])...) // One batch does not show how many there are.
 		diag.Throw(diag.Errorf("the calibration data for %q is %s, but the model takes %s", c.name, given.Describe(), c.typ.Describe()).
 			Fix("stack whole samples of that type on the first axis"))
 	}

@@ -1,7 +1,6 @@
 package quant
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -47,7 +46,7 @@ func (s *study) scalesFor(p plan) *scales {
 		}
 	}
 	if len(c.ops) == 0 && len(c.unranged) > 0 && s.Calibration == nil {
-		diag.Throw(diag.At(c.unranged[0].Loc, "the mode %s needs the range of this node's values, and the model states none", s.Mode).
+		diag.Throw(diag.At(c.unranged[0].Loc, "the mode %s needs the range of this node's values, and the model states none for %d bits", s.Mode, s.activations().Width()).
 			Fix("%s, or use --quantize dynamic", giveData))
 	}
 	for range 2 { // A scale that rises may be that of an earlier op's operand too.
@@ -286,33 +285,4 @@ func (c *scales) leastScale(op *ir.Op) float64 {
 func (c *scales) typeOf(g grid, storage *ir.Type) *ir.Type {
 	low, high := storage.IntRange()
 	return ir.Quantized(ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: -1, Scales: []float64{g.scale}, ZeroPoints: []int64{g.zero}})
-}
-
-// fewSteps is too few for a tensor's whole range, when it has only that share of a joint one.
-const fewSteps = 16
-
-func (c *scales) warnings() (warnings []error) {
-	for _, op := range c.ops {
-		if !op.Is(tfl.Concatenation, tfl.Pack) {
-			continue
-		}
-		scale, all := c.gridOf(op.Out(0)).scale, c.extent(op.Out(0))
-		for _, v := range varying(op.Operands()) {
-			if own := c.extent(v); own.high > own.low && own.high-own.low < fewSteps*scale {
-				name := "an input"
-				if v.Producer() != nil {
-					name = cmp.Or(v.Producer().Loc.Node, "an operand")
-				}
-				warnings = append(warnings, diag.At(op.Loc, "one scale serves values of very different ranges, and some are all but lost").
-					Note("%s lies in %.3g to %.3g, but a step is %.3g, since the whole lies in %.3g to %.3g", name, own.low, own.high, scale, all.low, all.high).
-					Fix("return the parts as outputs of their own, or add --keep-float %q", op.Loc.Node))
-				break
-			}
-		}
-	}
-	if len(c.unranged) > 0 {
-		warnings = append(warnings, diag.At(c.unranged[0].Loc, "%d ops stay in float, this one first, since their values have no known finite range", len(c.unranged)).
-			Fix("give calibration data for every signature, on which all values are finite"))
-	}
-	return warnings
 }
