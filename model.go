@@ -52,7 +52,9 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 	for _, s := range saved.Signatures(source.Module) {
 		stated[s.Key] = ends{arrays.InputsOf(s), arrays.Describe(s.Outputs, s.Func.Body().Returned())}
 	}
-	running := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{Device: chosen.device, Threads: chosen.threads, Files: source.Files, MemoryBudget: chosen.writing.MemoryBudget}))
+	running := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{
+		Device: chosen.device, Threads: chosen.threads, Files: source.Files, MemoryBudget: chosen.writing.MemoryBudget, AddGradients: source.AddGradients,
+	}))
 	return &Model{running, keys, source.Refused, stated}, nil
 }
 

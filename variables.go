@@ -52,9 +52,9 @@ func (m *Model) Save(ctx context.Context, folder string) (err error) {
 	if changed := m.running.ChangedTables(); len(changed) > 0 {
 		return diag.Errorf("cannot save what calls have written to the tables %q", changed).Fix("save a model whose tables are as they were loaded")
 	}
-	module, assets := m.running.Source()
+	module := diag.Must(m.running.Source(ctx))
 	if err := pipeline.NewEnv(ctx).Run(module, pipeline.ToSavedModel...); err != nil {
 		return err
 	}
-	return savedmodel.Write(ctx, folder, module, m.running.Variables(), assets)
+	return savedmodel.Write(ctx, folder, module, m.running.Variables(), m.running.Files())
 }

@@ -23,7 +23,7 @@ type forward struct {
 }
 
 func newForward(ctx context.Context, model *executor.Model, key string, chosen func(name string) bool) forward {
-	module, _ := model.Source()
+	module := diag.Must(model.Source(ctx))
 	format.Keep(module, key)
 	values, trained := model.Variables(), map[string]bool{}
 	present := model.Variables()
@@ -33,11 +33,7 @@ func newForward(ctx context.Context, model *executor.Model, key string, chosen f
 		}
 	}
 	saved.SetValues(module, values)
-	for op := range module.Body().Ops() {
-		if op.Is(saved.SessionInitializer) {
-			op.Erase()
-		}
-	}
+	saved.RemoveInitializers(module)
 	if err := pipeline.NewEnv(ctx).Run(module, slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, pipeline.Flatten)...); err != nil {
 		diag.Throw(err)
 	}

@@ -9,14 +9,15 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/format/graphdef"
+	protos "github.com/tensorlathe/lathe/internal/format/graphdef/export"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 )
 
 // graph only gives names to a SavedModel's tensors.
 type graph struct {
-	kinds   map[string]string              // The op of each node.
+	origin  *graphdef.Origin               // Nil while it is empty.
 	tensors map[string]*tfproto.TensorInfo // Those that signatures name.
 
 	mutex      sync.Mutex
@@ -48,11 +49,8 @@ func fullName(name string) string {
 	return name + ":0"
 }
 
-func (g *graph) fill(meta *tfproto.MetaGraph) {
-	g.kinds, g.tensors = map[string]string{}, map[string]*tfproto.TensorInfo{}
-	for _, node := range meta.GetGraphDef().GetNode() {
-		g.kinds[node.GetName()] = node.GetOp()
-	}
+func (g *graph) fill(origin *graphdef.Origin, meta *tfproto.MetaGraph) {
+	g.origin, g.tensors = origin, map[string]*tfproto.TensorInfo{}
 	for _, signature := range meta.SignatureDef {
 		for _, side := range []map[string]*tfproto.TensorInfo{signature.GetInputs(), signature.GetOutputs()} {
 			for _, info := range savedmodel.Flatten(side) {
@@ -69,11 +67,12 @@ func nameOf(output C.TF_Output) string {
 }
 
 func infoOf(output C.TF_Output) *tfproto.TensorInfo {
-	info := operationOf(output.oper).graph.tensors[nameOf(output)]
-	if info == nil {
-		diag.Throw(coded{diag.Errorf("no signature names the tensor %s", nameOf(output)), C.TF_UNIMPLEMENTED})
+	g, name := operationOf(output.oper).graph, nameOf(output)
+	if info := g.tensors[name]; info != nil {
+		return info
 	}
-	return info
+	typ := g.origin.TypeOf(name)
+	return &tfproto.TensorInfo{Dtype: protos.DataType(typ.Elem()), TensorShape: protos.Shape(typ)}
 }
 
 //export TF_NewGraph
@@ -90,8 +89,11 @@ func TF_GraphOperationByName(wrapped *C.TF_Graph, cName *C.const_char) *C.TF_Ope
 	g, name := unwrap[graph](unsafe.Pointer(wrapped)), goString(cName)
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if kind, ok := g.kinds[name]; ok && g.operations[name] == nil {
-		g.operations[name] = wrap(&operation{g, name, cString(name), cString(kind)})
+	if g.origin == nil || g.operations[name] != nil {
+		return (*C.TF_Operation)(g.operations[name])
+	}
+	if node := g.origin.Node(name); node != nil && node.Name == name {
+		g.operations[name] = wrap(&operation{g, name, cString(name), cString(node.Op)})
 	}
 	return (*C.TF_Operation)(g.operations[name])
 }

@@ -156,7 +156,7 @@ void TF_DeleteGraph(TF_Graph* graph);
 TF_Operation* TF_GraphOperationByName(TF_Graph* graph, const char* name);
 const char* TF_OperationName(TF_Operation* operation);
 const char* TF_OperationOpType(TF_Operation* operation);
-/* These three know the tensors that a signature names. */
+/* These three say what the file records. A rank or a size that it does not is -1. */
 TF_DataType TF_OperationOutputType(TF_Output output);
 int TF_GraphGetTensorNumDims(TF_Graph* graph, TF_Output output, TF_Status* status);
 void TF_GraphGetTensorShape(TF_Graph* graph, TF_Output output, int64_t* dims, int rank, TF_Status* status);
@@ -166,8 +166,8 @@ typedef struct TF_Session TF_Session;
 TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options, const TF_Buffer* run_options, const char* folder,
                                          const char* const* tags, int tag_count, TF_Graph* graph, TF_Buffer* meta_graph_def,
                                          TF_Status* status);
-/* Calls the signature whose inputs are those that are fed, and whose outputs include those that are fetched and the
- * targets. Any number of threads may do so at once. run_options is not read, and run_metadata is not written. */
+/* Runs what the outputs and the targets need, given the inputs, and nothing else. They may be anywhere in the graph.
+ * Any number of threads may do so at once. run_options is not read, and run_metadata is not written. */
 void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_Output* inputs, TF_Tensor* const* input_values,
                    int input_count, const TF_Output* outputs, TF_Tensor** output_values, int output_count,
                    const TF_Operation* const* targets, int target_count, TF_Buffer* run_metadata, TF_Status* status);

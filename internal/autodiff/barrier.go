@@ -3,25 +3,30 @@ package autodiff
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dialect/gradient"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// StopGradient and PreventGradient only pass a value on, so passes remove them. These stand in for them
+// StopGradient, PreventGradient and a custom gradient only pass a value on, so passes remove them. These stand in for them
 // until the gradients are made.
 var (
 	stop    = barrier("lathe.stop_gradient", tf.StopGradient)
 	prevent = barrier("lathe.PreventGradient", tf.PreventGradient)
+	custom  = barrier("lathe.held_gradient", gradient.Custom)
 )
 
 func barrier(name string, like *ir.Def) *ir.Def {
-	return ir.Define(ir.Def{Name: name, Doc: like.Doc, Ports: like.Ports, Traits: ir.Pure, Infer: like.Infer})
+	return ir.Define(ir.Def{Name: name, Doc: like.Doc, Ports: like.Ports, Regions: like.Regions, Traits: ir.Pure, Infer: like.Infer})
 }
 
 // The passes that come first and last when a function is differentiated.
 var (
-	HoldBarriers    = renaming("hold-barriers", []*ir.Def{tf.StopGradient, tf.PreventGradient}, []*ir.Def{stop, prevent})
-	ReleaseBarriers = renaming("release-barriers", []*ir.Def{stop, prevent}, []*ir.Def{tf.StopGradient, tf.PreventGradient})
+	HoldBarriers    = renaming("hold-barriers", released, held)
+	ReleaseBarriers = renaming("release-barriers", held, released)
+
+	released = []*ir.Def{tf.StopGradient, tf.PreventGradient, gradient.Custom}
+	held     = []*ir.Def{stop, prevent, custom}
 )
 
 func renaming(name string, from, to []*ir.Def) *ir.Pass {

@@ -19,6 +19,7 @@ func init() {
 	wholeRules = map[*ir.Def]func(*sweep, *ir.Op){
 		tf.WhileRegion: (*sweep).loop, tf.IfRegion: (*sweep).branch, tf.CaseRegion: (*sweep).branch,
 		hlo.While: inExecutor(tf.WhileRegion), hlo.If: inExecutor(tf.IfRegion), hlo.Case: inExecutor(tf.CaseRegion),
+		custom: (*sweep).custom,
 		tape.Push: func(s *sweep, op *ir.Op) {
 			pushed := smoothAmong(op.Operands())
 			for i, gradient := range pop(s.Builder.Builder, s.total(op.Out(0)), pushed[1:]) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
@@ -22,6 +23,9 @@ type Model struct {
 	Refused map[string]error
 	// Files is the model's folder. The paths of assets, such as "assets/words.txt", start there.
 	Files fs.FS
+	// AddGradients and Origin are a SavedModel's; see savedmodel.Model.
+	AddGradients func(context.Context, ir.Module) error
+	Origin       *graphdef.Origin
 
 	weights io.Closer
 }

@@ -164,12 +164,12 @@ func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*
 		return nil, diag.Errorf("%s holds no graph", s.name).Fix("export the model again")
 	}
 	s.checkOptions(SavedModel)
-	read, err := savedmodel.Read(ctx, &message, s.fsys, path.Dir(s.name), s.options.Tags)
+	read, err := savedmodel.Read(ctx, &message, s.fsys, path.Dir(s.name), savedmodel.Options{Tags: s.options.Tags, Whole: s.options.Whole})
 	if err != nil {
 		return nil, err
 	}
 	m := s.model(SavedModel, read.Module)
-	m.Refused, m.weights = read.Refused, read.Weights
+	m.Refused, m.weights, m.AddGradients, m.Origin = read.Refused, read.Weights, read.AddGradients, read.Origin
 	return m, nil
 }
 

@@ -68,6 +68,15 @@ func (s *Store) Reset(values Snapshot) {
 	s.epoch++
 }
 
+// Add puts resources in the state that no call has known of so far.
+func (s *Store) Add(values Snapshot) {
+	t := Transaction{store: s, written: values}
+	s.mutex.Lock()
+	t.epoch = s.epoch
+	s.mutex.Unlock()
+	t.Commit()
+}
+
 // Transaction is one call's view of a store: a snapshot, and its own writes.
 type Transaction struct {
 	store         *Store

@@ -13,7 +13,7 @@ import (
 )
 
 // These lists make no optional rewrite, since one may change a gradient where there is a tie, and they keep
-// StopGradient.
+// StopGradient and custom gradients.
 
 // ForGradients readies a module whose arguments are static for autodiff.Differentiate. After that,
 // autodiff.ReleaseBarriers must run.

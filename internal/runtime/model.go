@@ -28,6 +28,8 @@ type Config struct {
 	Files   fs.FS  // Where the model's assets are.
 	// MemoryBudget, if it is not 0, bounds the bytes of a compiled program's inputs, outputs and temporaries.
 	MemoryBudget int64
+	// AddGradients, if set, gives a copy of the module what only training and saving need.
+	AddGradients func(context.Context, ir.Module) error
 	// Env, if set, makes the environments in which passes run, in place of pipeline.NewEnv.
 	Env func(context.Context) *ir.Env
 }
@@ -40,10 +42,11 @@ type engine struct {
 	cache      *cache
 	fitted     fittings
 	signatures map[string]*Signature
-	source     ir.Module     // Never changed.
-	initial    host.Snapshot // What Reset gives.
-	loaded     host.Snapshot // What the initializers gave, which in a derived model may be older.
-	users      atomic.Int64  // Open models, and calls in progress.
+	source     ir.Module               // Never changed.
+	initial    host.Snapshot           // What Reset gives.
+	loaded     host.Snapshot           // What the initializers gave, which in a derived model may be older.
+	spoiled    map[host.Resource]error // Why an initializer could not set each of these.
+	users      atomic.Int64            // Open models, and calls in progress.
 }
 
 // Model is a module with its state. It is safe for concurrent use.
@@ -74,7 +77,7 @@ func load(ctx context.Context, module ir.Module, config Config, state host.Snaps
 			values[host.Resource{Name: variable.Name}] = variable.Value.Must()
 		}
 	}
-	e := &engine{source: source, config: config, limits: limit.Of(ctx), cache: newCache(), signatures: map[string]*Signature{}}
+	e := &engine{source: source, config: config, limits: limit.Of(ctx), cache: newCache(), signatures: map[string]*Signature{}, spoiled: map[host.Resource]error{}}
 	for _, signature := range saved.Signatures(module) {
 		e.signatures[signature.Key] = newSignature(e, signature)
 	}
@@ -105,6 +108,9 @@ func (m *Model) initialize(ctx context.Context, fn ir.Func) error {
 		return err
 	}
 	spoiled := resourcesOf(fn)
+	for _, resource := range spoiled {
+		m.spoiled[resource] = refusal
+	}
 	for _, signature := range m.signatures {
 		if slices.ContainsFunc(resourcesOf(signature.Func), func(r host.Resource) bool { return slices.Contains(spoiled, r) }) {
 			signature.prepared.Store(&prepared{refusal: refusal, results: ir.Types(signature.Func.Body().Returned())})

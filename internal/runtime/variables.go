@@ -15,8 +15,17 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Source returns a copy of the module as it was before it was loaded, and where its assets are.
-func (m *Model) Source() (ir.Module, fs.FS) { return m.source.Clone(), m.config.Files }
+// Source returns a copy of the module as it was before it was loaded, with its custom gradients.
+func (m *Model) Source(ctx context.Context) (ir.Module, error) {
+	module := m.source.Clone()
+	if m.config.AddGradients == nil {
+		return module, nil
+	}
+	return module, m.config.AddGradients(limit.With(ctx, m.limits), module)
+}
+
+// Files returns where the model's assets are.
+func (m *Model) Files() fs.FS { return m.config.Files }
 
 // Variables returns the present values by name, those that became constants too.
 func (m *Model) Variables() map[string]*ir.Constant { return m.variablesIn(m.store.Snapshot()) }

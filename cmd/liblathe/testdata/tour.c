@@ -201,6 +201,11 @@ static void saved_model(const char* folder) {
   TF_SessionRun(session, NULL, NULL, NULL, 0, outputs, results, 2, NULL, 0, NULL, status);
   printf("nothing fed: code %d\n", TF_GetCode(status));
 
+  TF_Output mean = {TF_GraphOperationByName(graph, "batch_normalization/moving_mean/Read/ReadVariableOp"), 0};
+  printf("a tensor of no signature has type %d, rank %d\n", TF_OperationOutputType(mean), TF_GraphGetTensorNumDims(graph, mean, status));
+  TF_SessionRun(session, NULL, NULL, NULL, 0, &mean, results, 1, NULL, 0, NULL, status);
+  print_tensor("its value", results[0]);
+
   TF_DeleteTensor(image);
   TF_CloseSession(session, status);
   TF_DeleteSession(session, status);

@@ -154,6 +154,15 @@ func AddInitializer(m ir.Module, fn ir.Func) {
 	m.Body().Insert(ir.NewOp(ir.State{Def: SessionInitializer, Attrs: attrs}), nil)
 }
 
+// RemoveInitializers leaves a module with nothing to run when it is loaded.
+func RemoveInitializers(m ir.Module) {
+	for op := range m.Body().Ops() {
+		if op.Is(SessionInitializer) {
+			op.Erase()
+		}
+	}
+}
+
 // Initializers returns the functions that run when the model is loaded, in order.
 func Initializers(m ir.Module) []ir.Func {
 	var funcs []ir.Func

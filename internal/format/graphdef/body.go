@@ -170,6 +170,11 @@ func (b *body) emit(n *node) {
 	default:
 		b.emitOp(n, data)
 	}
+	if b.hasGradient(n.Node) {
+		if b.SawGradients = true; b.withGradients {
+			b.attachGradient(n, data)
+		}
+	}
 	for i := range n.outputs {
 		n.outputs[i].path = n.path
 	}

@@ -17,11 +17,11 @@ func isPlaceholder(n *tfproto.Node) bool {
 const lastAmbiguousProducer = 21
 
 // feedType returns the type of the argument that stands for a tensor.
-func (im *Importer) feedType(source edge, stated *ir.Type) *ir.Type {
-	n := im.graph.nodes[source.node]
+func (o *Origin) feedType(source edge, stated *ir.Type) *ir.Type {
+	n := o.graph.nodes[source.node]
 	if isPlaceholder(n) || n.Op == "PlaceholderWithDefault" {
 		shape := Shape(tfproto.Find(n.Attr, "shape").GetShape())
-		if len(shape.Sizes) == 0 && im.producer <= lastAmbiguousProducer && n.Op == "Placeholder" {
+		if len(shape.Sizes) == 0 && o.producer <= lastAmbiguousProducer && n.Op == "Placeholder" {
 			shape = ir.Shape{}
 		}
 		return shape.Of(Elem(tfproto.Find(n.Attr, "dtype").GetType()))
@@ -33,9 +33,9 @@ func (im *Importer) feedType(source edge, stated *ir.Type) *ir.Type {
 	if elem := portElem(n, def.Outputs(), source.index); elem != nil {
 		return ir.Unranked(elem)
 	}
-	for _, user := range im.graph.nodes {
+	for _, user := range o.graph.nodes {
 		position := slices.IndexFunc(user.GetInput(), func(input string) bool {
-			e, ok := im.graph.find(input)
+			e, ok := o.graph.find(input)
 			return ok && e == source
 		})
 		if position < 0 {

@@ -18,43 +18,26 @@ import (
 
 // Importer adds parts of one graph to a module.
 type Importer struct {
+	*Origin
 	Module ir.Module
-	// VariableNames, if it has a node's name, overrides the name that the node gives its variable.
-	VariableNames map[string]string
+	// SawGradients says whether an imported node has a custom gradient.
+	SawGradients bool
 
-	ctx       context.Context
-	graph     *graph
-	producer  int32
-	opDefs    map[string]*tfproto.OpDef
-	library   map[string]*tfproto.Function
-	functions map[string]*function
-	variables map[string]*saved.Variable
-	declared  []*saved.Variable
-	taken     map[string]bool
+	ctx           context.Context
+	withGradients bool
+	functions     map[string]*function
+	variables     map[string]*saved.Variable
+	declared      []*saved.Variable
+	kept          map[string]bool // The variables that stay even if no function uses them.
+	taken         map[string]bool
+	cuts          map[string]Cut // By the names of their functions.
 }
 
 // NewImporter returns an importer with an empty module. The op definitions, which a SavedModel carries,
 // give the result types of ops that lathe does not know.
 func NewImporter(ctx context.Context, source *tfproto.Graph, opDefs []*tfproto.OpDef) (im *Importer, err error) {
 	defer diag.Catch(&err)
-	im = &Importer{
-		Module: ir.NewModule(), ctx: ctx, graph: newGraph(source.GetNode()), producer: source.GetVersions().GetProducer(),
-		opDefs: map[string]*tfproto.OpDef{}, library: map[string]*tfproto.Function{}, functions: map[string]*function{},
-		variables: map[string]*saved.Variable{}, taken: map[string]bool{},
-	}
-	for _, def := range opDefs {
-		im.opDefs[def.GetName()] = def
-	}
-	for _, def := range source.GetLibrary().GetFunction() {
-		im.library[def.GetSignature().GetName()] = def
-	}
-	// Functions and variables share the module's names, and it is the variables' that users know.
-	for _, node := range source.GetNode() {
-		if isVariable(node) {
-			im.taken[node.Name], im.taken[sharedName(node)] = true, true
-		}
-	}
-	return im, nil
+	return newOrigin(source, opDefs).importer(ctx, ir.NewModule()), nil
 }
 
 // Feed is a tensor of the graph that becomes an argument.
@@ -92,7 +75,9 @@ func (im *Importer) Import(name string, cut Cut) (fn ir.Func, err error) {
 	for _, node := range cut.Targets {
 		targets = append(targets, edge{node: im.graph.edge(node).node, index: control})
 	}
-	return im.addFunc(name, b.build(fetches, targets)), nil
+	fn = im.addFunc(name, b.build(fetches, targets))
+	im.cuts[fn.Name()] = cut
+	return fn, nil
 }
 
 func (im *Importer) addFunc(base string, body *ir.Block) ir.Func {
@@ -102,14 +87,6 @@ func (im *Importer) addFunc(base string, body *ir.Block) ir.Func {
 	}
 	im.taken[name] = true
 	return im.Module.AddFunc(name, body)
-}
-
-// Node returns the node that gives a tensor, or nil.
-func (im *Importer) Node(tensor string) *tfproto.Node {
-	if source, ok := im.graph.find(tensor); ok {
-		return im.graph.nodes[source.node]
-	}
-	return nil
 }
 
 // Variable returns a variable that an imported function uses, for its value to be set, or else nil.
@@ -141,7 +118,7 @@ func (im *Importer) Finish() ir.Module {
 		}
 	}
 	for _, variable := range im.declared {
-		if used[variable.Name] {
+		if used[variable.Name] || im.kept[variable.Name] {
 			saved.AddVariable(im.Module, *variable)
 		}
 	}

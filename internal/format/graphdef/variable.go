@@ -42,18 +42,44 @@ func VariableOf(op *ir.Op) (name string, ok bool) {
 	return op.Str("shared_name"), true
 }
 
-func (b *body) emitVariable(n *node) {
-	name := b.resourceName(n)
-	if b.variables[name] == nil {
-		shape := Shape(tfproto.Find(n.Attr, "shape").GetShape())
-		if n.Op == "Variable" && len(shape.Sizes) == 0 { // The first version wrote an unknown shape as a scalar's.
-			shape = ir.Shape{}
-		}
-		b.variables[name] = &saved.Variable{Name: name, Type: shape.Of(Elem(tfproto.Find(n.Attr, "dtype").GetType()))}
-		b.declared = append(b.declared, b.variables[name])
+func variableType(n *tfproto.Node) *ir.Type {
+	shape := Shape(tfproto.Find(n.Attr, "shape").GetShape())
+	if n.Op == "Variable" && len(shape.Sizes) == 0 { // The first version wrote an unknown shape as a scalar's.
+		shape = ir.Shape{}
 	}
-	handle := b.addSource(tf.VarHandleOp, ir.Tensor(ir.Resource(b.variables[name].Type)), ir.Attrs{"shared_name": name}, diag.Node(n.Name))
-	n.outputs = []value{{Value: handle, isRef: n.Op != "VarHandleOp"}}
+	return shape.Of(Elem(tfproto.Find(n.Attr, "dtype").GetType()))
+}
+
+func (im *Importer) declare(name string, holds *ir.Type) *saved.Variable {
+	if im.variables[name] == nil {
+		im.variables[name] = &saved.Variable{Name: name, Type: holds}
+		im.declared = append(im.declared, im.variables[name])
+	}
+	return im.variables[name]
+}
+
+// Keep declares a variable that the finished module has even if no function uses it.
+func (im *Importer) Keep(name string, holds *ir.Type) { im.kept[im.declare(name, holds).Name] = true }
+
+// KeepAll keeps the variables of the graph, and those of the functions that are imported so far.
+func (im *Importer) KeepAll() {
+	b := im.newBody(im.graph, "")
+	for _, n := range im.graph.nodes {
+		if isVariable(n) {
+			im.declare(b.resourceName(&node{Node: n}), variableType(n))
+		}
+	}
+	for name := range im.variables {
+		im.kept[name] = true
+	}
+}
+
+func (b *body) handle(name string, holds *ir.Type, where diag.Location) *ir.Value {
+	return b.addSource(tf.VarHandleOp, ir.Tensor(ir.Resource(b.declare(name, holds).Type)), ir.Attrs{"shared_name": name}, where)
+}
+
+func (b *body) emitVariable(n *node) {
+	n.outputs = []value{{Value: b.handle(b.resourceName(n), variableType(n.Node), diag.Node(n.Name)), isRef: n.Op != "VarHandleOp"}}
 }
 
 // successors are the ops that do what older ones, or mere variants, do.

@@ -23,16 +23,16 @@ import (
 func (r *reader) restore(objects map[int32]string) {
 	var initializer ir.Func
 	if node := r.initNode(); node != "" {
-		initializer = diag.Must(r.Import("initialize", graphdef.Cut{Known: r.assets, Targets: []string{node}}))
+		initializer = diag.Must(r.Import("initialize", graphdef.Cut{Known: r.Assets, Targets: []string{node}}))
 	}
 	saver, touched := r.meta.GetSaverDef(), map[string]bool{}
 	needed := saver != nil && (r.usesState() || files.Exists(r.fsys, r.checkpointPrefix()+".index"))
 	if objects != nil {
-		needed = r.restoreObjects(objects) && saver != nil
+		needed = (r.restoreObjects(objects) || r.whole) && saver != nil
 	}
 	if needed {
 		known := map[string]*ir.Constant{saver.FilenameTensorName: ir.ConstantOf(tensor.Scalar(""))}
-		for name, asset := range r.assets {
+		for name, asset := range r.Assets {
 			known[name] = asset
 		}
 		r.addInitializer(diag.Must(r.Import("restore", graphdef.Cut{Known: known, Targets: []string{saver.RestoreOpName}})), touched, objects == nil)

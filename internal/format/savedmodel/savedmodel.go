@@ -30,6 +30,17 @@ type Model struct {
 	Refused map[string]error
 	// Weights keeps the checkpoint open for the module's constants. It is nil if there is none.
 	Weights io.Closer
+	// AddGradients gives the signatures in a copy of the module their custom gradients. It is nil if they have none.
+	AddGradients func(context.Context, ir.Module) error
+	// Origin is the graph, if the whole of it was asked for.
+	Origin *graphdef.Origin
+}
+
+// Options say what to read.
+type Options struct {
+	Tags []string // Of the meta graph; by default the only one or the one for serving.
+	// Whole asks for all the variables and no signature, for a caller that imports parts of the graph later.
+	Whole bool
 }
 
 // The signatures that TensorFlow adds for its own use.
@@ -43,27 +54,26 @@ type reader struct {
 	fsys       fs.FS
 	folder     string
 	meta       *tfproto.MetaGraph
-	assets     map[string]*ir.Constant
+	whole      bool
 	checkpoint *bundle.Reader
 }
 
-// Read imports the meta graph with these tags, or by default the only one or the one for serving. The
-// folder holds the model's variables and assets.
-func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder string, tags []string) (model *Model, err error) {
-	r := &reader{fsys: fsys, folder: folder}
+// Read imports one meta graph. The folder holds the model's variables and assets.
+func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder string, options Options) (model *Model, err error) {
+	r := &reader{fsys: fsys, folder: folder, whole: options.Whole}
 	defer func() {
 		if err != nil && r.checkpoint != nil {
 			r.checkpoint.Close()
 		}
 	}()
 	defer diag.Catch(&err)
-	r.meta = ChooseMetaGraph(source.MetaGraphs, tags)
+	r.meta = ChooseMetaGraph(source.MetaGraphs, options.Tags)
 	r.Importer = diag.Must(graphdef.NewImporter(ctx, r.meta.GetGraphDef(), r.meta.GetMetaInfoDef().GetStrippedOpList().GetOp()))
 	r.findAssets()
 	objects := r.bindObjects()
 	model = &Model{Refused: map[string]error{}}
 	for _, key := range slices.Sorted(maps.Keys(r.meta.GetSignatureDef())) {
-		if key == initSignature || key == trainSignature {
+		if key == initSignature || key == trainSignature || r.whole {
 			continue
 		}
 		if err := diag.Try(diag.Location{}, func() { r.importSignature(key) }); err != nil {
@@ -73,7 +83,15 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	r.restore(objects)
+	if r.whole {
+		r.KeepAll()
+		model.Origin = r.Origin
+	} else if model.AddGradients = r.GradientImporter(); model.AddGradients != nil {
+		r.findGradients(objects)
+	}
+	if r.restore(objects); r.whole {
+		r.KeepAll()
+	}
 	r.markFixed(objects)
 	if model.Module = r.Finish(); r.checkpoint != nil {
 		model.Weights = r.checkpoint
@@ -110,16 +128,16 @@ func (r *reader) findAssets() {
 		assets = append(assets, &tfproto.AssetFile{})
 		diag.Require(proto.Unmarshal(packed.GetValue(), assets[len(assets)-1]) == nil, "the list of assets is damaged")
 	}
-	r.assets = map[string]*ir.Constant{}
+	r.Assets = map[string]*ir.Constant{}
 	for _, asset := range assets {
-		r.assets[asset.GetTensorInfo().GetName()] = ir.ConstantOf(tensor.Scalar("assets/" + asset.GetFilename()))
+		r.Assets[asset.GetTensorInfo().GetName()] = ir.ConstantOf(tensor.Scalar("assets/" + asset.GetFilename()))
 	}
 }
 
 func (r *reader) importSignature(key string) {
 	signature := r.meta.SignatureDef[key]
 	inputs, outputs := Flatten(signature.GetInputs()), Flatten(signature.GetOutputs())
-	exported, cut := saved.Signature{Key: key, Inputs: slices.Sorted(maps.Keys(inputs))}, graphdef.Cut{Known: r.assets}
+	exported, cut := saved.Signature{Key: key, Inputs: slices.Sorted(maps.Keys(inputs))}, graphdef.Cut{Known: r.Assets}
 	for _, name := range exported.Inputs {
 		info := inputs[name]
 		cut.Feeds = append(cut.Feeds, graphdef.Feed{Tensor: info.Name, Type: graphdef.Shape(info.TensorShape).Of(graphdef.Elem(info.Dtype))})

@@ -1347,10 +1347,12 @@ func (x *Function_Binding) GetValue() string {
 }
 
 type Graph_Library struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Function      []*Function            `protobuf:"bytes,1,rep,name=function,proto3" json:"function,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state               protoimpl.MessageState              `protogen:"open.v1"`
+	Function            []*Function                         `protobuf:"bytes,1,rep,name=function,proto3" json:"function,omitempty"`
+	Gradient            []*Graph_Library_Gradient           `protobuf:"bytes,2,rep,name=gradient,proto3" json:"gradient,omitempty"`
+	RegisteredGradients []*Graph_Library_RegisteredGradient `protobuf:"bytes,3,rep,name=registered_gradients,json=registeredGradients,proto3" json:"registered_gradients,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Graph_Library) Reset() {
@@ -1386,6 +1388,20 @@ func (*Graph_Library) Descriptor() ([]byte, []int) {
 func (x *Graph_Library) GetFunction() []*Function {
 	if x != nil {
 		return x.Function
+	}
+	return nil
+}
+
+func (x *Graph_Library) GetGradient() []*Graph_Library_Gradient {
+	if x != nil {
+		return x.Gradient
+	}
+	return nil
+}
+
+func (x *Graph_Library) GetRegisteredGradients() []*Graph_Library_RegisteredGradient {
+	if x != nil {
+		return x.RegisteredGradients
 	}
 	return nil
 }
@@ -1432,6 +1448,111 @@ func (x *Graph_Versions) GetProducer() int32 {
 		return x.Producer
 	}
 	return 0
+}
+
+// Says which function is the gradient of another, or of the nodes with some _gradient_op_type.
+type Graph_Library_Gradient struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FunctionName  string                 `protobuf:"bytes,1,opt,name=function_name,json=functionName,proto3" json:"function_name,omitempty"`
+	GradientFunc  string                 `protobuf:"bytes,2,opt,name=gradient_func,json=gradientFunc,proto3" json:"gradient_func,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Graph_Library_Gradient) Reset() {
+	*x = Graph_Library_Gradient{}
+	mi := &file_lathe_tfproto_graph_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Graph_Library_Gradient) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Graph_Library_Gradient) ProtoMessage() {}
+
+func (x *Graph_Library_Gradient) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_graph_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Graph_Library_Gradient.ProtoReflect.Descriptor instead.
+func (*Graph_Library_Gradient) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_graph_proto_rawDescGZIP(), []int{8, 0, 0}
+}
+
+func (x *Graph_Library_Gradient) GetFunctionName() string {
+	if x != nil {
+		return x.FunctionName
+	}
+	return ""
+}
+
+func (x *Graph_Library_Gradient) GetGradientFunc() string {
+	if x != nil {
+		return x.GradientFunc
+	}
+	return ""
+}
+
+type Graph_Library_RegisteredGradient struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	GradientFunc     string                 `protobuf:"bytes,1,opt,name=gradient_func,json=gradientFunc,proto3" json:"gradient_func,omitempty"`
+	RegisteredOpType string                 `protobuf:"bytes,2,opt,name=registered_op_type,json=registeredOpType,proto3" json:"registered_op_type,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Graph_Library_RegisteredGradient) Reset() {
+	*x = Graph_Library_RegisteredGradient{}
+	mi := &file_lathe_tfproto_graph_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Graph_Library_RegisteredGradient) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Graph_Library_RegisteredGradient) ProtoMessage() {}
+
+func (x *Graph_Library_RegisteredGradient) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_graph_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Graph_Library_RegisteredGradient.ProtoReflect.Descriptor instead.
+func (*Graph_Library_RegisteredGradient) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_graph_proto_rawDescGZIP(), []int{8, 0, 1}
+}
+
+func (x *Graph_Library_RegisteredGradient) GetGradientFunc() string {
+	if x != nil {
+		return x.GradientFunc
+	}
+	return ""
+}
+
+func (x *Graph_Library_RegisteredGradient) GetRegisteredOpType() string {
+	if x != nil {
+		return x.RegisteredOpType
+	}
+	return ""
 }
 
 var File_lathe_tfproto_graph_proto protoreflect.FileDescriptor
@@ -1524,13 +1645,21 @@ const file_lathe_tfproto_graph_proto_rawDesc = "" +
 	"controlRet\x1a1\n" +
 	"\aBinding\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x8b\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xf2\x04\n" +
 	"\x05Graph\x12'\n" +
 	"\x04node\x18\x01 \x03(\v2\x13.lathe.tfproto.NodeR\x04node\x126\n" +
 	"\alibrary\x18\x02 \x01(\v2\x1c.lathe.tfproto.Graph.LibraryR\alibrary\x129\n" +
-	"\bversions\x18\x04 \x01(\v2\x1d.lathe.tfproto.Graph.VersionsR\bversions\x1a>\n" +
+	"\bversions\x18\x04 \x01(\v2\x1d.lathe.tfproto.Graph.VersionsR\bversions\x1a\xa4\x03\n" +
 	"\aLibrary\x123\n" +
-	"\bfunction\x18\x01 \x03(\v2\x17.lathe.tfproto.FunctionR\bfunction\x1a&\n" +
+	"\bfunction\x18\x01 \x03(\v2\x17.lathe.tfproto.FunctionR\bfunction\x12A\n" +
+	"\bgradient\x18\x02 \x03(\v2%.lathe.tfproto.Graph.Library.GradientR\bgradient\x12b\n" +
+	"\x14registered_gradients\x18\x03 \x03(\v2/.lathe.tfproto.Graph.Library.RegisteredGradientR\x13registeredGradients\x1aT\n" +
+	"\bGradient\x12#\n" +
+	"\rfunction_name\x18\x01 \x01(\tR\ffunctionName\x12#\n" +
+	"\rgradient_func\x18\x02 \x01(\tR\fgradientFunc\x1ag\n" +
+	"\x12RegisteredGradient\x12#\n" +
+	"\rgradient_func\x18\x01 \x01(\tR\fgradientFunc\x12,\n" +
+	"\x12registered_op_type\x18\x02 \x01(\tR\x10registeredOpType\x1a&\n" +
 	"\bVersions\x12\x1a\n" +
 	"\bproducer\x18\x01 \x01(\x05R\bproducer*\xba\a\n" +
 	"\bDataType\x12\x0e\n" +
@@ -1606,25 +1735,27 @@ func file_lathe_tfproto_graph_proto_rawDescGZIP() []byte {
 }
 
 var file_lathe_tfproto_graph_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lathe_tfproto_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_lathe_tfproto_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_lathe_tfproto_graph_proto_goTypes = []any{
-	(DataType)(0),            // 0: lathe.tfproto.DataType
-	(*Shape)(nil),            // 1: lathe.tfproto.Shape
-	(*Tensor)(nil),           // 2: lathe.tfproto.Tensor
-	(*AttrValue)(nil),        // 3: lathe.tfproto.AttrValue
-	(*FunctionName)(nil),     // 4: lathe.tfproto.FunctionName
-	(*Attr)(nil),             // 5: lathe.tfproto.Attr
-	(*Node)(nil),             // 6: lathe.tfproto.Node
-	(*OpDef)(nil),            // 7: lathe.tfproto.OpDef
-	(*Function)(nil),         // 8: lathe.tfproto.Function
-	(*Graph)(nil),            // 9: lathe.tfproto.Graph
-	(*Shape_Dim)(nil),        // 10: lathe.tfproto.Shape.Dim
-	(*AttrValue_List)(nil),   // 11: lathe.tfproto.AttrValue.List
-	(*OpDef_Arg)(nil),        // 12: lathe.tfproto.OpDef.Arg
-	(*OpDef_AttrDef)(nil),    // 13: lathe.tfproto.OpDef.AttrDef
-	(*Function_Binding)(nil), // 14: lathe.tfproto.Function.Binding
-	(*Graph_Library)(nil),    // 15: lathe.tfproto.Graph.Library
-	(*Graph_Versions)(nil),   // 16: lathe.tfproto.Graph.Versions
+	(DataType)(0),                            // 0: lathe.tfproto.DataType
+	(*Shape)(nil),                            // 1: lathe.tfproto.Shape
+	(*Tensor)(nil),                           // 2: lathe.tfproto.Tensor
+	(*AttrValue)(nil),                        // 3: lathe.tfproto.AttrValue
+	(*FunctionName)(nil),                     // 4: lathe.tfproto.FunctionName
+	(*Attr)(nil),                             // 5: lathe.tfproto.Attr
+	(*Node)(nil),                             // 6: lathe.tfproto.Node
+	(*OpDef)(nil),                            // 7: lathe.tfproto.OpDef
+	(*Function)(nil),                         // 8: lathe.tfproto.Function
+	(*Graph)(nil),                            // 9: lathe.tfproto.Graph
+	(*Shape_Dim)(nil),                        // 10: lathe.tfproto.Shape.Dim
+	(*AttrValue_List)(nil),                   // 11: lathe.tfproto.AttrValue.List
+	(*OpDef_Arg)(nil),                        // 12: lathe.tfproto.OpDef.Arg
+	(*OpDef_AttrDef)(nil),                    // 13: lathe.tfproto.OpDef.AttrDef
+	(*Function_Binding)(nil),                 // 14: lathe.tfproto.Function.Binding
+	(*Graph_Library)(nil),                    // 15: lathe.tfproto.Graph.Library
+	(*Graph_Versions)(nil),                   // 16: lathe.tfproto.Graph.Versions
+	(*Graph_Library_Gradient)(nil),           // 17: lathe.tfproto.Graph.Library.Gradient
+	(*Graph_Library_RegisteredGradient)(nil), // 18: lathe.tfproto.Graph.Library.RegisteredGradient
 }
 var file_lathe_tfproto_graph_proto_depIdxs = []int32{
 	10, // 0: lathe.tfproto.Shape.dim:type_name -> lathe.tfproto.Shape.Dim
@@ -1655,11 +1786,13 @@ var file_lathe_tfproto_graph_proto_depIdxs = []int32{
 	0,  // 25: lathe.tfproto.OpDef.Arg.type:type_name -> lathe.tfproto.DataType
 	3,  // 26: lathe.tfproto.OpDef.AttrDef.default_value:type_name -> lathe.tfproto.AttrValue
 	8,  // 27: lathe.tfproto.Graph.Library.function:type_name -> lathe.tfproto.Function
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	17, // 28: lathe.tfproto.Graph.Library.gradient:type_name -> lathe.tfproto.Graph.Library.Gradient
+	18, // 29: lathe.tfproto.Graph.Library.registered_gradients:type_name -> lathe.tfproto.Graph.Library.RegisteredGradient
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_lathe_tfproto_graph_proto_init() }
@@ -1685,7 +1818,7 @@ func file_lathe_tfproto_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lathe_tfproto_graph_proto_rawDesc), len(file_lathe_tfproto_graph_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

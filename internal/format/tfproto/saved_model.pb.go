@@ -1158,17 +1158,115 @@ func (*ObjectGraph_Resource) Descriptor() ([]byte, []int) {
 	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 1}
 }
 
-type ObjectGraph_Object struct {
+type ObjectGraph_Constant struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Variable      *ObjectGraph_Variable  `protobuf:"bytes,7,opt,name=variable,proto3" json:"variable,omitempty"`
-	Resource      *ObjectGraph_Resource  `protobuf:"bytes,10,opt,name=resource,proto3" json:"resource,omitempty"`
+	Operation     string                 `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
+func (x *ObjectGraph_Constant) Reset() {
+	*x = ObjectGraph_Constant{}
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectGraph_Constant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectGraph_Constant) ProtoMessage() {}
+
+func (x *ObjectGraph_Constant) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectGraph_Constant.ProtoReflect.Descriptor instead.
+func (*ObjectGraph_Constant) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 2}
+}
+
+func (x *ObjectGraph_Constant) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+type ObjectGraph_CapturedTensor struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Name             string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	ConcreteFunction string                 `protobuf:"bytes,2,opt,name=concrete_function,json=concreteFunction,proto3" json:"concrete_function,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ObjectGraph_CapturedTensor) Reset() {
+	*x = ObjectGraph_CapturedTensor{}
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectGraph_CapturedTensor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectGraph_CapturedTensor) ProtoMessage() {}
+
+func (x *ObjectGraph_CapturedTensor) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectGraph_CapturedTensor.ProtoReflect.Descriptor instead.
+func (*ObjectGraph_CapturedTensor) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 3}
+}
+
+func (x *ObjectGraph_CapturedTensor) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ObjectGraph_CapturedTensor) GetConcreteFunction() string {
+	if x != nil {
+		return x.ConcreteFunction
+	}
+	return ""
+}
+
+type ObjectGraph_Object struct {
+	state          protoimpl.MessageState      `protogen:"open.v1"`
+	Variable       *ObjectGraph_Variable       `protobuf:"bytes,7,opt,name=variable,proto3" json:"variable,omitempty"`
+	Constant       *ObjectGraph_Constant       `protobuf:"bytes,9,opt,name=constant,proto3" json:"constant,omitempty"`
+	Resource       *ObjectGraph_Resource       `protobuf:"bytes,10,opt,name=resource,proto3" json:"resource,omitempty"`
+	CapturedTensor *ObjectGraph_CapturedTensor `protobuf:"bytes,12,opt,name=captured_tensor,json=capturedTensor,proto3" json:"captured_tensor,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
 func (x *ObjectGraph_Object) Reset() {
 	*x = ObjectGraph_Object{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1278,7 @@ func (x *ObjectGraph_Object) String() string {
 func (*ObjectGraph_Object) ProtoMessage() {}
 
 func (x *ObjectGraph_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,12 +1291,19 @@ func (x *ObjectGraph_Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectGraph_Object.ProtoReflect.Descriptor instead.
 func (*ObjectGraph_Object) Descriptor() ([]byte, []int) {
-	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 2}
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 4}
 }
 
 func (x *ObjectGraph_Object) GetVariable() *ObjectGraph_Variable {
 	if x != nil {
 		return x.Variable
+	}
+	return nil
+}
+
+func (x *ObjectGraph_Object) GetConstant() *ObjectGraph_Constant {
+	if x != nil {
+		return x.Constant
 	}
 	return nil
 }
@@ -1210,17 +1315,86 @@ func (x *ObjectGraph_Object) GetResource() *ObjectGraph_Resource {
 	return nil
 }
 
-type ObjectGraph_ConcreteFunction struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The objects that the function's last arguments stand for.
-	BoundInputs   []int32 `protobuf:"varint,2,rep,packed,name=bound_inputs,json=boundInputs,proto3" json:"bound_inputs,omitempty"`
+func (x *ObjectGraph_Object) GetCapturedTensor() *ObjectGraph_CapturedTensor {
+	if x != nil {
+		return x.CapturedTensor
+	}
+	return nil
+}
+
+// A Python value that holds tensors.
+type ObjectGraph_Structure struct {
+	state         protoimpl.MessageState       `protogen:"open.v1"`
+	NoneValue     *ObjectGraph_Structure_None  `protobuf:"bytes,1,opt,name=none_value,json=noneValue,proto3" json:"none_value,omitempty"`
+	ListValue     *ObjectGraph_Structure_Items `protobuf:"bytes,51,opt,name=list_value,json=listValue,proto3" json:"list_value,omitempty"`
+	TupleValue    *ObjectGraph_Structure_Items `protobuf:"bytes,52,opt,name=tuple_value,json=tupleValue,proto3" json:"tuple_value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
+func (x *ObjectGraph_Structure) Reset() {
+	*x = ObjectGraph_Structure{}
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectGraph_Structure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectGraph_Structure) ProtoMessage() {}
+
+func (x *ObjectGraph_Structure) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectGraph_Structure.ProtoReflect.Descriptor instead.
+func (*ObjectGraph_Structure) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 5}
+}
+
+func (x *ObjectGraph_Structure) GetNoneValue() *ObjectGraph_Structure_None {
+	if x != nil {
+		return x.NoneValue
+	}
+	return nil
+}
+
+func (x *ObjectGraph_Structure) GetListValue() *ObjectGraph_Structure_Items {
+	if x != nil {
+		return x.ListValue
+	}
+	return nil
+}
+
+func (x *ObjectGraph_Structure) GetTupleValue() *ObjectGraph_Structure_Items {
+	if x != nil {
+		return x.TupleValue
+	}
+	return nil
+}
+
+type ObjectGraph_ConcreteFunction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The objects that the function's last arguments stand for.
+	BoundInputs     []int32                `protobuf:"varint,2,rep,packed,name=bound_inputs,json=boundInputs,proto3" json:"bound_inputs,omitempty"`
+	OutputSignature *ObjectGraph_Structure `protobuf:"bytes,4,opt,name=output_signature,json=outputSignature,proto3" json:"output_signature,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
 func (x *ObjectGraph_ConcreteFunction) Reset() {
 	*x = ObjectGraph_ConcreteFunction{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1406,7 @@ func (x *ObjectGraph_ConcreteFunction) String() string {
 func (*ObjectGraph_ConcreteFunction) ProtoMessage() {}
 
 func (x *ObjectGraph_ConcreteFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,12 +1419,99 @@ func (x *ObjectGraph_ConcreteFunction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectGraph_ConcreteFunction.ProtoReflect.Descriptor instead.
 func (*ObjectGraph_ConcreteFunction) Descriptor() ([]byte, []int) {
-	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 3}
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 6}
 }
 
 func (x *ObjectGraph_ConcreteFunction) GetBoundInputs() []int32 {
 	if x != nil {
 		return x.BoundInputs
+	}
+	return nil
+}
+
+func (x *ObjectGraph_ConcreteFunction) GetOutputSignature() *ObjectGraph_Structure {
+	if x != nil {
+		return x.OutputSignature
+	}
+	return nil
+}
+
+type ObjectGraph_Structure_None struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectGraph_Structure_None) Reset() {
+	*x = ObjectGraph_Structure_None{}
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectGraph_Structure_None) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectGraph_Structure_None) ProtoMessage() {}
+
+func (x *ObjectGraph_Structure_None) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectGraph_Structure_None.ProtoReflect.Descriptor instead.
+func (*ObjectGraph_Structure_None) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 5, 0}
+}
+
+type ObjectGraph_Structure_Items struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Values        []*ObjectGraph_Structure `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectGraph_Structure_Items) Reset() {
+	*x = ObjectGraph_Structure_Items{}
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectGraph_Structure_Items) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectGraph_Structure_Items) ProtoMessage() {}
+
+func (x *ObjectGraph_Structure_Items) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectGraph_Structure_Items.ProtoReflect.Descriptor instead.
+func (*ObjectGraph_Structure_Items) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{7, 5, 1}
+}
+
+func (x *ObjectGraph_Structure_Items) GetValues() []*ObjectGraph_Structure {
+	if x != nil {
+		return x.Values
 	}
 	return nil
 }
@@ -1347,7 +1608,8 @@ const file_lathe_tfproto_saved_model_proto_rawDesc = "" +
 	"\tAssetFile\x12:\n" +
 	"\vtensor_info\x18\x01 \x01(\v2\x19.lathe.tfproto.TensorInfoR\n" +
 	"tensorInfo\x12\x1a\n" +
-	"\bfilename\x18\x02 \x01(\tR\bfilename\"\x85\x05\n" +
+	"\bfilename\x18\x02 \x01(\tR\bfilename\"\xa8\n" +
+	"\n" +
 	"\vObjectGraph\x127\n" +
 	"\x05nodes\x18\x01 \x03(\v2!.lathe.tfproto.ObjectGraph.ObjectR\x05nodes\x12`\n" +
 	"\x12concrete_functions\x18\x02 \x03(\v21.lathe.tfproto.ObjectGraph.ConcreteFunctionsEntryR\x11concreteFunctions\x1a\x97\x01\n" +
@@ -1357,13 +1619,31 @@ const file_lathe_tfproto_saved_model_proto_rawDesc = "" +
 	"\ttrainable\x18\x03 \x01(\bR\ttrainable\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\x1a\n" +
 	"\n" +
-	"\bResource\x1a\x8a\x01\n" +
+	"\bResource\x1a(\n" +
+	"\bConstant\x12\x1c\n" +
+	"\toperation\x18\x01 \x01(\tR\toperation\x1aQ\n" +
+	"\x0eCapturedTensor\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
+	"\x11concrete_function\x18\x02 \x01(\tR\x10concreteFunction\x1a\x9f\x02\n" +
 	"\x06Object\x12?\n" +
 	"\bvariable\x18\a \x01(\v2#.lathe.tfproto.ObjectGraph.VariableR\bvariable\x12?\n" +
+	"\bconstant\x18\t \x01(\v2#.lathe.tfproto.ObjectGraph.ConstantR\bconstant\x12?\n" +
 	"\bresource\x18\n" +
-	" \x01(\v2#.lathe.tfproto.ObjectGraph.ResourceR\bresource\x1a5\n" +
+	" \x01(\v2#.lathe.tfproto.ObjectGraph.ResourceR\bresource\x12R\n" +
+	"\x0fcaptured_tensor\x18\f \x01(\v2).lathe.tfproto.ObjectGraph.CapturedTensorR\x0ecapturedTensor\x1a\xbc\x02\n" +
+	"\tStructure\x12H\n" +
+	"\n" +
+	"none_value\x18\x01 \x01(\v2).lathe.tfproto.ObjectGraph.Structure.NoneR\tnoneValue\x12I\n" +
+	"\n" +
+	"list_value\x183 \x01(\v2*.lathe.tfproto.ObjectGraph.Structure.ItemsR\tlistValue\x12K\n" +
+	"\vtuple_value\x184 \x01(\v2*.lathe.tfproto.ObjectGraph.Structure.ItemsR\n" +
+	"tupleValue\x1a\x06\n" +
+	"\x04None\x1aE\n" +
+	"\x05Items\x12<\n" +
+	"\x06values\x18\x01 \x03(\v2$.lathe.tfproto.ObjectGraph.StructureR\x06values\x1a\x86\x01\n" +
 	"\x10ConcreteFunction\x12!\n" +
-	"\fbound_inputs\x18\x02 \x03(\x05R\vboundInputs\x1aq\n" +
+	"\fbound_inputs\x18\x02 \x03(\x05R\vboundInputs\x12O\n" +
+	"\x10output_signature\x18\x04 \x01(\v2$.lathe.tfproto.ObjectGraph.StructureR\x0foutputSignature\x1aq\n" +
 	"\x16ConcreteFunctionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12A\n" +
 	"\x05value\x18\x02 \x01(\v2+.lathe.tfproto.ObjectGraph.ConcreteFunctionR\x05value:\x028\x01B6Z4github.com/tensorlathe/lathe/internal/format/tfprotob\x06proto3"
@@ -1381,7 +1661,7 @@ func file_lathe_tfproto_saved_model_proto_rawDescGZIP() []byte {
 }
 
 var file_lathe_tfproto_saved_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lathe_tfproto_saved_model_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_lathe_tfproto_saved_model_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_lathe_tfproto_saved_model_proto_goTypes = []any{
 	(MetaGraph_Saver_Version)(0),         // 0: lathe.tfproto.MetaGraph.Saver.Version
 	(*SavedModel)(nil),                   // 1: lathe.tfproto.SavedModel
@@ -1407,18 +1687,23 @@ var file_lathe_tfproto_saved_model_proto_goTypes = []any{
 	nil,                                  // 21: lathe.tfproto.Signature.OutputsEntry
 	(*ObjectGraph_Variable)(nil),         // 22: lathe.tfproto.ObjectGraph.Variable
 	(*ObjectGraph_Resource)(nil),         // 23: lathe.tfproto.ObjectGraph.Resource
-	(*ObjectGraph_Object)(nil),           // 24: lathe.tfproto.ObjectGraph.Object
-	(*ObjectGraph_ConcreteFunction)(nil), // 25: lathe.tfproto.ObjectGraph.ConcreteFunction
-	nil,                                  // 26: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
-	(*Graph)(nil),                        // 27: lathe.tfproto.Graph
-	(DataType)(0),                        // 28: lathe.tfproto.DataType
-	(*Shape)(nil),                        // 29: lathe.tfproto.Shape
-	(*OpDef)(nil),                        // 30: lathe.tfproto.OpDef
+	(*ObjectGraph_Constant)(nil),         // 24: lathe.tfproto.ObjectGraph.Constant
+	(*ObjectGraph_CapturedTensor)(nil),   // 25: lathe.tfproto.ObjectGraph.CapturedTensor
+	(*ObjectGraph_Object)(nil),           // 26: lathe.tfproto.ObjectGraph.Object
+	(*ObjectGraph_Structure)(nil),        // 27: lathe.tfproto.ObjectGraph.Structure
+	(*ObjectGraph_ConcreteFunction)(nil), // 28: lathe.tfproto.ObjectGraph.ConcreteFunction
+	nil,                                  // 29: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
+	(*ObjectGraph_Structure_None)(nil),   // 30: lathe.tfproto.ObjectGraph.Structure.None
+	(*ObjectGraph_Structure_Items)(nil),  // 31: lathe.tfproto.ObjectGraph.Structure.Items
+	(*Graph)(nil),                        // 32: lathe.tfproto.Graph
+	(DataType)(0),                        // 33: lathe.tfproto.DataType
+	(*Shape)(nil),                        // 34: lathe.tfproto.Shape
+	(*OpDef)(nil),                        // 35: lathe.tfproto.OpDef
 }
 var file_lathe_tfproto_saved_model_proto_depIdxs = []int32{
 	2,  // 0: lathe.tfproto.SavedModel.meta_graphs:type_name -> lathe.tfproto.MetaGraph
 	9,  // 1: lathe.tfproto.MetaGraph.meta_info_def:type_name -> lathe.tfproto.MetaGraph.Info
-	27, // 2: lathe.tfproto.MetaGraph.graph_def:type_name -> lathe.tfproto.Graph
+	32, // 2: lathe.tfproto.MetaGraph.graph_def:type_name -> lathe.tfproto.Graph
 	10, // 3: lathe.tfproto.MetaGraph.saver_def:type_name -> lathe.tfproto.MetaGraph.Saver
 	11, // 4: lathe.tfproto.MetaGraph.collection_def:type_name -> lathe.tfproto.MetaGraph.CollectionDefEntry
 	12, // 5: lathe.tfproto.MetaGraph.signature_def:type_name -> lathe.tfproto.MetaGraph.SignatureDefEntry
@@ -1427,34 +1712,41 @@ var file_lathe_tfproto_saved_model_proto_depIdxs = []int32{
 	14, // 8: lathe.tfproto.Collection.node_list:type_name -> lathe.tfproto.Collection.Names
 	17, // 9: lathe.tfproto.Collection.bytes_list:type_name -> lathe.tfproto.Collection.Records
 	16, // 10: lathe.tfproto.Collection.any_list:type_name -> lathe.tfproto.Collection.Anys
-	28, // 11: lathe.tfproto.TensorInfo.dtype:type_name -> lathe.tfproto.DataType
-	29, // 12: lathe.tfproto.TensorInfo.tensor_shape:type_name -> lathe.tfproto.Shape
+	33, // 11: lathe.tfproto.TensorInfo.dtype:type_name -> lathe.tfproto.DataType
+	34, // 12: lathe.tfproto.TensorInfo.tensor_shape:type_name -> lathe.tfproto.Shape
 	18, // 13: lathe.tfproto.TensorInfo.coo_sparse:type_name -> lathe.tfproto.TensorInfo.Sparse
 	19, // 14: lathe.tfproto.TensorInfo.composite_tensor:type_name -> lathe.tfproto.TensorInfo.Composite
 	20, // 15: lathe.tfproto.Signature.inputs:type_name -> lathe.tfproto.Signature.InputsEntry
 	21, // 16: lathe.tfproto.Signature.outputs:type_name -> lathe.tfproto.Signature.OutputsEntry
 	5,  // 17: lathe.tfproto.AssetFile.tensor_info:type_name -> lathe.tfproto.TensorInfo
-	24, // 18: lathe.tfproto.ObjectGraph.nodes:type_name -> lathe.tfproto.ObjectGraph.Object
-	26, // 19: lathe.tfproto.ObjectGraph.concrete_functions:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
+	26, // 18: lathe.tfproto.ObjectGraph.nodes:type_name -> lathe.tfproto.ObjectGraph.Object
+	29, // 19: lathe.tfproto.ObjectGraph.concrete_functions:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
 	13, // 20: lathe.tfproto.MetaGraph.Info.stripped_op_list:type_name -> lathe.tfproto.MetaGraph.Info.OpList
 	0,  // 21: lathe.tfproto.MetaGraph.Saver.version:type_name -> lathe.tfproto.MetaGraph.Saver.Version
 	3,  // 22: lathe.tfproto.MetaGraph.CollectionDefEntry.value:type_name -> lathe.tfproto.Collection
 	6,  // 23: lathe.tfproto.MetaGraph.SignatureDefEntry.value:type_name -> lathe.tfproto.Signature
-	30, // 24: lathe.tfproto.MetaGraph.Info.OpList.op:type_name -> lathe.tfproto.OpDef
+	35, // 24: lathe.tfproto.MetaGraph.Info.OpList.op:type_name -> lathe.tfproto.OpDef
 	15, // 25: lathe.tfproto.Collection.Anys.value:type_name -> lathe.tfproto.Collection.Any
 	5,  // 26: lathe.tfproto.TensorInfo.Composite.components:type_name -> lathe.tfproto.TensorInfo
 	5,  // 27: lathe.tfproto.Signature.InputsEntry.value:type_name -> lathe.tfproto.TensorInfo
 	5,  // 28: lathe.tfproto.Signature.OutputsEntry.value:type_name -> lathe.tfproto.TensorInfo
-	28, // 29: lathe.tfproto.ObjectGraph.Variable.dtype:type_name -> lathe.tfproto.DataType
-	29, // 30: lathe.tfproto.ObjectGraph.Variable.shape:type_name -> lathe.tfproto.Shape
+	33, // 29: lathe.tfproto.ObjectGraph.Variable.dtype:type_name -> lathe.tfproto.DataType
+	34, // 30: lathe.tfproto.ObjectGraph.Variable.shape:type_name -> lathe.tfproto.Shape
 	22, // 31: lathe.tfproto.ObjectGraph.Object.variable:type_name -> lathe.tfproto.ObjectGraph.Variable
-	23, // 32: lathe.tfproto.ObjectGraph.Object.resource:type_name -> lathe.tfproto.ObjectGraph.Resource
-	25, // 33: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry.value:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunction
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	24, // 32: lathe.tfproto.ObjectGraph.Object.constant:type_name -> lathe.tfproto.ObjectGraph.Constant
+	23, // 33: lathe.tfproto.ObjectGraph.Object.resource:type_name -> lathe.tfproto.ObjectGraph.Resource
+	25, // 34: lathe.tfproto.ObjectGraph.Object.captured_tensor:type_name -> lathe.tfproto.ObjectGraph.CapturedTensor
+	30, // 35: lathe.tfproto.ObjectGraph.Structure.none_value:type_name -> lathe.tfproto.ObjectGraph.Structure.None
+	31, // 36: lathe.tfproto.ObjectGraph.Structure.list_value:type_name -> lathe.tfproto.ObjectGraph.Structure.Items
+	31, // 37: lathe.tfproto.ObjectGraph.Structure.tuple_value:type_name -> lathe.tfproto.ObjectGraph.Structure.Items
+	27, // 38: lathe.tfproto.ObjectGraph.ConcreteFunction.output_signature:type_name -> lathe.tfproto.ObjectGraph.Structure
+	28, // 39: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry.value:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunction
+	27, // 40: lathe.tfproto.ObjectGraph.Structure.Items.values:type_name -> lathe.tfproto.ObjectGraph.Structure
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_lathe_tfproto_saved_model_proto_init() }
@@ -1469,7 +1761,7 @@ func file_lathe_tfproto_saved_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lathe_tfproto_saved_model_proto_rawDesc), len(file_lathe_tfproto_saved_model_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -58,6 +58,13 @@ func (s *Shape) Sizes() []int {
 	return sizes
 }
 
+// The attributes of a node that has a custom gradient. TensorFlow knows only the first.
+const (
+	GradientName      = "_gradient_op_type"
+	GradientFunction  = "_lathe_gradient"
+	GradientReceivers = "_lathe_gradient_receivers"
+)
+
 // Find returns the attribute with this name, or nil.
 func Find(attrs []*Attr, name string) *AttrValue {
 	for _, attr := range attrs {
