@@ -159,11 +159,14 @@ func widened(v *ir.Value) bool {
 // stepsOf recognizes the integers of a rounding, less an offset, in a wider type.
 func (c composer) stepsOf(v *ir.Value) (r *rounding, offset float64) {
 	for range deepest {
-		x, number := c.withNumber(v, hlo.Sub)
+		x, number := c.withNumber(v, hlo.Sub, hlo.Add)
 		switch {
 		case widened(v):
 			v = v.Producer().In(0)
 		case x != nil && v.Type().Width() >= 32:
+			if v.From(hlo.Add) != nil {
+				number = -number
+			}
 			v, offset = x, offset+number
 		default:
 			return c.roundingOf(v), offset

@@ -58,6 +58,13 @@ func TestCompose(t *testing.T) {
 	for name, c := range map[string]struct{ body, want string }{
 		"pair":  {`%y = stablehlo.multiply %centred, %step : T<f32>`, "uniform_quantize uniform_dequantize"},
 		"layer": {layer, "uniform_quantize convolution uniform_dequantize"},
+		"opposite zero point added": {`
+			%opposite = stablehlo.constant dense<-6.0> : T<f32>
+			%about = stablehlo.add %opposite, %wide : T<f32>
+			%y = stablehlo.multiply %about, %step : T<f32>`, "uniform_quantize uniform_dequantize"},
+		"zero point added": {`
+			%about = stablehlo.add %wide, %zero : T<f32>
+			%y = stablehlo.multiply %about, %step : T<f32>`, "multiply round_nearest_even add clamp convert convert add multiply"},
 		"zero point left in": {`
 			%sums = stablehlo.convolution(%wide, %w) CONVOLVE
 			%y = stablehlo.multiply %merged, %sums : T<f32>`, "uniform_dequantize uniform_quantize uniform_dequantize convolution add"},
