@@ -59,16 +59,23 @@ func measure(got, want *tensor.Tensor, onlyFinite bool) (g Gap) {
 	case typ.IsInteger() || typ.Elem() == ir.I1:
 		g = differing(dense.Numbers[int64](got), dense.Numbers[int64](want), typ)
 	}
-	xs, ys := numbers(got), numbers(want)
+	if want.DType() == tensor.Float32 { // The usual case needs no copy.
+		return withNumbers(g, dense.Values[float32](got), dense.Values[float32](want), typ, onlyFinite)
+	}
+	return withNumbers(g, numbers(got), numbers(want), typ, onlyFinite)
+}
+
+// withNumbers gives a gap its signal and noise, and for floats its size too.
+func withNumbers[T float32 | float64](g Gap, xs, ys []T, typ *ir.Type, onlyFinite bool) Gap {
 	g.Signal, g.Noise = 0, 0
 	for _, y := range ys {
-		if isFinite(y) {
+		if y := float64(y); isFinite(y) {
 			g.Signal += y * y
 		}
 	}
 	typical, worst, at := math.Sqrt(g.Signal/float64(len(ys))), 0.0, 0
-	for i, y := range ys {
-		x := xs[i]
+	for i := range ys {
+		x, y := float64(xs[i]), float64(ys[i])
 		if x == y || math.IsNaN(x) && math.IsNaN(y) || onlyFinite && !isFinite(y) {
 			continue
 		}
@@ -82,7 +89,7 @@ func measure(got, want *tensor.Tensor, onlyFinite bool) (g Gap) {
 		}
 	}
 	if worst > 0 && (typ.IsFloat() || typ.IsComplex()) {
-		g.Size, g.Example = worst, fmt.Sprintf("element %v is %.7g, not %.7g", position(at/(len(ys)/want.Len()), typ), xs[at], ys[at])
+		g.Size, g.Example = worst, fmt.Sprintf("element %v is %.7g, not %.7g", position(at/(len(ys)/typ.Count()), typ), xs[at], ys[at])
 	}
 	return g
 }

@@ -29,9 +29,10 @@ const equalizedSuffix = "/equalized"
 // mayEqualize is false for sixteen bits, in which narrow channels have steps enough, and once it is done.
 func (s *study) mayEqualize() bool { return s.Mode == Int8 && s.m == s.source }
 
-func (s *study) equalized(p plan) (m ir.Module, changed bool) {
-	mapping := ir.Mapping{}
-	m = ir.Module{Op: s.m.Op.Clone(mapping)}
+// equalized returns the study of an equalized copy, which has yet to observe what changed, or nil if nothing does.
+func (s *study) equalized(p plan) *study {
+	mapping, widened := ir.Mapping{}, map[*ir.Value]bool{}
+	m := ir.Module{Op: s.m.Op.Clone(mapping)}
 	copyOf := func(op *ir.Op) *ir.Op { return mapping[op.Out(0)].Producer() }
 	for op := range s.m.Walk() {
 		sizes := s.channels[op]
@@ -43,7 +44,6 @@ func (s *study) equalized(p plan) (m ir.Module, changed bool) {
 		if gains == nil {
 			continue
 		}
-		changed = true
 		scale(copyOf(op), 1, weightsOf(op)[0].axis, gains)
 		if bias := len(op.Operands()) - 1; !tfl.Absent(op.In(bias)) {
 			scale(copyOf(op), bias, op.In(bias).Rank()-1, gains)
@@ -58,10 +58,31 @@ func (s *study) equalized(p plan) (m ir.Module, changed bool) {
 		}
 		for _, op := range append(between, op) {
 			copyOf(op).Loc.Node += equalizedSuffix
+			widened[op.Out(0)] = true
 		}
 	}
+	if len(widened) == 0 {
+		return nil
+	}
 	s.run(m, transform.RemoveDeadCode)
-	return m, changed
+	next := s.newStudy(m)
+	for v, h := range s.histograms {
+		if !widened[v] {
+			next.histograms[mapping[v]] = h
+		}
+	}
+	for layer, p := range s.patches {
+		if !widened[dataOf(layer)] {
+			next.patches[copyOf(layer)] = p
+		}
+	}
+	for key, r := range s.roundings {
+		if isLayer(key.op) && !widened[dataOf(key.op)] && !widened[key.op.Out(0)] {
+			key.op = copyOf(key.op)
+			next.roundings[key] = r
+		}
+	}
+	return next
 }
 
 func scale(op *ir.Op, operand, axis int, factors []float32) {

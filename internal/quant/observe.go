@@ -27,7 +27,6 @@ type study struct {
 	floors    map[*ir.Op]*float64
 	patches   map[*ir.Op]*patches
 	roundings map[roundingKey]*rounding
-	extents   map[string]interval // Of constants, by their identity.
 }
 
 // watch is told of a tensor's contents in each sample.
@@ -36,19 +35,21 @@ type watch struct {
 	see   func(t *tensor.Tensor, sample int)
 }
 
-// observe runs the calibration data one sample at a time, and keeps only statistics of what it computes.
-func (q *quantizer) observe(m ir.Module, stage string) *study {
-	s := &study{
+func (q *quantizer) newStudy(m ir.Module) *study {
+	return &study{
 		quantizer: q, m: m, histograms: map[*ir.Value]*histogram{}, channels: map[*ir.Op]*channelSizes{},
-		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{}, extents: map[string]interval{},
+		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{},
 	}
-	for _, own := range q.suites {
+}
+
+// observe runs the calibration data one sample at a time, and keeps the statistics that the study lacks.
+func (s *study) observe(stage string) {
+	for _, own := range s.suites {
 		if own.calibrated {
 			s.observeSuite(own, stage)
 		}
 	}
 	inParallel(slices.Collect(maps.Values(s.patches)), (*patches).centre)
-	return s
 }
 
 func (s *study) observeSuite(own *suite, stage string) {
@@ -105,7 +106,7 @@ func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
 		for _, v := range floatsAmong(values) {
 			if op := v.Producer(); op != nil && op.Is(views...) && op.In(0).Constant() == nil {
 				s.histograms[v] = s.histograms[op.In(0)]
-			} else if v.Constant() == nil {
+			} else if v.Constant() == nil && s.histograms[v] == nil {
 				h := newHistogram()
 				s.histograms[v] = h
 				add(v, func(values []float32, _ int) { h.add(values) })
@@ -113,7 +114,7 @@ func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
 		}
 	}
 	for op := range body.Ops() {
-		if isLayer(op) && !op.Is(tfl.TransposeConv) && s.Mode != Float16 {
+		if isLayer(op) && !op.Is(tfl.TransposeConv) && s.Mode != Float16 && s.patches[op] == nil {
 			s.patches[op] = &patches{layer: op, samples: samples}
 			watches = append(watches, watch{dataOf(op), s.patches[op].add})
 		}

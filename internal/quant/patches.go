@@ -61,6 +61,9 @@ func (p *patches) add(data *tensor.Tensor, sample int) {
 
 // centre finds the means, once all the patches are there.
 func (p *patches) centre() {
+	if p.means != nil {
+		return
+	}
 	sums := make([]float64, p.taps*p.channels)
 	meansOf := func(first, end int) (means []float32) {
 		for patch := first; patch < end; patch++ {

@@ -113,6 +113,7 @@ type quantizer struct {
 	Options
 	source   ir.Module // The float model.
 	suites   []*suite
+	extents  map[string]interval // Of constants, by their identity.
 	warnings []error
 }
 
@@ -129,10 +130,11 @@ const samplesToChoose = 32
 // Module returns a quantized copy of a module of float tfl ops.
 func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	defer diag.Catch(&err)
-	q := &quantizer{Job: job, Options: options}
+	q := &quantizer{Job: job, Options: options, extents: map[string]interval{}}
 	q.source = q.prepared(m)
 	q.suites = q.newSuites()
-	base := q.observe(q.source, "calibrating")
+	base := q.newStudy(q.source)
+	base.observe("calibrating")
 	q.inventSamples()
 	best := q.bestCandidate(base)
 	result = &Result{q: q}
@@ -164,8 +166,8 @@ func (q *quantizer) bestCandidate(base *study) candidate {
 	if cmp.Or(q.Ranges, LeastError) == LeastError {
 		try(base, plan{forms: best.forms, whole: true})
 	}
-	if m, changed := base.equalized(best.plan); changed {
-		equalized := q.observe(m, "equalizing")
+	if equalized := base.equalized(best.plan); equalized != nil {
+		equalized.observe("equalizing")
 		try(equalized, plan{forms: equalized.firstPlan().forms, whole: best.whole})
 	}
 	return best
