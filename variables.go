@@ -6,10 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/pipeline"
-	"github.com/tensorlathe/lathe/internal/runtime"
 )
-
-func init() { runtime.Of = func(model any) *runtime.Model { return model.(*Model).running } }
 
 // Variables returns a copy of the present value of each variable that the signatures use, by name.
 func (m *Model) Variables() (values Tensors, err error) {

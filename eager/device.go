@@ -3,14 +3,12 @@ package eager
 import (
 	"context"
 	"errors"
-	"runtime"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/ir"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -31,17 +29,15 @@ type Device struct {
 // keptKernels bounds the combinations of op, attributes and dtypes that a device has ready.
 const keptKernels = 1024
 
-// Open starts a device with so many threads, or with GOMAXPROCS for 0. Once ctx is cancelled, its ops end
-// soon with that error.
-func Open(ctx context.Context, kind lathe.Device, threads int) (*Device, error) {
-	if threads < 0 || threads > max(1024, runtime.NumCPU()) {
-		return nil, diag.Errorf("a device cannot have %d threads", threads)
-	}
-	model, err := executor.Load(ctx, ir.NewModule(), executor.Config{Device: kind, Threads: threads})
+// Open starts a device. Its options are [lathe.WithDevice], [lathe.WithThreads], [lathe.WithLimits] and
+// [lathe.WithMemoryBudget], with the same defaults as for a model. Once ctx is cancelled, its ops end soon
+// with that error.
+func Open(ctx context.Context, options ...lathe.Option) (*Device, error) {
+	model, err := executor.Start(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	return newDevice(ctx, kind.String(), model), nil
+	return newDevice(ctx, model.Device().String(), model), nil
 }
 
 func newDevice(ctx context.Context, name string, model *executor.Model) *Device {

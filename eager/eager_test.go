@@ -22,7 +22,7 @@ import (
 )
 
 func open(t testing.TB, kind lathe.Device) *Device {
-	d := diag.Must(Open(t.Context(), kind, 1))
+	d := diag.Must(Open(t.Context(), lathe.WithDevice(kind), lathe.WithThreads(1)))
 	t.Cleanup(func() { d.Close() })
 	return d
 }
@@ -222,7 +222,7 @@ func TestGradientsNest(t *testing.T) {
 func TestCancelEndsAnEndlessLoop(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	d := diag.Must(Open(ctx, lathe.CPU(), 1))
+	d := diag.Must(Open(ctx, lathe.WithDevice(lathe.CPU()), lathe.WithThreads(1)))
 	defer d.Close()
 	if _, err := Trace(power)(New(d, []float64{1})); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)

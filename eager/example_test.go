@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/eager"
 )
 
 func Example() {
-	device, err := eager.Open(context.Background(), lathe.CPU(), 0)
+	device, err := eager.Open(context.Background())
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -23,7 +22,7 @@ func Example() {
 }
 
 func ExampleGradient() {
-	device, err := eager.Open(context.Background(), lathe.CPU(), 0)
+	device, err := eager.Open(context.Background())
 	if err != nil {
 		log.Fatal(err)
 	}

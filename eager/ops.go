@@ -60,11 +60,6 @@ func All(input *Tensor, reductionIndices *Tensor, attrs ...Attrs) *Tensor {
 	return single("All", Attrs{}.merged(attrs), input, reductionIndices)
 }
 
-// AllToAll: Sends a part along split_dimension to each of the group, and joins what arrives along concat_dimension.
-func AllToAll(input *Tensor, groupAssignment *Tensor, concatDimension int, splitDimension int, splitCount int) *Tensor {
-	return single("AllToAll", Attrs{}.With("concat_dimension", concatDimension).With("split_dimension", splitDimension).With("split_count", splitCount), input, groupAssignment)
-}
-
 // Angle: The argument of a complex number.
 //
 // Optional attributes: Tout.
@@ -158,20 +153,6 @@ func AvgPool(value *Tensor, ksize []int, strides []int, padding string, attrs ..
 // Optional attributes: data_format.
 func AvgPool3D(input *Tensor, ksize []int, strides []int, padding string, attrs ...Attrs) *Tensor {
 	return single("AvgPool3D", Attrs{}.With("ksize", ksize).With("strides", strides).With("padding", padding).merged(attrs), input)
-}
-
-// AvgPool3DGrad: Shares each gradient among the elements of its window.
-//
-// Optional attributes: data_format.
-func AvgPool3DGrad(origInputShape *Tensor, grad *Tensor, ksize []int, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("AvgPool3DGrad", Attrs{}.With("ksize", ksize).With("strides", strides).With("padding", padding).merged(attrs), origInputShape, grad)
-}
-
-// AvgPoolGrad: Shares each gradient among the elements of its window.
-//
-// Optional attributes: data_format.
-func AvgPoolGrad(origInputShape *Tensor, grad *Tensor, ksize []int, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("AvgPoolGrad", Attrs{}.With("ksize", ksize).With("strides", strides).With("padding", padding).merged(attrs), origInputShape, grad)
 }
 
 // BatchMatMul: Products of matrices, either of which may be adjoint.
@@ -277,13 +258,6 @@ func BiasAdd(value *Tensor, bias *Tensor, attrs ...Attrs) *Tensor {
 	return single("BiasAdd", Attrs{}.merged(attrs), value, bias)
 }
 
-// BiasAddGrad: The sum of each channel.
-//
-// Optional attributes: data_format.
-func BiasAddGrad(outBackprop *Tensor, attrs ...Attrs) *Tensor {
-	return single("BiasAddGrad", Attrs{}.merged(attrs), outBackprop)
-}
-
 // BiasAddV1: BiasAdd with the channels last.
 func BiasAddV1(value *Tensor, bias *Tensor) *Tensor {
 	return single("BiasAddV1", Attrs{}, value, bias)
@@ -333,12 +307,6 @@ func BlockLSTMV2(seqLenMax *Tensor, x *Tensor, csPrev *Tensor, hPrev *Tensor, w 
 // BroadcastArgs: The shape to which two shapes broadcast.
 func BroadcastArgs(s0 *Tensor, s1 *Tensor) *Tensor {
 	return single("BroadcastArgs", Attrs{}, s0, s1)
-}
-
-// BroadcastGradientArgs: The axes along which each of two shapes is broadcast to meet the other.
-func BroadcastGradientArgs(s0 *Tensor, s1 *Tensor) (r0Out *Tensor, r1Out *Tensor) {
-	results := several("BroadcastGradientArgs", Attrs{}, s0, s1)
-	return results.next(), results.next()
 }
 
 // BroadcastTo: Repeats a tensor to a shape, as NumPy would.
@@ -399,11 +367,6 @@ func ClipByValue(t *Tensor, clipValueMin *Tensor, clipValueMax *Tensor) *Tensor 
 	return single("ClipByValue", Attrs{}, t, clipValueMin, clipValueMax)
 }
 
-// CollectivePermute: The input of the replica that sends here, or else zeros.
-func CollectivePermute(input *Tensor, sourceTargetPairs *Tensor) *Tensor {
-	return single("CollectivePermute", Attrs{}, input, sourceTargetPairs)
-}
-
 // CombinedNonMaxSuppression: Non-max suppression for each class of each image, keeping the best of all classes.
 //
 // Optional attributes: pad_per_class, clip_boxes.
@@ -431,12 +394,6 @@ func Concat(concatDim *Tensor, values []*Tensor) *Tensor {
 	return single("Concat", Attrs{}, slices.Concat([]*Tensor{concatDim}, values)...)
 }
 
-// ConcatOffset: Where each of several shapes starts in their concatenation.
-func ConcatOffset(concatDim *Tensor, shape []*Tensor) []*Tensor {
-	results := several("ConcatOffset", Attrs{}, slices.Concat([]*Tensor{concatDim}, shape)...)
-	return results.run(len(shape))
-}
-
 // ConcatV2: Joins tensors along an axis.
 func ConcatV2(values []*Tensor, axis *Tensor) *Tensor {
 	return single("ConcatV2", Attrs{}, slices.Concat(values, []*Tensor{axis})...)
@@ -459,13 +416,6 @@ func Conv2D(input *Tensor, filter *Tensor, strides []int, padding string, attrs 
 	return single("Conv2D", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), input, filter)
 }
 
-// Conv2DBackpropFilter: The gradient of a convolution's filter.
-//
-// Optional attributes: use_cudnn_on_gpu, explicit_paddings, data_format, dilations.
-func Conv2DBackpropFilter(input *Tensor, filterSizes *Tensor, outBackprop *Tensor, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("Conv2DBackpropFilter", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), input, filterSizes, outBackprop)
-}
-
 // Conv2DBackpropInput: The gradient of a convolution's input.
 //
 // Optional attributes: use_cudnn_on_gpu, explicit_paddings, data_format, dilations.
@@ -478,13 +428,6 @@ func Conv2DBackpropInput(inputSizes *Tensor, filter *Tensor, outBackprop *Tensor
 // Optional attributes: data_format, dilations.
 func Conv3D(input *Tensor, filter *Tensor, strides []int, padding string, attrs ...Attrs) *Tensor {
 	return single("Conv3D", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), input, filter)
-}
-
-// Conv3DBackpropFilterV2: The gradient of a convolution's filter.
-//
-// Optional attributes: data_format, dilations.
-func Conv3DBackpropFilterV2(input *Tensor, filterSizes *Tensor, outBackprop *Tensor, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("Conv3DBackpropFilterV2", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), input, filterSizes, outBackprop)
 }
 
 // Conv3DBackpropInputV2: The gradient of a convolution's input.
@@ -514,11 +457,6 @@ func CropAndResize(image *Tensor, boxes *Tensor, boxInd *Tensor, cropSize *Tenso
 // Cross: The cross products of vectors of three elements.
 func Cross(a *Tensor, b *Tensor) *Tensor {
 	return single("Cross", Attrs{}, a, b)
-}
-
-// CrossReplicaSum: The sum over the group.
-func CrossReplicaSum(input *Tensor, groupAssignment *Tensor) *Tensor {
-	return single("CrossReplicaSum", Attrs{}, input, groupAssignment)
 }
 
 // Cumprod: Running products.
@@ -617,11 +555,6 @@ func DecodeWav(contents *Tensor, attrs ...Attrs) (audioOut *Tensor, sampleRateOu
 	return results.next(), results.next()
 }
 
-// DeepCopy: A copy of its input.
-func DeepCopy(x *Tensor) *Tensor {
-	return single("DeepCopy", Attrs{}, x)
-}
-
 // DenseBincount: Bincount of a vector, or of each row of a matrix.
 //
 // Optional attributes: binary_output.
@@ -641,13 +574,6 @@ func DepthToSpace(input *Tensor, blockSize int, attrs ...Attrs) *Tensor {
 // Optional attributes: explicit_paddings, data_format, dilations.
 func DepthwiseConv2dNative(input *Tensor, filter *Tensor, strides []int, padding string, attrs ...Attrs) *Tensor {
 	return single("DepthwiseConv2dNative", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), input, filter)
-}
-
-// DepthwiseConv2dNativeBackpropFilter: The gradient of a convolution's filter.
-//
-// Optional attributes: explicit_paddings, data_format, dilations.
-func DepthwiseConv2dNativeBackpropFilter(input *Tensor, filterSizes *Tensor, outBackprop *Tensor, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("DepthwiseConv2dNativeBackpropFilter", Attrs{}.With("strides", strides).With("padding", padding).merged(attrs), input, filterSizes, outBackprop)
 }
 
 // DepthwiseConv2dNativeBackpropInput: The gradient of a convolution's input.
@@ -713,11 +639,6 @@ func Einsum(inputs []*Tensor, equation string) *Tensor {
 // Elu: exp(x)-1 below zero, or else x.
 func Elu(features *Tensor) *Tensor {
 	return single("Elu", Attrs{}, features)
-}
-
-// EluGrad: The gradient of Elu, from its outputs.
-func EluGrad(gradients *Tensor, outputs *Tensor) *Tensor {
-	return single("EluGrad", Attrs{}, gradients, outputs)
 }
 
 // Empty: A tensor of zeros.
@@ -857,30 +778,6 @@ func FusedBatchNorm(x *Tensor, scale *Tensor, offset *Tensor, mean *Tensor, vari
 	return results.next(), results.next(), results.next(), results.next(), results.next()
 }
 
-// FusedBatchNormGrad: The gradients of a batch normalization.
-//
-// Optional attributes: epsilon, data_format, is_training.
-func FusedBatchNormGrad(yBackprop *Tensor, x *Tensor, scale *Tensor, reserveSpace1 *Tensor, reserveSpace2 *Tensor, attrs ...Attrs) (xBackpropOut *Tensor, scaleBackpropOut *Tensor, offsetBackpropOut *Tensor, reserveSpace3Out *Tensor, reserveSpace4Out *Tensor) {
-	results := several("FusedBatchNormGrad", Attrs{}.merged(attrs), yBackprop, x, scale, reserveSpace1, reserveSpace2)
-	return results.next(), results.next(), results.next(), results.next(), results.next()
-}
-
-// FusedBatchNormGradV2: The gradients of a batch normalization.
-//
-// Optional attributes: epsilon, data_format, is_training.
-func FusedBatchNormGradV2(yBackprop *Tensor, x *Tensor, scale *Tensor, reserveSpace1 *Tensor, reserveSpace2 *Tensor, attrs ...Attrs) (xBackpropOut *Tensor, scaleBackpropOut *Tensor, offsetBackpropOut *Tensor, reserveSpace3Out *Tensor, reserveSpace4Out *Tensor) {
-	results := several("FusedBatchNormGradV2", Attrs{}.merged(attrs), yBackprop, x, scale, reserveSpace1, reserveSpace2)
-	return results.next(), results.next(), results.next(), results.next(), results.next()
-}
-
-// FusedBatchNormGradV3: The gradients of a batch normalization.
-//
-// Optional attributes: epsilon, data_format, is_training.
-func FusedBatchNormGradV3(yBackprop *Tensor, x *Tensor, scale *Tensor, reserveSpace1 *Tensor, reserveSpace2 *Tensor, reserveSpace3 *Tensor, attrs ...Attrs) (xBackpropOut *Tensor, scaleBackpropOut *Tensor, offsetBackpropOut *Tensor, reserveSpace4Out *Tensor, reserveSpace5Out *Tensor) {
-	results := several("FusedBatchNormGradV3", Attrs{}.merged(attrs), yBackprop, x, scale, reserveSpace1, reserveSpace2, reserveSpace3)
-	return results.next(), results.next(), results.next(), results.next(), results.next()
-}
-
 // FusedBatchNormV2: Normalizes each channel by the given statistics or, if is_training, by those of the batch.
 //
 // Optional attributes: epsilon, exponential_avg_factor, data_format, is_training.
@@ -932,11 +829,6 @@ func Greater(x *Tensor, y *Tensor) *Tensor {
 // GreaterEqual: x>=y.
 func GreaterEqual(x *Tensor, y *Tensor) *Tensor {
 	return single("GreaterEqual", Attrs{}, x, y)
-}
-
-// GuaranteeConst: Its input, which is promised not to change.
-func GuaranteeConst(input *Tensor) *Tensor {
-	return single("GuaranteeConst", Attrs{}, input)
 }
 
 // HSVToRGB: The inverse of RGBToHSV.
@@ -1044,11 +936,6 @@ func Inv(x *Tensor) *Tensor {
 	return single("Inv", Attrs{}, x)
 }
 
-// InvGrad: The gradient of Inv, from its result.
-func InvGrad(y *Tensor, dy *Tensor) *Tensor {
-	return single("InvGrad", Attrs{}, y, dy)
-}
-
 // Invert: Flips every bit.
 func Invert(x *Tensor) *Tensor {
 	return single("Invert", Attrs{}, x)
@@ -1099,13 +986,6 @@ func LSTMBlockCell(x *Tensor, csPrev *Tensor, hPrev *Tensor, w *Tensor, wci *Ten
 // Optional attributes: alpha.
 func LeakyRelu(features *Tensor, attrs ...Attrs) *Tensor {
 	return single("LeakyRelu", Attrs{}.merged(attrs), features)
-}
-
-// LeakyReluGrad: The gradient of LeakyRelu, from its features.
-//
-// Optional attributes: alpha.
-func LeakyReluGrad(gradients *Tensor, features *Tensor, attrs ...Attrs) *Tensor {
-	return single("LeakyReluGrad", Attrs{}.merged(attrs), gradients, features)
 }
 
 // LeftShift: Shifts left by y, clamped to the type's width less one.
@@ -1302,27 +1182,6 @@ func MaxPool3D(input *Tensor, ksize []int, strides []int, padding string, attrs 
 	return single("MaxPool3D", Attrs{}.With("ksize", ksize).With("strides", strides).With("padding", padding).merged(attrs), input)
 }
 
-// MaxPool3DGrad: Sends each gradient to the first greatest element of its window.
-//
-// Optional attributes: data_format.
-func MaxPool3DGrad(origInput *Tensor, origOutput *Tensor, grad *Tensor, ksize []int, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("MaxPool3DGrad", Attrs{}.With("ksize", ksize).With("strides", strides).With("padding", padding).merged(attrs), origInput, origOutput, grad)
-}
-
-// MaxPoolGrad: Sends each gradient to the first greatest element of its window.
-//
-// Optional attributes: explicit_paddings, data_format.
-func MaxPoolGrad(origInput *Tensor, origOutput *Tensor, grad *Tensor, ksize []int, strides []int, padding string, attrs ...Attrs) *Tensor {
-	return single("MaxPoolGrad", Attrs{}.With("ksize", ksize).With("strides", strides).With("padding", padding).merged(attrs), origInput, origOutput, grad)
-}
-
-// MaxPoolGradV2: The gradient of MaxPoolV2.
-//
-// Optional attributes: data_format.
-func MaxPoolGradV2(origInput *Tensor, origOutput *Tensor, grad *Tensor, ksize *Tensor, strides *Tensor, padding string, attrs ...Attrs) *Tensor {
-	return single("MaxPoolGradV2", Attrs{}.With("padding", padding).merged(attrs), origInput, origOutput, grad, ksize, strides)
-}
-
 // MaxPoolV2: MaxPool with its window as operands.
 //
 // Optional attributes: data_format.
@@ -1510,11 +1369,6 @@ func ParseSingleExample(serialized *Tensor, denseDefaults []*Tensor, numSparse i
 	return results.run(numSparse), results.run(len(sparseTypes)), results.run(numSparse), results.run(len(denseDefaults))
 }
 
-// PlaceholderWithDefault: Its input, when it is not fed.
-func PlaceholderWithDefault(input *Tensor, shape tensor.Shape) *Tensor {
-	return single("PlaceholderWithDefault", Attrs{}.With("shape", shape), input)
-}
-
 // Polygamma: The x-th derivative of Digamma at y.
 func Polygamma(a *Tensor, x *Tensor) *Tensor {
 	return single("Polygamma", Attrs{}, a, x)
@@ -1700,11 +1554,6 @@ func Reciprocal(x *Tensor) *Tensor {
 	return single("Reciprocal", Attrs{}, x)
 }
 
-// ReciprocalGrad: The gradient of Reciprocal, from its result.
-func ReciprocalGrad(y *Tensor, dy *Tensor) *Tensor {
-	return single("ReciprocalGrad", Attrs{}, y, dy)
-}
-
 // ReduceJoin: Joins the strings along axes, of which the first listed varies fastest.
 //
 // Optional attributes: keep_dims, separator.
@@ -1734,16 +1583,6 @@ func Relu6(features *Tensor) *Tensor {
 	return single("Relu6", Attrs{}, features)
 }
 
-// Relu6Grad: The gradient of Relu6, from its features.
-func Relu6Grad(gradients *Tensor, features *Tensor) *Tensor {
-	return single("Relu6Grad", Attrs{}, gradients, features)
-}
-
-// ReluGrad: The gradient of Relu, from its features.
-func ReluGrad(gradients *Tensor, features *Tensor) *Tensor {
-	return single("ReluGrad", Attrs{}, gradients, features)
-}
-
 // Reshape: The same elements in another shape. One size may be -1, for what is left.
 func Reshape(tensorArg *Tensor, shape *Tensor) *Tensor {
 	return single("Reshape", Attrs{}, tensorArg, shape)
@@ -1770,25 +1609,11 @@ func ResizeBilinear(images *Tensor, size *Tensor, attrs ...Attrs) *Tensor {
 	return single("ResizeBilinear", Attrs{}.merged(attrs), images, size)
 }
 
-// ResizeBilinearGrad: The gradient of ResizeBilinear.
-//
-// Optional attributes: align_corners, half_pixel_centers.
-func ResizeBilinearGrad(grads *Tensor, originalImage *Tensor, attrs ...Attrs) *Tensor {
-	return single("ResizeBilinearGrad", Attrs{}.merged(attrs), grads, originalImage)
-}
-
 // ResizeNearestNeighbor: Resizes by copying the nearest pixel.
 //
 // Optional attributes: align_corners, half_pixel_centers.
 func ResizeNearestNeighbor(images *Tensor, size *Tensor, attrs ...Attrs) *Tensor {
 	return single("ResizeNearestNeighbor", Attrs{}.merged(attrs), images, size)
-}
-
-// ResizeNearestNeighborGrad: The gradient of ResizeNearestNeighbor.
-//
-// Optional attributes: align_corners, half_pixel_centers.
-func ResizeNearestNeighborGrad(grads *Tensor, size *Tensor, attrs ...Attrs) *Tensor {
-	return single("ResizeNearestNeighborGrad", Attrs{}.merged(attrs), grads, size)
 }
 
 // Reverse: Reverses the axes for which dims holds.
@@ -1831,11 +1656,6 @@ func Round(x *Tensor) *Tensor {
 // Rsqrt: 1/sqrt(x).
 func Rsqrt(x *Tensor) *Tensor {
 	return single("Rsqrt", Attrs{}, x)
-}
-
-// RsqrtGrad: The gradient of Rsqrt, from its result.
-func RsqrtGrad(y *Tensor, dy *Tensor) *Tensor {
-	return single("RsqrtGrad", Attrs{}, y, dy)
 }
 
 // ScaleAndTranslate: Resizes with a sampling kernel, which antialias widens when shrinking.
@@ -1920,11 +1740,6 @@ func Selu(features *Tensor) *Tensor {
 	return single("Selu", Attrs{}, features)
 }
 
-// SeluGrad: The gradient of Selu, from its outputs.
-func SeluGrad(gradients *Tensor, outputs *Tensor) *Tensor {
-	return single("SeluGrad", Attrs{}, gradients, outputs)
-}
-
 // Shape: The sizes of a tensor.
 //
 // Optional attributes: out_type.
@@ -1943,11 +1758,6 @@ func ShapeN(input []*Tensor, attrs ...Attrs) []*Tensor {
 // Sigmoid: 1/(1+exp(-x)).
 func Sigmoid(x *Tensor) *Tensor {
 	return single("Sigmoid", Attrs{}, x)
-}
-
-// SigmoidGrad: The gradient of Sigmoid, from its result.
-func SigmoidGrad(y *Tensor, dy *Tensor) *Tensor {
-	return single("SigmoidGrad", Attrs{}, y, dy)
 }
 
 // Sign: x/|x|, or 0 for 0.
@@ -1977,11 +1787,6 @@ func Slice(input *Tensor, begin *Tensor, size *Tensor) *Tensor {
 	return single("Slice", Attrs{}, input, begin, size)
 }
 
-// Snapshot: A copy of its input.
-func Snapshot(input *Tensor) *Tensor {
-	return single("Snapshot", Attrs{}, input)
-}
-
 // Softmax: Exponentials that sum to one.
 func Softmax(logits *Tensor) *Tensor {
 	return single("Softmax", Attrs{}, logits)
@@ -1998,19 +1803,9 @@ func Softplus(features *Tensor) *Tensor {
 	return single("Softplus", Attrs{}, features)
 }
 
-// SoftplusGrad: The gradient of Softplus, from its features.
-func SoftplusGrad(gradients *Tensor, features *Tensor) *Tensor {
-	return single("SoftplusGrad", Attrs{}, gradients, features)
-}
-
 // Softsign: x/(1+|x|).
 func Softsign(features *Tensor) *Tensor {
 	return single("Softsign", Attrs{}, features)
-}
-
-// SoftsignGrad: The gradient of Softsign, from its features.
-func SoftsignGrad(gradients *Tensor, features *Tensor) *Tensor {
-	return single("SoftsignGrad", Attrs{}, gradients, features)
 }
 
 // SpaceToBatch: SpaceToBatchND on squares of block_size.
@@ -2227,11 +2022,6 @@ func Sqrt(x *Tensor) *Tensor {
 	return single("Sqrt", Attrs{}, x)
 }
 
-// SqrtGrad: The gradient of Sqrt, from its result.
-func SqrtGrad(y *Tensor, dy *Tensor) *Tensor {
-	return single("SqrtGrad", Attrs{}, y, dy)
-}
-
 // Square: x*x.
 func Square(x *Tensor) *Tensor {
 	return single("Square", Attrs{}, x)
@@ -2260,12 +2050,6 @@ func StatelessMultinomial(logits *Tensor, numSamples *Tensor, seed *Tensor, attr
 func StatelessRandomGetKeyCounter(seed *Tensor) (keyOut *Tensor, counterOut *Tensor) {
 	results := several("StatelessRandomGetKeyCounter", Attrs{}, seed)
 	return results.next(), results.next()
-}
-
-// StatelessRandomGetKeyCounterAlg: The key and the counter that a seed stands for.
-func StatelessRandomGetKeyCounterAlg(seed *Tensor) (keyOut *Tensor, counterOut *Tensor, algOut *Tensor) {
-	results := several("StatelessRandomGetKeyCounterAlg", Attrs{}, seed)
-	return results.next(), results.next(), results.next()
 }
 
 // StatelessRandomNormal: Floats of mean 0 and variance 1.
@@ -2361,13 +2145,6 @@ func StopGradient(input *Tensor) *Tensor {
 // Optional attributes: begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask.
 func StridedSlice(input *Tensor, begin *Tensor, end *Tensor, strides *Tensor, attrs ...Attrs) *Tensor {
 	return single("StridedSlice", Attrs{}.merged(attrs), input, begin, end, strides)
-}
-
-// StridedSliceGrad: Zeros of a shape, with dy where StridedSlice would read.
-//
-// Optional attributes: begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask.
-func StridedSliceGrad(shape *Tensor, begin *Tensor, end *Tensor, strides *Tensor, dy *Tensor, attrs ...Attrs) *Tensor {
-	return single("StridedSliceGrad", Attrs{}.merged(attrs), shape, begin, end, strides, dy)
 }
 
 // StringFormat: A template with a summary of a tensor for each placeholder.
@@ -2491,11 +2268,6 @@ func Tanh(x *Tensor) *Tensor {
 	return single("Tanh", Attrs{}, x)
 }
 
-// TanhGrad: The gradient of Tanh, from its result.
-func TanhGrad(y *Tensor, dy *Tensor) *Tensor {
-	return single("TanhGrad", Attrs{}, y, dy)
-}
-
 // TensorScatterAdd: Adds updates to slices of a tensor.
 //
 // Optional attributes: bad_indices_policy.
@@ -2541,11 +2313,6 @@ func TensorStridedSliceUpdate(input *Tensor, begin *Tensor, end *Tensor, strides
 // Tile: Repeats a whole tensor along each axis.
 func Tile(input *Tensor, multiples *Tensor) *Tensor {
 	return single("Tile", Attrs{}, input, multiples)
-}
-
-// ToBool: Whether a scalar is not zero, or whether any other tensor has elements.
-func ToBool(input *Tensor) *Tensor {
-	return single("ToBool", Attrs{}, input)
 }
 
 // TopK: TopKV2 with k as an attribute.
@@ -2703,47 +2470,6 @@ func Where(input *Tensor) *Tensor {
 // Xdivy: x/y, or 0 where x is 0.
 func Xdivy(x *Tensor, y *Tensor) *Tensor {
 	return single("Xdivy", Attrs{}, x, y)
-}
-
-// XlaAllReduce: Combines the group's inputs by reduce_op.
-func XlaAllReduce(input *Tensor, groupAssignment *Tensor, reduceOp string, mode string) *Tensor {
-	return single("XlaAllReduce", Attrs{}.With("reduce_op", reduceOp).With("mode", mode), input, groupAssignment)
-}
-
-// XlaCallModule: Runs the main function of the StableHLO portable artifact in module.
-//
-// Optional attributes: dim_args_spec, platforms, function_list, has_token_input_output, disabled_checks.
-func XlaCallModule(args []*Tensor, version int, module string, sout []tensor.Shape, tout []tensor.DType, attrs ...Attrs) []*Tensor {
-	results := several("XlaCallModule", Attrs{}.With("version", version).With("module", module).With("Sout", sout).With("Tout", tout).merged(attrs), slices.Concat(args)...)
-	return results.run(len(tout))
-}
-
-// XlaDynamicUpdateSlice: The input with update written at indices, which are clamped so that it fits.
-func XlaDynamicUpdateSlice(input *Tensor, update *Tensor, indices *Tensor) *Tensor {
-	return single("XlaDynamicUpdateSlice", Attrs{}, input, update, indices)
-}
-
-// XlaOptimizationBarrier: Its inputs.
-func XlaOptimizationBarrier(input []*Tensor) []*Tensor {
-	results := several("XlaOptimizationBarrier", Attrs{}, slices.Concat(input)...)
-	return results.run(len(input))
-}
-
-// XlaSetBound: Its input, which is at most bound.
-func XlaSetBound(input *Tensor, bound *Tensor) *Tensor {
-	return single("XlaSetBound", Attrs{}, input, bound)
-}
-
-// XlaSetDynamicDimensionSize: The first size elements along the axis dim_index; the others are padding.
-func XlaSetDynamicDimensionSize(input *Tensor, dimIndex *Tensor, size *Tensor) *Tensor {
-	return single("XlaSetDynamicDimensionSize", Attrs{}, input, dimIndex, size)
-}
-
-// XlaSharding: Its input, which is spread over cores as sharding says.
-//
-// Optional attributes: sharding, unspecified_dims.
-func XlaSharding(input *Tensor, attrs ...Attrs) *Tensor {
-	return single("XlaSharding", Attrs{}.merged(attrs), input)
 }
 
 // Xlog1py: x*ln(1+y), or 0 where x is 0.

@@ -1,52 +1,103 @@
 package eager
 
-import "math"
+import (
+	"cmp"
+	"math"
 
-// Optimizer is a rule by which a [Trainer] changes variables. The formulas are those of Keras.
+	"github.com/tensorlathe/lathe/internal/diag"
+)
+
+// Optimizer is a rule by which a [Trainer] changes variables. The formulas and the defaults are those of
+// Keras. Its methods return a changed copy, and [NewTrainer] refuses a setting that makes no sense.
 type Optimizer struct {
-	rate  float64
-	slots int // How many tensors it keeps beside each variable.
-	// scale returns what the rate is multiplied by at a step, counted from 1.
-	scale func(step int) float64
-	// update returns the variable, and then its slots.
-	update func(rate, scaled, variable, gradient *Tensor, slots []*Tensor) []*Tensor
+	name                  string
+	rate, momentum, decay float64
+	beta1, beta2, epsilon float64
+	fault                 error
 }
 
-// SGD returns gradient descent, with momentum unless that is 0.
-func SGD(rate, momentum float64) Optimizer {
-	o := Optimizer{rate: rate, scale: func(int) float64 { return 1 }}
-	if momentum != 0 {
-		o.slots = 1
-	}
-	o.update = func(rate, _, variable, gradient *Tensor, slots []*Tensor) []*Tensor {
-		if momentum == 0 {
-			return []*Tensor{Sub(variable, Mul(rate, gradient))}
-		}
-		velocity := Sub(Mul(slots[0], variable.Like(momentum)), Mul(rate, gradient))
-		return []*Tensor{AddV2(variable, velocity), velocity}
+const sgd, adam = "SGD", "Adam"
+
+// SGD returns gradient descent with this learning rate.
+func SGD(rate float64) Optimizer { return Optimizer{name: sgd, rate: rate} }
+
+// Adam returns Adam with this learning rate, betas of 0.9 and 0.999, and an epsilon of 1e-7.
+func Adam(rate float64) Optimizer {
+	return Optimizer{name: adam, rate: rate, beta1: 0.9, beta2: 0.999, epsilon: 1e-7}
+}
+
+// WithMomentum gives SGD a momentum, from 0 to 1.
+func (o Optimizer) WithMomentum(momentum float64) Optimizer {
+	o.momentum = momentum
+	return o.checked(o.name == sgd && momentum >= 0 && momentum <= 1, "WithMomentum is for SGD, and takes 0 to 1")
+}
+
+// WithBetas sets how slowly Adam forgets the gradients and their squares. Each is at least 0 and less than 1.
+func (o Optimizer) WithBetas(first, second float64) Optimizer {
+	o.beta1, o.beta2 = first, second
+	return o.checked(o.name == adam && min(first, second) >= 0 && max(first, second) < 1, "WithBetas is for Adam, and takes numbers from 0 to less than 1")
+}
+
+// WithEpsilon sets the positive number that keeps Adam from dividing by zero.
+func (o Optimizer) WithEpsilon(epsilon float64) Optimizer {
+	o.epsilon = epsilon
+	return o.checked(o.name == adam && epsilon > 0 && isAmount(epsilon), "WithEpsilon is for Adam, and takes a positive number")
+}
+
+// WithWeightDecay has each step first shrink the variables by the rate times decay. It makes AdamW of Adam.
+func (o Optimizer) WithWeightDecay(decay float64) Optimizer {
+	o.decay = decay
+	return o.checked(isAmount(decay), "WithWeightDecay takes a finite number that is not negative")
+}
+
+func isAmount(x float64) bool { return x >= 0 && !math.IsInf(x, 0) }
+
+func (o Optimizer) checked(ok bool, rule string) Optimizer {
+	if !ok && o.fault == nil {
+		o.fault = diag.Errorf("%s", rule)
 	}
 	return o
 }
 
-// Adam returns AdamW(rate, 0.9, 0.999, 1e-7, 0).
-func Adam(rate float64) Optimizer { return AdamW(rate, 0.9, 0.999, 1e-7, 0) }
-
-// AdamW returns Adam with all its settings. Each step also shrinks the variables by rate times decay.
-func AdamW(rate, beta1, beta2, epsilon, decay float64) Optimizer {
-	return Optimizer{
-		rate: rate, slots: 2,
-		scale: func(step int) float64 {
-			return math.Sqrt(1-math.Pow(beta2, float64(step))) / (1 - math.Pow(beta1, float64(step)))
-		},
-		update: func(rate, scaled, variable, gradient *Tensor, slots []*Tensor) []*Tensor {
-			averaged := func(mean, value *Tensor, beta float64) *Tensor {
-				return AddV2(mean, Mul(Sub(value, mean), mean.Like(1-beta)))
-			}
-			mean, square := averaged(slots[0], gradient, beta1), averaged(slots[1], Square(gradient), beta2)
-			if decay != 0 {
-				variable = Sub(variable, Mul(variable, Mul(rate, rate.Like(decay))))
-			}
-			return []*Tensor{Sub(variable, RealDiv(Mul(mean, scaled), AddV2(Sqrt(square), square.Like(epsilon)))), mean, square}
-		},
+// err returns what is wrong with the settings. The rate may change between steps.
+func (o Optimizer) err() error {
+	if !isAmount(o.rate) {
+		return cmp.Or[error](o.fault, diag.Errorf("the learning rate is %v, but must be finite and not negative", o.rate))
 	}
+	return o.fault
+}
+
+// slots returns how many tensors the optimizer keeps beside each variable.
+func (o Optimizer) slots() int {
+	switch {
+	case o.name == adam:
+		return 2
+	case o.momentum != 0:
+		return 1
+	}
+	return 0
+}
+
+// scaledRate returns the rate at a step, counted from 1, with Adam's correction for its start from zero.
+func (o Optimizer) scaledRate(step int) float64 {
+	return o.rate * math.Sqrt(1-math.Pow(o.beta2, float64(step))) / (1 - math.Pow(o.beta1, float64(step)))
+}
+
+// update returns the variable, and then its slots.
+func (o Optimizer) update(rate, scaled, variable, gradient *Tensor, slots []*Tensor) []*Tensor {
+	if o.decay != 0 {
+		variable = Sub(variable, Mul(variable, Mul(rate, rate.Like(o.decay))))
+	}
+	switch {
+	case o.name == adam:
+		averaged := func(mean, value *Tensor, beta float64) *Tensor {
+			return AddV2(mean, Mul(Sub(value, mean), mean.Like(1-beta)))
+		}
+		mean, square := averaged(slots[0], gradient, o.beta1), averaged(slots[1], Square(gradient), o.beta2)
+		return []*Tensor{Sub(variable, RealDiv(Mul(mean, scaled), AddV2(Sqrt(square), square.Like(o.epsilon)))), mean, square}
+	case o.momentum != 0:
+		velocity := Sub(Mul(slots[0], variable.Like(o.momentum)), Mul(rate, gradient))
+		return []*Tensor{AddV2(variable, velocity), velocity}
+	}
+	return []*Tensor{Sub(variable, Mul(rate, gradient))}
 }

@@ -44,7 +44,10 @@ type Trainer struct {
 // NewTrainer returns a trainer that starts from the model's present state. Close it when it is done.
 func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *Trainer, err error) {
 	defer diag.Catch(&err)
-	diag.Require(model != nil && training.Loss != nil && training.Optimizer.update != nil, "training needs a model, a Loss and an Optimizer")
+	diag.Require(model != nil && training.Loss != nil && training.Optimizer.name != "", "training needs a model, a Loss and an Optimizer")
+	if err := training.Optimizer.err(); err != nil {
+		return nil, err
+	}
 	key := diag.Must(model.Signature(training.Signature)).Key()
 	fork := diag.Must(executor.Of(model).Fork())
 	defer func() {
@@ -57,7 +60,7 @@ func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *
 		return nil, diag.Errorf("the signature %q has no variable to train", key).Fix("load a SavedModel, whose weights are variables, and let Trains choose some")
 	}
 	values := fork.Variables()
-	for slot := range 1 + training.Optimizer.slots {
+	for slot := range 1 + training.Optimizer.slots() {
 		for _, name := range t.forward.variables {
 			value := values[name].Must()
 			if slot > 0 {
@@ -129,8 +132,11 @@ func (t *Trainer) Step(ctx context.Context, inputs, targets lathe.Tensors) (loss
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	defer diag.Catch(&err)
-	rate := t.training.Optimizer.rate
-	rates := []*Tensor{t.device.From(tensor.Scalar(rate)), t.device.From(tensor.Scalar(rate * t.training.Optimizer.scale(t.steps+1)))}
+	optimizer := t.training.Optimizer
+	if err := optimizer.err(); err != nil {
+		return 0, err
+	}
+	rates := []*Tensor{t.device.From(tensor.Scalar(optimizer.rate)), t.device.From(tensor.Scalar(optimizer.scaledRate(t.steps + 1)))}
 	args := slices.Concat(t.state, t.batch(ctx, inputs, targets), rates)
 	results := diag.Must(t.step(args...))
 	if loss = number(results[len(t.state)]); math.IsNaN(loss) || math.IsInf(loss, 0) {

@@ -84,7 +84,7 @@ func TestNetworksTrainAsInTensorFlow(t *testing.T) {
 			if count := n.compare(t, gradients, "gradient"); count != len(gradients) {
 				t.Errorf("%d variables are trained, want %d", len(gradients), count)
 			}
-			for kind, optimizer := range map[string]eager.Optimizer{"sgd": eager.SGD(0.05, 0.9), "adam": eager.AdamW(0.01, 0.9, 0.999, 1e-3, 0.1)} {
+			for kind, optimizer := range map[string]eager.Optimizer{"sgd": eager.SGD(0.05).WithMomentum(0.9), "adam": eager.Adam(0.01).WithEpsilon(1e-3).WithWeightDecay(0.1)} {
 				trainer := n.trainer(t, eager.Training{Optimizer: optimizer})
 				for range 3 {
 					diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
@@ -108,7 +108,7 @@ func TestNetworksTrainAsInTensorFlow(t *testing.T) {
 func TestOnlyChosenVariablesChangeAndOnlyInTheTrainer(t *testing.T) {
 	n := loadNetwork(t, "testdata/mlp")
 	before, isBias := diag.Must(n.Variables()), func(name string) bool { return strings.Contains(name, "bias") }
-	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(0.1, 0), Trains: isBias})
+	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(0.1), Trains: isBias})
 	first := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
 	trainer.SetRate(0)
 	if second := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)); second >= first || second != diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)) {
@@ -118,6 +118,27 @@ func TestOnlyChosenVariablesChangeAndOnlyInTheTrainer(t *testing.T) {
 		if value.Equal(before[name]) == isBias(name) || !diag.Must(n.Variables())[name].Equal(before[name]) {
 			t.Errorf("%s goes from %v to %v", name, before[name], value)
 		}
+	}
+}
+
+func TestSenselessSettingsAreRefused(t *testing.T) {
+	n := loadNetwork(t, "testdata/mlp")
+	for want, optimizer := range map[string]eager.Optimizer{
+		"and an Optimizer":        {},
+		"rate is NaN":             eager.SGD(math.NaN()),
+		"WithMomentum is for SGD": eager.Adam(1).WithMomentum(0.9),
+		"WithBetas":               eager.Adam(1).WithBetas(0.9, 1).WithEpsilon(1),
+		"WithEpsilon":             eager.Adam(1).WithEpsilon(0),
+		"WithWeightDecay":         eager.SGD(1).WithWeightDecay(-1),
+	} {
+		if _, err := eager.NewTrainer(t.Context(), n.Model, eager.Training{Loss: crossEntropy, Optimizer: optimizer}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(1)})
+	trainer.SetRate(math.Inf(1))
+	if _, err := trainer.Step(t.Context(), n.inputs, n.targets); err == nil {
+		t.Error("a step is taken at an infinite rate")
 	}
 }
 

@@ -4,8 +4,10 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"regexp"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -22,7 +24,8 @@ func (c *eagerContext) free() { c.device.Close() }
 //export TFE_NewContext
 func TFE_NewContext(o *C.const_ContextOptions, status *C.TF_Status) *C.TFE_Context {
 	defer catch(status)
-	return (*C.TFE_Context)(wrap(&eagerContext{diag.Must(eager.Open(context.Background(), lathe.CPU(), unwrap[options](unsafe.Pointer(o)).threads))}))
+	threads := cmp.Or(unwrap[options](unsafe.Pointer(o)).threads, runtime.GOMAXPROCS(0))
+	return (*C.TFE_Context)(wrap(&eagerContext{diag.Must(eager.Open(context.Background(), lathe.WithThreads(threads)))}))
 }
 
 //export TFE_DeleteContext
@@ -39,7 +42,9 @@ func checkDevice(name *C.const_char) {
 }
 
 // outside holds the handles that are made with no context. It runs no op.
-var outside = sync.OnceValue(func() *eager.Device { return diag.Must(eager.Open(context.Background(), lathe.Reference(), 1)) })
+var outside = sync.OnceValue(func() *eager.Device {
+	return diag.Must(eager.Open(context.Background(), lathe.WithDevice(lathe.Reference())))
+})
 
 type handle struct {
 	*eager.Tensor

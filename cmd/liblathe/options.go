@@ -17,13 +17,16 @@ type options struct{ threads int }
 // threadsField is the number of ConfigProto's intra_op_parallelism_threads.
 const threadsField = 2
 
+// mostThreads is what lathe.WithThreads allows.
+const mostThreads = 1024
+
 func (o *options) configure(config []byte) {
 	for len(config) > 0 {
 		number, kind, size := protowire.ConsumeField(config)
 		diag.Require(size > 0, "the ConfigProto does not parse")
 		if number == threadsField && kind == protowire.VarintType {
 			threads, _ := protowire.ConsumeVarint(config[1:size])
-			o.threads = max(int(int32(threads)), 0)
+			o.threads = min(max(int(int32(threads)), 0), mostThreads)
 		}
 		config = config[size:]
 	}

@@ -4,14 +4,17 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"testing"
 
 	"github.com/tensorlathe/lathe/internal/autodiff"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/gradient"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/fixture"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
@@ -101,6 +104,23 @@ func (p program) loop() *ir.Value {
 	})[0]
 }
 
+func (p program) choice() *ir.Value {
+	x, y := p.signed(3), p.signed(3)
+	side := func(v *ir.Value) *ir.Block {
+		return p.Region(nil, func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{b.Mul(b.Sin(v), x)} })
+	}
+	return p.Create(ir.State{Def: hlo.If, Operands: []*ir.Value{p.Lt(p.in(), p.in())}, Regions: []*ir.Block{side(x), side(y)}}).Out(0)
+}
+
+// custom has the true gradient of exp as its own, which reads the result as a second derivative needs it.
+func (p program) custom() *ir.Value {
+	x, region := p.signed(3), ir.NewBlock()
+	y, b := p.Exp(x), hlo.Builder{Builder: p.Within(region)}
+	b.Create(ir.State{Def: tf.Yield, Operands: []*ir.Value{b.Mul(b.Make(gradient.Seed, ir.Attrs{"index": 0}, y), y)}})
+	operands := []*ir.Value{y, x}
+	return p.Create(ir.State{Def: gradient.Custom, Operands: operands, Results: ir.Types(operands), Regions: []*ir.Block{region}}).Out(0)
+}
+
 type builder = func(p program) *ir.Value
 
 func programs() map[string]builder {
@@ -137,6 +157,14 @@ func programs() map[string]builder {
 		"dot":         program.dot,
 		"convolution": program.convolution,
 		"loop":        program.loop,
+		"choice":      program.choice,
+		"custom":      program.custom,
+		"cast": func(p program) *ir.Value {
+			return p.parts(p.Mul(p.MakeTyped(tf.Cast, ir.Tensor(ir.C128, 3), nil, p.in(3)), p.complexes(3)))
+		},
+		"reduce precision": func(p program) *ir.Value {
+			return p.Make(hlo.ReducePrecision, ir.Attrs{"exponent_bits": 11, "mantissa_bits": 50}, p.in(3))
+		},
 		"tiles": func(p program) *ir.Value {
 			return p.ReduceWindow(hlo.Max, p.in(7, 5), hlo.Window{Sizes: []int{3, 2}, Strides: []int{3, 2}, Low: []int{1, 0}})
 		},
@@ -218,10 +246,10 @@ func (p program) checkOrder(t *testing.T, fn ir.Func, order int, at []*tensor.Te
 	if err := differentiate(t, fn); err != nil {
 		t.Fatal(err)
 	}
-	for i, gradient := range runner(t, runtime.Reference, p.body)(at) {
+	for i, gradients := range runner(t, runtime.Reference, p.body)(at) {
 		const step = 1e-6
 		direction, slope := dense.Values[float64](p.draw(at[i].Shape(), -1, 1)), 0.0
-		for j, g := range dense.Values[float64](gradient) {
+		for j, g := range dense.Values[float64](gradients) {
 			slope += g * direction[j]
 		}
 		moved := func(by float64) float64 {
@@ -238,15 +266,18 @@ func (p program) checkOrder(t *testing.T, fn ir.Func, order int, at []*tensor.Te
 	}
 }
 
+func seedsFor(program string) uint64 {
+	if ir.Lookup(program).Registered() { // One op alone has no attributes to draw.
+		return 1
+	}
+	return 6
+}
+
 func TestDerivativesAgreeWithFiniteDifferences(t *testing.T) {
 	for name, f := range programs() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			seeds := uint64(6)
-			if ir.Lookup(name).Registered() { // One op alone has no attributes to draw.
-				seeds = 1
-			}
-			for seed := range seeds {
+			for seed := range seedsFor(name) {
 				p := build(f, seed)
 				_, fn := runtime.Alone(p.body)
 				var at []*tensor.Tensor
@@ -260,20 +291,37 @@ func TestDerivativesAgreeWithFiniteDifferences(t *testing.T) {
 	}
 }
 
-func TestEveryRuleMeetsFiniteDifferences(t *testing.T) {
-	// These round, and pass the gradient as if they did not. Most are compared with TensorFlow's instead.
-	met := []*ir.Def{
-		tf.Cast, hlo.ReducePrecision, tf.FakeQuantWithMinMaxArgs, tf.FakeQuantWithMinMaxVars, tf.FakeQuantWithMinMaxVarsPerChannel,
-		tf.QuantizeAndDequantizeV2, tf.QuantizeAndDequantizeV3, tf.QuantizeAndDequantizeV4,
-	}
-	for _, f := range programs() {
-		for op := range build(f, 0).body.Walk() {
-			met = append(met, op.Def)
+// A rule that rounds and passes the gradient as if it did not has no differences to agree with, so it must
+// be among those that are compared with TensorFlow's.
+func TestEveryRuleIsChecked(t *testing.T) {
+	byDifferences := autodiff.Reached(func() {
+		for name, f := range programs() {
+			for seed := range seedsFor(name) {
+				p := build(f, seed)
+				_, fn := runtime.Alone(p.body)
+				for range 2 {
+					weigh(p.body, func(result int) *tensor.Tensor { return p.draw(p.body.Returned()[result].Shape(), -1, 1) })
+					if err := differentiate(t, fn); err != nil {
+						t.Fatal(name, err)
+					}
+				}
+			}
 		}
+	})
+	rounds := regexp.MustCompile(`(?i)fake_?quant|quantize_?and_?dequantize`)
+	byTensorFlow := autodiff.Reached(func() {
+		for _, c := range fixture.OpCases(t, "../../testdata/ops.tar.gz") {
+			if len(c.Gradients) > 0 && rounds.MatchString(c.Name) {
+				differentiated(t, c)
+			}
+		}
+	})
+	refused := []string{ // An order, or the value that a reduction starts from.
+		"tf.Polygamma operand 0", "tf.Zeta operand 0", "stablehlo.reduce operand 1", "stablehlo.reduce_window operand 1", "stablehlo.select_and_scatter operand 2",
 	}
-	for _, def := range autodiff.Ruled() {
-		if !slices.Contains(met, def) && def != hlo.Cholesky { // tf.Cholesky lowers to it.
-			t.Errorf("no program has %s", def.Name)
+	for rule, reached := range byDifferences {
+		if !reached && !(rounds.MatchString(rule) && byTensorFlow[rule]) && !slices.Contains(refused, rule) {
+			t.Errorf("no program reaches %s", rule)
 		}
 	}
 }

@@ -69,6 +69,15 @@ func runner(t *testing.T, device runtime.Device, body *ir.Block) func([]*tensor.
 	}
 }
 
+func differentiated(t *testing.T, c fixture.OpCase) saved.Signature {
+	s := saved.Signatures(c.Module(t))[0]
+	weigh(s.Func.Body(), func(result int) *tensor.Tensor { return c.Weights[s.Outputs[result]] })
+	if err := differentiate(t, s.Func); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
 func TestGradientsAreTensorFlows(t *testing.T) {
 	for _, c := range fixture.OpCases(t, "../../testdata/ops.tar.gz") {
 		if len(c.Gradients) == 0 {
@@ -76,11 +85,7 @@ func TestGradientsAreTensorFlows(t *testing.T) {
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			s := saved.Signatures(c.Module(t))[0]
-			weigh(s.Func.Body(), func(result int) *tensor.Tensor { return c.Weights[s.Outputs[result]] })
-			if err := differentiate(t, s.Func); err != nil {
-				t.Fatal(err)
-			}
+			s := differentiated(t, c)
 			var inputs []*tensor.Tensor
 			for _, name := range s.Inputs {
 				inputs = append(inputs, c.Inputs[name])

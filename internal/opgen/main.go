@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"log"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ import (
 func generate() ([]byte, error) {
 	code := header
 	for _, def := range ir.Definitions(tf.Const.Dialect()) {
-		if op := registry.Lookup(def.ShortName()); op != nil && onTensors(def, op) {
+		if op := registry.Lookup(def.ShortName()); op != nil && onTensors(def, op) && !plumbing.MatchString(op.Name) {
 			code += function(def, op)
 		}
 	}
@@ -56,11 +57,16 @@ func goType(attr registry.Attr) string {
 	return goTypes[attr.Type]
 }
 
+// plumbing matches the ops that TensorFlow adds to graphs by itself. A function is exported for good, and
+// Device.Execute runs these. Those that give a convolution's input gradient stay, as transposed convolutions.
+var plumbing = regexp.MustCompile(`TPU|^Xla|Grad(V\d)?$|BackpropFilter|^(AllToAll|BroadcastGradientArgs|CollectivePermute|ConcatOffset|CrossReplicaSum|` +
+	`DeepCopy|GuaranteeConst|PlaceholderWithDefault|Snapshot|StatelessRandomGetKeyCounterAlg|ToBool)$`)
+
 // onTensors leaves out the ops on state, on lists and on files, and those that name functions.
 func onTensors(def *ir.Def, op *registry.Op) bool {
 	opaque := func(port ir.Port) bool { return port.Type == "resource" || port.Type == "variant" }
 	unsaid := func(attr registry.Attr) bool { return !attr.Optional && goType(attr) == "" }
-	return len(op.Inputs) > 0 && def != tf.RestoreV2 && !strings.Contains(op.Name, "TPU") &&
+	return len(op.Inputs) > 0 && def != tf.RestoreV2 &&
 		!slices.ContainsFunc(slices.Concat(op.Inputs, op.Outputs), opaque) && !slices.ContainsFunc(op.Attrs, unsaid)
 }
 

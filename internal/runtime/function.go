@@ -10,8 +10,16 @@ import (
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
 
-// Of returns what runs a *lathe.Model. Package lathe sets it, for the other public packages.
-var Of func(model any) *Model
+// Package lathe sets these, for the other public packages.
+var (
+	// Of returns what runs a *lathe.Model.
+	Of func(model any) *Model
+	// Start returns a model with no signatures, for a []lathe.Option.
+	Start func(ctx context.Context, options any) (*Model, error)
+)
+
+// Device returns the device that the model runs on.
+func (m *Model) Device() Device { return m.config.Device }
 
 // Function takes over a block, and returns it as one more signature that works on the model's state.
 func (m *Model) Function(ctx context.Context, body *ir.Block) (*Signature, error) {
