@@ -94,3 +94,12 @@ func Copy(dst *tensor.Tensor, to int, src *tensor.Tensor, from, count int) {
 	size := src.DType().Size()
 	copy(dst.Bytes()[to*size:(to+count)*size], src.Bytes()[from*size:(from+count)*size])
 }
+
+// HasLayout compares a tensor's dtype and shape, without copying its shape.
+func HasLayout(t *tensor.Tensor, dtype tensor.DType, shape []int) bool {
+	same := t.DType() == dtype && t.Rank() == len(shape)
+	for axis := 0; same && axis < len(shape); axis++ {
+		same = t.Dim(axis) == shape[axis]
+	}
+	return same
+}

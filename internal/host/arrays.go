@@ -12,7 +12,7 @@ func init() {
 	register(newArray, tf.TensorArrayV3)
 	register(gradientArray, tf.TensorArrayGradV3)
 	register(func(c *Call) { c.writeArray([]int{c.Int(1)}, []*tensor.Tensor{c.In(2)}) }, tf.TensorArrayWriteV3)
-	register(func(c *Call) { c.writeArray(dense.Ints(c.In(1)), unstack(c.In(2))) }, tf.TensorArrayScatterV3)
+	register(func(c *Call) { c.writeArray(dense.Ints(c.In(1)), c.unstack(c.In(2))) }, tf.TensorArrayScatterV3)
 	register(func(c *Call) { c.writeArray(dense.Iota(c.In(2).Len()), splitRows(c.In(1), dense.Ints(c.In(2)))) }, tf.TensorArraySplitV3)
 	register(func(c *Call) { c.Outputs[0] = c.array().read(c.Int(1), c.DType(0)) }, tf.TensorArrayReadV3)
 	register(gatherFromArray, tf.TensorArrayGatherV3)
@@ -80,7 +80,7 @@ func (a *array) read(index int, dtype tensor.DType) *tensor.Tensor {
 	if a.forward != nil && a.forward.items[index] != nil {
 		return zeros(dtype, a.forward.items[index].Shape()...)
 	}
-	return zeros(dtype, commonShape(a.element, nil)...)
+	return zeros(dtype, wholeShape(a.element)...)
 }
 
 func (a *array) readAll(indices []int, dtype tensor.DType) []*tensor.Tensor {
@@ -94,7 +94,7 @@ func (a *array) readAll(indices []int, dtype tensor.DType) []*tensor.Tensor {
 func gatherFromArray(c *Call) {
 	a := c.array()
 	a.element = mergeShapes(a.element, ir.AttrOf[ir.Shape](c.Op, "element_shape"))
-	c.Return(stack(c.DType(0), a.element, a.readAll(dense.Ints(c.In(1)), c.DType(0))))
+	c.Return(c.stack(c.DType(0), a.element, a.readAll(dense.Ints(c.In(1)), c.DType(0))))
 }
 
 func concatenateArray(c *Call) {

@@ -115,13 +115,19 @@ func checkIndices(indices []int, limit int, what string) []int {
 // checkCount keeps a stray number from claiming gigabytes for a table with so many entries.
 func checkCount(count int, what string) int {
 	const most = 1 << 27
-	diag.Require(count >= 0 && count <= most, "there cannot be %d %s: the range is 0 to %d", count, what, most)
+	if count < 0 || count > most {
+		diag.Throwf("there cannot be %d %s: the range is 0 to %d", count, what, most)
+	}
 	return count
 }
 
-func zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
+func checkElements(shape []int) []int {
 	checkCount(ir.Product(shape...), "elements in the result of a host op")
-	return dense.Zeros(dtype, shape...)
+	return shape
+}
+
+func zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
+	return dense.Zeros(dtype, checkElements(shape)...)
 }
 
 // coordinates appends the index that a flat position has in a shape.

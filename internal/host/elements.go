@@ -28,23 +28,34 @@ func checkIndex(index, length int) int {
 	return index
 }
 
-// statedShape reads an element_shape operand, which is the scalar -1 for an unknown rank.
-func statedShape(t *tensor.Tensor) ir.Shape {
-	if t.Rank() == 0 {
+// shapeIn reads an element_shape operand, which is the scalar -1 for an unknown rank.
+func (s *Spares) shapeIn(t *tensor.Tensor) ir.Shape {
+	switch {
+	case t.Rank() == 0:
 		return ir.Shape{}
+	case t.DType() != tensor.Int32:
+		return ir.Shape{Ranked: true, Sizes: dense.Ints(t)}
 	}
-	return ir.Shape{Ranked: true, Sizes: dense.Ints(t)}
+	sizes := s.newInts(t.Len())
+	for axis, size := range dense.Values[int32](t) {
+		sizes[axis] = int(size)
+	}
+	return ir.Shape{Ranked: true, Sizes: sizes}
 }
 
 // mergeShapes returns all that two shapes say, and throws if they disagree.
 func mergeShapes(a, b ir.Shape) ir.Shape {
 	switch {
-	case !a.Ranked:
+	case !a.Ranked || b.Ranked && saysAll(b.Sizes, a.Sizes):
 		return b
-	case !b.Ranked:
+	case !b.Ranked || saysAll(a.Sizes, b.Sizes):
 		return a
 	}
 	return ir.Shape{Ranked: true, Sizes: ir.SameShape(a.Sizes, b.Sizes)}
+}
+
+func saysAll(sizes, others []int) bool {
+	return slices.EqualFunc(sizes, others, func(size, other int) bool { return other == size || other < 0 })
 }
 
 func checkElement(shape ir.Shape, item *tensor.Tensor) *tensor.Tensor {
@@ -59,15 +70,19 @@ func checkElement(shape ir.Shape, item *tensor.Tensor) *tensor.Tensor {
 }
 
 // commonShape returns the shape of the items that are set, or else the stated one, which must be whole.
-func commonShape(stated ir.Shape, items []*tensor.Tensor) []int {
+func (s *Spares) commonShape(stated ir.Shape, items []*tensor.Tensor) []int {
 	for _, item := range items {
 		if item != nil {
 			checkElement(stated, item)
 			if !stated.Ranked || slices.Contains(stated.Sizes, ir.Dynamic) {
-				stated = ir.Shape{Ranked: true, Sizes: item.Shape()}
+				stated = ir.Shape{Ranked: true, Sizes: s.Shape(item)}
 			}
 		}
 	}
+	return wholeShape(stated)
+}
+
+func wholeShape(stated ir.Shape) []int {
 	if !stated.Ranked || slices.Contains(stated.Sizes, ir.Dynamic) {
 		diag.Throw(diag.Errorf("no element of the list is set, and their shape is not wholly known").Fix("give the list an element_shape"))
 	}
@@ -84,12 +99,18 @@ func viewOf(t *tensor.Tensor, first int, shape []int) *tensor.Tensor {
 	return diag.Must(tensor.FromBytes(t.DType(), t.Bytes()[first*size:end*size:end*size], shape...))
 }
 
-func unstack(t *tensor.Tensor) []*tensor.Tensor {
+// unstack returns a tensor's rows: copies if there are spares for them, since a view is an allocation.
+func (s *Spares) unstack(t *tensor.Tensor) []*tensor.Tensor {
 	diag.Require(t.Rank() > 0, "a scalar has no rows to make a list of")
-	shape := t.Shape()[1:]
-	items := make([]*tensor.Tensor, checkLength(t.Dim(0)))
+	shape, items := s.Shape(t)[1:], s.newRows(checkLength(t.Dim(0)))
+	row, copies := dense.Count(shape), s.hasRoom(t.DType(), len(items), t.Len())
 	for i := range items {
-		items[i] = viewOf(t, i*dense.Count(shape), shape)
+		if copies {
+			items[i] = s.Tensor(t.DType(), shape)
+			dense.Copy(items[i], 0, t, i*row, row)
+		} else {
+			items[i] = viewOf(t, i*row, shape)
+		}
 	}
 	return items
 }
@@ -108,12 +129,15 @@ func splitRows(t *tensor.Tensor, lengths []int) []*tensor.Tensor {
 	return items
 }
 
-func stack(dtype tensor.DType, stated ir.Shape, items []*tensor.Tensor) *tensor.Tensor {
-	shape := commonShape(stated, items)
-	stacked, row := zeros(dtype, slices.Concat([]int{len(items)}, shape)...), dense.Count(shape)
+func (s *Spares) stack(dtype tensor.DType, stated ir.Shape, items []*tensor.Tensor) *tensor.Tensor {
+	rowShape := s.commonShape(stated, items)
+	shape, row := append(append(s.newInts(1 + len(rowShape))[:0], len(items)), rowShape...), dense.Count(rowShape)
+	stacked := s.Tensor(dtype, checkElements(shape))
 	for i, item := range items {
 		if item != nil {
 			dense.Copy(stacked, i*row, checkDType(item, dtype), 0, row)
+		} else {
+			clear(stacked.Bytes()[i*row*dtype.Size():][:row*dtype.Size()])
 		}
 	}
 	return stacked
@@ -132,7 +156,7 @@ func concatenate(dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, 
 		}
 		total += sizes[i]
 	}
-	shape := commonShape(rowShape, nil)
+	shape := wholeShape(rowShape)
 	joined = zeros(dtype, slices.Concat([]int{total}, shape)...)
 	first := 0
 	for i, item := range items {

@@ -25,6 +25,7 @@ type Call struct {
 	Context         context.Context
 	Files           fs.FS // The model's folder.
 	State           *Transaction
+	*Spares         // Or nil, if values may outlast the call of the model.
 }
 
 // The tables are written only while the package initializes.

@@ -21,9 +21,13 @@ type slots struct {
 	items   []Value // Nil where not set.
 	written []int
 	newest  int
+	spares  *Spares
 }
 
-func newList(element ir.Shape) *list { return &list{slots: &slots{}, element: element, limit: -1} }
+// listOf returns a list whose elements are not set.
+func (s *Spares) listOf(element ir.Shape, length int) *list {
+	return s.newList(list{slots: s.newSlots(checkLength(length)), length: length, element: element, limit: -1})
+}
 
 func (l *list) at(index int) Value {
 	if l.written[checkIndex(index, l.length)] > l.version {
@@ -41,7 +45,7 @@ func (l *list) tensorAt(index int) *tensor.Tensor {
 
 // all returns a copy of the elements.
 func (l *list) all() []Value {
-	items := make([]Value, l.length)
+	items := l.spares.newItems(l.length)
 	for i := range items {
 		items[i] = l.at(i)
 	}
@@ -49,7 +53,7 @@ func (l *list) all() []Value {
 }
 
 func (l *list) tensors() []*tensor.Tensor {
-	items := make([]*tensor.Tensor, l.length)
+	items := l.spares.newRows(l.length)
 	for i := range items {
 		items[i] = l.tensorAt(i)
 	}
@@ -58,7 +62,10 @@ func (l *list) tensors() []*tensor.Tensor {
 
 // holding returns a list like l with other elements.
 func (l *list) holding(items []Value) *list {
-	return &list{slots: &slots{items: items, written: make([]int, len(items))}, length: len(items), element: l.element, limit: l.limit}
+	held := l.spares.listOf(l.element, len(items))
+	copy(held.items, items)
+	held.limit = l.limit
+	return held
 }
 
 // with returns the list with an element set, and made longer if need be.
@@ -66,7 +73,7 @@ func (l *list) with(index int, item Value) *list {
 	if t, ok := item.(*tensor.Tensor); ok {
 		checkElement(l.element, t)
 	}
-	next := *l
+	next := l.spares.newList(*l)
 	next.length = max(l.length, checkLength(index+1))
 	taken := func(item Value) bool { return item != nil }
 	if l.version != l.newest || slices.ContainsFunc(l.items[min(index, l.length):min(index+1, len(l.items))], taken) {
@@ -78,7 +85,7 @@ func (l *list) with(index int, item Value) *list {
 	next.newest++
 	next.version = next.newest
 	next.items[index], next.written[index] = item, next.version
-	return &next
+	return next
 }
 
 // resized returns the list cut, or extended by elements that are not set.
@@ -86,7 +93,7 @@ func (l *list) resized(length int) *list {
 	if checkLength(length) > l.length {
 		return l.holding(append(l.all(), make([]Value, length-l.length)...))
 	}
-	shorter := *l
+	shorter := l.spares.newList(*l)
 	shorter.length = length
-	return &shorter
+	return shorter
 }

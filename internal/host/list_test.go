@@ -12,8 +12,10 @@ import (
 // Versions of a list share their slots, so an edit to any of them must leave all the others as they were.
 func TestListVersionsAreIndependent(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 200 {
-		lists, copies := []*list{newList(ir.Shape{})}, [][]Value{nil}
+	spares := &Spares{}
+	for round := range 200 {
+		spares.Reset()
+		lists, copies := []*list{[]*Spares{nil, spares}[round%2].listOf(ir.Shape{}, 0)}, [][]Value{nil}
 		for step := range 30 {
 			from := max(0, len(lists)-1-random.IntN(3))
 			edited, want, index := lists[from], slices.Clone(copies[from]), random.IntN(8)
@@ -35,7 +37,7 @@ func TestListVersionsAreIndependent(t *testing.T) {
 }
 
 func TestFillingAListDoesNotCopyIt(t *testing.T) {
-	first := newList(ir.Shape{}).resized(5)
+	first := new(Spares).listOf(ir.Shape{}, 5)
 	last := first
 	for _, index := range []int{4, 0, 2, 5, 6} {
 		last = last.with(index, flow)

@@ -12,9 +12,9 @@ import (
 
 func init() {
 	register(emptyList, tf.EmptyTensorList)
-	register(func(c *Call) { c.Outputs[0] = newList(statedShape(c.In(0))).resized(c.Int(1)) }, tf.TensorListReserve)
-	register(func(c *Call) { c.Outputs[0] = checkedList(c.In(1), unstack(c.In(0))) }, tf.TensorListFromTensor)
-	register(func(c *Call) { c.Outputs[0] = checkedList(c.In(1), splitRows(c.In(0), dense.Ints(c.In(2)))) }, tf.TensorListSplit)
+	register(func(c *Call) { c.Outputs[0] = c.listOf(c.statedShape(0), c.Int(1)) }, tf.TensorListReserve)
+	register(func(c *Call) { c.Outputs[0] = c.checkedList(c.unstack(c.In(0))) }, tf.TensorListFromTensor)
+	register(func(c *Call) { c.Outputs[0] = c.checkedList(splitRows(c.In(0), dense.Ints(c.In(2)))) }, tf.TensorListSplit)
 	register(scatterToList, tf.TensorListScatter, tf.TensorListScatterV2)
 	register(func(c *Call) { c.Outputs[0] = scatterItems(c.list(), c.In(1), c.In(2)) }, tf.TensorListScatterIntoExistingList)
 	register(setListItem, tf.TensorListSetItem)
@@ -25,28 +25,31 @@ func init() {
 	register(stackList, tf.TensorListStack)
 	register(gatherFromList, tf.TensorListGather)
 	register(concatenateList, tf.TensorListConcat, tf.TensorListConcatV2)
-	register(func(c *Call) { c.Return(tensor.Scalar(int32(c.list().length))) }, tf.TensorListLength)
+	register(listLength, tf.TensorListLength)
 	register(listElementShape, tf.TensorListElementShape)
 }
 
 func (c *Call) list() *list { return as[*list](c.Inputs[0], "a list") }
 
 func emptyList(c *Call) {
-	l := newList(statedShape(c.In(0)))
+	l := c.listOf(c.statedShape(0), 0)
 	l.limit = c.Int(1)
 	c.Outputs[0] = l
 }
 
-func checkedList(shape *tensor.Tensor, items []*tensor.Tensor) *list {
-	l, values := newList(statedShape(shape)), make([]Value, len(items))
+// checkedList returns a list of items, which must fit the shape that the second operand states.
+func (c *Call) checkedList(items []*tensor.Tensor) *list {
+	l := c.listOf(c.statedShape(1), len(items))
 	for i, item := range items {
-		values[i] = checkElement(l.element, item)
+		l.items[i] = checkElement(l.element, item)
 	}
-	return l.holding(values)
+	return l
 }
 
+func (c *Call) statedShape(operand int) ir.Shape { return c.shapeIn(c.In(operand)) }
+
 func scatterToList(c *Call) {
-	l := newList(statedShape(c.In(2)))
+	l := c.listOf(c.statedShape(2), 0)
 	if !c.Op.Is(tf.TensorListScatterV2) || c.Int(3) == -1 {
 		c.Outputs[0] = scatterItems(l, c.In(0), c.In(1))
 		return
@@ -58,7 +61,7 @@ func scatterToList(c *Call) {
 }
 
 func scatterItems(l *list, rows, indices *tensor.Tensor) *list {
-	items := unstack(rows)
+	items := l.spares.unstack(rows)
 	diag.Require(indices.Len() == len(items), "%d indices are given for %d rows", indices.Len(), len(items))
 	all := l.all()
 	for i, index := range dense.Ints(indices) {
@@ -102,17 +105,25 @@ func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) Val
 
 // unsetShape returns the shape of the zeros that an element reads as before it is set.
 func (l *list) unsetShape(stated *tensor.Tensor) ir.Shape {
-	shape := mergeShapes(l.element, statedShape(stated))
+	shape := mergeShapes(l.element, l.spares.shapeIn(stated))
 	if !shape.Ranked || slices.Contains(shape.Sizes, ir.Dynamic) {
-		return ir.Shape{Ranked: true, Sizes: commonShape(shape, l.tensors())}
+		return ir.Shape{Ranked: true, Sizes: l.spares.commonShape(shape, l.tensors())}
 	}
 	return shape
 }
 
+func listLength(c *Call) {
+	length := c.Spares.Tensor(tensor.Int32, nil)
+	dense.Values[int32](length)[0] = int32(c.list().length)
+	c.Return(length)
+}
+
 func stackList(c *Call) {
 	l, count := c.list(), c.Op.Int("num_elements")
-	diag.Require(count < 0 || count == l.length, "the list has %d elements, where %d are expected", l.length, count)
-	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(1))), l.tensors()))
+	if count >= 0 && count != l.length {
+		diag.Throwf("the list has %d elements, where %d are expected", l.length, count)
+	}
+	c.Return(c.stack(c.DType(0), mergeShapes(l.element, c.statedShape(1)), l.tensors()))
 }
 
 func gatherFromList(c *Call) {
@@ -120,7 +131,7 @@ func gatherFromList(c *Call) {
 	for _, index := range dense.Ints(c.In(1)) {
 		items = append(items, l.tensorAt(index))
 	}
-	c.Return(stack(c.DType(0), mergeShapes(l.element, statedShape(c.In(2))), items))
+	c.Return(c.stack(c.DType(0), mergeShapes(l.element, c.statedShape(2)), items))
 }
 
 func concatenateList(c *Call) {
@@ -128,7 +139,7 @@ func concatenateList(c *Call) {
 	var stated ir.Shape
 	var leading []int
 	if c.Op.Is(tf.TensorListConcatV2) {
-		stated, leading = statedShape(c.In(1)), dense.Ints(c.In(2))
+		stated, leading = c.statedShape(1), dense.Ints(c.In(2))
 	} else {
 		stated = ir.AttrOf[ir.Shape](c.Op, "element_shape")
 	}

@@ -72,8 +72,9 @@ func Product(sizes ...int) int {
 		case size == 1 || product == 0:
 		case size < 0 || product < 0:
 			product = Dynamic
+		case product > maxSize/size:
+			diag.Throwf("sizes %v are too large", tensor.Shape(slices.Clone(sizes)))
 		default:
-			diag.Require(product <= maxSize/size, "sizes %v are too large", tensor.Shape(sizes))
 			product *= size
 		}
 	}

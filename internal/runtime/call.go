@@ -37,6 +37,9 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 
 	f := p.begin(ctx, m.engine)
 	defer p.end(f)
+	if !p.writes && m.config.MemoryBudget == 0 {
+		f.host.Spares = &f.spares
+	}
 	for i, name := range s.Inputs {
 		input := inputs[name]
 		if p.writes { // A variable may come to hold it.
@@ -77,11 +80,14 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 		switch given := outputs[name]; {
 		case !ok:
 			diag.Throwf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
-		case given != nil && !hasLayout(given, result.DType(), result.Rank(), result.Dim):
+		case given != nil && !dense.HasLayout(given, result.DType(), f.spares.Shape(result)):
 			diag.Throw(diag.Errorf("the output %q is %v%v, but the tensor given for it is %v%v", name, result.DType(), result.Shape(), given.DType(), given.Shape()).
 				Fix("delete it from the outputs to have a new one made"))
-		case !p.fresh[i]: // It may be an input that another output is about to overwrite.
+		case p.fresh[i]:
+		case given == nil:
 			result = result.Clone()
+		default: // It may be an input that another output is about to overwrite.
+			result = f.host.Spares.Copy(result)
 		}
 		results = append(results, result)
 	}
@@ -93,15 +99,6 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 		}
 	}
 	f.outputs = results
-}
-
-// hasLayout compares a tensor's dtype and shape without copying either shape.
-func hasLayout(t *tensor.Tensor, dtype tensor.DType, rank int, size func(axis int) int) bool {
-	same := t.DType() == dtype && t.Rank() == rank
-	for axis := 0; same && axis < rank; axis++ {
-		same = t.Dim(axis) == size(axis)
-	}
-	return same
 }
 
 // overlapping counts the tensors that share memory with t.

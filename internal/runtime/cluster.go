@@ -52,8 +52,12 @@ func (c *cluster) run(f *frame) {
 	outputs := f.outputs[:0]
 	for i, typ := range p.results {
 		output, shape := f.given[c.out[i]], typ.Shape()
-		if output == nil || !hasLayout(output, p.dtypes[i], len(shape), func(axis int) int { return shape[axis] }) {
+		switch {
+		case output != nil && dense.HasLayout(output, p.dtypes[i], shape):
+		case f.handed[c.out[i]]:
 			output = dense.Zeros(p.dtypes[i], shape...)
+		default:
+			output = f.host.Spares.Tensor(p.dtypes[i], shape)
 		}
 		outputs, f.values[c.out[i]] = append(outputs, output), output
 	}

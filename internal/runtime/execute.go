@@ -19,18 +19,23 @@ type frame struct {
 	op      *ir.Op           // The op that is running, which a fault is blamed on.
 	reading host.Transaction
 	limited limit.Context
+	handed  []bool // By register: whether the caller gets the tensor itself.
 
 	// These are reused from step to step.
 	host            host.Call
 	inputs, outputs []*tensor.Tensor
 	key             []byte
+	spares          host.Spares
 }
 
 // begin returns a frame whose registers hold only constants.
 func (p *prepared) begin(ctx context.Context, e *engine) *frame {
 	f, ok := p.idle.Get().(*frame)
 	if !ok {
-		f = &frame{values: slices.Clone(p.registers), given: make([]*tensor.Tensor, len(p.registers))}
+		f = &frame{values: slices.Clone(p.registers), given: make([]*tensor.Tensor, len(p.registers)), handed: make([]bool, len(p.registers))}
+		for i, register := range p.body.results {
+			f.handed[register] = p.fresh[i]
+		}
 	}
 	f.limited = limit.Context{Context: ctx, Limits: e.limits}
 	f.host.Context, f.host.Files = &f.limited, e.config.Files
@@ -43,7 +48,10 @@ func (p *prepared) end(f *frame) {
 	clear(f.given)
 	clear(f.inputs[:cap(f.inputs)])
 	clear(f.outputs[:cap(f.outputs)])
-	*f = frame{values: f.values, given: f.given, inputs: f.inputs, outputs: f.outputs, key: f.key}
+	clear(f.host.Inputs[:cap(f.host.Inputs)])
+	clear(f.host.Outputs[:cap(f.host.Outputs)])
+	f.spares.Reset()
+	f.op, f.reading, f.limited, f.host = nil, host.Transaction{}, limit.Context{}, host.Call{Inputs: f.host.Inputs, Outputs: f.host.Outputs}
 	p.idle.Put(f)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/pipeline/passtest"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
@@ -66,11 +67,73 @@ func images(batch, side int) named {
 	return named{"arg0": passtest.Random(rand.New(rand.NewPCG(1, 1)), ir.Tensor(ir.F32, batch, side, side, 3), 0)}
 }
 
+// runningSums is a loop over lists, as a recurrent layer is. It leaves the last of its rows unset.
+const runningSums = `func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %zero = "tf.Const"() {value = dense<0> : INT} : () -> INT
+  %one = "tf.Const"() {value = dense<1> : INT} : () -> INT
+  %open = "tf.Const"() {value = dense<-1> : tensor<1xi32>} : () -> tensor<1xi32>
+  %rows = "tf.TensorListFromTensor"(%x, %open) : (tensor<?x?xf32>, tensor<1xi32>) -> LIST
+  %count = "tf.TensorListLength"(%rows) : (LIST) -> INT
+  %more = "tf.AddV2"(%count, %one) : (INT, INT) -> INT
+  %empty = "tf.TensorListReserve"(%open, %more) {element_dtype = f32} : (tensor<1xi32>, INT) -> LIST
+  %start = "tf.Sum"(%x, %zero) : (tensor<?x?xf32>, INT) -> ROW
+  %end:3 = "tf.WhileRegion"(%zero, %start, %empty) ({
+  ^test(%i: INT, %sum: ROW, %sums: LIST):
+    %going = "tf.Less"(%i, %count) : (INT, INT) -> tensor<i1>
+    "tf.Yield"(%going) : (tensor<i1>) -> ()
+  }, {
+  ^body(%i: INT, %sum: ROW, %sums: LIST):
+    %row = "tf.TensorListGetItem"(%rows, %i, %open) {element_dtype = f32} : (LIST, INT, tensor<1xi32>) -> ROW
+    %next = "tf.AddV2"(%sum, %row) : (ROW, ROW) -> ROW
+    %longer = "tf.TensorListSetItem"(%sums, %i, %next) : (LIST, INT, ROW) -> LIST
+    %j = "tf.AddV2"(%i, %one) : (INT, INT) -> INT
+    "tf.Yield"(%j, %next, %longer) : (INT, ROW, LIST) -> ()
+  }) : (INT, ROW, LIST) -> (INT, ROW, LIST)
+  %y = "tf.TensorListStack"(%end#2, %open) {element_dtype = f32} : (LIST, tensor<1xi32>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}`
+
+func serveRunningSums(t *testing.T) served {
+	text := strings.NewReplacer("INT", "tensor<i32>", "ROW", "tensor<?xf32>", "LIST", "tensor<!tf_type.variant<tensor<?xf32>>>").Replace(runningSums)
+	model := diag.Must(runtime.Load(t.Context(), diag.Must(syntax.Read("test", []byte(text))), runtime.Config{}))
+	t.Cleanup(func() { model.Close() })
+	return served{t, model}
+}
+
 func TestWarmCallAllocatesNothing(t *testing.T) {
-	model, inputs, outputs := serve(t, classifier), images(1, 16), named{}
-	model.call(inputs, outputs)
-	if allocations := testing.AllocsPerRun(20, func() { model.call(inputs, outputs) }); allocations != 0 {
-		t.Errorf("a call allocates %v times", allocations)
+	check := func(name string, model served, inputs named) {
+		outputs := named{}
+		model.call(inputs, outputs)
+		model.call(inputs, outputs)
+		if allocations := testing.AllocsPerRun(20, func() { model.call(inputs, outputs) }); allocations != 0 {
+			t.Errorf("a call of %s allocates %v times", name, allocations)
+		}
+	}
+	check("a classifier", serve(t, classifier), images(1, 16))
+	check("a loop", serveRunningSums(t), named{"arg0": dense.Zeros(tensor.Float32, 300, 8)})
+}
+
+func TestLaterCallsLeaveResultsAlone(t *testing.T) {
+	model, random := serveRunningSums(t), rand.New(rand.NewPCG(2, 3))
+	var got, want []*tensor.Tensor
+	for range 40 {
+		rows, columns := []int{1, 3, 3, 3, 2}[random.IntN(5)], []int{1, 2, 2, 2, 1 << 20}[random.IntN(5)]
+		x, sums, outputs := make([]float32, rows*columns), make([]float32, (rows+1)*columns), named{}
+		for i := range x {
+			x[i] = float32(random.IntN(9))
+			for row := range rows {
+				if sums[row*columns+i%columns] += x[i]; row >= i/columns {
+					sums[row*columns+i%columns] += x[i]
+				}
+			}
+		}
+		model.call(named{"arg0": dense.Of(x, rows, columns)}, outputs)
+		got, want = append(got, outputs["result0"]), append(want, dense.Of(sums, rows+1, columns))
+	}
+	for i := range got {
+		if !got[i].Equal(want[i]) {
+			t.Errorf("call %d gives %v, want %v", i, got[i], want[i])
+		}
 	}
 }
 

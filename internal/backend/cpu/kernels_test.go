@@ -168,6 +168,29 @@ func TestLoops(t *testing.T) {
 	}
 }
 
+func TestLoopsFillArraysInPlace(t *testing.T) {
+	for turns := range 5 {
+		for _, readsToo := range []bool{false, true} {
+			g := newGraph(2)
+			rows, row, w := g.input(3, 9), g.input(1, 9), g.weights(9, 9)
+			results := g.For(turns, []*ir.Value{rows, row, rows}, func(b stablehlo.Builder, turn *ir.Value, carried []*ir.Value) []*ir.Value {
+				at, next := []*ir.Value{turn, b.Scalar(turn.Elem(), 0)}, b.MatMul(carried[1], w)
+				filled := b.DynamicUpdateSlice(carried[0], next, at)
+				if readsToo {
+					next = b.DynamicSlice(carried[0], at, []int{1, 9})
+				}
+				added := b.Scatter(carried[2], b.Reshape(turn, 1), next, stablehlo.Indexing{Window: []int{1}, Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}, stablehlo.Add)
+				return []*ir.Value{filled, b.Sign(next), added}
+			})
+			g.check(t, 0, append(results, g.Neg(rows))...)
+			wholeCopies := slices.DeleteFunc(g.steps(t), func(step string) bool { return step != "loop [27]" })
+			if !readsToo && len(wholeCopies) > 1 {
+				t.Errorf("%d turns take the steps %q", turns, g.steps(t))
+			}
+		}
+	}
+}
+
 // Winograd's method does not keep quarters exact, so these results are held against their typical size.
 func TestWinogradConvolutions(t *testing.T) {
 	for seed, size := range [][4]int{{8, 8, 64, 64}, {7, 7, 128, 128}, {13, 18, 40, 33}, {24, 24, 32, 16}} {

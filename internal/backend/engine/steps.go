@@ -89,12 +89,18 @@ type control struct {
 	def                                  *ir.Def
 	regions                              []region
 	operands, results, spares, condition []span
+	inPlace                              []int // The carried values whose spare is their result.
 }
 
 func (l *Linker) control(planned *plan.Control) Step {
 	s := &control{
 		def: planned.Def, operands: l.spans(planned.Operands), results: l.spans(planned.Results),
 		spares: l.spans(planned.Spares), condition: l.spans(planned.Condition),
+	}
+	for i, spare := range planned.Spares {
+		if spare == planned.Results[i] {
+			s.inPlace = append(s.inPlace, i)
+		}
 	}
 	for _, r := range planned.Regions {
 		s.regions = append(s.regions, region{l.device.link(l.ctx, r.Plan, l.Slabs), dense.Pick(s.operands, r.Captures)})
@@ -121,6 +127,9 @@ func (s *control) Run(c *Call) error {
 
 func (s *control) loop(c *Call) error {
 	carried, sides := s.operands[:len(s.results)], [...][]span{s.results, s.spares}
+	for _, i := range s.inPlace {
+		copy(s.results[i].in(c), carried[i].in(c))
+	}
 	for turn := 0; ; turn++ {
 		if err := s.regions[0].run(c, carried, s.condition); err != nil {
 			return err

@@ -103,8 +103,9 @@ type Control struct {
 	whole
 	Def     *ir.Def
 	Regions []Region
-	// A loop's body reads one of Results and Spares and writes the other. Condition takes the outcome
-	// of its first region.
+	// A loop's body reads one of Results and Spares and writes the other. Where the two are the same, it
+	// writes only a part, so the operand must be copied there first. Condition takes the outcome of its
+	// first region.
 	Spares    []Span
 	Condition []Span
 }

@@ -53,7 +53,7 @@ func (t *translator) scatter(op *ir.Op) (array, bool) {
 	if !adds && !stablehlo.Replaces(region) || slices.ContainsFunc(d.IndexMap, func(axis int) bool { return slices.Contains(boxAxes, axis) }) {
 		return array{}, false
 	}
-	result, updates := t.copied(t.in(op.In(0))), t.in(op.In(2))
+	result, updates := t.toUpdate(op), t.in(op.In(2))
 	move, boxes := indexed(d, result, t.in(op.In(1)), slices.Repeat([]int{1}, len(result.shape)))
 	move.Box, move.ShiftsTo, move.Scatters, move.Adds = dense.Pick(updates.shape, d.Window), true, true, adds
 	move.From, move.To = positionsFirst(d, updates), boxes
@@ -67,8 +67,27 @@ func (t *translator) dynamicSlice(op *ir.Op) (array, bool) {
 }
 
 func (t *translator) dynamicUpdateSlice(op *ir.Op) (array, bool) {
-	result, update := t.copied(t.in(op.In(0))), t.in(op.In(1))
+	result, update := t.toUpdate(op), t.in(op.In(1))
 	return result, t.moveBox(&Move{Box: update.shape, From: update.View, To: result.View, ShiftsTo: true}, result, op.Operands()[2:])
+}
+
+// toUpdate returns the array in which an op replaces a part of its first operand.
+func (t *translator) toUpdate(op *ir.Op) array {
+	if updatesInPlace(op.Out(0)) {
+		return t.temporary(op.Out(0).Type()) // The loop's memory for the result holds the operand already.
+	}
+	return t.copied(t.in(op.In(0)))
+}
+
+// updatesInPlace reports whether a value is the next of one that a loop carries, and all that a turn does with
+// either is to write a part. A loop that fills an array then takes linear time.
+func updatesInPlace(next *ir.Value) bool {
+	update, body := next.From(stablehlo.DynamicUpdateSlice, stablehlo.Scatter), next.Block()
+	if update == nil || len(update.Results()) != 1 || !next.HasOneUse() || !update.In(0).HasOneUse() {
+		return false
+	}
+	loop, use := body.Parent(), next.Uses()[0]
+	return loop != nil && loop.Is(stablehlo.While) && body == loop.Regions()[1] && use.Op == body.Last() && update.In(0) == body.Args()[use.Index]
 }
 
 func (t *translator) moveBox(move *Move, within array, starts []*ir.Value) bool {
