@@ -72,7 +72,7 @@ func (s *Signature) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
 // memory with an input. Results that outputs lacks are added to it, so one map can serve call after call.
 // If the call fails, the tensors hold anything.
 //
-// Once warm, a call of a model that is all arithmetic then allocates nothing.
+// Once warm, a call of a model that only computes, in loops or not, then allocates nothing.
 func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) error {
 	return s.model.CallInto(ctx, s.signature, inputs, outputs)
 }

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	goruntime "runtime"
 	"runtime/metrics"
 	"slices"
@@ -11,9 +12,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/internal/convert"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/internal/pipeline/passtest"
@@ -230,12 +234,16 @@ func BenchmarkCollectorWait(b *testing.B) {
 	b.ReportMetric(sorted[len(sorted)-1], "longest-ms")
 }
 
+// BenchmarkStartUp goes from a .tflite file to its first result.
 func BenchmarkStartUp(b *testing.B) {
-	inputs := images(1, servedSide)
+	path, inputs := filepath.Join(b.TempDir(), "model.tflite"), images(1, servedSide)
+	diag.Must(convert.File(b.Context(), &format.Model{Module: diag.Must(passtest.Program(ir.F32, classifier))}, path, convert.Options{NoCheck: true}))
 	for b.Loop() {
+		b.StopTimer()
 		goruntime.GC() // Kernels are shared for as long as they are in memory.
-		model := serve(b, classifier)
-		model.call(inputs, named{})
+		b.StartTimer()
+		model := diag.Must(lathe.Load(b.Context(), path))
+		diag.Must(model.Call(b.Context(), inputs))
 		model.Close()
 	}
 }
