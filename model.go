@@ -28,8 +28,9 @@ type Model struct {
 }
 
 // Load opens the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
-// versions (the highest is taken), a GraphDef in binary or text, a .tflite file, or MLIR text. The format is
-// recognised by content. The weights are read into memory, so the files may change afterwards.
+// versions (the highest is taken), a GraphDef in binary or text, a .tflite file, MLIR text or a StableHLO
+// portable artifact. The format is recognised by content. The weights are read into memory, so the files may
+// change afterwards.
 func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
 	return LoadFS(ctx, files.Disk, filepath.ToSlash(path), options...)
 }

@@ -29,7 +29,11 @@ func Open(prefix string) (*Reader, error) { return OpenFS(files.Disk, prefix) }
 // OpenFS is [Open] for a checkpoint in a file system.
 func OpenFS(fsys fs.FS, prefix string) (_ *Reader, err error) {
 	defer diag.Catch(&err)
-	prefix, _ = bundle.Prefix(fsys, prefix)
+	prefix, found := bundle.Prefix(fsys, prefix)
+	if info, err := fs.Stat(fsys, prefix); !found && err == nil && info.IsDir() {
+		return nil, diag.Errorf("%s is a folder, not a checkpoint's prefix: %w", prefix, fs.ErrNotExist).
+			Fix("name a checkpoint's .index file in it; a SavedModel's is variables/variables.index")
+	}
 	return &Reader{diag.Must(bundle.Open(fsys, prefix))}, nil
 }
 

@@ -1,7 +1,9 @@
 package checkpoint_test
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"strings"
@@ -76,6 +78,12 @@ func readAll(t *testing.T, files fstest.MapFS) error {
 		}
 	}
 	return nil
+}
+
+func TestAFolderIsRefusedWithTheNameToGive(t *testing.T) {
+	if _, err := checkpoint.Open("../examples/digits/model"); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "variables/variables.index") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestDamageIsNeverSilent(t *testing.T) {

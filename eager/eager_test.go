@@ -91,6 +91,7 @@ func TestErrorsAreValues(t *testing.T) {
 		"is not in [0, 3)":                           GatherV2(x, x.Int(3), x.Int(0)),
 		"not a multiple of 2":                        Split(x.Int(0), x, 2)[1],
 		"the tensor is nil":                          Neg(nil),
+		"0.5 does not fit in int32":                  x.Int(1).Like(0.5),
 		"made by no device":                          Neg(&Tensor{}).Like(1),
 		"needs 4 values":                             New(d, []bool{true}, 2, 2),
 		"device is nil":                              New[int8](nil, nil, 0),

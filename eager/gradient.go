@@ -17,8 +17,10 @@ import (
 //
 // The gradients are TensorFlow's, at ties and for StopGradient and fake quantization too. An op that has
 // none is refused by name, if a gradient reaches it.
-func Gradient(f Func, wrt ...int) Func {
-	wrt = slices.Clone(wrt)
+func Gradient(f Func, wrt ...int) Func { return gradient(f, slices.Clone(wrt), nil) }
+
+// gradient fails with unreached, unless that is nil, if the result depends smoothly on none of the arguments.
+func gradient(f Func, wrt []int, unreached error) Func {
 	return Trace(func(args ...*Tensor) ([]*Tensor, error) {
 		t, positions := diag.Must(deviceOf(nil, args)).trace, wrt
 		if len(positions) == 0 {
@@ -33,7 +35,12 @@ func Gradient(f Func, wrt ...int) Func {
 		}
 		body := t.region(f, ir.Types(operands), ir.Return)
 		operands, count := append(operands, isolate(body)...), len(body.Returned())
-		results := t.inline(body, operands, func(fn ir.Func) error { return autodiff.Differentiate(fn, positions) })
+		results := t.inline(body, operands, func(fn ir.Func) error {
+			if reached, err := autodiff.Differentiate(fn, positions); reached || err != nil {
+				return err
+			}
+			return unreached
+		})
 		return slices.Concat(results[count:], results[:count]), nil
 	})
 }

@@ -140,9 +140,13 @@ func (t *Tensor) CopyTo(d *Device) *Tensor {
 	return d.From(value)
 }
 
-// Like returns a scalar with t's dtype, on its device.
+// Like returns a scalar with t's dtype, on its device. A float is rounded, but an integer must hold the number.
 func (t *Tensor) Like(number float64) *Tensor {
-	return t.beside(func() *tensor.Tensor { return dense.FromNumbers(t.DType(), []float64{number}) })
+	return t.beside(func() *tensor.Tensor {
+		scalar := dense.FromNumbers(t.DType(), []float64{number})
+		diag.Require(t.typ().IsFloat() || t.typ().IsComplex() || dense.Numbers[float64](scalar)[0] == number, "%v does not fit in %v", number, t.DType())
+		return scalar
+	})
 }
 
 // Int returns an int32 scalar on t's device, such as an axis.

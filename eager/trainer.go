@@ -2,6 +2,7 @@ package eager
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -77,6 +78,9 @@ func (t *Trainer) loss(args ...*Tensor) ([]*Tensor, error) {
 	variables, batch := args[:len(t.forward.variables)], args[len(t.forward.variables):]
 	inputs, targets := batch[:len(t.forward.Inputs)], batch[len(t.forward.Inputs):]
 	loss := t.training.Loss(named(t.forward.Outputs, t.forward.call(slices.Concat(inputs, variables))), named(t.targets, targets))
+	if errors.Is(loss.Err(), errNoTensor) {
+		return nil, diag.Errorf("the loss uses a tensor that is nil").Note("the outputs are %q, and the targets %q", t.forward.Outputs, t.targets)
+	}
 	return []*Tensor{Mean(Reshape(loss, loss.Ints(-1)), loss.Int(0))}, nil
 }
 
@@ -115,7 +119,8 @@ func (t *Trainer) batch(ctx context.Context, inputs, targets lathe.Tensors) (arg
 	}
 	names := slices.Sorted(maps.Keys(targets))
 	if t.step == nil || !slices.Equal(names, t.targets) { // What was traced knows the targets only by position.
-		t.targets, t.gradients, t.step = names, Gradient(t.loss, dense.Iota(len(t.forward.variables))...), Trace(t.update)
+		unreached := diag.Errorf("the loss has a gradient for none of the trained variables").Fix("compute it from outputs that are floats, such as the logits")
+		t.targets, t.gradients, t.step = names, gradient(t.loss, dense.Iota(len(t.forward.variables)), unreached), Trace(t.update)
 	}
 	for _, name := range names {
 		diag.Require(targets[name] != nil, "the target %q is nil", name)

@@ -135,6 +135,12 @@ func TestSenselessSettingsAreRefused(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+	flat := n.trainer(t, eager.Training{Optimizer: eager.SGD(1), Loss: func(outputs, _ map[string]*eager.Tensor) *eager.Tensor {
+		return eager.Cast(eager.ArgMax(outputs["logits"], outputs["logits"].Int(1)), tensor.Float32)
+	}})
+	if _, err := flat.Step(t.Context(), n.inputs, nil); err == nil || !strings.Contains(err.Error(), "none of the trained variables") {
+		t.Errorf("a loss with no gradient gives %v", err)
+	}
 	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(1)})
 	trainer.SetRate(math.Inf(1))
 	if _, err := trainer.Step(t.Context(), n.inputs, n.targets); err == nil {
@@ -147,10 +153,10 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 	trainer, nans := n.trainer(t, eager.Training{Optimizer: eager.Adam(0.1)}), n.arrays["x"].Clone()
 	dense.Values[float32](nans)[0] = float32(math.Inf(1))
 	for want, batch := range map[string][2]lathe.Tensors{
-		`needs the input "x"`: {nil, n.targets},
-		"the tensor is nil":   {n.inputs, nil},
-		"is not in [0, 3)":    {n.inputs, {"labels": dense.Vector[int32](0, 1, 2, 3)}},
-		"the loss is NaN":     {{"x": nans}, n.targets},
+		`needs the input "x"`:                        {nil, n.targets},
+		`outputs are ["logits"], and the targets []`: {n.inputs, nil},
+		"is not in [0, 3)":                           {n.inputs, {"labels": dense.Vector[int32](0, 1, 2, 3)}},
+		"the loss is NaN":                            {{"x": nans}, n.targets},
 	} {
 		if _, err := trainer.Step(t.Context(), batch[0], batch[1]); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -54,7 +54,7 @@ The output is run beside the source, and is written only if their results agree.
 	}
 	flags.add(command)
 	flags.addShape(command)
-	fileFlag(command, "output", "o", "the `FILE` to write: OUT.tflite or OUT.mlir", &output, "tflite", "mlir")
+	fileFlag(command, "output", "o", "the `FILE` to write: OUT.tflite, OUT.mlir or OUT.mlirbc", &output, "tflite", "mlir")
 	_ = command.MarkFlagRequired("output")
 	dialects := []string{"stablehlo", "tf", "tfl"}
 	choiceFlag(command, "to", "the `DIALECT` of OUT.mlir: stablehlo, tf or tfl", dialects, func(i int) { options = append(options, lathe.WithDialect(dialects[i])) })

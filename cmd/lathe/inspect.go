@@ -34,7 +34,7 @@ func inspectCommand() *cobra.Command {
 	}
 	flags.add(command)
 	flags.addShape(command)
-	countFlag(command, "layers", "list the `N` costliest layers (default 10)", &layers)
+	countFlag(command, "top", "list the `N` costliest layers (default 10)", &layers)
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return command
 }

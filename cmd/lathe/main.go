@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 
 A MODEL is recognised by its content: a SavedModel folder (or its saved_model.pb,
 or a folder of numbered versions), a GraphDef in binary or text, a .tflite file,
-or MLIR text.`,
+MLIR text, or a StableHLO portable artifact.`,
 		Example: `  lathe inspect saved_model
   lathe convert saved_model -o model.tflite
   lathe run saved_model --inputs images.npz`,
@@ -57,6 +57,7 @@ or MLIR text.`,
 	}
 	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), reportCommand(), optCommand(), devicesCommand(), versionCommand())
 	addLimits(root)
+	addVersionFlag(root)
 	return root
 }
 

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +31,12 @@ func runCommand() *cobra.Command {
   lathe run saved_model --signature encode --inputs text.npz -o codes.npz
   lathe run model.tflite --input image=photo.jpg --pixels -1,1 --top 5 --labels labels.txt
   lathe run frozen.pb --feed image --fetch logits --inputs images.npz`,
-		Args: oneModel,
+		Args: func(command *cobra.Command, args []string) error {
+			if extension := filepath.Ext(output); extension != "" && !strings.EqualFold(extension, ".npz") {
+				return fmt.Errorf("the results are written as .npz, so their file cannot end in %s", extension)
+			}
+			return oneModel(command, args)
+		},
 		RunE: action(func(command *cobra.Command, path string) error {
 			model, err := flags.load(command.Context(), path)
 			if err != nil {

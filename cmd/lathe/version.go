@@ -19,14 +19,27 @@ func versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Show the version, and the instruction set in use",
 		Args:  cobra.NoArgs,
-		RunE: action(func(command *cobra.Command, _ string) error {
-			built := "(devel)"
-			if info, ok := debug.ReadBuildInfo(); ok {
-				built = cmp.Or(info.Main.Version, built)
-			}
-			_, err := fmt.Fprintf(command.OutOrStdout(), "lathe %s, %s %s/%s, instruction set %s\n",
-				cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH, cpu.InstructionSet())
-			return err
-		}),
+		RunE:  action(printVersion),
 	}
+}
+
+// addVersionFlag gives the root the flag that people try first.
+func addVersionFlag(root *cobra.Command) {
+	asked := root.Flags().Bool("version", false, "show the version")
+	root.RunE = func(command *cobra.Command, _ []string) error {
+		if !*asked {
+			return command.Help()
+		}
+		return action(printVersion)(command, nil)
+	}
+}
+
+func printVersion(command *cobra.Command, _ string) error {
+	built := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		built = cmp.Or(info.Main.Version, built)
+	}
+	_, err := fmt.Fprintf(command.OutOrStdout(), "lathe %s, %s %s/%s, instruction set %s\n",
+		cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH, cpu.InstructionSet())
+	return err
 }

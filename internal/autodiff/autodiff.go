@@ -19,8 +19,9 @@ import (
 )
 
 // Differentiate gives a function one more result for each argument that wrt lists: the gradient of the sum
-// of its first result. The function has no calls, its shapes are inferred, and HoldBarriers has run.
-func Differentiate(fn ir.Func, wrt []int) (err error) {
+// of its first result. The function has no calls, its shapes are inferred, and HoldBarriers has run. It
+// reports whether a gradient reached any of those arguments.
+func Differentiate(fn ir.Func, wrt []int) (reached bool, err error) {
 	defer diag.Catch(&err)
 	body := fn.Body()
 	diag.Require(len(body.Returned()) > 0 && body.Returned()[0].Type().IsFloat(), "a function's first result must be a real float to have a gradient")
@@ -37,10 +38,11 @@ func Differentiate(fn ir.Func, wrt []int) (err error) {
 	s.run(start)
 	results := body.Returned()
 	for _, i := range wrt {
+		reached = reached || s.gradients[body.Args()[i]] != nil
 		results = append(results, conjugate(s.Builder, s.total(body.Args()[i])))
 	}
 	body.Last().SetOperands(results)
-	return nil
+	return reached, nil
 }
 
 // sweep walks one block backwards. Its builder adds the ops of the gradients.

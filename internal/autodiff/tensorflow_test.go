@@ -38,7 +38,7 @@ func differentiate(t *testing.T, fn ir.Func) error {
 		return err
 	}
 	floats := slices.DeleteFunc(dense.Iota(len(fn.Body().Args())), func(i int) bool { return !fn.Body().Args()[i].Type().IsFloat() })
-	if err := autodiff.Differentiate(fn, floats); err != nil {
+	if _, err := autodiff.Differentiate(fn, floats); err != nil {
 		return err
 	}
 	fn.Body().Last().SetOperands(fn.Body().Returned()[1:])

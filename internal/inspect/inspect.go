@@ -29,8 +29,8 @@ type Signature struct {
 	Outputs []Tensor `json:"outputs"`
 	// Ops counts the ops of each kind, with calls inlined and before any rewrite.
 	Ops map[string]int `json:"ops"`
-	// Placement divides Ops among the keys lowers, host and unsupported.
-	Placement map[string]map[string]int `json:"placement,omitempty"`
+	// Support divides Ops among the keys compiled, host and unsupported.
+	Support map[string]map[string]int `json:"support,omitempty"`
 	// Cost is nil unless all shapes are known, and there is no loop or branch.
 	*Cost
 	// Refusal says why lathe cannot run the signature, if it cannot.
@@ -89,15 +89,15 @@ func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, 
 }
 
 func ofSignature(ctx context.Context, source ir.Module, signature saved.Signature, layers int) *Signature {
-	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}, Placement: map[string]map[string]int{}}
+	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}, Support: map[string]map[string]int{}}
 	for op := range signature.Func.Body().Walk() {
 		if !op.Has(ir.Terminator) && !op.Has(ir.ConstantLike) {
 			described.Ops[op.Def.ShortName()]++
 			where := runtime.Where(op)
-			if described.Placement[where] == nil {
-				described.Placement[where] = map[string]int{}
+			if described.Support[where] == nil {
+				described.Support[where] = map[string]int{}
 			}
-			described.Placement[where][op.Def.ShortName()]++
+			described.Support[where][op.Def.ShortName()]++
 		}
 	}
 	fn, err := runtime.Optimized(pipeline.NewEnv(ctx), signature.Func)

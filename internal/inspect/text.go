@@ -35,12 +35,12 @@ func (s *Signature) writeText(w io.Writer) {
 	writeTensors(w, "input\t", s.Inputs)
 	writeTensors(w, "output\t", s.Outputs)
 	writeCounts(w, "ops", s.Ops)
-	if len(s.Placement["host"])+len(s.Placement["unsupported"]) > 0 {
-		for _, where := range []string{"lowers", "host", "unsupported"} {
-			writeCounts(w, where, s.Placement[where])
+	if len(s.Support["host"])+len(s.Support["unsupported"]) > 0 {
+		for _, where := range []string{"compiled", "host", "unsupported"} {
+			writeCounts(w, where, s.Support[where])
 		}
 	} else if len(s.Ops) > 0 {
-		fmt.Fprintln(w, "  lowers\tall of them")
+		fmt.Fprintln(w, "  compiled\tall of them")
 	}
 	switch {
 	case s.Refusal != "":

@@ -201,9 +201,9 @@ static void saved_model(const char* folder) {
   TF_SessionRun(session, NULL, NULL, NULL, 0, outputs, results, 2, NULL, 0, NULL, status);
   printf("nothing fed: code %d\n", TF_GetCode(status));
 
-  TF_Output mean = {TF_GraphOperationByName(graph, "batch_normalization/moving_mean/Read/ReadVariableOp"), 0};
-  printf("a tensor of no signature has type %d, rank %d\n", TF_OperationOutputType(mean), TF_GraphGetTensorNumDims(graph, mean, status));
-  TF_SessionRun(session, NULL, NULL, NULL, 0, &mean, results, 1, NULL, 0, NULL, status);
+  TF_Output bias = {TF_GraphOperationByName(graph, "dense/bias_1/Read/ReadVariableOp"), 0};
+  printf("a tensor of no signature has type %d, rank %d\n", TF_OperationOutputType(bias), TF_GraphGetTensorNumDims(graph, bias, status));
+  TF_SessionRun(session, NULL, NULL, NULL, 0, &bias, results, 1, NULL, 0, NULL, status);
   print_tensor("its value", results[0]);
 
   TF_DeleteTensor(image);
