@@ -320,7 +320,7 @@ func TestEveryRuleIsChecked(t *testing.T) {
 		"tf.Polygamma operand 0", "tf.Zeta operand 0", "stablehlo.reduce operand 1", "stablehlo.reduce_window operand 1", "stablehlo.select_and_scatter operand 2",
 	}
 	for rule, reached := range byDifferences {
-		if !reached && !(rounds.MatchString(rule) && byTensorFlow[rule]) && !slices.Contains(refused, rule) {
+		if checked := reached || rounds.MatchString(rule) && byTensorFlow[rule]; !checked && !slices.Contains(refused, rule) {
 			t.Errorf("no program reaches %s", rule)
 		}
 	}

@@ -166,7 +166,7 @@ func (b *body) emit(n *node) {
 		b.emitVariable(n)
 	case isPlaceholder(n.Node):
 		diag.Throw(diag.Errorf("the outputs need this placeholder, but it is not one of the inputs").
-			Fix("in a GraphDef add --feed %s; in a SavedModel export a signature that takes it", n.Name))
+			Fix("feed it: in a GraphDef add --feed %s; a SavedModel needs a signature, or a TF_SessionRun, that takes it", n.Name))
 	default:
 		b.emitOp(n, data)
 	}
