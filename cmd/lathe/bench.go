@@ -39,6 +39,7 @@ func benchCommand() *cobra.Command {
 				inputs = invent(command, readerOf(signature)())
 			}
 			call := func(ctx context.Context) error {
+				model.Reset() // A decoder would run past the end of its cache.
 				_, err := signature.Call(ctx, inputs)
 				return err
 			}
