@@ -1,5 +1,5 @@
 """Writes testdata/builtins: a .tflite file with a signature for each builtin, and the stock interpreter's results.
-testdata/quantized is the same for builtins on quantized tensors.
+testdata/quantized is the same for builtins on quantized tensors, and testdata/borrowed for those taken from StableHLO.
 
 Needs TensorFlow 2.19:
 
@@ -100,12 +100,15 @@ class Graph:
         operator.outputs = [self.tensor(x) if isinstance(x, str) else x for x in (out.split() if isinstance(out, str) else out)]
         if options or table:
             table = (table or name.title().replace("_", "")) + "Options"
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
-            operator.builtinOptions = getattr(schema, table + "T")()
+            filled = getattr(schema, table + "T")()
+            if hasattr(schema.BuiltinOptions, table):
+                operator.builtinOptionsType, operator.builtinOptions = getattr(schema.BuiltinOptions, table), filled
+            else:
+                operator.builtinOptions2Type, operator.builtinOptions2 = getattr(schema.BuiltinOptions2, table), filled
             for option, value in options.items():
                 option = "fusedActivationFunction" if option == "activation" else option
-                assert hasattr(operator.builtinOptions, option), option
-                setattr(operator.builtinOptions, option, value)
+                assert hasattr(filled, option), option
+                setattr(filled, option, value)
         self.table.operators.append(operator)
         return operator.outputs[0] if len(operator.outputs) == 1 else operator.outputs
 
@@ -390,6 +393,47 @@ def programs() -> None:
         case(build.__name__, build)
 
 
+def borrowed() -> None:
+    def combiner(name: str) -> int:
+        return subgraph(lambda b: b.op(name, b.x(), b.x())).index
+
+    def gather(g: Graph) -> Any:
+        numbers = {"offsetDims": [1], "collapsedSliceDims": [0], "startIndexMap": [0, 1], "indexVectorDim": 1, "sliceSizes": [1, 2]}
+        return g.op("STABLEHLO_GATHER", g.x(3, 4), g.ints([2, 1], [0, 0], [1, 3]), out=[g.tensor("float32", [3, 2])], **numbers)
+
+    def scatter(g: Graph, combine: int) -> Any:
+        numbers = {"updateWindowDims": [1], "insertedWindowDims": [0], "scatterDimsToOperandDims": [0], "indexVectorDim": 1}
+        operands = g.x(4, 3), g.ints([2], [0], [2]), g.x(3, 3)
+        return g.op("STABLEHLO_SCATTER", *operands, out=[g.tensor("float32", [4, 3])], updateComputationSubgraphIndex=combine, **numbers)
+
+    def window(g: Graph, combine: int, initial: float) -> Any:
+        numbers = {"windowDimensions": [2, 2], "windowStrides": [1, 2], "baseDilations": [2, 1], "windowDilations": [1, 2]}
+        return g.op("STABLEHLO_REDUCE_WINDOW", g.x(3, 6), initial, padding=[1, 0, 0, 2], bodySubgraphIndex=combine, **numbers)
+
+    def composite(g: Graph) -> Any:
+        body = subgraph(lambda b: [b.op("SIN", b.x(2)), b.op("NEG", b.x(3))])
+        options = {"decompositionSubgraphIndex": body.index, "compositeAttributes": list(flexbuffers.Dumps({})), "version": 1}
+        return g.op("STABLEHLO_COMPOSITE", g.x(2), g.x(3), out="float32 float32", table="StableHLOComposite", **options)
+
+    def mixed(g: Graph) -> Any:
+        sines = g.op("SIN", g.x(2, 3), out=[g.tensor("float32", [2, 3])])
+        padded = g.op("STABLEHLO_PAD", sines, 0.5, edgePaddingLow=[1, -1], edgePaddingHigh=[0, 2], interiorPadding=[1, 1])
+        return g.op("NEG", padded)
+
+    for name in "ADD MULTIPLY MAXIMUM MINIMUM".split():
+        single("STABLEHLO_" + name, x(2, 3), x(2, 3))
+    for name in "AND SHIFT_LEFT".split():
+        single("STABLEHLO_" + name, Input([-7, 7, 100], "int32"), Input([2, 3, 5], "int32"), out="int32")
+    case("gather", gather)
+    add, greater = combiner("STABLEHLO_ADD"), combiner("STABLEHLO_MAXIMUM")
+    case("scatter_add", lambda g: scatter(g, add))
+    case("scatter_max", lambda g: scatter(g, greater))
+    case("window_add", lambda g: window(g, add, 0.0))
+    case("window_max", lambda g: window(g, greater, -np.inf))
+    case("composite", composite)
+    case("mixed", mixed)
+
+
 def steps(scale: Any, zero: int = 0, axis: int = 0) -> Any:
     quantization = schema.QuantizationParametersT()
     quantization.scale, quantization.quantizedDimension = list(np.atleast_1d(scale)), axis
@@ -474,3 +518,4 @@ def write(folder: Path, *families: Callable[[], None]) -> None:
 if __name__ == "__main__":
     write(TESTDATA / "builtins", elementwise, layers, recurrent, detection, layout, indexing, programs)
     write(TESTDATA / "quantized", quantized)
+    write(TESTDATA / "borrowed", borrowed)

@@ -5,15 +5,16 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/cost"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
 )
 
 // Builtins turns an imported module into tfl ops. A model that has them keeps them as they are, with its
-// fused cells and its quantized types.
+// fused cells and its quantized types, unless it has StableHLO too.
 func Builtins(env *ir.Env, m ir.Module) error {
-	if !tftfl.HasBuiltins(m) {
+	if !tftfl.HasBuiltins(m) || hasStableHLO(m) {
 		return env.Run(m, ToTFLite...)
 	}
 	if err := env.Run(m, transform.InlineAll, transform.RemoveDeadSymbols, tftfl.Select); err != nil {
@@ -25,6 +26,15 @@ func Builtins(env *ir.Env, m ir.Module) error {
 		}
 	}
 	return nil
+}
+
+func hasStableHLO(m ir.Module) bool {
+	for op := range m.Walk() {
+		if op.Def.Dialect() == stablehlo.Constant.Dialect() {
+			return true
+		}
+	}
+	return false
 }
 
 // refineShapes finds the sizes that follow from pinned inputs. Builtins have no shape rules, so it asks

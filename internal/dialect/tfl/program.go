@@ -59,7 +59,9 @@ func random(name string, code int, ports string) *ir.Def {
 var unsupported = map[int]string{
 	10: "hashtable_lookup", 15: "lsh_projection", 29: "concat_embeddings", 30: "skip_gram", 31: "call",
 	33: "embedding_lookup_sparse", 46: "bidirectional_sequence_rnn", 51: "delegate",
-	203: "dilate", 205: "reduce_window",
+	203: "dilate", 205: "reduce_window", 204: "stablehlo_rng_bit_generator", 208: "stablehlo_cbrt", 209: "stablehlo_case",
+	// These are read only if their operands are not quantized.
+	190: "stablehlo_scatter", 195: "stablehlo_pad", 198: "stablehlo_reduce_window", 201: "stablehlo_gather",
 }
 
 // Unsupported returns the name of a builtin that has no definition, or "" if even that is not known.

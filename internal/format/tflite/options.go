@@ -77,12 +77,16 @@ func (r *reader) options(t table, layout tfl.Options) (attrs ir.Attrs, regions [
 		case tfl.Elem:
 			attrs[field.Attr] = item(elems, int(scalar[int8](t, slot, 0)), "element type")
 		case tfl.Region:
-			regions = append(regions, item(r.names, int(scalar[int32](t, slot, 0)), "subgraph"))
+			regions = append(regions, r.subgraphAt(t, slot))
 		case tfl.Function:
-			attrs[field.Attr] = item(r.names, int(scalar[int32](t, slot, 0)), "subgraph")
+			attrs[field.Attr] = r.subgraphAt(t, slot)
 		}
 	}
 	return attrs, regions
+}
+
+func (r *reader) subgraphAt(t table, slot int) ir.Symbol {
+	return item(r.names, int(scalar[int32](t, slot, 0)), "subgraph")
 }
 
 // item returns what an index in the file refers to.

@@ -105,7 +105,7 @@ func (g *subgraphReader) export(m ir.Module, key string, inputs, outputs []port)
 	}
 	diag.Require(!slices.Contains(args, nil), "the signature %q leaves out an input of its subgraph", key)
 	b := ir.AtEnd(block, diag.Node(key))
-	results := b.Create(ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": ir.Symbol(g.fn.Name())}, Operands: args, Results: g.fn.Type().Results()}).Results()
+	results := g.call(b, ir.Symbol(g.fn.Name()), args, g.fn.Type().Results())
 	var returned []*ir.Value
 	for _, output := range outputs {
 		position := slices.Index(g.outputs, output.tensor)

@@ -58,7 +58,9 @@ func (g *subgraphReader) operator(t table) {
 	for _, index := range outputs {
 		state.Results = append(state.Results, g.typeOf(item(g.tensors, index, "tensor"), false))
 	}
+	results := g.stablehlo(code, state, t)
 	switch builtin := tfl.ByCode(code); {
+	case results != nil:
 	case code == customCode:
 		state.Def, state.Attrs = tfl.Custom, ir.Attrs{"custom_code": entry.text(codeCustom), "custom_option": string(t.raw(operatorCustom, 1))}
 	case builtin == nil:
@@ -66,7 +68,10 @@ func (g *subgraphReader) operator(t table) {
 	default:
 		g.builtin(&state, builtin, t)
 	}
-	for i, result := range g.b.Create(state).Results() {
+	if results == nil {
+		results = g.b.Create(state).Results()
+	}
+	for i, result := range results {
 		g.values[outputs[i]] = result
 	}
 }
@@ -93,10 +98,13 @@ func (g *subgraphReader) builtin(state *ir.State, builtin *tfl.Builtin, t table)
 			args, results = region.Args(), [][]*ir.Type{{ir.Unranked(ir.I1)}, state.Results}[i]
 		}
 		b := g.b.Within(region)
-		call := b.Create(ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": callee}, Operands: args, Results: append([]*ir.Type{}, results...)})
-		b.Create(ir.State{Def: tfl.Yield, Operands: call.Results()})
+		b.Create(ir.State{Def: tfl.Yield, Operands: g.call(b, callee, args, results)})
 		state.Regions = append(state.Regions, region)
 	}
+}
+
+func (*reader) call(b *ir.Builder, callee ir.Symbol, args []*ir.Value, results []*ir.Type) []*ir.Value {
+	return b.Create(ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": callee}, Operands: args, Results: append([]*ir.Type{}, results...)}).Results()
 }
 
 func (g *subgraphReader) valuesOf(indices []int) []*ir.Value {

@@ -39,6 +39,7 @@ const (
 	tensorIsVariable, tensorSparsity, tensorSignature, tensorHasRank      = 5, 6, 7, 8
 
 	operatorCode, operatorInputs, operatorOutputs, operatorOptionsTag, operatorOptions, operatorCustom = 0, 1, 2, 3, 4, 5
+	operatorLaterOptions                                                                               = 12 // Those of the builtins that came once the tags of the first had run out.
 
 	bufferData, bufferOffset, bufferSize = 0, 1, 2
 

@@ -46,13 +46,15 @@ func written(t *testing.T, m ir.Module, passes ...*ir.Pass) ir.Module {
 	return must(tflite.Read(data.Bytes()))
 }
 
-func givesStockResults(t *testing.T, m ir.Module) {
+func givesStockResults(t *testing.T, m ir.Module) { givesResultsOf(t, builtins, m) }
+
+func givesResultsOf(t *testing.T, folder string, m ir.Module) {
 	model, err := probe.Load(t.Context(), m, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer model.Close()
-	fixture.Replay(t, builtins, func(key string, inputs probe.Tensors) (probe.Tensors, error) {
+	fixture.Replay(t, folder, func(key string, inputs probe.Tensors) (probe.Tensors, error) {
 		return model.Run(t.Context(), key, inputs)
 	})
 }
@@ -66,6 +68,14 @@ func TestSelectedBuiltins(t *testing.T) {
 
 func TestRewrittenBuiltins(t *testing.T) {
 	givesStockResults(t, written(t, readBuiltins(), transform.InlineAll, tftfl.Select))
+}
+
+func TestBuiltinsFromStableHLO(t *testing.T) {
+	const folder = "../../../testdata/borrowed"
+	m := must(tflite.Read(must(os.ReadFile(filepath.Join(folder, "model.tflite")))))
+	givesResultsOf(t, folder, m.Clone())
+	must(0, pipeline.Builtins(pipeline.NewEnv(t.Context()), m))
+	givesResultsOf(t, folder, written(t, m))
 }
 
 func TestEveryBuiltinHasAFixture(t *testing.T) {

@@ -1,0 +1,86 @@
+package tflite
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/diag"
+	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// TensorFlow's converter leaves some of JAX's ops as builtins that mean what they do in StableHLO. Those
+// that the stock interpreter runs are read as StableHLO itself.
+
+// borrowed is such a builtin that is being read, with its options.
+type borrowed struct {
+	*subgraphReader
+	hlo.Builder
+	in      []*ir.Value
+	options table
+}
+
+var borrowedByCode = map[int]struct {
+	operands int
+	read     func(borrowed) *ir.Value
+}{
+	163: {2, elementwise(hlo.Add)}, 165: {2, elementwise(hlo.Mul)}, 166: {2, elementwise(hlo.Max)}, 181: {2, elementwise(hlo.Min)},
+	176: {2, elementwise(hlo.And)}, 207: {2, elementwise(hlo.ShiftLeft)},
+	190: {3, borrowed.scatter}, 195: {2, borrowed.pad}, 198: {2, borrowed.reduceWindow}, 201: {2, borrowed.gather},
+}
+
+// A composite is a name for a subgraph, which is in this slot of its options.
+const compositeCode, compositeSubgraph = 206, 1
+
+// stablehlo adds an op if it is one of these, and returns its results.
+func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Value {
+	options := t.child(operatorLaterOptions)
+	if code == compositeCode {
+		return g.call(g.b, g.subgraphAt(options, compositeSubgraph), state.Operands, state.Results)
+	}
+	op, ok := borrowedByCode[code]
+	if !ok || len(state.Results) != 1 || slices.ContainsFunc(state.Operands, func(v *ir.Value) bool { return v.Type().Quant() != nil }) {
+		return nil
+	}
+	diag.Require(len(state.Operands) == op.operands, "it has %d operands, where %d are expected", len(state.Operands), op.operands)
+	return []*ir.Value{op.read(borrowed{g, hlo.Builder{Builder: g.b}, state.Operands, options})}
+}
+
+func elementwise(def *ir.Def) func(borrowed) *ir.Value {
+	return func(b borrowed) *ir.Value { return b.Make(def, nil, b.in...) }
+}
+
+func (b borrowed) ints(slot int) []int { return ints[int64](b.options, slot) }
+
+func (b borrowed) int(slot int) int { return int(scalar[int64](b.options, slot, 0)) }
+
+func (b borrowed) pad() *ir.Value { return b.Pad(b.in[0], b.in[1], b.ints(0), b.ints(1), b.ints(2)) }
+
+func (b borrowed) gather() *ir.Value {
+	return b.Gather(b.in[0], b.in[1], hlo.Indexing{Window: b.ints(0), Collapsed: b.ints(1), IndexMap: b.ints(2), IndexVector: b.int(3)}, b.ints(4))
+}
+
+func (b borrowed) scatter() *ir.Value {
+	d := hlo.Indexing{Window: b.ints(1), Collapsed: b.ints(2), IndexMap: b.ints(3), IndexVector: b.int(4)}
+	return b.combinedBy(6, b.Scatter(b.in[0], b.in[1], b.in[2], d, nil))
+}
+
+func (b borrowed) reduceWindow() *ir.Value {
+	w := hlo.Window{Sizes: b.ints(0), Strides: b.ints(1), BaseDilations: b.ints(2), Dilations: b.ints(3)}
+	padding := b.ints(4)
+	diag.Require(len(padding) == 0 || len(padding) == 2*len(w.Sizes), "its padding has %d numbers for %d axes", len(padding), len(w.Sizes))
+	for pair := range slices.Chunk(padding, 2) {
+		w.Low, w.High = append(w.Low, pair[0]), append(w.High, pair[1])
+	}
+	initial := b.Reshape(b.in[1])
+	result := b.ReduceWindow(hlo.Max, b.in[0], w)
+	result.Producer().SetIn(1, initial)
+	return b.combinedBy(5, result)
+}
+
+// combinedBy has the region of a result's op call the subgraph that a slot of the options names.
+func (b borrowed) combinedBy(slot int, result *ir.Value) *ir.Value {
+	region := result.Producer().Regions()[0]
+	end := region.Last()
+	end.SetOperands(b.call(ir.Before(end), b.subgraphAt(b.options, slot), region.Args(), ir.Types(region.Args()[:1])))
+	return result
+}
