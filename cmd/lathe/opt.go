@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
@@ -45,7 +46,7 @@ func optCommand() *cobra.Command {
 				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
 			}
 			env := pipeline.NewEnv(command.Context())
-			env.VerifyEach = len(warnings) == 0
+			env.VerifyEach, env.Files = len(warnings) == 0, os.DirFS(filepath.Dir(path))
 			log := pipeline.Log{Text: command.ErrOrStderr(), Modules: printAll, Times: timed}
 			if err := log.Run(env, module, diag.Must(pipeline.Named(names...))...); err != nil {
 				return err

@@ -288,6 +288,7 @@ func (j *job) chooseSignatures() error {
 
 func (j *job) env(ctx context.Context) *ir.Env {
 	env := pipeline.NewEnv(ctx)
+	env.Files = j.model.Files
 	env.Skip = func(pass *ir.Pass) bool { return slices.Contains(j.disabled, pass) }
 	return env
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -34,6 +35,15 @@ func (c *Call) ReadFile(path *tensor.Tensor) []byte {
 }
 
 func fillTableFromFile(c *Call) {
+	c.fillTable(c.vocabulary(c.table().key.DType(), c.table().value.DType()))
+}
+
+// Vocabulary returns the entries that an InitializeTableFromTextFileV2 reads from the asset with this name.
+func Vocabulary(op *ir.Op, files fs.FS, name *tensor.Tensor, key, value tensor.DType) (keys, values *tensor.Tensor) {
+	return (&Call{Op: op, Inputs: []Value{nil, name}, Files: files}).vocabulary(key, value)
+}
+
+func (c *Call) vocabulary(key, value tensor.DType) (keys, values *tensor.Tensor) {
 	size := c.Op.Int("vocab_size")
 	var lines []string
 	for line := range strings.Lines(string(c.ReadFile(c.In(1)))) {
@@ -45,8 +55,7 @@ func fillTableFromFile(c *Call) {
 		diag.Require(lines[len(lines)-1] != "", "line %d of %v is empty", len(lines), c.In(1))
 	}
 	diag.Require(size < 0 || len(lines) == size, "%v has %d lines, where %d are expected", c.In(1), len(lines), size)
-	t := c.table()
-	c.fillTable(c.column(lines, c.Op.Int("key_index"), t.key.DType()), c.column(lines, c.Op.Int("value_index"), t.value.DType()))
+	return c.column(lines, c.Op.Int("key_index"), key), c.column(lines, c.Op.Int("value_index"), value)
 }
 
 func (c *Call) column(lines []string, index int, dtype tensor.DType) *tensor.Tensor {

@@ -3,6 +3,7 @@ package ir
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -31,6 +32,7 @@ type Evaluator interface {
 type Env struct {
 	Context   context.Context
 	Evaluator Evaluator
+	Files     fs.FS // The model's folder, for passes that take in its assets.
 	// Skip, if set, says which optional passes to leave out.
 	Skip func(*Pass) bool
 	// Budget, if set, is the number of rewrites that optional passes may still make. Replaying a

@@ -26,7 +26,7 @@ var ToTF = slices.Concat(Flatten, []*ir.Pass{transform.InferShapes}, raise, rewr
 var ToTFLite = slices.Concat(
 	export,
 	raise,
-	[]*ir.Pass{state.DecomposeLists, tftfl.ConstantTables},
+	[]*ir.Pass{state.DecomposeLists, tftfl.EmbedVocabularies, tftfl.ConstantTables},
 	arrange,
 	[]*ir.Pass{
 		tftfl.Recognize,

@@ -5,33 +5,68 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
+
+// EmbedVocabularies is for a file that has no folder of assets beside it.
+var EmbedVocabularies = &ir.Pass{
+	Name: "embed-vocabularies", Aliases: []string{"tf-init-text-file-to-import"},
+	Doc: "Fills the tables that are read from text files with constants instead.",
+	Patterns: []ir.Pattern{{Name: "embed-vocabulary", On: []*ir.Def{tf.InitializeTableFromTextFileV2}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+		table, name, b := op.In(0).From(tf.HashTableV2), op.In(1).Constant(), builder{r.Builder}
+		if table == nil || name == nil || r.Env.Files == nil {
+			return false
+		}
+		dtype := func(attr string) tensor.DType { return ir.AttrOf[*ir.Type](table, attr).DType() }
+		keys, values := host.Vocabulary(op, r.Env.Files, name.Must(), dtype("key_dtype"), dtype("value_dtype"))
+		b.ops(tf.InitializeTableV2, op.In(0), b.constant(keys), b.constant(values))
+		return r.Erase(op)
+	}}},
+}
 
 // ConstantTables serves the tables that are filled once with constants, and whose types TFLite's lack.
 var ConstantTables = &ir.Pass{
 	Name: "constant-tables",
-	Doc:  "Turns a lookup in a constant table into a search for the key's position, and a gather.",
+	Doc:  "Drops the tables that nothing reads, and turns a lookup in a constant one into a search for the key's position, and a gather.",
 	Run:  constantTables,
 }
 
 func constantTables(_ *ir.Env, m ir.Module) error {
 	var names []string
-	users := map[string][]*ir.Op{}
+	handles := map[string][]*ir.Op{}
 	for op := range m.Walk() {
-		if op.Is(tf.HashTableV2) {
-			names = append(names, variableName(op))
-			for _, use := range op.Out(0).Uses() {
-				users[variableName(op)] = append(users[variableName(op)], use.Op)
-			}
+		if op.Is(tf.HashTableV2, tf.MutableHashTableV2, tf.MutableHashTableOfTensorsV2, tf.MutableDenseHashTableV2) {
+			names, handles[variableName(op)] = append(names, variableName(op)), append(handles[variableName(op)], op)
 		}
+	}
+	initializers := saved.Initializers(m)
+	isFill := func(op *ir.Op) bool {
+		return op.Is(tf.InitializeTableV2, tf.LookupTableImportV2) && slices.Contains(initializers, ir.Func{Op: op.Parent()})
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		fills := slices.DeleteFunc(slices.Clone(users[name]), func(op *ir.Op) bool { return op.Is(tf.LookupTableFindV2, tf.LookupTableSizeV2) })
-		if len(fills) == 1 && fills[0].Is(tf.InitializeTableV2, tf.LookupTableImportV2) {
-			replaceTable(fills[0], users[name])
+		var users []*ir.Op
+		for _, handle := range handles[name] {
+			users = append(users, dense.Map(handle.Out(0).Uses(), func(use ir.Use) *ir.Op { return use.Op })...)
+		}
+		writers := slices.DeleteFunc(slices.Clone(users), func(op *ir.Op) bool { return op.Is(tf.LookupTableFindV2, tf.LookupTableSizeV2) })
+		switch kind := handles[name][0].Def; {
+		case !slices.ContainsFunc(users, func(op *ir.Op) bool { return !isFill(op) }): // Nothing reads it.
+			for _, op := range slices.Concat(users, handles[name]) {
+				op.Erase()
+			}
+		case len(writers) != 1:
+		case kind == tf.MutableHashTableV2 && isFill(writers[0]):
+			for _, handle := range handles[name] {
+				handle.Def = tf.HashTableV2
+			}
+			fallthrough
+		case kind == tf.HashTableV2 && writers[0].Is(tf.InitializeTableV2, tf.LookupTableImportV2):
+			replaceTable(writers[0], users)
 		}
 	}
 	return nil
