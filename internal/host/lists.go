@@ -113,7 +113,7 @@ func (l *list) unsetShape(stated *tensor.Tensor) ir.Shape {
 }
 
 func listLength(c *Call) {
-	length := c.Spares.Tensor(tensor.Int32, nil)
+	length := c.Tensor(tensor.Int32, nil)
 	dense.Values[int32](length)[0] = int32(c.list().length)
 	c.Return(length)
 }

@@ -87,7 +87,7 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 		case given == nil:
 			result = result.Clone()
 		default: // It may be an input that another output is about to overwrite.
-			result = f.host.Spares.Copy(result)
+			result = f.host.Copy(result)
 		}
 		results = append(results, result)
 	}

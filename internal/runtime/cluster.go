@@ -57,7 +57,7 @@ func (c *cluster) run(f *frame) {
 		case f.handed[c.out[i]]:
 			output = dense.Zeros(p.dtypes[i], shape...)
 		default:
-			output = f.host.Spares.Tensor(p.dtypes[i], shape)
+			output = f.host.Tensor(p.dtypes[i], shape)
 		}
 		outputs, f.values[c.out[i]] = append(outputs, output), output
 	}
