@@ -90,15 +90,12 @@ func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, 
 
 func ofSignature(ctx context.Context, source ir.Module, signature saved.Signature, layers int) *Signature {
 	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}, Support: map[string]map[string]int{}}
-	for op := range signature.Func.Body().Walk() {
-		if !op.Has(ir.Terminator) && !op.Has(ir.ConstantLike) {
-			described.Ops[op.Def.ShortName()]++
-			where := runtime.Where(op)
-			if described.Support[where] == nil {
-				described.Support[where] = map[string]int{}
-			}
-			described.Support[where][op.Def.ShortName()]++
+	for name, where := range opsOf(ctx, source, signature) {
+		if described.Support[where] == nil {
+			described.Support[where] = map[string]int{}
 		}
+		described.Ops[name]++
+		described.Support[where][name]++
 	}
 	fn, err := runtime.Optimized(pipeline.NewEnv(ctx), signature.Func)
 	described.Outputs = describeAll(signature.Outputs, fn.Body().Returned())

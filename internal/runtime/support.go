@@ -51,9 +51,12 @@ func compilesWhole(op *ir.Op) bool {
 	return true
 }
 
-// Where says whether an op of a flattened function "compiled" to StableHLO, runs on the "host", or is "unsupported".
+// Compiled is where the ops run that lower to StableHLO.
+const Compiled = "compiled"
+
+// Where says whether an op of a flattened function is Compiled, runs on the "host", or is "unsupported".
 func Where(op *ir.Op) string {
-	return [...]string{nowhere: "unsupported", asConstant: "compiled", onDevice: "compiled", onHost: "host", inExecutor: "host"}[placementOf(op)]
+	return [...]string{nowhere: "unsupported", asConstant: Compiled, onDevice: Compiled, onHost: "host", inExecutor: "host"}[placementOf(op)]
 }
 
 func isConstant(v *ir.Value) bool { return v.Constant() != nil }
