@@ -65,6 +65,7 @@ func FuzzGraphDef(f *testing.F) {
 func FuzzTFLite(f *testing.F) {
 	f.Add(diag.Must(os.ReadFile(root + "testdata/builtins/model.tflite")))
 	f.Add(diag.Must(os.ReadFile(root + "testdata/quantized/model.tflite")))
+	f.Add(diag.Must(os.ReadFile(root + "testdata/borrowed/model.tflite")))
 	seedConverted(f, "model.tflite")
 	fuzzFile(f)
 }

@@ -42,6 +42,12 @@ func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Valu
 		return nil
 	}
 	diag.Require(len(state.Operands) == op.operands, "it has %d operands, where %d are expected", len(state.Operands), op.operands)
+	for _, operand := range state.Operands {
+		diag.Require(operand.Type().Kind() == ir.TensorKind, "an operand is left out")
+		if !operand.Type().Ranked() { // StableHLO's all have a rank, so this is a scalar in a file that does not say so.
+			operand.SetType(operand.Type().WithShape())
+		}
+	}
 	return []*ir.Value{op.read(borrowed{g, hlo.Builder{Builder: g.b}, state.Operands, options})}
 }
 
@@ -49,11 +55,24 @@ func elementwise(def *ir.Def) func(borrowed) *ir.Value {
 	return func(b borrowed) *ir.Value { return b.Make(def, nil, b.in...) }
 }
 
-func (b borrowed) ints(slot int) []int { return ints[int64](b.options, slot) }
+func (b borrowed) ints(slot int) []int {
+	values := ints[int64](b.options, slot)
+	diag.Require(!slices.ContainsFunc(values, func(v int) bool { return v != int(int32(v)) }), "its options %v do not fit 32 bits", values)
+	return values
+}
+
+// perAxis returns a list that is empty, or has so many numbers for each axis of the first operand.
+func (b borrowed) perAxis(slot, each int) []int {
+	values := b.ints(slot)
+	diag.Require(values == nil || len(values) == each*b.in[0].Rank(), "its options %v do not fit %s", values, b.in[0].Type().Describe())
+	return values
+}
 
 func (b borrowed) int(slot int) int { return int(scalar[int64](b.options, slot, 0)) }
 
-func (b borrowed) pad() *ir.Value { return b.Pad(b.in[0], b.in[1], b.ints(0), b.ints(1), b.ints(2)) }
+func (b borrowed) pad() *ir.Value {
+	return b.Pad(b.in[0], b.in[1], b.perAxis(0, 1), b.perAxis(1, 1), b.perAxis(2, 1))
+}
 
 func (b borrowed) gather() *ir.Value {
 	return b.Gather(b.in[0], b.in[1], hlo.Indexing{Window: b.ints(0), Collapsed: b.ints(1), IndexMap: b.ints(2), IndexVector: b.int(3)}, b.ints(4))
@@ -65,10 +84,8 @@ func (b borrowed) scatter() *ir.Value {
 }
 
 func (b borrowed) reduceWindow() *ir.Value {
-	w := hlo.Window{Sizes: b.ints(0), Strides: b.ints(1), BaseDilations: b.ints(2), Dilations: b.ints(3)}
-	padding := b.ints(4)
-	diag.Require(len(padding) == 0 || len(padding) == 2*len(w.Sizes), "its padding has %d numbers for %d axes", len(padding), len(w.Sizes))
-	for pair := range slices.Chunk(padding, 2) {
+	w := hlo.Window{Sizes: b.perAxis(0, 1), Strides: b.perAxis(1, 1), BaseDilations: b.perAxis(2, 1), Dilations: b.perAxis(3, 1)}
+	for pair := range slices.Chunk(b.perAxis(4, 2), 2) {
 		w.Low, w.High = append(w.Low, pair[0]), append(w.High, pair[1])
 	}
 	initial := b.Reshape(b.in[1])
@@ -80,7 +97,10 @@ func (b borrowed) reduceWindow() *ir.Value {
 // combinedBy has the region of a result's op call the subgraph that a slot of the options names.
 func (b borrowed) combinedBy(slot int, result *ir.Value) *ir.Value {
 	region := result.Producer().Regions()[0]
-	end := region.Last()
+	end, placeholders := region.Last(), region.Contents()
 	end.SetOperands(b.call(ir.Before(end), b.subgraphAt(b.options, slot), region.Args(), ir.Types(region.Args()[:1])))
+	for _, op := range slices.Backward(placeholders) {
+		op.Erase()
+	}
 	return result
 }
