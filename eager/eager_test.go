@@ -247,3 +247,12 @@ func TestDevicesAgreeOnTheGradientOfFiltersOverALargeBatch(t *testing.T) {
 	}
 	passtest.Same(t, on(open(t, lathe.CPU())), on(open(t, lathe.Reference())))
 }
+
+// TensorFlow cannot give these values: its kernel repeats the result of the first image.
+func TestFusedPadConv2DConvolvesEachImage(t *testing.T) {
+	d := open(t, lathe.Reference())
+	images, margins := New(d, []float32{1, 2, 30, 40}, 2, 1, 2, 1), New(d, []int32{0, 0, 0, 0, 1, 0, 0, 0}, 4, 2)
+	attrs := Attrs{}.With("mode", "REFLECT").With("strides", []int{1, 1, 1, 1}).With("padding", "VALID")
+	results := diag.Must(d.Execute("FusedPadConv2D", attrs, images, margins, New(d, []float32{1, 2}, 1, 2, 1, 1)))
+	expect(t, results[0], 4, 5, 100, 110)
+}

@@ -507,6 +507,13 @@ func DecodeCSV(records *Tensor, recordDefaults []*Tensor, attrs ...Attrs) []*Ten
 	return results.run(len(recordDefaults))
 }
 
+// DecodeCompressed: Decompresses each string from ZLIB or GZIP, to at most 1 GiB in all.
+//
+// Optional attributes: compression_type.
+func DecodeCompressed(bytes *Tensor, attrs ...Attrs) *Tensor {
+	return single("DecodeCompressed", Attrs{}.merged(attrs), bytes)
+}
+
 // DecodeGif: The frames of an animation.
 func DecodeGif(contents *Tensor) *Tensor {
 	return single("DecodeGif", Attrs{}, contents)
@@ -560,6 +567,22 @@ func DecodeWav(contents *Tensor, attrs ...Attrs) (audioOut *Tensor, sampleRateOu
 // Optional attributes: binary_output.
 func DenseBincount(input *Tensor, size *Tensor, weights *Tensor, attrs ...Attrs) *Tensor {
 	return single("DenseBincount", Attrs{}.merged(attrs), input, size, weights)
+}
+
+// DenseToDenseSetOperation: The sorted a-b, b-a, intersection or union of the rows of two dense tensors.
+//
+// Optional attributes: validate_indices.
+func DenseToDenseSetOperation(set1 *Tensor, set2 *Tensor, setOperation string, attrs ...Attrs) (resultIndicesOut *Tensor, resultValuesOut *Tensor, resultShapeOut *Tensor) {
+	results := several("DenseToDenseSetOperation", Attrs{}.With("set_operation", setOperation).merged(attrs), set1, set2)
+	return results.next(), results.next(), results.next()
+}
+
+// DenseToSparseSetOperation: The sorted a-b, b-a, intersection or union of the rows of a dense tensor and a sparse one.
+//
+// Optional attributes: validate_indices.
+func DenseToSparseSetOperation(set1 *Tensor, set2Indices *Tensor, set2Values *Tensor, set2Shape *Tensor, setOperation string, attrs ...Attrs) (resultIndicesOut *Tensor, resultValuesOut *Tensor, resultShapeOut *Tensor) {
+	results := several("DenseToSparseSetOperation", Attrs{}.With("set_operation", setOperation).merged(attrs), set1, set2Indices, set2Values, set2Shape)
+	return results.next(), results.next(), results.next()
 }
 
 // DepthToSpace: The inverse of SpaceToDepth.
@@ -631,6 +654,13 @@ func DynamicStitch(indices []*Tensor, data []*Tensor) *Tensor {
 	return single("DynamicStitch", Attrs{}.With("N", len(indices)), slices.Concat(indices, data)...)
 }
 
+// EditDistance: The Levenshtein distance between rows of two sparse tensors; if normalize, over the length of the truth.
+//
+// Optional attributes: normalize.
+func EditDistance(hypothesisIndices *Tensor, hypothesisValues *Tensor, hypothesisShape *Tensor, truthIndices *Tensor, truthValues *Tensor, truthShape *Tensor, attrs ...Attrs) *Tensor {
+	return single("EditDistance", Attrs{}.merged(attrs), hypothesisIndices, hypothesisValues, hypothesisShape, truthIndices, truthValues, truthShape)
+}
+
 // Einsum: Sums products of one or two tensors as an equation says, with an ellipsis and repeated labels.
 func Einsum(inputs []*Tensor, equation string) *Tensor {
 	return single("Einsum", Attrs{}.With("equation", equation), slices.Concat(inputs)...)
@@ -653,6 +683,11 @@ func Empty(shape *Tensor, dtype tensor.DType, attrs ...Attrs) *Tensor {
 // Optional attributes: pad.
 func EncodeBase64(input *Tensor, attrs ...Attrs) *Tensor {
 	return single("EncodeBase64", Attrs{}.merged(attrs), input)
+}
+
+// EncodeWav: The inverse of DecodeWav.
+func EncodeWav(audio *Tensor, sampleRate *Tensor) *Tensor {
+	return single("EncodeWav", Attrs{}, audio, sampleRate)
 }
 
 // EnsureShape: Its input, which must fit the attribute shape.
@@ -707,6 +742,13 @@ func Expm1(x *Tensor) *Tensor {
 // ExtractImagePatches: Moves each window's pixels into the channels.
 func ExtractImagePatches(images *Tensor, ksizes []int, strides []int, rates []int, padding string) *Tensor {
 	return single("ExtractImagePatches", Attrs{}.With("ksizes", ksizes).With("strides", strides).With("rates", rates).With("padding", padding), images)
+}
+
+// ExtractJpegShape: The height, width and channels of a JPEG.
+//
+// Optional attributes: output_type.
+func ExtractJpegShape(contents *Tensor, attrs ...Attrs) *Tensor {
+	return single("ExtractJpegShape", Attrs{}.merged(attrs), contents)
 }
 
 // ExtractVolumePatches: Moves each window's voxels into the channels.
@@ -1303,6 +1345,11 @@ func NonMaxSuppressionV5(boxes *Tensor, scores *Tensor, maxOutputSize *Tensor, i
 	return results.next(), results.next(), results.next()
 }
 
+// NonMaxSuppressionWithOverlaps: NonMaxSuppressionV3 with the overlap of each pair of boxes given.
+func NonMaxSuppressionWithOverlaps(overlaps *Tensor, scores *Tensor, maxOutputSize *Tensor, overlapThreshold *Tensor, scoreThreshold *Tensor) *Tensor {
+	return single("NonMaxSuppressionWithOverlaps", Attrs{}, overlaps, scores, maxOutputSize, overlapThreshold, scoreThreshold)
+}
+
 // NotEqual: x!=y. Without incompatible_shape_error, shapes that do not broadcast give a scalar.
 //
 // Optional attributes: incompatible_shape_error.
@@ -1367,6 +1414,11 @@ func ParseExampleV2(serialized *Tensor, names *Tensor, sparseKeys *Tensor, dense
 func ParseSingleExample(serialized *Tensor, denseDefaults []*Tensor, numSparse int, sparseKeys []string, denseKeys []string, sparseTypes []tensor.DType, denseShapes []tensor.Shape) (sparseIndicesOut []*Tensor, sparseValuesOut []*Tensor, sparseShapesOut []*Tensor, denseValuesOut []*Tensor) {
 	results := several("ParseSingleExample", Attrs{}.With("num_sparse", numSparse).With("sparse_keys", sparseKeys).With("dense_keys", denseKeys).With("sparse_types", sparseTypes).With("dense_shapes", denseShapes), slices.Concat([]*Tensor{serialized}, denseDefaults)...)
 	return results.run(numSparse), results.run(len(sparseTypes)), results.run(numSparse), results.run(len(denseDefaults))
+}
+
+// ParseTensor: The inverse of SerializeTensor.
+func ParseTensor(serialized *Tensor, outType tensor.DType) *Tensor {
+	return single("ParseTensor", Attrs{}.With("out_type", outType), serialized)
 }
 
 // Polygamma: The x-th derivative of Digamma at y.
@@ -1472,6 +1524,12 @@ func RGBToHSV(images *Tensor) *Tensor {
 // Optional attributes: binary_output.
 func RaggedBincount(splits *Tensor, values *Tensor, size *Tensor, weights *Tensor, attrs ...Attrs) *Tensor {
 	return single("RaggedBincount", Attrs{}.merged(attrs), splits, values, size, weights)
+}
+
+// RaggedFillEmptyRows: Gives each row that has no value the default.
+func RaggedFillEmptyRows(valueRowids *Tensor, values *Tensor, nrows *Tensor, defaultValue *Tensor) (outputValueRowidsOut *Tensor, outputValuesOut *Tensor, emptyRowIndicatorOut *Tensor, reverseIndexMapOut *Tensor) {
+	results := several("RaggedFillEmptyRows", Attrs{}, valueRowids, values, nrows, defaultValue)
+	return results.next(), results.next(), results.next(), results.next()
 }
 
 // RaggedGather: The rows that indices pick.
@@ -1740,6 +1798,18 @@ func Selu(features *Tensor) *Tensor {
 	return single("Selu", Attrs{}, features)
 }
 
+// SerializeTensor: A tensor as the bytes of a TensorProto.
+func SerializeTensor(tensorArg *Tensor) *Tensor {
+	return single("SerializeTensor", Attrs{}, tensorArg)
+}
+
+// SetSize: How many distinct values each row of a sparse tensor has.
+//
+// Optional attributes: validate_indices.
+func SetSize(setIndices *Tensor, setValues *Tensor, setShape *Tensor, attrs ...Attrs) *Tensor {
+	return single("SetSize", Attrs{}.merged(attrs), setIndices, setValues, setShape)
+}
+
 // Shape: The sizes of a tensor.
 //
 // Optional attributes: out_type.
@@ -2003,6 +2073,14 @@ func SparseTensorDenseMatMul(aIndices *Tensor, aValues *Tensor, aShape *Tensor, 
 // Optional attributes: validate_indices.
 func SparseToDense(sparseIndices *Tensor, outputShape *Tensor, sparseValues *Tensor, defaultValue *Tensor, attrs ...Attrs) *Tensor {
 	return single("SparseToDense", Attrs{}.merged(attrs), sparseIndices, outputShape, sparseValues, defaultValue)
+}
+
+// SparseToSparseSetOperation: The sorted a-b, b-a, intersection or union of the rows of two sparse tensors.
+//
+// Optional attributes: validate_indices.
+func SparseToSparseSetOperation(set1Indices *Tensor, set1Values *Tensor, set1Shape *Tensor, set2Indices *Tensor, set2Values *Tensor, set2Shape *Tensor, setOperation string, attrs ...Attrs) (resultIndicesOut *Tensor, resultValuesOut *Tensor, resultShapeOut *Tensor) {
+	results := several("SparseToSparseSetOperation", Attrs{}.With("set_operation", setOperation).merged(attrs), set1Indices, set1Values, set1Shape, set2Indices, set2Values, set2Shape)
+	return results.next(), results.next(), results.next()
 }
 
 // Split: Cuts an axis into equal parts.
@@ -2334,6 +2412,11 @@ func TopKV2(input *Tensor, k *Tensor, attrs ...Attrs) (valuesOut *Tensor, indice
 // Transpose: Axis i of the result is axis perm[i] of x.
 func Transpose(x *Tensor, perm *Tensor) *Tensor {
 	return single("Transpose", Attrs{}, x, perm)
+}
+
+// TridiagonalMatMul: The product of matrices that are given as three diagonals, each a matrix of one row, and dense ones.
+func TridiagonalMatMul(superdiag *Tensor, maindiag *Tensor, subdiag *Tensor, rhs *Tensor) *Tensor {
+	return single("TridiagonalMatMul", Attrs{}, superdiag, maindiag, subdiag, rhs)
 }
 
 // TridiagonalSolve: Solves a system given by its upper, main and lower diagonals; NaN if it is singular.

@@ -18,10 +18,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from op_cases import elementwise, host, layout, network
+from op_cases import elementwise, host, layout, legacy, network, serving
 from op_cases.table import CASES, Case, seeded
 
-FAMILIES = elementwise, layout, network, host
+FAMILIES = elementwise, layout, network, host, legacy, serving
 OUTPUT = Path(__file__).resolve().parent.parent / "testdata" / "ops.tar.gz"
 v1 = tf.compat.v1
 
@@ -63,7 +63,7 @@ def record(case: Case) -> tuple[bytes, bytes]:
     arrays = {f"in{i}": x for i, x in enumerate(case.inputs)}
     try:
         outputs = [np.asarray(y) for y in run(graph, results, feeds, case)]
-    except tf.errors.InvalidArgumentError:
+    except (tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError):
         if not case.fails:
             raise
     else:

@@ -43,23 +43,37 @@ func parseExamples(c *Call) {
 		}
 		e.records = append(e.records, example.GetFeatures().GetFeature())
 	}
-	sparseKeys, denseKeys, raggedKeys := featureKeys(c, "sparse_keys"), featureKeys(c, "dense_keys"), featureKeys(c, "ragged_keys")
-	defaults, shapes := c.Port("dense_defaults"), ir.ListAttr[ir.Shape](c.Op, "dense_shapes")
-	firstDense := 3 * len(sparseKeys)
-	firstRagged := firstDense + len(denseKeys)
-	diag.Require(len(denseKeys) == len(defaults) && firstRagged+2*len(raggedKeys) == len(c.Outputs), "the feature keys do not match the op's results")
-	for i, key := range sparseKeys {
-		for part, t := range e.sparse(key, c.DType(len(sparseKeys)+i)).tensors() {
-			c.Outputs[part*len(sparseKeys)+i] = t
+	e.give(c, "")
+}
+
+// eachFeature sets the results of each feature of a kind. A part names an output port, after the kind.
+func eachFeature(c *Call, kind string, parts []string, parse func(feature int, key string, dtypes []tensor.DType) []*tensor.Tensor) {
+	keys := featureKeys(c, kind+"_keys")
+	ports := dense.Map(parts, func(part string) []*ir.Value { return c.Op.ResultPort(kind + "_" + part) })
+	for _, port := range ports {
+		diag.Require(len(port) == len(keys), "the feature keys do not match the op's results")
+	}
+	for i, key := range keys {
+		for part, t := range parse(i, key, dense.Map(ports, func(port []*ir.Value) tensor.DType { return port[i].Type().DType() })) {
+			c.Outputs[ports[part][i].Index()] = t
 		}
 	}
-	for i, key := range denseKeys {
-		c.Outputs[firstDense+i] = e.dense(key, shapes[i].Sizes, defaults[i])
-	}
-	for i, key := range raggedKeys {
-		values, splits := firstRagged+i, firstRagged+len(raggedKeys)+i
-		flat, bounds := e.ragged(key, c.DType(values))
-		c.Outputs[values], c.Outputs[splits] = flat, intVector(c.DType(splits), bounds)
+}
+
+// give sets the results whose ports have a prefix.
+func (e examples) give(c *Call, prefix string) {
+	eachFeature(c, prefix+"sparse", []string{"indices", "values", "shapes"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+		return e.sparse(key, dtypes[1]).tensors()
+	})
+	defaults, shapes := c.Port(prefix+"dense_defaults"), ir.ListAttr[ir.Shape](c.Op, prefix+"dense_shapes")
+	eachFeature(c, prefix+"dense", []string{"values"}, func(i int, key string, _ []tensor.DType) []*tensor.Tensor {
+		return []*tensor.Tensor{e.dense(key, shapes[i].Sizes, defaults[i])}
+	})
+	if tf.HasOperand(c.Op, prefix+"ragged_keys") {
+		eachFeature(c, prefix+"ragged", []string{"values", "row_splits"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+			values, splits := e.ragged(key, dtypes[0])
+			return []*tensor.Tensor{values, intVector(dtypes[1], splits)}
+		})
 	}
 }
 

@@ -6,9 +6,10 @@ import (
 	"image/color"
 	"image/draw"
 	"image/gif"
-	_ "image/jpeg" // These register their formats with package image.
-	_ "image/png"
+	"image/jpeg"
+	_ "image/png" // It registers its format with package image, as bmp does.
 	"slices"
+	"strings"
 
 	_ "golang.org/x/image/bmp"
 
@@ -19,6 +20,7 @@ import (
 )
 
 func init() {
+	register(jpegShape, tf.ExtractJpegShape)
 	register(decodeImage, tf.DecodeJpeg, tf.DecodeAndCropJpeg, tf.DecodePng, tf.DecodeBmp, tf.DecodeGif, tf.DecodeImage)
 }
 
@@ -162,4 +164,17 @@ func (p picture) tensor(dtype tensor.DType, channels int) *tensor.Tensor {
 		values[i] >>= 8
 	}
 	return dense.FromNumbers(dtype, values, shape...)
+}
+
+func jpegShape(c *Call) {
+	config, err := jpeg.DecodeConfig(strings.NewReader(c.text(0)))
+	diag.Require(err == nil, "cannot read the header of a JPEG: %v", err)
+	channels := 3
+	switch config.ColorModel {
+	case color.GrayModel:
+		channels = 1
+	case color.CMYKModel:
+		channels = 4
+	}
+	c.Return(intVector(c.DType(0), []int{config.Height, config.Width, channels}))
 }

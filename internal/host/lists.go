@@ -123,6 +123,10 @@ func stackList(c *Call) {
 	if count >= 0 && count != l.length {
 		diag.Throwf("the list has %d elements, where %d are expected", l.length, count)
 	}
+	if c.DType(0) == 0 {
+		c.Outputs[0] = variants(slices.Clone(l.all()))
+		return
+	}
 	c.Return(c.stack(c.DType(0), mergeShapes(l.element, c.statedShape(1)), l.tensors()))
 }
 

@@ -19,6 +19,7 @@ func init() {
 			raggedRange[int64](c)
 		}
 	}, tf.RaggedRange)
+	register(fillRaggedRows, tf.RaggedFillEmptyRows)
 	register(raggedGather, tf.RaggedGather)
 	register(raggedToSparse, tf.RaggedTensorToSparse)
 	register(raggedToDense, tf.RaggedTensorToTensor)
@@ -196,4 +197,11 @@ func partitionIDs(kind string, partition *tensor.Tensor) []int {
 	}
 	diag.Require(kind == "VALUE_ROWIDS" && slices.IsSorted(numbers), "a row partition must be ROW_SPLITS, or VALUE_ROWIDS in order")
 	return numbers
+}
+
+func fillRaggedRows(c *Call) {
+	ids := c.ranked(0, 1)
+	results := newSparse(dense.Reshape(ids, ids.Len(), 1), c.In(1), dense.Reshape(c.single(2), 1)).filled(c.single(3))
+	results[0] = dense.Reshape(results[0], results[0].Len())
+	c.Return(results...)
 }

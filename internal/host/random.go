@@ -25,16 +25,10 @@ func init() {
 	register(shuffle, tf.RandomShuffle, tf.StatelessShuffle)
 	register(func(c *Call) {
 		p := c.generator(0)
-		c.Return([]*tensor.Tensor{dense.Vector(p.key), dense.Vector(p.counter[:]...), tensor.Scalar[int32](philoxAlgorithm)}[:len(c.Outputs)]...)
+		c.Return([]*tensor.Tensor{dense.Vector(p.key), dense.Vector(p.counter[:]...), tensor.Scalar[int32](tf.PhiloxAlgorithm)}[:len(c.Outputs)]...)
 	}, tf.StatelessRandomGetKeyCounter, tf.StatelessRandomGetKeyCounterAlg)
-	register(func(c *Call) { c.Return(tensor.Scalar[int32](philoxAlgorithm)) }, tf.StatelessRandomGetAlg)
+	register(func(c *Call) { c.Return(tensor.Scalar[int32](tf.PhiloxAlgorithm)) }, tf.StatelessRandomGetAlg)
 }
-
-// TensorFlow's numbers for its generators.
-const (
-	philoxAlgorithm = 1
-	anyAlgorithm    = 3
-)
 
 // generator returns the one that the op's operands name, or else the next so many blocks of its own.
 func (c *Call) generator(blocks int) philox {
@@ -48,16 +42,13 @@ func (c *Call) generator(blocks int) philox {
 		seed := words("seed", 2)
 		return seededPhilox(seed[0], seed[1])
 	case tf.HasOperand(c.Op, "key"):
-		if algorithm := words("alg", 1)[0]; algorithm != philoxAlgorithm && algorithm != anyAlgorithm {
+		if algorithm := words("alg", 1)[0]; algorithm != tf.PhiloxAlgorithm && algorithm != tf.AnyAlgorithm {
 			diag.Throw(diag.Errorf("random algorithm %d is not supported", algorithm).Fix(`use alg="philox"`))
 		}
 		return philox{key: words("key", 1)[0], counter: [2]uint64(words("counter", 2))}
 	}
 	return c.reserve(blocks)
 }
-
-// blocksPerValue is how far TensorFlow moves along a series for each value that it draws.
-const blocksPerValue = 256
 
 func shuffle(c *Call) {
 	rows := c.In(0).Dim(0)
@@ -79,7 +70,7 @@ func drawing[T float64 | uint64](fill func(c *Call, p philox, values []T)) Kerne
 		diag.Require(c.Op.Out(0).Type().IsNumeric(), "%s cannot be drawn at random", c.Op.Out(0).Elem().Describe())
 		shape := dense.Ints(c.ranked(0, 1))
 		values := make([]T, checkCount(zeros(tensor.Bool, shape...).Len(), "random numbers"))
-		fill(c, c.generator(blocksPerValue*len(values)), values)
+		fill(c, c.generator(tf.BlocksPerValue*len(values)), values)
 		c.Return(dense.FromNumbers(c.DType(0), values, shape...))
 	}
 }
@@ -128,7 +119,7 @@ func boundedIntegers(c *Call, p philox, values []uint64) {
 
 func drawClasses(c *Call) {
 	rows, classes, samples := c.ranked(0, 2).Dim(0), c.In(0).Dim(1), checkCount(c.Int(1), "samples")
-	p := c.generator(blocksPerValue * rows * dense.CeilDiv(samples, 4) * max(c.In(0).DType().Size(), 4))
+	p := c.generator(tf.BlocksPerValue * rows * dense.CeilDiv(samples, 4) * max(c.In(0).DType().Size(), 4))
 	diag.Require(classes > 0, "there are no classes to draw from")
 	drawn := make([]int, 0, checkCount(rows*samples, "samples"))
 	for logits := range slices.Chunk(dense.Numbers[float64](c.In(0)), classes) {

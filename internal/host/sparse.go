@@ -14,7 +14,7 @@ func init() {
 	register(func(c *Call) { c.Return(c.sparse(0).sorted().tensors()[:2]...) }, tf.SparseReorder)
 	register(func(c *Call) { c.Return(c.sparse(0).slice(c.ints(3), c.ints(4)).tensors()...) }, tf.SparseSlice)
 	register(reshapeSparse, tf.SparseReshape)
-	register(fillEmptyRows, tf.SparseFillEmptyRows)
+	register(func(c *Call) { c.Return(c.sparse(0).filled(c.single(3))...) }, tf.SparseFillEmptyRows)
 	register(concatenateSparse, tf.SparseConcat)
 	register(splitSparse, tf.SparseSplit)
 }
@@ -109,8 +109,8 @@ func reshapeSparse(c *Call) {
 	c.Return(parts[0], parts[2])
 }
 
-func fillEmptyRows(c *Call) {
-	s := c.sparse(0)
+// filled gives empty rows a value. It returns the indices, the values, which rows were empty, and where each old value is.
+func (s sparse) filled(value *tensor.Tensor) []*tensor.Tensor {
 	diag.Require(len(s.shape) > 0, "a scalar has no rows to fill")
 	given, empty := len(s.indices), slices.Repeat([]bool{true}, checkCount(s.shape[0], "rows"))
 	for _, index := range s.indices {
@@ -121,12 +121,12 @@ func fillEmptyRows(c *Call) {
 			s.indices = append(s.indices, append([]int{row}, make([]int, len(s.shape)-1)...))
 		}
 	}
-	s.values = joinRows(s.values, broadcastTo(c.single(3), []int{len(s.indices) - given}))
+	s.values = joinRows(s.values, broadcastTo(value, []int{len(s.indices) - given}))
 	order, places := s.order(1), make([]int, len(s.indices))
 	for place, item := range order {
 		places[item] = place
 	}
-	c.Return(append(s.pick(order).tensors()[:2], dense.Vector(empty...), intVector(tensor.Int64, places[:given]))...)
+	return append(s.pick(order).tensors()[:2], dense.Vector(empty...), intVector(tensor.Int64, places[:given]))
 }
 
 func concatenateSparse(c *Call) {

@@ -14,6 +14,7 @@ import (
 
 func init() {
 	register(suppress, tf.NonMaxSuppression, tf.NonMaxSuppressionV2, tf.NonMaxSuppressionV3, tf.NonMaxSuppressionV4, tf.NonMaxSuppressionV5)
+	register(suppressByOverlaps, tf.NonMaxSuppressionWithOverlaps)
 	register(suppressByClass, tf.CombinedNonMaxSuppression)
 }
 
@@ -109,6 +110,22 @@ func suppress(c *Call) {
 	for i, port := range c.Op.Def.Outputs() {
 		c.Outputs[i] = results[port.Name]
 	}
+}
+
+func suppressByOverlaps(c *Call) {
+	boxes, most, maxOverlap, minScore := c.ranked(1, 1).Len(), c.Int(2), float32(c.number(3)), float32(c.number(4))
+	ir.SameShape(c.In(0).Shape(), []int{boxes, boxes})
+	diag.Require(most >= 0, "the number of boxes cannot be negative")
+	overlaps, scores := dense.Values[float32](c.In(0)), dense.Values[float32](c.In(1))
+	queue := slices.DeleteFunc(dense.Iota(boxes), func(i int) bool { return !(scores[i] > minScore) })
+	slices.SortStableFunc(queue, func(i, j int) int { return cmp.Compare(scores[j], scores[i]) })
+	var selected []int
+	for _, next := range queue {
+		if len(selected) < most && !slices.ContainsFunc(selected, func(kept int) bool { return overlaps[next*boxes+kept] > maxOverlap }) {
+			selected = append(selected, next)
+		}
+	}
+	c.Return(intVector(tensor.Int32, selected))
 }
 
 func suppressByClass(c *Call) {

@@ -57,10 +57,12 @@ func goType(attr registry.Attr) string {
 	return goTypes[attr.Type]
 }
 
-// plumbing matches the ops that TensorFlow adds to graphs by itself. A function is exported for good, and
+// plumbing matches the ops that TensorFlow adds to graphs by itself, and some that others supersede. A function is exported for good, and
 // Device.Execute runs these. Those that give a convolution's input gradient stay, as transposed convolutions.
 var plumbing = regexp.MustCompile(`TPU|^Xla|Grad(V\d)?$|BackpropFilter|^(AllToAll|BroadcastGradientArgs|CollectivePermute|ConcatOffset|CrossReplicaSum|` +
-	`DeepCopy|GuaranteeConst|PlaceholderWithDefault|Snapshot|StatelessRandomGetKeyCounterAlg|ToBool)$`)
+	`DeepCopy|GuaranteeConst|PlaceholderWithDefault|Snapshot|StatelessRandomGetKeyCounterAlg|ToBool|` +
+	`AccumulateNV2|BatchNormWithGlobalNormalization|Conv|DataFormatVecPermute|Fused(ResizeAnd)?PadConv2D|ParallelConcat|ParseSequenceExampleV2|` +
+	`QuantizeAndDequantize|ScatterNdNonAliasingAdd|SparseMatMul)$`)
 
 // onTensors leaves out the ops on state, on lists and on files, and those that name functions.
 func onTensors(def *ir.Def, op *registry.Op) bool {

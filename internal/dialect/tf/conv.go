@@ -17,6 +17,11 @@ var (
 		Name: "Conv3D", Doc: "A 3-D convolution.",
 		Ports: convPorts, Attrs: conv3DAttrs, Infer: inferConv, Flops: convFlops(resultOf(0), operandOf(1), true),
 	})
+	Conv = pure(ir.Def{
+		Name: "Conv", Doc: "A convolution along 2 or 3 axes, after batch_dims axes of batch.", Ports: convPorts,
+		Attrs: ir.Attrs{"data_format": "CHANNELS_LAST", "dilations": ir.List{}, "explicit_paddings": ir.List{}, "batch_dims": 1, "groups": 1},
+		Infer: withShape(inferGeneralConv), Flops: convFlops(resultOf(0), operandOf(1), true),
+	})
 	DepthwiseConv2dNative = pure(ir.Def{
 		Name: "DepthwiseConv2dNative", Doc: "A 2-D convolution of each channel alone, with as many filters as the filter's last axis.",
 		Ports: convPorts, Attrs: conv2DAttrs, Infer: inferDepthwise, Flops: convFlops(resultOf(0), operandOf(1), false),
@@ -72,6 +77,18 @@ func inferConv(c *ir.Inference) {
 		}
 		return out
 	})
+}
+
+func inferGeneralConv(c *ir.Inference, shape []int) {
+	w, batches, groups := WindowOf(c.Op), c.Op.Int("batch_dims"), c.Op.Int("groups")
+	axes := len(w.Strides)
+	diag.Require((axes == 2 || axes == 3) && batches >= 0 && len(shape) == batches+axes+1, "rank %d does not fit %d batch axes and %d strides", len(shape), batches, axes+2)
+	_, spatial, channels := w.Split(slices.Concat([]int{1}, shape[batches:]))
+	filter := c.ShapeOfRank(1, axes+2)
+	diag.Require(groups > 0, "Conv cannot have %d groups", groups)
+	ir.SameSize(quotient(channels, groups), filter[axes])
+	quotient(filter[axes+1], groups)
+	c.Set(0, slices.Concat(shape[:batches], w.Join(1, w.Output(spatial), filter[axes+1])[1:])...)
 }
 
 func inferDepthwise(c *ir.Inference) {

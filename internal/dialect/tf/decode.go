@@ -15,7 +15,7 @@ var (
 	DecodeImage       = decodingImage("DecodeImage", "", "dtype", -1, "An image's pixels or, for a GIF, its frames.")
 )
 
-// Ops that decode other records.
+// Ops that decode and encode other records.
 var (
 	DecodeWav = pureHost(ir.Def{
 		Name: "DecodeWav", Doc: "The samples of 16-bit PCM audio, from -1 to 1, with a column for each channel.",
@@ -24,6 +24,22 @@ var (
 			c.Set(0, max(c.Op.Int("desired_samples"), ir.Dynamic), max(c.Op.Int("desired_channels"), ir.Dynamic))
 			c.Set(1)
 		},
+	})
+	EncodeWav = pureHost(ir.Def{
+		Name: "EncodeWav", Doc: "The inverse of DecodeWav.", Ports: "audio: float32, sample_rate: int32 -> contents: string", Infer: scalars,
+	})
+	ExtractJpegShape = pureHost(ir.Def{
+		Name: "ExtractJpegShape", Doc: "The height, width and channels of a JPEG.", Ports: "contents: string -> image_shape: output_type",
+		Attrs: ir.Attrs{"output_type": ir.I32}, Infer: func(c *ir.Inference) { c.Set(0, 3) },
+	})
+	DecodeCompressed = pureHost(ir.Def{
+		Name: "DecodeCompressed", Doc: "Decompresses each string from ZLIB or GZIP, to at most 1 GiB in all.", Ports: "bytes: string -> output: string",
+		Attrs: ir.Attrs{"compression_type": ""}, Infer: likeInput,
+	})
+	SerializeTensor = pureHost(ir.Def{Name: "SerializeTensor", Doc: "A tensor as the bytes of a TensorProto.", Ports: "tensor: T -> serialized: string", Infer: scalars})
+	ParseTensor     = pureHost(ir.Def{
+		Name: "ParseTensor", Doc: "The inverse of SerializeTensor.", Ports: "serialized: string -> output: out_type",
+		Infer: func(c *ir.Inference) { c.ShapeOfRank(0, 0) },
 	})
 	DecodeRaw = pureHost(ir.Def{
 		Name: "DecodeRaw", Doc: "The numbers whose bytes are each string, along a new axis.", Ports: "bytes: string -> output: out_type",
@@ -39,23 +55,6 @@ var (
 	DecodeCSV = pureHost(ir.Def{
 		Name: "DecodeCSV", Doc: "The fields of each line, a tensor for each column.", Ports: "records: string, record_defaults: OUT_TYPE... -> output: OUT_TYPE...",
 		Attrs: ir.Attrs{"field_delim": ",", "use_quote_delim": true, "na_value": "", "select_cols": ir.List{}}, Infer: likeOperand(0),
-	})
-
-	ParseExampleV2 = pureHost(ir.Def{
-		Name: "ParseExampleV2", Doc: "Sparse, dense and ragged features of one tf.train.Example, or of a vector of them.",
-		Ports: "serialized: string, names: string, sparse_keys: string, dense_keys: string, ragged_keys: string, dense_defaults: Tdense... -> " +
-			features("num_sparse") + ", ragged_values: ragged_value_types..., ragged_row_splits: ragged_split_types...",
-		Infer: withShape(inferFeatures),
-	})
-	ParseExample = pureHost(ir.Def{
-		Name: "ParseExample", Doc: "Sparse and dense features of a vector of tf.train.Examples.",
-		Ports: "serialized: string, names: string, sparse_keys: Nsparse*string, dense_keys: Ndense*string, dense_defaults: Tdense... -> " + features("Nsparse"),
-		Infer: func(c *ir.Inference) { inferFeatures(c, c.ShapeOfRank(0, 1)) },
-	})
-	ParseSingleExample = pureHost(ir.Def{
-		Name: "ParseSingleExample", Doc: "Sparse and dense features of one tf.train.Example.",
-		Ports: "serialized: string, dense_defaults: Tdense... -> " + features("num_sparse"),
-		Infer: func(c *ir.Inference) { inferFeatures(c, c.ShapeOfRank(0, 0)) },
 	})
 )
 
@@ -76,24 +75,4 @@ func decodingImage(name, operands, elem string, rank int, doc string) *ir.Def {
 			}
 		},
 	})
-}
-
-func features(sparse string) string {
-	return "sparse_indices: " + sparse + "*int64, sparse_values: sparse_types..., sparse_shapes: " + sparse + "*int64, dense_values: Tdense..."
-}
-
-func inferFeatures(c *ir.Inference, batch []int) {
-	sparse, shapes := len(c.Op.ResultPort("sparse_indices")), ir.ListAttr[ir.Shape](c.Op, "dense_shapes")
-	diag.Require(len(shapes) == len(c.Op.ResultPort("dense_values")), "dense_shapes must have a shape for each dense feature")
-	diag.Require(len(c.Op.ResultPort("sparse_values")) == sparse, "sparse_types must have a type for each sparse feature")
-	for i := range sparse {
-		setSparse(c, len(batch)+1, i, sparse+i, 2*sparse+i)
-	}
-	for i := range c.Op.Results()[3*sparse:] {
-		if i < len(shapes) {
-			c.Set(3*sparse+i, append(batch[:len(batch):len(batch)], shapes[i].Sizes...)...)
-		} else {
-			c.Set(3*sparse+i, ir.Dynamic)
-		}
-	}
 }

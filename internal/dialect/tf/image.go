@@ -60,6 +60,11 @@ var (
 	NonMaxSuppressionV5 = suppression("V5", thresholds+", soft_nms_sigma: T", ", selected_scores: T, valid_outputs: int32", nil,
 		"NonMaxSuppressionV4 that can lower the scores of overlapping boxes instead of dropping them.")
 
+	NonMaxSuppressionWithOverlaps = pureHost(ir.Def{
+		Name: "NonMaxSuppressionWithOverlaps", Doc: "NonMaxSuppressionV3 with the overlap of each pair of boxes given.",
+		Ports: "overlaps: float32, scores: float32, max_output_size: int32, overlap_threshold: float32, score_threshold: float32 -> selected_indices: int32",
+		Infer: ofRanks(1),
+	})
 	CombinedNonMaxSuppression = pureHost(ir.Def{
 		Name: "CombinedNonMaxSuppression", Doc: "Non-max suppression for each class of each image, keeping the best of all classes.",
 		Ports: "boxes: float32, scores: float32, max_output_size_per_class: int32, max_total_size: int32, iou_threshold: float32, score_threshold: float32" +

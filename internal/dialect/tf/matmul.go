@@ -17,6 +17,20 @@ var (
 	BatchMatMul   = batchMatMul("BatchMatMul", "x: T, y: T -> output: T", "Products of matrices, either of which may be adjoint.")
 	BatchMatMulV2 = batchMatMul("BatchMatMulV2", "x: T, y: T -> output: T", "BatchMatMul whose batch axes broadcast.")
 	BatchMatMulV3 = batchMatMul("BatchMatMulV3", "x: Ta, y: Tb -> output: Tout", "BatchMatMulV2 of operands that are first cast to the result's type.")
+
+	TridiagonalMatMul = pure(ir.Def{
+		Name: "TridiagonalMatMul", Doc: "The product of matrices that are given as three diagonals, each a matrix of one row, and dense ones.",
+		Ports: "superdiag: T, maindiag: T, subdiag: T, rhs: T -> output: T",
+		Infer: func(c *ir.Inference) {
+			if shape, ranked := c.Shape(3); ranked {
+				batch, rows, _ := matrices(shape, false)
+				for diagonal := range 3 {
+					ir.SameShape(c.ShapeOfRank(diagonal, len(shape)), append(batch, 1, rows))
+				}
+				c.Set(0, shape...)
+			}
+		},
+	})
 )
 
 func batchMatMul(name, ports, doc string) *ir.Def {

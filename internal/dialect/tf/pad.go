@@ -1,6 +1,7 @@
 package tf
 
 import (
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -10,6 +11,22 @@ var (
 	PadV2     = padding("PadV2", ", constant_values: T", "Pads with a scalar.")
 	MirrorPad = padding("MirrorPad", "", "Pads with a reflection, which repeats the edge if mode is SYMMETRIC, and does not if it is REFLECT.")
 )
+
+// MirrorPadGrad takes margins away again.
+var MirrorPadGrad = pure(ir.Def{
+	Name: "MirrorPadGrad", Doc: "The gradient of MirrorPad.", Ports: "input: T, paddings: Tpaddings -> output: T", Static: []string{"paddings"},
+	Infer: withShape(func(c *ir.Inference, shape []int) {
+		low, high := Pairs(sizesOfLength(c, 1, 2*len(shape)))
+		for axis, size := range shape {
+			shape[axis] = ir.Dynamic
+			if margins := ir.Sum(low[axis], high[axis]); size >= 0 && margins >= 0 {
+				diag.Require(margins <= size, "margins of %d elements do not fit an axis of size %d", margins, size)
+				shape[axis] = size - margins
+			}
+		}
+		c.Set(0, shape...)
+	}),
+})
 
 func padding(name, operands, doc string) *ir.Def {
 	return pure(ir.Def{

@@ -25,6 +25,28 @@ var (
 			}
 		},
 	})
+	RaggedFillEmptyRows = pureHost(ir.Def{
+		Name: "RaggedFillEmptyRows", Doc: "Gives each row that has no value the default.",
+		Ports: "value_rowids: int64, values: T, nrows: int64, default_value: T" +
+			" -> output_value_rowids: int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64",
+		Infer: ofRanks(1, 1, 1, 1),
+	})
+	RaggedTensorToVariant = pureHost(ir.Def{
+		Name: "RaggedTensorToVariant", Doc: "A ragged tensor as one value or, if batched_input, as a vector of its rows.",
+		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: Tvalues -> encoded_ragged: variant", Attrs: ir.Attrs{"Tsplits": ir.I64},
+		Infer: func(c *ir.Inference) {
+			if c.Op.Bool("batched_input") {
+				c.Set(0, ir.Dynamic)
+			} else {
+				c.Set(0)
+			}
+		},
+	})
+	RaggedTensorFromVariant = pureHost(ir.Def{
+		Name: "RaggedTensorFromVariant", Doc: "The inverse of RaggedTensorToVariant.",
+		Ports: "encoded_ragged: variant -> output_nested_splits: output_ragged_rank*Tsplits, output_dense_values: Tvalues", Attrs: ir.Attrs{"Tsplits": ir.I64},
+		Infer: func(c *ir.Inference) { ofRanks(slices.Repeat([]int{1}, len(c.Op.Results())-1)...)(c) },
+	})
 	RaggedTensorToSparse = pureHost(ir.Def{
 		Name: "RaggedTensorToSparse", Doc: "The same values as a sparse tensor.",
 		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: T -> sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64",

@@ -39,6 +39,15 @@ var (
 	StatelessRandomGetAlg           = pureHost(ir.Def{Name: "StatelessRandomGetAlg", Doc: "The number of the Philox generator.", Ports: "-> alg: int32", Infer: scalars})
 )
 
+// TensorFlow's numbers for its generators.
+const (
+	PhiloxAlgorithm = 1
+	AnyAlgorithm    = 3
+)
+
+// BlocksPerValue is how far TensorFlow moves along a series for each value that it draws.
+const BlocksPerValue = 256
+
 const (
 	seedPorts  = ", seed: Tseed"
 	keyPorts   = ", key: uint64, counter: uint64, alg: int32"

@@ -64,6 +64,14 @@ var (
 		Name: "VariableShape", Doc: "The shape of a variable's value.",
 		Ports: "input: resource -> output: out_type", Attrs: ir.Attrs{"out_type": ir.I32}, Traits: ir.ReadsState | ir.Host,
 	})
+	ResourceCountUpTo = define(ir.Def{
+		Name: "ResourceCountUpTo", Doc: "A scalar variable's value, to which it then adds one. It fails once the value is at limit.",
+		Ports: "resource: resource -> output: T", Traits: ir.WritesState | ir.Host, Infer: scalars,
+	})
+	RngReadAndSkip = define(ir.Def{
+		Name: "RngReadAndSkip", Doc: "The state of a Philox tf.random.Generator, which it then moves past delta values.",
+		Ports: "resource: resource, alg: int32, delta: uint64 -> value: int64", Traits: ir.WritesState | ir.Host, Infer: func(c *ir.Inference) { c.Set(0, 3) },
+	})
 	DisableCopyOnRead = define(ir.Def{
 		Name: "DisableCopyOnRead", Doc: "Does nothing: lathe never copies a variable to read it.",
 		Ports: "resource: resource", Traits: ir.Pure | ir.Host,

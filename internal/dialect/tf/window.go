@@ -15,6 +15,9 @@ func FormatOf(op *ir.Op) Format {
 	if op.Attr("data_format") == nil {
 		return Format{}
 	}
+	if op.Attr("batch_dims") != nil { // Conv has words of its own, which serve any rank.
+		return Format{Choice(op, "data_format", "CHANNELS_LAST", "CHANNELS_FIRST") == "CHANNELS_FIRST"}
+	}
 	return Format{Choice(op, "data_format", "NHWC", "NDHWC", "NCHW", "NCDHW")[1] == 'C'}
 }
 

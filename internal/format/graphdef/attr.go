@@ -47,7 +47,7 @@ func (im *Importer) convertAttr(attr *tfproto.AttrValue) any {
 	case *tfproto.AttrValue_Shape:
 		return Shape(attr.Shape)
 	case *tfproto.AttrValue_Tensor:
-		return constantOf(attr.Tensor)
+		return ConstantOf(attr.Tensor)
 	case *tfproto.AttrValue_Func:
 		return im.functionAttr(attr.Func)
 	case *tfproto.AttrValue_List_:
@@ -71,7 +71,7 @@ func (im *Importer) convertList(source *tfproto.AttrValue_List) ir.List {
 	list = append(list, ir.ListOf(source.GetB()...)...)
 	list = appendEach(list, source.GetType(), Elem)
 	list = appendEach(list, source.GetShape(), Shape)
-	list = appendEach(list, source.GetTensor(), constantOf)
+	list = appendEach(list, source.GetTensor(), ConstantOf)
 	return appendEach(list, source.GetFunc(), im.functionAttr)
 }
 

@@ -161,7 +161,7 @@ func (b *body) emit(n *node) {
 	case n.kind == "RefIdentity":
 		n.outputs = data
 	case n.kind == "Const":
-		n.setOutputs(b.constant(constantOf(tfproto.Find(n.Attr, "value").GetTensor()), diag.Node(n.Name)))
+		n.setOutputs(b.constant(ConstantOf(tfproto.Find(n.Attr, "value").GetTensor()), diag.Node(n.Name)))
 	case isVariable(n.Node):
 		b.emitVariable(n)
 	case isPlaceholder(n.Node):

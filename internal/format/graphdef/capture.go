@@ -44,7 +44,7 @@ func (b *body) captured(n *node, c Capture) *ir.Value {
 	case c.Variable != "":
 		return b.handle(c.Variable, c.Type, where)
 	case c.Constant != "":
-		return b.constant(constantOf(tfproto.Find(b.Node(c.Constant).GetAttr(), "value").GetTensor()), where)
+		return b.constant(ConstantOf(tfproto.Find(b.Node(c.Constant).GetAttr(), "value").GetTensor()), where)
 	}
 	diag.Require(c.Tensor != "", "the custom gradient reads a table or an asset")
 	e, ok := b.findCapture(c)

@@ -10,8 +10,8 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// constantOf returns a handle that shares the message's memory.
-func constantOf(source *tfproto.Tensor) *ir.Constant {
+// ConstantOf returns a handle that shares the message's memory.
+func ConstantOf(source *tfproto.Tensor) *ir.Constant {
 	dtype, shape := source.GetDtype().DType(), source.GetTensorShape().Sizes()
 	if dtype == 0 {
 		diag.Throwf("lathe cannot read a constant of type %s", source.GetDtype().Name())

@@ -97,7 +97,7 @@ var successors = map[string]string{
 // prefixed by "Resource".
 var referenceOps = map[string]string{
 	"Assign": "AssignVariableOp", "AssignAdd": "AssignAddVariableOp", "AssignSub": "AssignSubVariableOp",
-	"IsVariableInitialized": "VarIsInitializedOp",
+	"IsVariableInitialized": "VarIsInitializedOp", "CountUpTo": "ResourceCountUpTo",
 }
 
 // definitionOf returns the definition for a node's op, and how many of its first operands are variables

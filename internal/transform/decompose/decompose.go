@@ -36,6 +36,7 @@ var allRules = func() rules {
 	for _, family := range []rules{
 		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules, zetaRules, gradientRules, normRules, einsumRules,
 		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colourRules, quantizeRules, speechRules, cellRules,
+		legacyRules, marginRules, convRules,
 	} {
 		maps.Copy(all, family)
 	}

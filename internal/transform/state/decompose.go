@@ -21,6 +21,10 @@ var DecomposeResourceOps = &ir.Pass{
 				op.Out(0).ReplaceUses(query(b, op, b.read(op.In(0), op.Out(0).Elem())))
 			} else if update := updates[op.Def]; update != nil {
 				b.assign(op.In(0), update(b, op, b.read(op.In(0), op.In(-1).Elem())))
+			} else if counter, ok := counters[op.Def]; ok {
+				value := b.Make(tf.EnsureShape, ir.Attrs{"shape": ir.Shape{Ranked: true, Sizes: counter.shape}}, b.read(op.In(0), op.Out(0).Elem()))
+				b.assign(op.In(0), counter.next(b, op, value))
+				op.Out(0).ReplaceUses(value)
 			} else if step := optimizers[op.Def]; step != nil {
 				applyOptimizer(b, op, step)
 			} else {
@@ -98,7 +102,7 @@ func scaleRows(def *ir.Def) rule {
 		indices, rows := rowUpdates(b, op, value)
 		// The product would pass over a negative index.
 		valid := b.do(tf.All, b.do(tf.GreaterEqual, indices, b.like(indices, 0)), b.ints(0))
-		b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{valid}, Attrs: ir.Attrs{"message": "an index is negative"}})
+		b.assert(valid, "an index is negative")
 		return b.do(def, value, b.do(tf.UnsortedSegmentProd, rows, indices, b.length(value)))
 	}
 }
