@@ -74,3 +74,12 @@ for state in [5, 0, 7], [-1000, 3, -9]:  # The second carries into the counter's
     case("RngReadAndSkip", twice(lambda v: tf.raw_ops.RngReadAndSkip(resource=v, alg=1, delta=tf.constant(6, tf.uint64))), i64(state))
 for start in 3, 5:
     case("ResourceCountUpTo", twice(lambda v: tf.raw_ops.ResourceCountUpTo(resource=v, limit=5, T=tf.int32)), i32(start), fails=start == 5)
+
+
+def count_by_reference(start: Any) -> Any:
+    counter = tf.raw_ops.Assign(ref=tf.raw_ops.VariableV2(shape=[], dtype=start.dtype), value=start)
+    with tf.control_dependencies([first := tf.raw_ops.CountUpTo(ref=counter, limit=5)]):
+        return first, tf.raw_ops.CountUpTo(ref=counter, limit=5)
+
+
+case("CountUpTo", count_by_reference, i64(3))
