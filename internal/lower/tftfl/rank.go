@@ -121,14 +121,23 @@ func sliceInSteps(b builder, op *ir.Op) *ir.Value {
 }
 
 func oneBatchAxis(b builder, op *ir.Op) *ir.Value {
-	rank := rankOf(op.Out(0))
-	batch := staticShape(op.Out(0))[:rank-2]
+	batch := make([]size, rankOf(op.Out(0))-2)
+	for axis := range batch {
+		batch[axis] = b.fixed(1)
+		for _, x := range op.Operands() {
+			if own := axis - len(batch) + rankOf(x) - 2; own >= 0 {
+				batch[axis] = b.broadcastSize(batch[axis], b.dim(x, own))
+			}
+		}
+	}
+	matrix := func(x *ir.Value) []size { return b.dims(x)[x.Rank()-2:] }
 	flat := func(x *ir.Value) *ir.Value {
-		matrix := staticShape(x)[x.Rank()-2:]
 		if x.Rank() == 2 {
 			return x
 		}
-		return b.reshapeTo(b.op(tf.BroadcastTo, x, slices.Concat(batch, matrix)), dense.Count(batch), matrix[0], matrix[1])
+		whole := b.op(tf.BroadcastTo, x, b.vector(slices.Concat(batch, matrix(x))...))
+		return b.reshape(whole, append([]size{b.product(batch...)}, matrix(x)...)...)
 	}
-	return b.reshapeTo(b.op(op.Def, op.Attrs, flat(op.In(0)), flat(op.In(1))), op.Out(0).Shape()...)
+	y := b.op(op.Def, op.Attrs, flat(op.In(0)), flat(op.In(1)))
+	return b.reshape(y, slices.Concat(batch, matrix(y))...)
 }

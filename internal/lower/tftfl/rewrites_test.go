@@ -128,6 +128,9 @@ func TestFaultsOfKernelsAreAvoided(t *testing.T) {
 	Check(t, map[string]Case{
 		"no axes":  unary("neg", []int{2}, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Neg, g.Op(tf.Sum, x, []int{})) }),
 		"no terms": unary("", []int{2, 0}, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.MatMul, x, g.In(0, 3)) }),
+		"six axes": unary("shape gather equal shape gather select_v2 gather pack broadcast_to reshape pack broadcast_to reshape batch_matmul pack reshape", []int{-1, 1, 2, -1, 2, 3}, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.BatchMatMulV2, x, g.In(2, 1, -1, 3, 1))
+		}),
 		"swap": {Want: "while less add reshape reshape", Build: func(g *Graph) Values {
 			return loop(g, func(_ *Graph, x, y *ir.Value) Values { return Values{y, x} }, g.In(2), g.In(2))
 		}},

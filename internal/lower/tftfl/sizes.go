@@ -63,6 +63,17 @@ func (b builder) product(sizes ...size) size {
 	}}
 }
 
+// broadcastSize returns the size to which two broadcast.
+func (b builder) broadcastSize(x, y size) size {
+	switch {
+	case x.known == 1 || y.known >= 0 && y.known != 1:
+		return y
+	case y.known == 1 || x.known >= 0:
+		return x
+	}
+	return b.computed(b.choose(b.op(tf.Equal, x.value(), 1), y.value(), x.value()))
+}
+
 func knownSizes(sizes []size) []int {
 	shape := make([]int, len(sizes))
 	for i, s := range sizes {
