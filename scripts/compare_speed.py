@@ -6,7 +6,7 @@ Needs TensorFlow 2.19 and Linux, and a machine that is doing nothing else:
     python scripts/compare_speed.py ./lathe --threads 1 [MODEL ...]
 
 Weights are random, and the batch is 1. The contenders take turns for some rounds, and each is given its best round's
-median. Start-up is the time from the .tflite file to its first result, in a process that is already running.
+median. Start-up is the time from the .tflite file to its first result, once the process is running; it too is the best round's.
 """
 
 import argparse
@@ -109,13 +109,15 @@ def bench(options: argparse.Namespace, model: Path, runs: int) -> dict[str, floa
 
 def race(options: argparse.Namespace, name: str, folder: Path) -> list[float]:
     x = export(MODELS[name](), folder)
-    their_start = once_ms(partial(tflite, folder, x, options.threads))
-    first = bench(options, folder / "model.tflite", 3)
+    starts = []
+    for _ in range(options.rounds):
+        first = bench(options, folder / "model.tflite", 3)
+        starts.append((first["load_ms"] + first["median_ms"], once_ms(partial(tflite, folder, x, options.threads))))
     peers = [tflite(folder, x, options.threads), tensorflow(folder, x, xla=False), tensorflow(folder, x, xla=True)]
     runs = max(3, round(ROUND_MS / first["median_ms"]))
     rounds = [[bench(options, folder / "model", runs)["median_ms"], *map(median_ms, peers)] for _ in range(options.rounds)]
     best = [min(times) for times in zip(*rounds, strict=True)]
-    return [*best, best[0] / min(best[1:]), first["load_ms"] + first["median_ms"], their_start]
+    return [*best, best[0] / min(best[1:]), *map(min, zip(*starts, strict=True))]
 
 
 def main() -> None:

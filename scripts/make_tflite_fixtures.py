@@ -398,21 +398,21 @@ def borrowed() -> None:
         return subgraph(lambda b: b.op(name, b.x(), b.x())).index
 
     def gather(g: Graph) -> Any:
-        numbers = {"offsetDims": [1], "collapsedSliceDims": [0], "startIndexMap": [0, 1], "indexVectorDim": 1, "sliceSizes": [1, 2]}
+        numbers: dict[str, Any] = {"offsetDims": [1], "collapsedSliceDims": [0], "startIndexMap": [0, 1], "indexVectorDim": 1, "sliceSizes": [1, 2]}
         return g.op("STABLEHLO_GATHER", g.x(3, 4), g.ints([2, 1], [0, 0], [1, 3]), out=[g.tensor("float32", [3, 2])], **numbers)
 
     def scatter(g: Graph, combine: int) -> Any:
-        numbers = {"updateWindowDims": [1], "insertedWindowDims": [0], "scatterDimsToOperandDims": [0], "indexVectorDim": 1}
+        numbers: dict[str, Any] = {"updateWindowDims": [1], "insertedWindowDims": [0], "scatterDimsToOperandDims": [0], "indexVectorDim": 1}
         operands = g.x(4, 3), g.ints([2], [0], [2]), g.x(3, 3)
         return g.op("STABLEHLO_SCATTER", *operands, out=[g.tensor("float32", [4, 3])], updateComputationSubgraphIndex=combine, **numbers)
 
     def window(g: Graph, combine: int, initial: float) -> Any:
-        numbers = {"windowDimensions": [2, 2], "windowStrides": [1, 2], "baseDilations": [2, 1], "windowDilations": [1, 2]}
+        numbers: dict[str, Any] = {"windowDimensions": [2, 2], "windowStrides": [1, 2], "baseDilations": [2, 1], "windowDilations": [1, 2]}
         return g.op("STABLEHLO_REDUCE_WINDOW", g.x(3, 6), initial, padding=[1, 0, 0, 2], bodySubgraphIndex=combine, **numbers)
 
     def composite(g: Graph) -> Any:
         body = subgraph(lambda b: [b.op("SIN", b.x(2)), b.op("NEG", b.x(3))])
-        options = {"decompositionSubgraphIndex": body.index, "compositeAttributes": list(flexbuffers.Dumps({})), "version": 1}
+        options: dict[str, Any] = {"decompositionSubgraphIndex": body.index, "compositeAttributes": list(flexbuffers.Dumps({})), "version": 1}
         return g.op("STABLEHLO_COMPOSITE", g.x(2), g.x(3), out="float32 float32", table="StableHLOComposite", **options)
 
     def mixed(g: Graph) -> Any:
