@@ -1,7 +1,9 @@
 package eager_test
 
 import (
+	"flag"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,6 +65,27 @@ func TestCustomGradientsAreTensorFlowsAndSurviveSaving(t *testing.T) {
 						t.Errorf("the result is %v, want %v", y(n), y(first))
 					}
 				})
+			}
+		}
+	}
+}
+
+var store = flag.String("store", "", "a new folder of testdata/stored, to hold a model in today's form")
+
+// Custom gradients are the one thing that lathe stores in a form of its own. Each folder has a form that a
+// release wrote, and is never written again.
+func TestStoredCustomGradientsStillOpen(t *testing.T) {
+	const stored = "testdata/stored"
+	n := loadNetwork(t, "testdata/custom/saved", lathe.WithSignatures("swish", "reversed"))
+	if *store != "" {
+		diag.Must(0, n.Save(t.Context(), filepath.Join(stored, *store)))
+	}
+	for _, form := range diag.Must(os.ReadDir(stored)) {
+		n.Model = diag.Must(lathe.Load(t.Context(), filepath.Join(stored, form.Name())))
+		defer n.Close()
+		for _, key := range []string{"swish", "reversed"} {
+			if got, want := diag.Must(n.customGradients(t, key, nil))["w"], n.arrays[key+".w"]; !near(got, want) {
+				t.Errorf("form %s: %s gives %v, want %v", form.Name(), key, got, want)
 			}
 		}
 	}
