@@ -3,7 +3,6 @@ package eager
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -46,19 +45,10 @@ func appendText(key []byte, text string) []byte {
 // appendValue also returns a copy of the value, with any slice as an ir.List.
 func appendValue(key []byte, value any) ([]byte, any) {
 	switch v := value.(type) {
-	case bool:
-		if v {
-			return append(key, 'T'), value
-		}
-		return append(key, 'F'), value
-	case int:
-		return binary.AppendVarint(append(key, 'i'), int64(v)), value
-	case float32:
-		return binary.LittleEndian.AppendUint32(append(key, 'f'), math.Float32bits(v)), value
+	case bool, int, float32, string:
+		return ir.AppendKey(key, value), value
 	case float64:
 		return appendValue(key, float32(v))
-	case string:
-		return appendText(append(key, 's'), v), value
 	case tensor.DType:
 		return append(key, 't', byte(v)), value
 	case tensor.Shape:
@@ -68,7 +58,7 @@ func appendValue(key []byte, value any) ([]byte, any) {
 	case *tensor.Tensor:
 		if v != nil && v.DType() != 0 {
 			constant := ir.ConstantOf(v)
-			return appendText(append(key, 'c'), constant.ID()), constant
+			return ir.AppendKey(key, constant), constant
 		}
 	case []bool:
 		return appendList(key, v)

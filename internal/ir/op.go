@@ -178,7 +178,12 @@ func (op *Op) IsPure() bool { return op.all(Pure | Terminator) }
 func (op *Op) Removable() bool { return !op.Has(Terminator) && op.all(Pure|ReadsState|Terminator) }
 
 func (op *Op) all(anyOf Trait) bool {
-	return op.walk(func(nested *Op) bool { return nested.Def.Traits&anyOf != 0 })
+	return !op.Contains(func(nested *Op) bool { return nested.Def.Traits&anyOf == 0 })
+}
+
+// Contains reports whether the op, or one in its regions, matches.
+func (op *Op) Contains(matches func(*Op) bool) bool {
+	return !op.walk(func(nested *Op) bool { return !matches(nested) })
 }
 
 // Detach takes the op out of its block, keeping its operands, so that it can be inserted elsewhere.

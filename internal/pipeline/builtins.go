@@ -14,7 +14,8 @@ import (
 // Builtins turns an imported module into tfl ops. A model that has them keeps them as they are, with its
 // fused cells and its quantized types, unless it has StableHLO too.
 func Builtins(env *ir.Env, m ir.Module) error {
-	if !tftfl.HasBuiltins(m) || hasStableHLO(m) {
+	isStableHLO := func(op *ir.Op) bool { return op.Def.Dialect() == stablehlo.Constant.Dialect() }
+	if !tftfl.HasBuiltins(m) || m.Contains(isStableHLO) {
 		return env.Run(m, ToTFLite...)
 	}
 	if err := env.Run(m, transform.InlineAll, transform.RemoveDeadSymbols, tftfl.Select); err != nil {
@@ -26,15 +27,6 @@ func Builtins(env *ir.Env, m ir.Module) error {
 		}
 	}
 	return nil
-}
-
-func hasStableHLO(m ir.Module) bool {
-	for op := range m.Walk() {
-		if op.Def.Dialect() == stablehlo.Constant.Dialect() {
-			return true
-		}
-	}
-	return false
 }
 
 // refineShapes finds the sizes that follow from pinned inputs. Builtins have no shape rules, so it asks

@@ -128,10 +128,8 @@ func (m *Model) Signature(key string) *Signature { return m.signatures[key] }
 // Stateful reports whether a call may change a variable or a table.
 func (m *Model) Stateful() bool {
 	for _, signature := range m.signatures {
-		for op := range signature.Func.Walk() {
-			if op.Has(ir.WritesState) {
-				return true
-			}
+		if signature.Func.Contains(func(op *ir.Op) bool { return op.Has(ir.WritesState) }) {
+			return true
 		}
 	}
 	return false

@@ -85,12 +85,10 @@ func (p packing) eachPanel(dst []uint32, fill func(dst []uint32, origin, width i
 
 // packGroups packs integers as bytes or as int16, with zeros to fill the last group of each run.
 func (p packing) packGroups(dst []uint32, weights *tensor.Tensor) {
-	switch isBytes := weights.DType() == tensor.Int8; {
-	case p.group == 4 && isBytes:
+	switch {
+	case p.group == 4: // Only weights of int8 are grouped in fours.
 		packGroups[int8](p, dst, dense.Values[int8](weights))
-	case p.group == 4:
-		packGroups[int8](p, dst, dense.Numbers[int8](weights))
-	case isBytes:
+	case weights.DType() == tensor.Int8:
 		packGroups[int16](p, dst, dense.Values[int8](weights))
 	default:
 		packGroups[int16](p, dst, dense.Numbers[int16](weights))

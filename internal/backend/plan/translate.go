@@ -204,7 +204,7 @@ func (t *translator) control(op *ir.Op) {
 	if op.Is(stablehlo.While) {
 		step.Spares, step.Condition = t.spans(ir.Types(op.Results())...), t.spans(ir.Tensor(ir.I1))
 		for i, next := range op.Regions()[1].Returned() {
-			if next.Block() == op.Regions()[1] && updatesInPlace(next) {
+			if updatesInPlace(next) {
 				step.Spares[i] = step.Results[i]
 			}
 		}

@@ -44,12 +44,7 @@ func (r *reader) restore(objects map[int32]string) {
 
 // usesState reports whether what is imported so far has a variable.
 func (r *reader) usesState() bool {
-	for op := range r.Module.Walk() {
-		if op.Is(tf.VarHandleOp) {
-			return true
-		}
-	}
-	return false
+	return r.Module.Contains(func(op *ir.Op) bool { return op.Is(tf.VarHandleOp) })
 }
 
 // addInitializer takes the assignments of constants out of a function, and has what is left run at load.

@@ -21,12 +21,7 @@ var Lift = &ir.Pass{
 
 // HasBuiltins reports whether a module holds any tfl op.
 func HasBuiltins(m ir.Module) bool {
-	for op := range m.Walk() {
-		if op.Def.Dialect() == tfl.Const.Dialect() {
-			return true
-		}
-	}
-	return false
+	return m.Contains(func(op *ir.Op) bool { return op.Def.Dialect() == tfl.Const.Dialect() })
 }
 
 type lifter struct {

@@ -43,12 +43,9 @@ func decomposeLists(env *ir.Env, m ir.Module) error {
 }
 
 func hasLists(m ir.Module) bool {
-	for op := range m.Walk() {
-		if op.Is(tf.TensorArrayV3, tf.StackV2) || slices.ContainsFunc(op.Results(), isList) {
-			return true
-		}
-	}
-	return false
+	return m.Contains(func(op *ir.Op) bool {
+		return op.Is(tf.TensorArrayV3, tf.StackV2) || slices.ContainsFunc(op.Results(), isList)
+	})
 }
 
 func decomposeReady(families []*family) (changed bool) {

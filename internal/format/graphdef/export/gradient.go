@@ -18,7 +18,7 @@ const unregistered = "CustomGradientOnlyForLathe"
 // customGradient writes an IdentityN that names the gradient's function, and has all that it reads as inputs.
 func (s *scope) customGradient(op *ir.Op) {
 	s.hoistHandles(op)
-	inputs, attrs := slices.Concat(op.Operands(), op.Captures()), ir.Attrs{tfproto.GradientName: unregistered}
+	inputs, attrs := op.Reads(), ir.Attrs{tfproto.GradientName: unregistered}
 	// A model whose gradient cannot be written can still serve.
 	_ = diag.Try(op.Loc, func() {
 		if len(op.Regions()) > 0 {
