@@ -1,7 +1,9 @@
 package main
 
 // #include "exports.h"
-import "C"
+import (
+	"C"
+)
 
 import (
 	"cmp"
@@ -43,7 +45,7 @@ func codeOf(err error) C.TF_Code {
 		return C.TF_NOT_FOUND
 	case errors.Is(err, fs.ErrClosed):
 		return C.TF_FAILED_PRECONDITION
-	case strings.Contains(err.Error(), "internal error: "):
+	case diag.IsFault(err):
 		return C.TF_INTERNAL
 	}
 	return C.TF_INVALID_ARGUMENT

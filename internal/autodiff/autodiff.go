@@ -95,7 +95,7 @@ func (s *sweep) add(v, term *ir.Value) {
 	if term == nil || !s.varies[v] {
 		return
 	}
-	diag.Require(ir.Refine(term.Type(), v.Type()) != nil, "internal error: the gradient of %s is %s", v.Type().Describe(), term.Type().Describe())
+	diag.Assert(ir.Refine(term.Type(), v.Type()) != nil, "the gradient of %s is %s", v.Type().Describe(), term.Type().Describe())
 	if earlier := s.gradients[v]; earlier != nil {
 		term = s.Add(earlier, term)
 	}

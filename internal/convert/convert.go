@@ -183,7 +183,7 @@ func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (
 func (j *job) readBack(data []byte) (ir.Module, error) {
 	m, err := j.target.decode(data)
 	if err != nil {
-		return m, diag.Errorf("internal error: the output cannot be read back: %w", err)
+		return m, diag.Faultf("the output cannot be read back: %v", err)
 	}
 	if j.target.oneSignature {
 		signature := saved.Signatures(j.source)[0]

@@ -1,7 +1,6 @@
 package diag
 
 import (
-	"fmt"
 	"os"
 	"runtime/debug"
 )
@@ -56,7 +55,7 @@ func Caught(recovered any) error {
 	case thrown:
 		return caught.err
 	}
-	draft := Errorf("internal error: %s", fmt.Sprint(recovered)).Fix("this is a bug in lathe; please report it with the model")
+	draft := Faultf("%v", recovered)
 	if os.Getenv("LATHE_DEBUG") != "" {
 		draft = draft.Note("%s", debug.Stack())
 	}

@@ -123,6 +123,9 @@ func kerasModel(name, what string) error {
 type unmarshal func([]byte, proto.Message) error
 
 func (s source) damaged(kind Kind, err error) error {
+	if diag.IsFault(err) {
+		return err
+	}
 	if isText(files.Text(s.data[:min(len(s.data), headSize)])) {
 		return diag.Errorf("%s starts like a %s in text, but has a fault: %w", s.name, kind, err).Fix("correct it at that line, or copy the file again")
 	}

@@ -130,7 +130,7 @@ func (c *Call) DType(result int) tensor.DType { return c.Op.Out(result).Type().D
 
 // Return gives all the results, in order.
 func (c *Call) Return(results ...*tensor.Tensor) {
-	diag.Require(len(results) == len(c.Outputs), "internal error: a kernel gave the wrong number of results")
+	diag.Assert(len(results) == len(c.Outputs), "a kernel gave the wrong number of results")
 	for i, result := range results {
 		c.Outputs[i] = result
 	}

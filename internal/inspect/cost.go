@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/cost"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -39,7 +40,7 @@ func costOf(ctx context.Context, source ir.Module, key string, optimized ir.Func
 	if slices.ContainsFunc(body.Args(), func(v *ir.Value) bool { return !v.Type().Static() }) {
 		return nil
 	}
-	if format.Keep(m, key); pipeline.Builtins(pipeline.NewEnv(ctx), m) == nil {
+	if format.Keep(m, key); diag.Refusal(pipeline.Builtins(pipeline.NewEnv(ctx), m)) == nil {
 		body = saved.Signatures(m)[0].Func.Body()
 	}
 	if !cost.Fixed(body) {

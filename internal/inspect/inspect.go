@@ -102,7 +102,7 @@ func ofSignature(ctx context.Context, source ir.Module, signature saved.Signatur
 	if err == nil {
 		err = runtime.CheckSupport(fn)
 	}
-	if err != nil {
+	if diag.Refusal(err) != nil {
 		described.Refusal = err.Error()
 	} else {
 		described.Cost = costOf(ctx, source, signature.Key, fn, layers)

@@ -141,7 +141,7 @@ func (env *Env) Rewrite(root *Op, patterns ...Pattern) error {
 				continue
 			}
 			if left--; left < 0 {
-				return diag.At(op.Loc, "internal error: the rewrite %s does not end", pattern.Name)
+				return diag.Locate(op.Loc, diag.Faultf("the rewrite %s does not end", pattern.Name))
 			}
 			if err := env.Rewrote(pattern.Name, op.Loc); err != nil {
 				return err

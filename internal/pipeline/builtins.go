@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/cost"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -40,7 +41,8 @@ func refineShapes(env *ir.Env, m ir.Module, fn ir.Func) {
 	lifted := ir.Module{Op: m.Op.Clone(mapping)}
 	body := lifted.Symbols().Func(ir.Symbol(fn.Name())).Body()
 	body.Last().SetOperands(mapping.All(values))
-	if env.Run(lifted, slices.Concat(Flatten, []*ir.Pass{transform.InferShapes})...) != nil {
+	passes := slices.Concat(Flatten, []*ir.Pass{transform.InferShapes})
+	if diag.Refusal(env.Run(lifted, passes...)) != nil {
 		return
 	}
 	for i, v := range body.Returned() {

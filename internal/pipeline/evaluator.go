@@ -29,7 +29,7 @@ func newEvaluator(ctx context.Context) *evaluator {
 }
 
 func (e *evaluator) Evaluate(op *ir.Op, operands []*ir.Constant) (results []*ir.Constant, ok bool) {
-	err := diag.Try(op.Loc, func() {
+	err := diag.Attempt(op.Loc, func() {
 		if op.Def.Registered() && tfhlo.Supports(op) && !corehlo.Encoded(op) { // Quantized weights stay so.
 			results = e.interpret(lowered(op, operands))
 		} else if host.Find(op) != nil {

@@ -232,12 +232,12 @@ func trial(t *Target, f form, op *ir.Op) (time float64, fits bool) {
 			block.Last().Erase()
 		}
 	}()
-	if diag.Try(op.Loc, func() { fits = f(builder{ir.AtEnd(block, op.Loc)}, op) != nil }) != nil {
+	if diag.Attempt(op.Loc, func() { fits = f(builder{ir.AtEnd(block, op.Loc)}, op) != nil }) != nil {
 		return 0, false
 	}
 	for _, step := range cost.Steps(block) {
 		_, err := tfl.BuiltinOf(step).Version(step)
-		time, fits = time+t.time(step), fits && err == nil && t.refusal(step) == ""
+		time, fits = time+t.time(step), fits && diag.Refusal(err) == nil && t.refusal(step) == ""
 	}
 	return time, fits
 }

@@ -3,6 +3,7 @@ package transform
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -16,7 +17,7 @@ func (s *inference) loop(op *ir.Op) error {
 	for !slices.Equal(guess, stated) {
 		trial := ir.Before(op).Insert(op.Clone(ir.Mapping{}))
 		s.guessing++
-		err := s.turn(trial, guess)
+		err := diag.Refusal(s.turn(trial, guess))
 		s.guessing--
 		wider := stated // A fault may lie in a turn that never runs with these types.
 		if err == nil {

@@ -55,7 +55,7 @@ func generate(s *schedule, b *vec.Builder) {
 			arg++
 		}
 	}
-	diag.Require(arg <= vec.MaxArgs, "internal error: a kernel has %d arguments", arg)
+	diag.Assert(arg <= vec.MaxArgs, "a kernel has %d arguments", arg)
 	if len(s.batches) == 0 {
 		g.rectangle(at)
 		return

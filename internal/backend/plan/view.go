@@ -36,7 +36,7 @@ func (v View) Extent(dims []int) (low, high int) {
 func (v View) checkBounds(dims []int) {
 	low, high := v.Extent(dims)
 	if v.Buffer.Storage != Counting && (low < 0 || high >= v.Buffer.Count) {
-		diag.Throwf("internal error: a step reaches elements %d to %d of %d", low, high, v.Buffer.Count)
+		diag.Throw(diag.Faultf("a step reaches elements %d to %d of %d", low, high, v.Buffer.Count))
 	}
 }
 

@@ -101,7 +101,7 @@ func equality(name, doc string) *ir.Def {
 // ComparesMismatched reports whether an Equal or a NotEqual is allowed, and known, to have shapes that
 // do not broadcast. Such tensors are unequal as wholes.
 func ComparesMismatched(op *ir.Op) bool {
-	return !op.Bool("incompatible_shape_error") && diag.Try(op.Loc, func() { ir.Broadcast(op.In(0).Shape(), op.In(1).Shape()) }) != nil
+	return !op.Bool("incompatible_shape_error") && diag.Attempt(op.Loc, func() { ir.Broadcast(op.In(0).Shape(), op.In(1).Shape()) }) != nil
 }
 
 // broadcastAll is the rule of ops whose operands broadcast to the shape of their result.

@@ -52,7 +52,7 @@ func typeWithin(ctx context.Context, source *tfproto.Graph, giver *tfproto.Node,
 		return nil
 	}
 	// The part before a cut is often cut off because it cannot be read.
-	_ = diag.Try(diag.Location{}, func() {
+	_ = diag.Attempt(diag.Location{}, func() {
 		im, cut, facts := diag.Must(NewImporter(ctx, source, nil)), Cut{Fetches: []string{tensor}}, ir.NewFacts()
 		for _, name := range im.placeholdersOf(cut.Fetches) {
 			cut.Feeds = append(cut.Feeds, Feed{Tensor: name})

@@ -85,7 +85,7 @@ func (b *body) attachGradient(n *node, data []value) {
 		}
 		return outputs[output]
 	}
-	err := diag.Try(where, func() {
+	err := diag.Attempt(where, func() {
 		positions, gradients := b.callGradient(within, n, inputs, seed)
 		for i, position := range positions {
 			diag.Require(position >= 0 && position < len(inputs), "the custom gradient gives more gradients than the node has inputs")

@@ -76,7 +76,7 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 		if key == initSignature || key == trainSignature || r.whole {
 			continue
 		}
-		if err := diag.Try(diag.Location{}, func() { r.importSignature(key) }); err != nil {
+		if err := diag.Attempt(diag.Location{}, func() { r.importSignature(key) }); err != nil {
 			model.Refused[key] = err
 		}
 	}

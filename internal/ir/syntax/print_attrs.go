@@ -78,7 +78,7 @@ func leafText(attr any) string {
 	case ir.Unit:
 		return "unit"
 	}
-	diag.Throwf("internal error: an attribute has the Go type %T", attr)
+	diag.Throw(diag.Faultf("an attribute has the Go type %T", attr))
 	return ""
 }
 

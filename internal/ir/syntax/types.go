@@ -108,7 +108,7 @@ func (p *parser) tensorType(start int) *ir.Type {
 		shape = append(shape, p.size())
 		p.expect("x")
 	}
-	if diag.Try(diag.Location{}, func() { ir.Product(shape...) }) != nil {
+	if diag.Attempt(diag.Location{}, func() { ir.Product(shape...) }) != nil {
 		p.failAt(start, "this type has too many elements")
 	}
 	elem := p.typ()

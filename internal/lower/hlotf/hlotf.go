@@ -136,7 +136,7 @@ func (k *knowledge) replace(op *ir.Op) {
 	}
 	for i, value := range values {
 		refined := ir.Refine(value.Type(), op.Out(i).Type())
-		diag.Require(refined != nil, "internal error: raising %s gave %s for %s", op.Def.ShortName(), value.Type().Describe(), op.Out(i).Type().Describe())
+		diag.Assert(refined != nil, "raising %s gave %s for %s", op.Def.ShortName(), value.Type().Describe(), op.Out(i).Type().Describe())
 		if value.Producer() != nil && !slices.Contains(op.Operands(), value) {
 			value.SetType(refined)
 		}

@@ -43,7 +43,7 @@ func (b builder) ops(def *ir.Def, operands ...operand) []*ir.Value {
 		case float64:
 			state.Operands = append(state.Operands, b.scalar(elem, item))
 		default:
-			diag.Throwf("internal error: an operand has the Go type %T", item)
+			diag.Throw(diag.Faultf("an operand has the Go type %T", item))
 		}
 	}
 	return b.Create(state).Results()

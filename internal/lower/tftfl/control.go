@@ -3,6 +3,7 @@ package tftfl
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -36,7 +37,8 @@ func suitLoopsToKernel(m ir.Module) {
 func mayChangeLength(body *ir.Block) bool {
 	facts := ir.NewFacts()
 	for op := range body.Ops() {
-		_, _ = facts.Infer(op) // An op at fault only leaves its sizes open.
+		_, err := facts.Infer(op)
+		_ = diag.Refusal(err) // An op that is refused only leaves its sizes unknown.
 	}
 	return slices.ContainsFunc(body.Args(), func(arg *ir.Value) bool {
 		next := body.Returned()[arg.Index()]

@@ -83,7 +83,9 @@ func (l *lifter) storedArgs(block *ir.Block) {
 
 func (l *lifter) block(block *ir.Block) {
 	for op := range block.Ops() {
-		if err := diag.Try(diag.Location{}, func() { l.op(op) }); err != nil {
+		if err := diag.Try(diag.Location{}, func() { l.op(op) }); diag.IsFault(err) {
+			diag.Throw(diag.Locate(op.Loc, err))
+		} else if err != nil {
 			name := op.Def.ShortName()
 			if op.Is(tfl.Custom) {
 				name = "the custom op " + op.Str("custom_code")

@@ -79,7 +79,7 @@ func (build recipe) draft(op *ir.Op) (*draft, error) {
 	}
 	if err != nil {
 		d.discard()
-		return nil, err
+		return nil, diag.Refusal(err)
 	}
 	return d, nil
 }

@@ -73,7 +73,7 @@ func runParallel(op *ir.Op, symbols ir.Symbols) {
 func runAlone(fn ir.Func) {
 	body, scratch := fn.Body(), ir.NewBlock(ir.Types(fn.Body().Args())...)
 	var results []*ir.Value
-	if diag.Try(fn.Loc, func() {
+	if diag.Attempt(fn.Loc, func() {
 		results = Grid{Programs: [][]*ir.Block{{body}}}.SideBySide(ir.AtEnd(scratch, fn.Loc), [][]*ir.Value{scratch.Args()})[0]
 	}) != nil {
 		return

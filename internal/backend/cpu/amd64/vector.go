@@ -111,7 +111,7 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		e.op(unaryOpcodes[in.Op], e.full, dst, 0, register(a))
 	default:
 		op, ok := binaryOpcodes[in.Op]
-		diag.Require(ok, "internal error: no x86 encoding for operation %d", in.Op)
+		diag.Assert(ok, "no x86 encoding for operation %d", in.Op)
 		e.op(op, e.full, dst, a, register(b))
 	}
 }

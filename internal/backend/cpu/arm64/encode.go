@@ -74,7 +74,7 @@ func (e *encoder) emit(op, d, n, m uint32) { e.code = append(e.code, op|d|n<<5|m
 // aim points a branch, or a load from the pool, at an instruction.
 func (e *encoder) aim(at, target int) {
 	const reach = 1 << 18
-	diag.Require(target-at < reach && at-target < reach, "internal error: a kernel is too long")
+	diag.Assert(target-at < reach && at-target < reach, "a kernel is too long")
 	e.code[at] |= uint32(target-at) & (2*reach - 1) << 5
 }
 

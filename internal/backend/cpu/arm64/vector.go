@@ -89,7 +89,7 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		e.emit(unaryOpcodes[in.Op], dst, a, 0)
 	default:
 		op, ok := binaryOpcodes[in.Op]
-		diag.Require(ok, "internal error: no NEON encoding for operation %d", in.Op)
+		diag.Assert(ok, "no NEON encoding for operation %d", in.Op)
 		e.emit(op, dst, a, b)
 	}
 }

@@ -208,7 +208,7 @@ func (p *Program) assign(m Machine, lifetimes []lifetime) {
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
 		if instr.Op != OpConst && instr.Imm != int64(int32(instr.Imm)) {
-			diag.Throwf("internal error: a kernel's offset needs more than 32 bits")
+			diag.Throw(diag.Faultf("a kernel's offset needs more than 32 bits"))
 		}
 		instr.Temp = place(instr.Temp)
 		// Reusing an operand's register saves a move on machines whose multiply-add overwrites one.

@@ -20,7 +20,7 @@ func (s *scope) customGradient(op *ir.Op) {
 	s.hoistHandles(op)
 	inputs, attrs := op.Reads(), ir.Attrs{tfproto.GradientName: unregistered}
 	// A model whose gradient cannot be written can still serve.
-	_ = diag.Try(op.Loc, func() {
+	_ = diag.Attempt(op.Loc, func() {
 		if len(op.Regions()) > 0 {
 			attrs[tfproto.GradientFunction] = s.graph.function(gradientBody(op, inputs), nil, false)
 			attrs[tfproto.GradientReceivers] = dense.Iota(len(op.Operands()))[len(op.Operands())-len(op.Regions()[0].Returned()):]
