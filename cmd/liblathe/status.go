@@ -1,15 +1,12 @@
 package main
 
 // #include "exports.h"
-import (
-	"C"
-)
+import "C"
 
 import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"strings"
 	"unsafe"
 
 	"github.com/tensorlathe/lathe/internal/diag"
