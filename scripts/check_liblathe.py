@@ -4,12 +4,15 @@
 """
 
 import ctypes
+import os
+import platform
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
-FLOAT, INVALID_ARGUMENT, NOT_FOUND = 1, 3, 5
+FLOAT, INVALID_ARGUMENT, NOT_FOUND, FAILED_PRECONDITION = 1, 3, 5, 9
 library = ctypes.CDLL(sys.argv[1])
 
 
@@ -30,9 +33,10 @@ def checked(name: str, returns: Any, *arguments: Any, code: int = 0) -> Any:
     return result
 
 
-def handle(values: list[float]) -> Any:
-    data = (c_float * len(values))(*values)
-    tensor = call("TF_NewTensor", c_void_p, FLOAT, (c_int64 * 1)(len(values)), 1, data, c_size_t(ctypes.sizeof(data)), None, None)
+def handle(values: list[float], *shape: int) -> Any:
+    data, shape = (c_float * len(values))(*values), shape or (len(values),)
+    sizes, size = (c_int64 * len(shape))(*shape), c_size_t(ctypes.sizeof(data))
+    tensor = call("TF_NewTensor", c_void_p, FLOAT, sizes, len(shape), data, size, None, None)
     made = checked("TFE_NewTensorHandle", c_void_p, tensor)
     call("TF_DeleteTensor", None, tensor)
     return made
@@ -54,6 +58,27 @@ def values_of(result: Any) -> list[float]:
     return list(values)
 
 
+def check_fork(context: Any) -> None:
+    """A child is refused at once, with the reason."""
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        checked("TFE_NewOp", c_void_p, context, b"Neg", code=FAILED_PRECONDITION)
+        os._exit(0 if b"fork" in call("TF_Message", c_char_p, call("TF_NewStatus", c_void_p)) else 1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def check_rounding_mode(context: Any) -> None:
+    """The host's mode neither changes a result nor is changed by a kernel."""
+    libm, upward = ctypes.CDLL("libm.so.6"), {"x86_64": 0x800, "aarch64": 0x400000}[platform.machine()]
+    one, tiny, column = handle([1]), handle([2**-30]), handle([3] * 64, 64, 1)
+    libm.fesetround(upward)
+    total = execute(context, b"AddV2", [one, tiny])
+    execute(context, b"MatMul", [handle([2] * 64, 1, 64), column])
+    kept = sum([1.0, sys.float_info.min]) > 1
+    libm.fesetround(0)
+    assert kept and values_of(total) == [1]
+
+
 def main() -> None:
     context, x = checked("TFE_NewContext", c_void_p, call("TFE_NewContextOptions", c_void_p)), handle([1, 2, 3])
     assert checked("TFE_TensorHandleDeviceMemorySize", c_size_t, x) == 12
@@ -72,6 +97,8 @@ def main() -> None:
     assert call("TF_Dim", c_int64, checked("TFE_TensorHandleResolve", c_void_p, x), 5) == 0
     for sizes in [-1], [2**40, 2**40], [9]:
         assert not call("TF_AllocateTensor", c_void_p, FLOAT, (c_int64 * len(sizes))(*sizes), len(sizes), c_size_t(4))
+    check_fork(context)
+    check_rounding_mode(context)
     call("TF_DeleteTensor", None, None)
     call("TFE_DeleteContext", None, context)
     assert values_of(x) == [1, 2, 3]

@@ -27,3 +27,7 @@ typedef void (*releaser)(void* data, size_t size, void* argument);
 
 void lathe_release(releaser release, void* data, size_t size, void* argument);
 void lathe_fill_buffer(TF_Buffer* buffer, void* data, size_t length);
+
+/* cgo's exports enter Go through these two calls. See entry.c. */
+#define _cgo_wait_runtime_init_done lathe_wait_for_go
+#define crosscall2 lathe_enter_go

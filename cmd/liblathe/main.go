@@ -5,6 +5,7 @@
 // A function that C calls first defers a catch, so that no panic reaches C.
 package main
 
+// #cgo LDFLAGS: -lm
 // #include "exports.h"
 import "C"
 
@@ -56,8 +57,3 @@ func goString(text *C.const_char) string { return C.GoString(text) }
 func goBytes(data unsafe.Pointer, size C.size_t) []byte { return array((*byte)(data), size) }
 
 func cString(text string) *C.const_char { return C.CString(text) }
-
-var version = cString("2.19.1-lathe")
-
-//export TF_Version
-func TF_Version() *C.const_char { return version }

@@ -62,8 +62,8 @@ func catch(into *C.TF_Status) {
 	}
 }
 
-//export TF_NewStatus
-func TF_NewStatus() *C.TF_Status { return (*C.TF_Status)(wrap(&status{})) }
+//export lathe_new_status
+func lathe_new_status() *C.TF_Status { return (*C.TF_Status)(wrap(&status{})) }
 
 //export TF_DeleteStatus
 func TF_DeleteStatus(s *C.TF_Status) { drop(unsafe.Pointer(s)) }
@@ -74,15 +74,15 @@ func TF_SetStatus(s *C.TF_Status, code C.TF_Code, message *C.const_char) {
 	unwrap[status](unsafe.Pointer(s)).set(code, goString(message))
 }
 
-//export TF_GetCode
-func TF_GetCode(s *C.const_Status) (code C.TF_Code) {
+//export lathe_get_code
+func lathe_get_code(s *C.const_Status) (code C.TF_Code) {
 	defer catch(nil)
 	code = C.TF_INVALID_ARGUMENT //nolint:wastedassign // It is the result after a throw.
 	return unwrap[status](unsafe.Pointer(s)).code
 }
 
-//export TF_Message
-func TF_Message(s *C.const_Status) (message *C.const_char) {
+//export lathe_message
+func lathe_message(s *C.const_Status) (message *C.const_char) {
 	defer catch(nil)
 	message = noMessage //nolint:wastedassign // It is the result after a throw.
 	return cmp.Or(unwrap[status](unsafe.Pointer(s)).message, noMessage)
