@@ -58,7 +58,7 @@ var inlining = slices.Concat([]*ir.Pass{
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
 // partly known.
-var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes, transform.HoistProjections, transform.CheapenGELU}, rewrites, []*ir.Pass{transform.CheckLimits})
+var Optimize = slices.Concat([]*ir.Pass{transform.InferShapes, transform.HoistProjections}, rewrites, []*ir.Pass{transform.CheckLimits})
 
 // Prepare readies an imported module for the runtime or for a converter.
 var Prepare = slices.Concat(Flatten, Optimize)

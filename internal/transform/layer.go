@@ -2,6 +2,7 @@ package transform
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
@@ -91,7 +92,23 @@ func scaledWeights(product *ir.Op, axis int, factors []float32) *ir.Constant {
 	if axis += len(shape); shape[axis] != len(factors) {
 		return nil // A grouped convolution.
 	}
+	if spoilsExactSums(weights, factors) {
+		return nil
+	}
 	return weights.Reshape(shape...).Scale(axis, factors).As(weights.Type())
+}
+
+// spoilsExactSums reports whether weights count, as the ones of a box filter do, and would no longer once
+// they are scaled. Nine ninths do not add up to 1, which an erosion by conv(mask)/9 == 1 relies on.
+// Factors that differ by channel are learnt ones, and cost no look at the weights.
+func spoilsExactSums(weights *ir.Constant, factors []float32) bool {
+	fraction, _ := math.Frexp(float64(factors[0]))
+	if math.Abs(fraction) == 0.5 || slices.Min(factors) != slices.Max(factors) {
+		return false
+	}
+	const finestStep = 1.0 / 256
+	isInexact := func(weight float32) bool { return math.Mod(float64(weight), finestStep) != 0 }
+	return !slices.ContainsFunc(dense.Values[float32](weights.Must()), isInexact)
 }
 
 // perChannel returns a constant's value for each of count channels, or nil if it has no such thing.

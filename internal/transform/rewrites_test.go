@@ -30,6 +30,15 @@ func TestFoldAffine(t *testing.T) {
 			y := g.Op(tf.DepthwiseConv2dNative, Window("VALID", 1, 1), image(g), g.Weights(2, 2, 2, 3))
 			return Values{g.Op(tf.FusedBatchNormV3, ir.Attrs{"is_training": false}, y, g.Weights(6), g.Weights(6), g.Weights(6), g.Op(tf.Abs, g.Weights(6)))}
 		}},
+		"batch norm far from zero": {"AddV2 Sub Mul AddV2", func(g *Graph) Values {
+			ones, mean := g.Op(tf.Fill, []int{2}, 1.5), g.Op(tf.Fill, []int{2}, 1e6)
+			x := g.Op(tf.AddV2, image(g), 1e6)
+			return Values{g.Op(tf.FusedBatchNormV3, ir.Attrs{"is_training": false}, x, ones, g.Weights(2), mean, ones)}
+		}},
+		"the mean of a box": {"Conv2D RealDiv", func(g *Graph) Values {
+			box := g.Op(tf.Fill, []int{3, 3, 2, 2}, 1.0)
+			return Values{g.Op(tf.RealDiv, g.Op(tf.Conv2D, Window("SAME", 1, 1), image(g), box), 18.0)}
+		}},
 		"batch norm in training": {"FusedBatchNormV3", func(g *Graph) Values {
 			return Values{g.Op(tf.FusedBatchNormV3, image(g), g.Weights(2), g.Weights(2), g.Weights(2), g.Weights(2))}
 		}},

@@ -48,8 +48,8 @@ func batchNorm(e expansion) []*ir.Value {
 		return e.mul(e.do(tf.Rsqrt, e.add(variance, e.op.Float("epsilon"))), scale)
 	}
 	if !e.op.Bool("is_training") {
-		gain := factor(variance)
-		y := e.add(e.mul(x, e.channels(gain, x)), e.channels(e.sub(offset, e.mul(mean, gain)), x))
+		centred := e.sub(x, e.channels(mean, x))
+		y := e.add(e.mul(centred, e.channels(factor(variance), x)), e.channels(offset, x))
 		return e.withScratch(e.cast(y, e.elem()), mean, variance, mean, variance)
 	}
 	batchMean := e.perChannel(tf.Mean, x)
