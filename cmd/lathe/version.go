@@ -39,7 +39,11 @@ func printVersion(command *cobra.Command, _ string) error {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		built = cmp.Or(info.Main.Version, built)
 	}
-	_, err := fmt.Fprintf(command.OutOrStdout(), "lathe %s, %s %s/%s, instruction set %s\n",
-		cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH, cpu.InstructionSet())
+	instructionSet, err := cpu.InstructionSet()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(command.OutOrStdout(), "lathe %s, %s %s/%s, instruction set %s\n",
+		cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH, instructionSet)
 	return err
 }

@@ -9,6 +9,11 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
+const (
+	wrongResults = "nothing is written, since the converted model gives other results than the source"
+	reportBug    = "this is a bug in lathe; please report it with the model"
+)
+
 // stage is a module as a pass left it. Modules of mixed dialects run, so each stage can be judged.
 type stage struct {
 	pass   *ir.Pass
@@ -28,20 +33,19 @@ func (c *check) blame(ctx context.Context, fault string) error {
 	if err := c.target.lower(env, c.source.Clone()); err != nil {
 		return err
 	}
-	const refusal, report = "nothing is written, since the converted model gives other results than the source", "this is a bug in lathe; please report it with the model"
 	first := 1 + sort.Search(len(stages)-1, func(i int) bool { return c.fault(ctx, stages[i+1].module) != "" })
 	if first == len(stages) {
-		return diag.Errorf(refusal).Note("%s", fault).Note("the results are right until the file is written and read back").Fix(report)
+		return diag.Errorf(wrongResults).Note("%s", fault).Note("the results are right until the file is written and read back").Fix(reportBug)
 	}
 	pass, culprit := stages[first].pass, c.firstWrongRewrite(ctx, stages[first-1].module, stages[first].pass)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	blamed := diag.At(culprit.where, refusal).Note("%s", fault).Note("the first rewrite that changes them is %s, in the pass %s", culprit.name, pass.Name)
+	blamed := diag.At(culprit.where, wrongResults).Note("%s", fault).Note("the first rewrite that changes them is %s, in the pass %s", culprit.name, pass.Name)
 	if pass.Optional {
-		return blamed.Fix("add --disable-pass %s; %s", pass.Name, report)
+		return blamed.Fix("add --disable-pass %s; %s", pass.Name, reportBug)
 	}
-	return blamed.Fix(report)
+	return blamed.Fix(reportBug)
 }
 
 func (c *check) firstWrongRewrite(ctx context.Context, before ir.Module, pass *ir.Pass) rewrite {

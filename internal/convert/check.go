@@ -3,6 +3,7 @@ package convert
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/internal/runtime"
 )
@@ -22,6 +24,7 @@ type check struct {
 	// noise holds, for each call and output, how far the source's own result moves when its inputs change
 	// by a few roundings. It is measured only once a result is off.
 	noise     []map[string]float64
+	scales    *probe.Scales
 	undecided []error
 }
 
@@ -46,13 +49,14 @@ func (j *job) record(ctx context.Context) (*check, error) {
 	for round := range 2 {
 		for _, s := range signatures {
 			supplied := slices.Contains(given, s.Key)
-			if round > 0 && !source.Stateful() && (supplied || !probe.Open(s)) {
+			repeats := !source.Stateful() && (supplied || !probe.Open(s))
+			if round > 0 && (repeats || errors.Is(failed[s.Key], limit.ErrEndless)) {
 				continue
 			}
-			call := probe.Call{Key: s.Key, Inputs: j.Inputs}
+			var call probe.Call
 			if !supplied {
 				call, err = source.Invent(ctx, s, round)
-			} else if call.Outputs, err = source.Run(ctx, s.Key, j.Inputs); err != nil && round == 0 {
+			} else if call, err = source.Record(ctx, s.Key, j.Inputs); err != nil && round == 0 {
 				return nil, diag.Errorf("the source does not run on the inputs for the check: %w", err)
 			}
 			if failed[s.Key] = cmp.Or(failed[s.Key], err); err == nil {
@@ -64,7 +68,12 @@ func (j *job) record(ctx context.Context) (*check, error) {
 		if !slices.ContainsFunc(c.calls, func(call probe.Call) bool { return call.Key == s.Key }) {
 			c.cannotDecide(diag.Errorf("%q is not checked, since the source does not run on generated inputs", s.Key).Note("%v", failed[s.Key]).Fix(supplyInputs))
 		}
+		for _, spot := range probe.BlindSpots(s, c.calls, !slices.Contains(given, s.Key)) {
+			const message = "the output %q of %q is not checked, since on the inputs that were tried %s"
+			c.cannotDecide(diag.Errorf(message, spot.Output, s.Key, spot.Reason).Fix(supplyInputs))
+		}
 	}
+	c.scales = &probe.Scales{Module: j.source, Files: j.model.Files, Calls: c.calls, Tolerance: probe.FloatTolerance(j.source)}
 	return c, ctx.Err()
 }
 
@@ -89,24 +98,38 @@ func takers(signatures []saved.Signature, inputs probe.Tensors) (keys []string, 
 	return keys, nil
 }
 
-// verdict returns an error, which blames a rewrite, if the output gives other results than the source.
+// verdict returns an error, which blames a rewrite, if the output gives other results than the source. The
+// output runs as "lathe run" would run it.
 func (c *check) verdict(ctx context.Context, output ir.Module) error {
 	if len(c.calls) == 0 {
 		return nil
 	}
-	if fault := c.fault(ctx, output); fault != "" && ctx.Err() == nil {
-		return c.blame(ctx, fault)
+	fault := c.faultWith(ctx, probe.Optimizing(c.env), output)
+	if fault == "" || ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return ctx.Err()
+	if c.fault(ctx, output) == "" {
+		return diag.Errorf(wrongResults).Note("%s", fault).
+			Note("the results are right until lathe optimizes the converted model in order to run it").Fix(reportBug)
+	}
+	return c.blame(ctx, fault)
 }
 
-// fault says how a module's results differ from the source's, or returns "".
+// fault says how a module's results differ from the source's, if it runs as it is written, or returns "".
 func (c *check) fault(ctx context.Context, m ir.Module) string {
-	made, err := probe.Replay(ctx, m, c.model.Files, c.calls)
+	return c.faultWith(ctx, probe.Load, m)
+}
+
+func (c *check) faultWith(ctx context.Context, load probe.Loader, m ir.Module) string {
+	made, err := load.Replay(ctx, m, c.model.Files, c.calls)
 	for i, call := range made {
 		for _, name := range slices.Sorted(maps.Keys(c.calls[i].Outputs)) {
 			gap := c.gap(call, i, name)
-			if gap.Size > 0 && gap.Size > probe.Tolerance(c.source, c.calls[i].Outputs[name]) && !c.excused(ctx, i, name, gap) {
+			wrong := gap.Size > probe.Tolerance(c.source, c.calls[i].Outputs[name])
+			if gap.Size > 0 && !wrong {
+				gap, wrong = c.scales.Hidden(ctx, i, name, call.Outputs[name])
+			}
+			if wrong && !c.excused(ctx, i, name, gap) {
 				return fmt.Sprintf("in the output %q of %q, %s", name, call.Key, gap.Example)
 			}
 		}
@@ -156,8 +179,9 @@ func (c *check) measureNoise(ctx context.Context) {
 		c.noise = append(c.noise, map[string]float64{})
 	}
 	// Whichever side of a tie the inputs lie on, one of two opposite nudges crosses it.
-	for _, share := range []float32{nudge, -nudge} {
-		made, _ := probe.Replay(ctx, c.source, c.model.Files, probe.Nudged(c.calls, share)) // Calls that fail excuse nothing.
+	for _, share := range []float64{nudge, -nudge} {
+		nudged := probe.Nudge{Share: share}.Calls(c.calls)
+		made, _ := probe.Replay(ctx, c.source, c.model.Files, nudged) // Calls that fail excuse nothing.
 		for i, call := range made {
 			for name := range call.Outputs {
 				c.noise[i][name] = max(c.noise[i][name], c.gap(call, i, name).Size)

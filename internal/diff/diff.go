@@ -39,6 +39,8 @@ type Report struct {
 	Layers []Row
 	// Parting is the layer from which an output's error comes, if that is known.
 	Parting *Row
+	// Blind holds the outputs whose agreement shows nothing.
+	Blind []probe.Blind
 }
 
 // Agrees reports whether all the outputs do.
@@ -53,28 +55,35 @@ func Models(ctx context.Context, first, second *format.Model, options Options) (
 	a, b := diag.Must(open(ctx, first, options.Signature)), diag.Must(open(ctx, second, options.Signature))
 	diag.Require(len(a.Inputs) == len(b.Inputs), "the first model takes %q, but the second %q", a.Inputs, b.Inputs)
 	diag.Require(len(a.Outputs) == len(b.Outputs), "the first model gives %q, but the second %q", a.Outputs, b.Outputs)
-	if err := a.run(ctx, options.Inputs); err != nil {
+	if err := a.run(ctx, probe.Call{Inputs: options.Inputs}); err != nil {
 		return nil, diag.Errorf("the first model fails: %w", err)
 	}
 	inputs := probe.Tensors{}
 	for name, other := range paired(a.Inputs, b.Inputs) {
 		inputs[other] = b.stored(other, a.call.Inputs[name])
 	}
-	if err := b.run(ctx, inputs); err != nil {
+	if err := b.run(ctx, probe.Call{Inputs: inputs, Patience: a.call.Patience}); err != nil {
 		return nil, diag.Errorf("the second model fails: %w", err)
 	}
 
-	report = &Report{}
-	tolerance := max(probe.Tolerance(a.module, floatExample), probe.Tolerance(b.module, floatExample))
+	calls := []probe.Call{a.call}
+	report = &Report{Blind: probe.BlindSpots(a.Signature, calls, options.Inputs == nil)}
+	tolerance := max(probe.FloatTolerance(a.module), probe.FloatTolerance(b.module))
 	if options.Tolerance > 0 {
 		tolerance = options.Tolerance
 	}
 	layers := matchLayers(a, b, tolerance)
+	scales := &probe.Scales{Module: a.whole, Files: first.Files, Calls: calls, Tolerance: tolerance}
 	outputs := paired(a.Outputs, b.Outputs)
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		want, got := a.output(name), b.output(outputs[name])
 		row := Row{Name: name, Gap: probe.Measure(got, want)}
 		row.Agrees = agrees(row.Gap, want, tolerance)
+		if row.Agrees && row.Size > 0 {
+			if hidden, found := scales.Hidden(ctx, 0, name, got); found {
+				row.Agrees, row.Size, row.Example = false, hidden.Size, hidden.Example
+			}
+		}
 		if report.Outputs = append(report.Outputs, row); !row.Agrees && report.Parting == nil {
 			report.Parting = origin(b.returned(outputs[name]), layers)
 		}
@@ -132,11 +141,22 @@ func (r Row) label() string {
 func (r *Report) Err() error {
 	i := slices.IndexFunc(r.Outputs, func(row Row) bool { return !row.Agrees })
 	if i < 0 {
-		return nil
+		return r.lackOfEvidence()
 	}
 	differ := diag.Errorf("the models differ in the output %q: %s", r.Outputs[i].Name, r.Outputs[i].Example)
 	if r.Parting == nil {
 		return differ.Note("no node that both have by name shows where they part")
 	}
 	return differ.Note("they first part at %s: %s", r.Parting.label(), r.Parting.Example)
+}
+
+func (r *Report) lackOfEvidence() error {
+	if len(r.Blind) == 0 {
+		return nil
+	}
+	refusal := diag.Errorf("these inputs cannot show whether the models agree")
+	for _, spot := range r.Blind {
+		refusal = refusal.Note("the output %q gives no evidence, since %s", spot.Output, spot.Reason)
+	}
+	return refusal.Fix("give typical inputs with --inputs FILE.npz")
 }

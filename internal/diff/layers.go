@@ -10,8 +10,6 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-var floatExample = tensor.Scalar[float32](0)
-
 func agrees(gap probe.Gap, want *tensor.Tensor, tolerance float64) bool {
 	typ := ir.TypeOf(want)
 	return gap.Size == 0 || (typ.IsFloat() || typ.IsComplex()) && gap.Size <= tolerance

@@ -7,6 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/internal/transform"
@@ -17,7 +18,8 @@ import (
 type side struct {
 	saved.Signature
 	model  *format.Model
-	module ir.Module
+	whole  ir.Module // As it was read.
+	module ir.Module // With its calls inlined.
 	values []*ir.Value
 	call   probe.Call
 	seen   map[*ir.Value]*tensor.Tensor
@@ -36,6 +38,7 @@ func open(ctx context.Context, model *format.Model, key string) (*side, error) {
 	}
 	s := &side{model: model, module: model.Module.Clone()}
 	format.Keep(s.module, key)
+	s.whole = s.module.Clone()
 	if err := pipeline.NewEnv(ctx).Run(s.module, transform.InlineAll, transform.RemoveForwarding, transform.RemoveDeadCode); err != nil {
 		return nil, err
 	}
@@ -55,23 +58,34 @@ func open(ctx context.Context, model *format.Model, key string) (*side, error) {
 	return s, nil
 }
 
-// run makes up inputs if there are none.
-func (s *side) run(ctx context.Context, inputs probe.Tensors) error {
-	model, err := probe.Load(ctx, probe.Tap(s.module, s.Signature, s.values), s.model.Files)
+// run gives the outputs as "lathe run" would, and then the inner values, from a copy that returns them all. It
+// makes up inputs if the call has none.
+func (s *side) run(ctx context.Context, call probe.Call) error {
+	model, err := probe.Optimizing(nil)(ctx, s.whole, s.model.Files)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	if s.call.Inputs = inputs; inputs == nil {
+	switch {
+	case call.Inputs == nil:
 		s.call, err = model.Invent(ctx, s.Signature, 0)
-	} else {
-		s.call.Outputs, err = model.Run(ctx, s.Key, inputs)
+	case call.Patience > 0:
+		s.call, err = model.Record(limit.WithPatience(ctx, call.Patience), s.Key, call.Inputs)
+	default:
+		s.call, err = model.Record(ctx, s.Key, call.Inputs)
+	}
+	if err != nil {
+		return err
+	}
+	tapped, err := probe.Replay(ctx, probe.Tap(s.module, s.Signature, s.values), s.model.Files, []probe.Call{s.call})
+	if err != nil {
+		return err
 	}
 	s.seen = map[*ir.Value]*tensor.Tensor{}
 	for i, v := range s.values {
-		s.seen[v] = s.call.Outputs[probe.TapName(i)]
+		s.seen[v] = tapped[0].Outputs[probe.TapName(i)]
 	}
-	return err
+	return nil
 }
 
 func (s *side) returned(output string) *ir.Value {
@@ -80,10 +94,7 @@ func (s *side) returned(output string) *ir.Value {
 
 // output returns a result, as real numbers if it is quantized.
 func (s *side) output(name string) *tensor.Tensor {
-	if t := s.seen[s.returned(name)]; t != nil {
-		return t
-	}
-	return s.call.Outputs[name]
+	return probe.Real(s.returned(name).Type(), s.call.Outputs[name])
 }
 
 // stored quantizes real numbers for an input that takes integers in their place.

@@ -89,9 +89,13 @@ func withNumbers[T float32 | float64](g Gap, xs, ys []T, typ *ir.Type, onlyFinit
 		}
 	}
 	if worst > 0 && (typ.IsFloat() || typ.IsComplex()) {
-		g.Size, g.Example = worst, fmt.Sprintf("element %v is %.7g, not %.7g", position(at/(len(ys)/typ.Count()), typ), xs[at], ys[at])
+		g.Size, g.Example = worst, example(at/(len(ys)/typ.Count()), typ, float64(xs[at]), float64(ys[at]))
 	}
 	return g
+}
+
+func example(index int, typ *ir.Type, got, want float64) string {
+	return fmt.Sprintf("element %v is %.7g, not %.7g", position(index, typ), got, want)
 }
 
 func differing[T comparable](got, want []T, typ *ir.Type) (g Gap) {
@@ -137,21 +141,17 @@ func Finite(t *tensor.Tensor) bool {
 	return !slices.ContainsFunc(numbers(t), func(x float64) bool { return !isFinite(x) })
 }
 
-func finite(tensors Tensors) bool {
-	for _, t := range tensors {
-		if !Finite(t) {
-			return false
-		}
-	}
-	return true
-}
-
 // Tolerance returns the gap that rounding can leave between two right ways to compute a result of a
 // module: that of the coarsest float in which it computes, or none for a result that is not a float.
 func Tolerance(m ir.Module, result *tensor.Tensor) float64 {
 	if typ := ir.TypeOf(result); !typ.IsFloat() && !typ.IsComplex() {
 		return 0
 	}
+	return FloatTolerance(m)
+}
+
+// FloatTolerance is Tolerance for a result that is a float.
+func FloatTolerance(m ir.Module) float64 {
 	tolerance := tolerances[ir.F32]
 	for op := range m.Walk() {
 		for _, v := range slices.Concat(op.Operands(), op.Results()) {

@@ -3,25 +3,39 @@ package probe
 import (
 	"cmp"
 	"context"
+	"errors"
+	"iter"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// sizes says what to make of open dimensions: the first of a tensor, and the others.
+// sizes says what to make of dynamic dimensions: the first of a tensor, and the others.
 type sizes struct{ first, others int }
 
 // sizesToTry lists, for each of two rounds, the sizes to try until the model accepts one. Image networks
-// need sides that they can halve several times, and some programs need all their sizes equal.
+// need sides that they can halve several times, some programs need all their sizes equal, and a recording
+// must be longer than a frame.
 var sizesToTry = [2][]sizes{
-	{{1, 8}, {3, 3}, {1, 32}, {1, 96}, {1, 224}},
-	{{2, 12}, {2, 2}, {2, 64}, {2, 128}, {2, 256}},
+	{{1, 8}, {3, 3}, {1, 32}, {1, 96}, {1, 224}, {1, 1024}, {1024, 1}, {1, 16000}, {16000, 1}},
+	{{2, 12}, {2, 2}, {2, 64}, {2, 128}, {2, 256}, {2, 2048}, {2048, 2}, {2, 32000}, {32000, 2}},
 }
+
+// ranksToTry is for inputs of unknown rank.
+var ranksToTry = []int{2, 1, 4, 3, 0, 5}
+
+// maxInvented bounds the elements of an input with dynamic dimensions, once smaller ones have been tried.
+const maxInvented = 1 << 20
+
+// loopPatience is how long loops may run on inputs that are made up.
+var loopPatience = 2 * time.Second
 
 // domain bounds the numbers that are drawn.
 type domain struct {
@@ -29,55 +43,112 @@ type domain struct {
 	from, to  int     // Of integers, which are mostly indices, lengths or masks.
 }
 
-// domains go from the most telling to those that nearly every model accepts.
-var domains = []domain{{-1, 1, 0, 7}, {0.1, 0.9, 0, 1}, {1.1, 2, 1, 1}, {0.1, 0.9, 0, 0}}
+// domains go from the most telling to those that nearly every model accepts, and end with pixels.
+var domains = []domain{{-1, 1, 0, 7}, {0.1, 0.9, 0, 1}, {1.1, 2, 1, 1}, {0.1, 0.9, 0, 0}, {0, 255, 0, 100}}
 
 // Open reports whether a signature takes inputs of more than one shape.
 func Open(s saved.Signature) bool {
 	return slices.ContainsFunc(s.Func.Body().Args(), func(arg *ir.Value) bool { return !arg.Type().Static() })
 }
 
-// Invent calls a signature with inputs that it makes up, the same each time. Even and odd rounds give
-// other sizes to open dimensions. It prefers inputs whose results are finite, and if the model rejects
-// all that it tries it returns the first refusal.
+// Invent calls a signature with inputs that it makes up, the same each time. Even and odd rounds give other
+// sizes to dynamic dimensions. It looks for the inputs whose results give the most evidence, and if the
+// model rejects all that it tries it returns the first refusal.
 func (m Model) Invent(ctx context.Context, s saved.Signature, round int) (call Call, err error) {
 	defer diag.Catch(&err)
-	choices := sizesToTry[round%2]
-	if !Open(s) {
-		choices = choices[:1]
-	}
-	var refusal error
-	for _, size := range choices {
-		for _, d := range domains {
-			random, inputs := rand.New(rand.NewPCG(uint64(round), 0)), Tensors{}
-			for i, arg := range s.Func.Body().Args() {
-				inputs[s.Inputs[i]] = d.draw(random, size.fill(arg.Type()))
-			}
-			// A trial must not change the state that the chosen call starts from.
-			trial := Model{diag.Must(m.Fork())}
-			outputs, err := trial.Run(ctx, s.Key, inputs)
-			trial.Close()
-			if refusal = cmp.Or(refusal, err); err == nil && (call.Inputs == nil || finite(outputs)) {
-				call = Call{s.Key, inputs, outputs}
-			}
-			if err == nil && finite(outputs) || ctx.Err() != nil {
-				break
-			}
-		}
-		if call.Inputs != nil {
-			if m.Stateful() {
-				call.Outputs, err = m.Run(ctx, s.Key, call.Inputs)
-			}
-			return call, err
+	search := search{model: m, signature: s, round: round}
+	for types := range candidateTypes(s, round) {
+		search.tryDomains(ctx, types)
+		if search.settled() || ctx.Err() != nil {
+			break
 		}
 	}
-	return call, refusal
+	switch {
+	case search.best.Inputs == nil:
+		return Call{}, cmp.Or(ctx.Err(), search.refusal)
+	case m.Stateful():
+		return m.Record(ctx, s.Key, search.best.Inputs)
+	}
+	return search.best, nil
 }
 
-func (s sizes) fill(t *ir.Type) *ir.Type {
+// candidateTypes yields static types for a signature's inputs, the smallest first.
+func candidateTypes(s saved.Signature, round int) iter.Seq[[]*ir.Type] {
+	return func(yield func([]*ir.Type) bool) {
+		stated := ir.Types(s.Func.Body().Args())
+		var tried [][]*ir.Type
+		for _, size := range sizesToTry[round%2] {
+			for _, rank := range ranksToTry {
+				types := dense.Map(stated, func(t *ir.Type) *ir.Type { return size.fill(t, rank) })
+				isNew := !slices.ContainsFunc(tried, func(other []*ir.Type) bool { return slices.Equal(other, types) })
+				isHuge := slices.ContainsFunc(types, func(t *ir.Type) bool {
+					return !slices.Contains(stated, t) && limit.Bytes(t) > 4*maxInvented
+				})
+				if !isNew || isHuge && len(tried) > 0 {
+					continue
+				}
+				if tried = append(tried, types); !yield(types) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// search keeps the best of the calls that were tried.
+type search struct {
+	model     Model
+	signature saved.Signature
+	round     int
+
+	best           Call
+	total, weakest Evidence // Over the best call's outputs.
+	refusal        error
+	endless        int // How many calls were given up.
+}
+
+// settled reports whether other sizes are not worth trying.
+func (s *search) settled() bool {
+	return s.best.Inputs != nil && s.weakest > NoEvidence || s.endless >= len(domains)
+}
+
+func (s *search) tryDomains(ctx context.Context, types []*ir.Type) {
+	for _, d := range domains {
+		random, inputs := rand.New(rand.NewPCG(uint64(s.round), 0)), Tensors{}
+		for i, typ := range types {
+			inputs[s.signature.Inputs[i]] = d.draw(random, typ)
+		}
+		if s.try(ctx, inputs); s.weakest == FullEvidence || ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+func (s *search) try(ctx context.Context, inputs Tensors) {
+	// A trial must not change the state that the chosen call starts from.
+	trial := Model{diag.Must(s.model.Fork())}
+	defer trial.Close()
+	call, err := trial.Record(limit.WithPatience(ctx, loopPatience), s.signature.Key, inputs)
+	if err != nil {
+		if s.refusal = cmp.Or(s.refusal, err); errors.Is(err, limit.ErrEndless) {
+			s.endless++
+		}
+		return
+	}
+	total, weakest := NoEvidence, FullEvidence
+	for i, name := range s.signature.Outputs {
+		evidence := EvidenceOf(call.Outputs[name], s.signature.Func.Body().Returned()[i].Type())
+		total, weakest = total+evidence, min(weakest, evidence)
+	}
+	if s.best.Inputs == nil || total > s.total {
+		s.best, s.total, s.weakest = call, total, weakest
+	}
+}
+
+func (s sizes) fill(t *ir.Type, unknownRank int) *ir.Type {
 	shape := slices.Clone(t.Shape())
 	if !t.Ranked() {
-		shape = ir.OpenShape(2)
+		shape = ir.OpenShape(unknownRank)
 	}
 	for axis, size := range shape {
 		if size < 0 && axis == 0 {
@@ -116,24 +187,4 @@ func (d domain) draw(random *rand.Rand, t *ir.Type) *tensor.Tensor {
 		}
 	}
 	return dense.FromNumbers(t.DType(), values, t.Shape()...)
-}
-
-// Nudged returns calls whose float32 inputs have each moved, up or down, by up to this share of their size.
-// The opposite share moves each the other way.
-func Nudged(calls []Call, share float32) []Call {
-	nudged := slices.Clone(calls)
-	for i, call := range calls {
-		nudged[i].Inputs = Tensors{}
-		for name, input := range call.Inputs {
-			if input.DType() == tensor.Float32 {
-				input = input.Clone()
-				random, values := rand.New(rand.NewPCG(uint64(i), 1)), dense.Values[float32](input)
-				for j := range values {
-					values[j] *= 1 + share*(2*random.Float32()-1)
-				}
-			}
-			nudged[i].Inputs[name] = input
-		}
-	}
-	return nudged
 }

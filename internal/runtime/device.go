@@ -23,10 +23,8 @@ func NewDevice(name string, open func(threads int) (backend.Device, error)) Devi
 
 // The devices that are built in.
 var (
-	CPU      = NewDevice("cpu", func(threads int) (backend.Device, error) { return cpu.New(threads), nil })
-	Portable = NewDevice("portable", func(threads int) (backend.Device, error) { return portable.New(threads), nil })
-	// Brief is the CPU for models that are called only a few times.
-	Brief     = NewDevice("cpu", func(threads int) (backend.Device, error) { return cpu.NewBrief(threads), nil })
+	CPU       = NewDevice("cpu", cpu.New)
+	Portable  = NewDevice("portable", func(threads int) (backend.Device, error) { return portable.New(threads), nil })
 	Reference = NewDevice("reference", func(int) (backend.Device, error) { return reference.New(), nil })
 )
 

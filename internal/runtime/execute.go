@@ -143,8 +143,12 @@ type loop struct {
 
 func (l *loop) run(f *frame) {
 	op := f.op
+	patience := limit.PatienceOf(f.host.Context)
 	f.move(l.out, l.in)
 	for {
+		if err := patience.Iterate(); err != nil {
+			diag.Throw(err)
+		}
 		f.move(l.cond.args, l.out)
 		l.cond.run(f)
 		if f.op = op; !f.holds(l.cond.results[0]) {

@@ -15,25 +15,15 @@ import (
 )
 
 // New returns the device. With 0 threads it uses as many as the process may.
-func New(threads int) backend.Device {
-	if set := host(); set != nil {
-		return set.device(threads, cacheSize())
+func New(threads int) (backend.Device, error) {
+	set, err := host()
+	if err != nil {
+		return nil, err
 	}
-	return portable.New(threads)
-}
-
-// NewBrief is New for programs that run only a few times. It compiles sooner, and holds less memory.
-func NewBrief(threads int) backend.Device {
-	if set := host(); set != nil {
-		target := set.target(cacheSize())
-		target.Brief = true
-		return engine.New(threads, target, set.compile)
+	if set == nil {
+		return portable.New(threads), nil
 	}
-	return portable.New(threads)
-}
-
-func (set *instructionSet) device(threads, cacheSize int) backend.Device {
-	return engine.New(threads, set.target(cacheSize), set.compile)
+	return engine.New(threads, set.target(cacheSize()), set.compile), nil
 }
 
 func (set *instructionSet) target(cacheSize int) plan.Target {
@@ -49,7 +39,11 @@ func (set *instructionSet) compile(n *plan.Nest, l *engine.Linker) engine.Step {
 		return portable.Compile(n, l)
 	}
 	s := newSchedule(n, set, l)
-	step := newStep(s, set.build(func(b *vec.Builder) { generate(s, b) }), l)
+	kernel := set.build(func(b *vec.Builder) { generate(s, b) })
+	if kernel == nil {
+		return portable.Compile(n, l)
+	}
+	step := newStep(s, kernel, l)
 	if class == mostlyGenerated {
 		step.retry = portable.Compile(n, l)
 	}

@@ -1,7 +1,12 @@
 package cpu
 
 import (
+	"io/fs"
+	"testing"
+
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/native"
+	"github.com/tensorlathe/lathe/internal/backend/engine"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -14,8 +19,10 @@ func EachSet(use func(name string, device backend.Device)) {
 		sets = append(sets, &instructionSet{name: "emulated bytes", Machine: sets[0].Machine, encode: sets[0].encode, byteData: tensor.Uint8})
 	}
 	for i, set := range sets {
-		if host() != nil {
-			use(set.name, set.device(1+i%2, tinyCache))
+		if best, _ := host(); best != nil {
+			target := set.target(tinyCache)
+			target.Lanes = 16 // With fewer, arithmetic hides the waiting that strips would save.
+			use(set.name, engine.New(1+i%2, target, set.compile))
 		}
 	}
 }
@@ -28,4 +35,10 @@ func FailsItsCheck() (names []string) {
 		}
 	}
 	return names
+}
+
+// DenyExecutableMemory has new kernels fail to load until the test ends.
+func DenyExecutableMemory(t *testing.T) {
+	loadCode = func([]byte) (*native.Code, error) { return nil, fs.ErrPermission }
+	t.Cleanup(func() { loadCode = native.Load })
 }

@@ -106,14 +106,3 @@ func TestValueUsedTwiceStaysInTheEpilogue(t *testing.T) {
 		t.Errorf("the steps are %q", steps)
 	}
 }
-
-func TestWinogradKeepsItsEpilogue(t *testing.T) {
-	g := newGraph(1)
-	conv := sameConv(3, 1, 1)
-	conv.Low, conv.High = nil, nil
-	g.returns(g.relu6(g.Add(g.Convolution(g.input(1, 18, 18, 32), g.weights(3, 3, 32, 32), conv), g.weights(32))))
-	const transformsAndProduct = 3
-	if steps := g.steps(t); len(steps) != transformsAndProduct {
-		t.Errorf("the steps are %q", steps)
-	}
-}

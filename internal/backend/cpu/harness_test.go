@@ -91,7 +91,7 @@ type namedDevice struct {
 }
 
 var devices = func() []namedDevice {
-	devices := []namedDevice{{"cpu", cpu.New(1)}, {"portable", portable.New(2)}}
+	devices := []namedDevice{{"cpu", diag.Must(cpu.New(1))}, {"portable", portable.New(2)}}
 	cpu.EachSet(func(name string, device backend.Device) { devices = append(devices, namedDevice{name, device}) })
 	return devices
 }()

@@ -1,12 +1,9 @@
 package cpu_test
 
 import (
-	"math"
-	"regexp"
 	"slices"
 	"testing"
 
-	"github.com/tensorlathe/lathe/internal/backend/cpu"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -187,22 +184,6 @@ func TestLoopsFillArraysInPlace(t *testing.T) {
 			if !readsToo && len(wholeCopies) > 1 {
 				t.Errorf("%d turns take the steps %q", turns, g.steps(t))
 			}
-		}
-	}
-}
-
-// Winograd's method does not keep quarters exact, so these results are held against their typical size.
-func TestWinogradConvolutions(t *testing.T) {
-	for seed, size := range [][4]int{{8, 8, 64, 64}, {7, 7, 128, 128}, {13, 18, 40, 33}, {24, 24, 32, 16}} {
-		g := newGraph(uint64(seed))
-		conv := sameConv(3, 1, 1)
-		conv.Low, conv.Reversed = []int{1, seed - 1}, []bool{seed == 1, false}
-		y := g.Convolution(g.input(2, size[0], size[1], size[2]), g.weights(3, 3, size[2], size[3]), conv)
-		typical := math.Sqrt(float64(9*size[2])) * 1.5
-		y = g.Add(g.Add(y, g.weights(size[3])), g.input(y.Shape()...))
-		g.check(t, 1e-6, g.Add(g.Abs(y), g.Like(y, 10*typical)))
-		if steps := g.steps(t); cpu.InstructionSet() != "portable" && !slices.ContainsFunc(steps, regexp.MustCompile(`^matrix \[(\d+ )?(16|36) `).MatchString) {
-			t.Errorf("the steps for %v are %q", size, steps)
 		}
 	}
 }

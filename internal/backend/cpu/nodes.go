@@ -47,33 +47,28 @@ func (g *generator) chooseInstructions() {
 
 // instructionsFor returns the operator for an expression, which may cover some of its parts too, and what that takes.
 func instructionsFor(e *plan.Expr) (operator, []*plan.Expr) {
-	switch product, addend := contracted(e); {
+	switch {
 	case e.InRange && e.Args[0].Op == stablehlo.RoundEven && e.Type != tensor.Float32:
-		return func(b *vec.Builder, x operands, _ int) vec.V { return b.Unary(vec.OpRoundToInt, x[0]) }, e.Args[0].Args
-	case product != nil && e.Op == stablehlo.Add:
-		return func(b *vec.Builder, x operands, _ int) vec.V { return b.MulAdd(x[0], x[1], x[2]) }, append(slices.Clip(product.Args), addend)
-	case product != nil:
-		return func(b *vec.Builder, x operands, _ int) vec.V { return b.MulSub(x[0], x[1], x[2]) }, append(slices.Clip(product.Args), addend)
+		roundToInt := func(b *vec.Builder, x operands, _ int) vec.V { return b.Unary(vec.OpRoundToInt, x[0]) }
+		return roundToInt, e.Args[0].Args
+	case continuesPolynomial(e):
+		mulAdd := func(b *vec.Builder, x operands, _ int) vec.V { return b.MulAdd(x[0], x[1], x[2]) }
+		return mulAdd, append(slices.Clip(e.Args[0].Args), e.Args[1])
 	}
 	return operatorFor(e), e.Args
 }
 
-// contracted returns the parts of a sum or a difference whose product need not be rounded: where the plan
-// says so, and in polynomials. Elsewhere models rely on that rounding, as when a·b - a·b must be 0.
-func contracted(e *plan.Expr) (product, addend *plan.Expr) {
-	isHornerStep := func(e *plan.Expr) bool {
-		return e.Op == stablehlo.Add && e.Args[0].Op == stablehlo.Mul && e.Args[1].Kind == plan.Literal
+// continuesPolynomial reports whether e is a later step of Horner's rule, whose product need not be rounded.
+// Elsewhere models rely on that rounding, as when a·b - a·b must be 0.
+func continuesPolynomial(e *plan.Expr) bool {
+	if e.Type != tensor.Float32 || !isHornerStep(e) {
+		return false
 	}
-	switch {
-	case e.Type != tensor.Float32:
-	case e.Contracts && e.Args[1].Op == stablehlo.Mul:
-		return e.Args[1], e.Args[0]
-	case e.Contracts && e.Op == stablehlo.Add && e.Args[0].Op == stablehlo.Mul:
-		return e.Args[0], e.Args[1]
-	case isHornerStep(e):
-		if x, sum := e.Args[0].Args[0], e.Args[0].Args[1]; isHornerStep(sum) && slices.Contains(sum.Args[0].Args, x) || isHornerStep(x) && slices.Contains(x.Args[0].Args, sum) {
-			return e.Args[0], e.Args[1]
-		}
-	}
-	return nil, nil
+	follows := func(sum, x *plan.Expr) bool { return isHornerStep(sum) && slices.Contains(sum.Args[0].Args, x) }
+	factors := e.Args[0].Args
+	return follows(factors[0], factors[1]) || follows(factors[1], factors[0])
+}
+
+func isHornerStep(e *plan.Expr) bool {
+	return e.Op == stablehlo.Add && e.Args[0].Op == stablehlo.Mul && e.Args[1].Kind == plan.Literal
 }

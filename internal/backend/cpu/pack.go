@@ -1,9 +1,6 @@
 package cpu
 
 import (
-	"slices"
-
-	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -34,27 +31,6 @@ func (p packing) pack(dst, src []uint32) {
 			}
 		}
 	})
-}
-
-// takesWhole reports whether what is packed is all the matrices that some filters give, as they lie.
-func (p packing) takesWhole(f *plan.Filters) bool {
-	inputs, outputs := f.Shape[2], f.Shape[3]
-	return p.offset == 0 && p.columns == outputs && p.columnStride == 1 &&
-		slices.Equal(slices.Concat(p.batches, p.batchStrides, p.terms, p.termStrides), []int{f.Places, inputs * outputs, inputs, outputs}) && len(p.terms) == 1
-}
-
-// packFilters packs the taps, a panel at a time, and transforms them into place.
-func (p packing) packFilters(dst []uint32, f *plan.Filters) {
-	strides, size, src := f.Taps.Strides, f.Shape[2]*p.panel, dense.View[uint32](f.Taps.Buffer.Constant.Must().Bytes())
-	taps := packing{batches: f.Shape[:2], batchStrides: strides[:2], terms: f.Shape[2:3], termStrides: strides[2:3], columnStride: strides[3], panel: p.panel}
-	packed := make([]float32, dense.Count(taps.batches)*size)
-	for first := 0; first < p.columns; first += p.panel {
-		if taps.offset, taps.columns = f.Taps.Offset+first*strides[3], min(p.panel, p.columns-first); taps.columns < p.panel {
-			clear(packed)
-		}
-		taps.pack(dense.View[uint32](dense.Bytes(packed)), src)
-		f.Transform(dense.View[float32](dense.Bytes(dst[first/p.panel*size:])), len(dst)/f.Places, packed)
-	}
 }
 
 // runs returns where the runs of evenly spaced terms start, how many terms each has, and their spacing.

@@ -11,9 +11,9 @@ import (
 // It takes a few milliseconds, and returns 0 where no code is generated.
 func PeakFlops() (peak float64, err error) {
 	defer diag.Catch(&err)
-	set := host()
+	set, err := host()
 	if set == nil {
-		return 0, nil
+		return 0, err
 	}
 	const turns, trials = 20_000, 200
 	sums := make([]vec.V, set.Vectors*3/4)
@@ -28,6 +28,9 @@ func PeakFlops() (peak float64, err error) {
 			}
 		})
 	})
+	if k == nil {
+		return 0, nil
+	}
 	frame := make([]uint64, k.frameWords)
 	for range trials {
 		started := time.Now()

@@ -52,7 +52,7 @@ func TestCancellingEndsAnEndlessLoop(t *testing.T) {
 func TestConcurrentCallsUnderGarbageCollection(t *testing.T) {
 	g := newGraph(1)
 	g.returns(g.MatMul(g.relu6(g.MatMul(g.input(64, 64), g.weights(64, 96))), g.weights(96, 48)))
-	device := cpu.New(0)
+	device := diag.Must(cpu.New(0))
 	defer device.Close()
 	program := g.compile(t, device)
 	var callers sync.WaitGroup
@@ -96,7 +96,7 @@ func TestWeightsArePackedOnceForAllBatchSizes(t *testing.T) {
 }
 
 func TestFloatArithmeticRunsOnGeneratedCode(t *testing.T) {
-	if cpu.InstructionSet() == "portable" {
+	if diag.Must(cpu.InstructionSet()) == "portable" {
 		t.Skip("no code is generated for this machine")
 	}
 	g := newGraph(1)
@@ -105,4 +105,10 @@ func TestFloatArithmeticRunsOnGeneratedCode(t *testing.T) {
 	if slices.ContainsFunc(steps, func(step string) bool { return !strings.HasPrefix(step, "loop") }) {
 		t.Errorf("the steps are %q", steps)
 	}
+}
+
+func TestExecutableMemoryDeniedLater(t *testing.T) {
+	cpu.DenyExecutableMemory(t)
+	g := newGraph(1)
+	g.check(t, 0, g.relu6(g.MatMul(g.input(11, 53), g.weights(53, 47))))
 }

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	syscpu "golang.org/x/sys/cpu"
@@ -24,16 +25,26 @@ import (
 type instructionSet struct {
 	name string
 	vec.Machine
-	encode func(*vec.Program, vec.Machine) []byte
+	encode encoder
 	// byteData is the type of the data in products of bytes, or 0 if those are not used.
 	byteData tensor.DType
 	// kernels are shared by all models, since they hold neither weights nor addresses.
 	kernels engine.Cache[kernel]
 }
 
+type encoder func(*vec.Program, vec.Machine) []byte
+
+// setNames lists each architecture's instruction sets, the best first.
+var setNames = map[string][]string{
+	"amd64": {"avx512-vnni", "avx512", "avx2-vnni", "avx2"},
+	"arm64": {"neon-dot", "neon"},
+}
+
+const noGeneratedCode = "portable"
+
 // offered returns the sets that the processor says it has, the best first.
 func offered() (sets []*instructionSet) {
-	add := func(has bool, name string, m vec.Machine, encode func(*vec.Program, vec.Machine) []byte, byteData tensor.DType) {
+	add := func(has bool, name string, m vec.Machine, encode encoder, byteData tensor.DType) {
 		if has {
 			m.ByteDots, m.PairDots = byteData != 0, byteData == tensor.Uint8
 			sets = append(sets, &instructionSet{name: name, Machine: m, encode: encode, byteData: byteData})
@@ -51,27 +62,35 @@ func offered() (sets []*instructionSet) {
 	return sets
 }
 
-// host is the instruction set in use, or nil if generated code cannot run here. The environment
-// variable LATHE_ISA can name a lesser one than the best.
-var host = sync.OnceValue(func() *instructionSet {
-	sets, wanted := offered(), os.Getenv("LATHE_ISA")
-	if wanted == "portable" {
-		return nil
+// host is the instruction set in use, or nil if generated code cannot run here.
+var host = sync.OnceValues(func() (*instructionSet, error) { return bestUpTo(os.Getenv("LATHE_ISA")) })
+
+// bestUpTo returns the best set that works and is no better than the named one, if one is named.
+func bestUpTo(ceiling string) (*instructionSet, error) {
+	allowed := append(slices.Clip(setNames[runtime.GOARCH]), noGeneratedCode)
+	if ceiling != "" {
+		first := slices.Index(allowed, ceiling)
+		if first < 0 {
+			return nil, diag.Errorf("LATHE_ISA is %q, which is no instruction set of %s", ceiling, runtime.GOARCH).
+				Fix("unset it, or choose one of %s", strings.Join(allowed, ", "))
+		}
+		allowed = allowed[first:]
 	}
-	for _, set := range sets[max(0, slices.IndexFunc(sets, func(s *instructionSet) bool { return s.name == wanted })):] {
-		if set.works() {
-			return set
+	for _, set := range offered() {
+		if slices.Contains(allowed, set.name) && set.works() {
+			return set, nil
 		}
 	}
-	return nil
-})
+	return nil, nil
+}
 
 // InstructionSet names the code that the device runs on this machine, such as "avx2" or "portable".
-func InstructionSet() string {
-	if set := host(); set != nil {
-		return set.name
+func InstructionSet() (string, error) {
+	set, err := host()
+	if set == nil {
+		return noGeneratedCode, err
 	}
-	return "portable"
+	return set.name, nil
 }
 
 // works reports whether the system lets generated code run, and the set's products give known sums.
@@ -89,13 +108,17 @@ func (set *instructionSet) works() (ok bool) {
 			b.Store(out, 4*i, vec.Access{Lanes: 1, Size: 4, Stride: 4}, v)
 		}
 	}
-	return diag.Try(diag.Location{}, func() {
-		k, got := set.build(write), memory.Allocate(4*len(want))
-		frame := make([]uint64, k.frameWords)
+	err := diag.Try(diag.Location{}, func() {
+		k := set.build(write)
+		if k == nil {
+			return
+		}
+		got, frame := memory.Allocate(4*len(want)), make([]uint64, k.frameWords)
 		frame[vec.ArgsOffset/8] = addressOf(got)
 		k.Call(frame)
 		ok = slices.Equal(dense.View[int32](got), want)
-	}) == nil && ok
+	})
+	return err == nil && ok
 }
 
 type kernel struct {
@@ -106,7 +129,11 @@ type kernel struct {
 // builders keeps the memory of one kernel's instructions for the next.
 var builders = sync.Pool{New: func() any { return new(vec.Builder) }}
 
-// build returns the kernel that write makes.
+// loadCode is a variable so that tests can play a system that denies executable memory.
+var loadCode = native.Load
+
+// build returns the kernel that write makes, or nil if the system denies executable memory, as one may start
+// to do at any time.
 func (set *instructionSet) build(write func(*vec.Builder)) *kernel {
 	b := builders.Get().(*vec.Builder)
 	defer builders.Put(b)
@@ -115,6 +142,9 @@ func (set *instructionSet) build(write func(*vec.Builder)) *kernel {
 	p := b.Program()
 	return set.kernels.Get(dense.Fingerprint(dense.Bytes(p.Instrs))+strconv.FormatBool(p.FlushesDenormals), func() *kernel {
 		allocated := vec.Allocate(p, set.Machine)
-		return &kernel{diag.Must(native.Load(set.encode(allocated, set.Machine))), allocated.FrameSize / 8}
+		if code, err := loadCode(set.encode(allocated, set.Machine)); err == nil {
+			return &kernel{Code: code, frameWords: allocated.FrameSize / 8}
+		}
+		return nil
 	})
 }

@@ -139,12 +139,9 @@ func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
 	constant := view.Buffer.Constant
 	st.ref = l.Weights(fmt.Sprint("packed", constant.ID(), p), func() []byte {
 		block := l.Allocate(step)
-		switch words, filters := dense.View[uint32](block), view.Buffer.Filters; {
-		case s.group > 1:
+		if words := dense.View[uint32](block); s.group > 1 {
 			p.packGroups(words, constant.Must())
-		case filters != nil && p.takesWhole(filters):
-			p.packFilters(words, filters)
-		default:
+		} else {
 			p.pack(words, dense.View[uint32](constant.Must().Bytes()))
 		}
 		return block

@@ -1,7 +1,6 @@
 package cpu_test
 
 import (
-	"runtime"
 	"slices"
 	"testing"
 
@@ -39,15 +38,14 @@ func TestChainsInStrips(t *testing.T) {
 		}
 		g.check(t, 0, x)
 		var profile backend.Profile
-		if err := g.compile(t, devices[len(devices)-1]).Run(backend.WithProfile(t.Context(), &profile), g.inputs, g.outputs()); err != nil {
+		if err := g.compile(t, devices[min(2, len(devices)-1)]).Run(backend.WithProfile(t.Context(), &profile), g.inputs, g.outputs()); err != nil {
 			t.Fatal(err)
 		}
 		if slices.ContainsFunc(profile.Steps(), func(s backend.StepProfile) bool { return s.Runs > 1 }) {
 			inStrips++
 		}
 	}
-	// With NEON's few lanes, arithmetic hides the waiting that strips would save.
-	if len(devices) > 2 && runtime.GOARCH == "amd64" && inStrips < graphs/6 {
+	if len(devices) > 2 && inStrips < graphs/6 {
 		t.Errorf("only %d of %d graphs ran in strips", inStrips, graphs)
 	}
 }

@@ -26,6 +26,9 @@ func (c *Cache[T]) Get(key string, build func() *T) *T {
 		return value
 	}
 	value := build()
+	if value == nil {
+		return nil
+	}
 	entry := weak.Make(value)
 	c.entries.Store(key, entry)
 	runtime.AddCleanup(value, func(key string) { c.entries.CompareAndDelete(key, entry) }, key)

@@ -9,6 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -130,7 +131,11 @@ func (s *control) loop(c *Call) error {
 	for _, i := range s.inPlace {
 		copy(s.results[i].in(c), carried[i].in(c))
 	}
+	patience := limit.PatienceOf(c.ctx)
 	for turn := 0; ; turn++ {
+		if err := patience.Iterate(); err != nil {
+			return err
+		}
 		if err := s.regions[0].run(c, carried, s.condition); err != nil {
 			return err
 		}

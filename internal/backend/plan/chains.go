@@ -23,7 +23,7 @@ type chainer struct {
 }
 
 func formStrips(steps []Step, target Target) []Step {
-	if target.Cache == 0 || target.Brief {
+	if target.Cache == 0 {
 		return steps
 	}
 	c := chainer{newFuser(steps, target), map[*Expr]int{}}

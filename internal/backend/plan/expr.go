@@ -32,18 +32,10 @@ type Expr struct {
 	// InRange marks a conversion whose values need no wrapping, saturating or rounding, other than
 	// that of a float to a whole number.
 	InRange bool
-	// Contracts marks a sum or a difference that need not round a product among its arguments.
-	Contracts bool
 }
 
 func apply(op *ir.Def, args ...*Expr) *Expr {
 	return &Expr{Kind: Apply, Type: args[len(args)-1].Type, Op: op, Args: args}
-}
-
-func contracting(op *ir.Def, x, y *Expr) *Expr {
-	e := apply(op, x, y)
-	e.Contracts = true
-	return e
 }
 
 func literal(dtype tensor.DType, value float64) *Expr {

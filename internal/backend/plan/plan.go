@@ -31,8 +31,6 @@ type Target struct {
 	Threads, Lanes int
 	// Cache is the bytes of cache that a thread has to itself. With 0, nothing is run in strips.
 	Cache int
-	// Brief says that the plan will run only a few times, so that strips and Winograd's method cannot pay.
-	Brief bool
 	// InOrder says that no work may be put off past other work; see backend.InOrder.
 	InOrder bool
 	// Pairs says that products of int16 with constants are fast. ByteData is the type of the bytes whose
@@ -79,7 +77,6 @@ type Buffer struct {
 	Type     tensor.DType
 	Count    int
 	Constant *ir.Constant
-	Filters  *Filters // If the constant is made from those.
 
 	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
 	slack  int     // The elements at its end that nothing writes.

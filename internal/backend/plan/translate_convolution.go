@@ -59,11 +59,7 @@ func (t *translator) convolution(op *ir.Op) (array, bool) {
 			kernel = kernel.along(axis, size-1, size, -1)
 		}
 	}
-	if w := chooseWinograd(conv, kernel, result); w != nil && !t.target.Brief {
-		result = t.winograd(w, conv, x, kernel, result.shape)
-	} else {
-		t.direct(conv, x, kernel, result)
-	}
+	t.direct(conv, x, kernel, result)
 	return result.transposed(dense.Inverse(conv.OutputOrder())), true
 }
 
