@@ -5,6 +5,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -14,7 +15,7 @@ func init() {
 	register(func(c *Call) { c.writeArray([]int{c.Int(1)}, []*tensor.Tensor{c.In(2)}) }, tf.TensorArrayWriteV3)
 	register(func(c *Call) { c.writeArray(dense.Ints(c.In(1)), c.unstack(c.In(2))) }, tf.TensorArrayScatterV3)
 	register(func(c *Call) { c.writeArray(dense.Iota(c.In(2).Len()), splitRows(c.In(1), dense.Ints(c.In(2)))) }, tf.TensorArraySplitV3)
-	register(func(c *Call) { c.Outputs[0] = c.array().read(c.Int(1), c.DType(0)) }, tf.TensorArrayReadV3)
+	register(func(c *Call) { c.Outputs[0] = c.array().read(c, c.Int(1), c.DType(0)) }, tf.TensorArrayReadV3)
 	register(gatherFromArray, tf.TensorArrayGatherV3)
 	register(concatenateArray, tf.TensorArrayConcatV3)
 	register(func(c *Call) { c.Return(tensor.Scalar(int32(len(c.array().items)))) }, tf.TensorArraySizeV3)
@@ -29,6 +30,7 @@ type array struct {
 	items            []*tensor.Tensor
 	element          ir.Shape
 	grows, identical bool
+	bytes            int64
 	gradients        map[string]*array
 	forward          *array // Set in an array of gradients, where writes add up.
 }
@@ -39,7 +41,7 @@ func (c *Call) array() *array { return as[*array](c.Inputs[0], "a TensorArray") 
 
 func newArray(c *Call) {
 	c.Outputs[0], c.Outputs[1] = &array{
-		items: make([]*tensor.Tensor, checkLength(c.Int(0))), element: ir.AttrOf[ir.Shape](c.Op, "element_shape"),
+		items: make([]*tensor.Tensor, c.checkSlots(c.Int(0))), element: ir.AttrOf[ir.Shape](c.Op, "element_shape"),
 		grows: c.Op.Bool("dynamic_size"), identical: c.Op.Bool("identical_element_shapes"), gradients: map[string]*array{},
 	}, flow
 }
@@ -60,10 +62,14 @@ func (c *Call) writeArray(indices []int, items []*tensor.Tensor) {
 	}
 	for i, index := range indices {
 		if a.grows && index >= len(a.items) {
-			a.items = append(a.items, make([]*tensor.Tensor, checkLength(index+1)-len(a.items))...)
+			a.items = append(a.items, make([]*tensor.Tensor, c.checkSlots(index+1)-len(a.items))...)
 		}
 		if a.items[checkIndex(index, len(a.items))] != nil && a.forward == nil {
 			diag.Throwf("element %d of the TensorArray is written twice", index)
+		}
+		if a.items[index] == nil {
+			a.bytes += sizeOfItem(items[i])
+			c.checkHeld("the TensorArray", a.bytes)
 		}
 		a.items[index] = addItems(a.items[index], checkElement(a.element, items[i]))
 		if a.identical {
@@ -73,20 +79,21 @@ func (c *Call) writeArray(indices []int, items []*tensor.Tensor) {
 	c.Outputs[0] = flow
 }
 
-func (a *array) read(index int, dtype tensor.DType) *tensor.Tensor {
+func (a *array) read(c *Call, index int, dtype tensor.DType) *tensor.Tensor {
 	if item := a.items[checkIndex(index, len(a.items))]; item != nil {
 		return checkDType(item, dtype)
 	}
 	if a.forward != nil && a.forward.items[index] != nil {
-		return zeros(dtype, a.forward.items[index].Shape()...)
+		return c.zeros(dtype, a.forward.items[index].Shape()...)
 	}
-	return zeros(dtype, wholeShape(a.element)...)
+	return c.zeros(dtype, wholeShape(a.element)...)
 }
 
-func (a *array) readAll(indices []int, dtype tensor.DType) []*tensor.Tensor {
+func (a *array) readAll(c *Call, indices []int, dtype tensor.DType) []*tensor.Tensor {
 	items := make([]*tensor.Tensor, len(indices))
 	for i, index := range indices {
-		items[i] = a.read(index, dtype)
+		items[i] = a.read(c, index, dtype)
+		c.charge(limit.Held(items[i]))
 	}
 	return items
 }
@@ -94,16 +101,17 @@ func (a *array) readAll(indices []int, dtype tensor.DType) []*tensor.Tensor {
 func gatherFromArray(c *Call) {
 	a := c.array()
 	a.element = mergeShapes(a.element, ir.AttrOf[ir.Shape](c.Op, "element_shape"))
-	c.Return(c.stack(c.DType(0), a.element, a.readAll(dense.Ints(c.In(1)), c.DType(0))))
+	c.Return(c.stack(c.DType(0), a.element, a.readAll(c, dense.Ints(c.In(1)), c.DType(0))))
 }
 
 func concatenateArray(c *Call) {
 	a := c.array()
-	c.Return(concatenate(c.DType(0), ir.AttrOf[ir.Shape](c.Op, "element_shape_except0"), a.readAll(dense.Iota(len(a.items)), c.DType(0)), nil))
+	c.Return(c.concatenate(c.DType(0), ir.AttrOf[ir.Shape](c.Op, "element_shape_except0"), a.readAll(c, dense.Iota(len(a.items)), c.DType(0)), nil))
 }
 
 type tensorStack struct {
 	items []Value
+	held  []int64 // The bytes of each item and of those below it.
 	limit int
 }
 
@@ -112,6 +120,14 @@ func pushOntoStack(c *Call) {
 	if s.limit >= 0 && len(s.items) >= s.limit {
 		diag.Throwf("the stack is full: it may hold %d elements", s.limit)
 	}
+	var bytes int64
+	var top Value
+	if last := len(s.items) - 1; last >= 0 {
+		bytes, top = s.held[last], s.items[last]
+	}
+	bytes += sizeBeside(c.Inputs[1], top)
+	c.checkHeld("the stack", bytes)
+	s.held = append(s.held, bytes)
 	s.items, c.Outputs[0] = append(s.items, c.Inputs[1]), c.Inputs[1]
 }
 
@@ -120,5 +136,5 @@ func popFromStack(c *Call) {
 	diag.Require(len(s.items) > 0, "cannot pop from an empty stack")
 	top := len(s.items) - 1
 	c.Outputs[0], s.items[top] = s.items[top], nil
-	s.items = s.items[:top]
+	s.items, s.held = s.items[:top], s.held[:top]
 }

@@ -56,7 +56,7 @@ func decodeWav(c *Call) {
 		return actual
 	}
 	samples, channels := desired("desired_samples", frames), desired("desired_channels", stored)
-	audio := zeros(tensor.Float32, samples, channels)
+	audio := c.zeros(tensor.Float32, samples, channels)
 	values := dense.Values[float32](audio)
 	for i := range values[:min(samples, frames)*channels] {
 		source := i/channels*stored + min(i%channels, stored-1)
@@ -69,7 +69,7 @@ func encodeWav(c *Call) {
 	audio, rate := c.ranked(0, 2), c.Int(1)
 	channels, order := audio.Dim(1), binary.LittleEndian
 	diag.Require(rate > 0 && channels > 0 && channels <= math.MaxUint16, "a WAV file cannot have %d channels at %d samples a second", channels, rate)
-	size := uint32(2 * checkCount(audio.Len(), "samples"))
+	size := uint32(2 * c.checkCount(audio.Len(), "samples"))
 	format := wavFormat{pcm, uint16(channels), uint32(rate), uint32(2 * channels * rate), uint16(2 * channels), 16}
 	file := append(order.AppendUint32([]byte("RIFF"), 36+size), "WAVEfmt "...)
 	file = diag.Must(binary.Append(order.AppendUint32(file, uint32(binary.Size(format))), order, format))

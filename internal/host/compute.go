@@ -1,6 +1,8 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
@@ -15,12 +17,6 @@ import (
 // compute runs the ops that build makes.
 func (c *Call) compute(build func(b hlo.Builder) *ir.Value) *tensor.Tensor {
 	return diag.Must(tfhlo.Compute(c.Context, c.Op.Loc, nil, func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{build(b)} }))[0]
-}
-
-func (c *Call) checkCancelled() {
-	if err := c.Context.Err(); err != nil {
-		diag.Throw(err)
-	}
 }
 
 // ranked returns an operand that must have this rank.
@@ -58,12 +54,18 @@ func asRows(t *tensor.Tensor, axes int) *tensor.Tensor {
 	return dense.Reshape(t, append([]int{dense.Count(shape[:axes])}, shape[axes:]...)...)
 }
 
-// takeRows returns the rows of t that indices name. A negative index gives a row of zeros.
-func takeRows(t *tensor.Tensor, indices []int) *tensor.Tensor {
+// takeRows is pickRows for indices that may repeat, and so make a result larger than the operands.
+func (c *Call) takeRows(t *tensor.Tensor, indices []int) *tensor.Tensor {
+	c.checkElements(t.DType(), slices.Replace(asRows(t, 1).Shape(), 0, 1, len(indices)))
+	return pickRows(t, indices)
+}
+
+// pickRows returns the rows of t that indices name. A negative index gives a row of zeros.
+func pickRows(t *tensor.Tensor, indices []int) *tensor.Tensor {
 	shape := asRows(t, 1).Shape()
 	rows, width := shape[0], dense.Count(shape[1:])
 	shape[0] = len(indices)
-	taken := zeros(t.DType(), shape...)
+	taken := dense.Zeros(t.DType(), shape...)
 	for i, index := range indices {
 		if index >= rows {
 			diag.Throwf("index %d is not in [0, %d)", index, rows)
@@ -82,7 +84,7 @@ func joinRows(parts ...*tensor.Tensor) *tensor.Tensor {
 		diag.Require(part.DType() == parts[0].DType(), "cannot join %v with %v", parts[0].DType(), part.DType())
 		shape[0] += part.Dim(0)
 	}
-	joined, filled := zeros(parts[0].DType(), shape...), 0
+	joined, filled := dense.Zeros(parts[0].DType(), shape...), 0
 	for _, part := range parts {
 		dense.Copy(joined, filled, part, 0, part.Len())
 		filled += part.Len()
@@ -91,8 +93,9 @@ func joinRows(parts ...*tensor.Tensor) *tensor.Tensor {
 }
 
 // broadcastTo repeats t to a shape, as NumPy would.
-func broadcastTo(t *tensor.Tensor, shape []int) *tensor.Tensor {
+func (c *Call) broadcastTo(t *tensor.Tensor, shape []int) *tensor.Tensor {
 	ir.SameShape(ir.Broadcast(t.Shape(), shape), shape)
+	c.checkElements(t.DType(), shape)
 	strides, from := make([]int, len(shape)), dense.Strides(t.Shape())
 	for axis, size := range t.Shape() {
 		if size != 1 {
@@ -110,24 +113,6 @@ func checkIndices(indices []int, limit int, what string) []int {
 		}
 	}
 	return indices
-}
-
-// checkCount keeps a stray number from claiming gigabytes for a table with so many entries.
-func checkCount(count int, what string) int {
-	const most = 1 << 27
-	if count < 0 || count > most {
-		diag.Throwf("there cannot be %d %s: the range is 0 to %d", count, what, most)
-	}
-	return count
-}
-
-func checkElements(shape []int) []int {
-	checkCount(ir.Product(shape...), "elements in the result of a host op")
-	return shape
-}
-
-func zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
-	return dense.Zeros(dtype, checkElements(shape)...)
 }
 
 // coordinates appends the index that a flat position has in a shape.

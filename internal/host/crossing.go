@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
-	"strings"
+	"unsafe"
 
 	"github.com/dgryski/go-farm"
 
@@ -28,7 +28,7 @@ type feature struct {
 // featureColumns returns, for each input and each of its rows, the features there.
 func featureColumns(c *Call) (columns [][][]feature) {
 	add := func(values *tensor.Tensor, rows int, isDense bool, rowOf func(item int) int) {
-		column := make([][]feature, checkCount(rows, "rows"))
+		column := make([][]feature, c.checkCount(rows, "rows"))
 		for i := range values.Len() {
 			f := feature{isNumber: values.DType() != tensor.String, isDense: isDense}
 			if f.isNumber {
@@ -63,8 +63,9 @@ func crossFeatures(c *Call) {
 		for i, column := range columns {
 			sizes[i] = len(column[row])
 		}
-		splits = append(splits, checkCount(len(crosses)+ir.Product(sizes...), "crossed features"))
+		splits = append(splits, c.checkCount(len(crosses)+ir.Product(sizes...), "crossed features"))
 		for n := range dense.Count(sizes) {
+			c.charge(int64(len(columns))*int64(unsafe.Sizeof(feature{})) + sparseIndexBytes)
 			cross := make([]feature, len(columns))
 			for i, choice := range coordinates(nil, n, sizes) {
 				cross[i] = columns[i][row][choice]
@@ -89,7 +90,7 @@ func joinCrosses(c *Call, crosses [][]feature) *tensor.Tensor {
 		for j, f := range cross {
 			texts[j] = f.text
 		}
-		joined[i] = strings.Join(texts, separator)
+		joined[i] = c.join(texts, separator)
 	}
 	return dense.Vector(joined...)
 }
@@ -113,6 +114,7 @@ func hashCrosses(c *Call, crosses [][]feature) *tensor.Tensor {
 	}
 	results := make([]int64, len(crosses))
 	for i, cross := range crosses {
+		c.checkCancelled()
 		hashes := start
 		for _, f := range cross {
 			hashes = append(hashes[:len(hashes):len(hashes)], hash(f))

@@ -100,13 +100,13 @@ func viewOf(t *tensor.Tensor, first int, shape []int) *tensor.Tensor {
 }
 
 // unstack returns a tensor's rows: copies if there are spares for them, since a view is an allocation.
-func (s *Spares) unstack(t *tensor.Tensor) []*tensor.Tensor {
+func (c *Call) unstack(t *tensor.Tensor) []*tensor.Tensor {
 	diag.Require(t.Rank() > 0, "a scalar has no rows to make a list of")
-	shape, items := s.Shape(t)[1:], s.newRows(checkLength(t.Dim(0)))
-	row, copies := dense.Count(shape), s.hasRoom(t.DType(), len(items), t.Len())
+	shape, items := c.Shape(t)[1:], c.newRows(c.checkItems(t.Dim(0)))
+	row, copies := dense.Count(shape), c.hasRoom(t.DType(), len(items), t.Len())
 	for i := range items {
 		if copies {
-			items[i] = s.Tensor(t.DType(), shape)
+			items[i] = c.Tensor(t.DType(), shape)
 			dense.Copy(items[i], 0, t, i*row, row)
 		} else {
 			items[i] = viewOf(t, i*row, shape)
@@ -129,10 +129,10 @@ func splitRows(t *tensor.Tensor, lengths []int) []*tensor.Tensor {
 	return items
 }
 
-func (s *Spares) stack(dtype tensor.DType, stated ir.Shape, items []*tensor.Tensor) *tensor.Tensor {
-	rowShape := s.commonShape(stated, items)
-	shape, row := append(append(s.newInts(1 + len(rowShape))[:0], len(items)), rowShape...), dense.Count(rowShape)
-	stacked := s.Tensor(dtype, checkElements(shape))
+func (c *Call) stack(dtype tensor.DType, stated ir.Shape, items []*tensor.Tensor) *tensor.Tensor {
+	rowShape := c.commonShape(stated, items)
+	shape, row := append(append(c.newInts(1 + len(rowShape))[:0], len(items)), rowShape...), dense.Count(rowShape)
+	stacked := c.Tensor(dtype, c.checkElements(dtype, shape))
 	for i, item := range items {
 		if item != nil {
 			dense.Copy(stacked, i*row, checkDType(item, dtype), 0, row)
@@ -144,7 +144,7 @@ func (s *Spares) stack(dtype tensor.DType, stated ir.Shape, items []*tensor.Tens
 }
 
 // concatenate joins items along their first axis. One that is not set has its length from unset.
-func concatenate(dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, unset func(index int) int) (joined, lengths *tensor.Tensor) {
+func (c *Call) concatenate(dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, unset func(index int) int) (joined, lengths *tensor.Tensor) {
 	sizes, total := make([]int, len(items)), 0
 	for i, item := range items {
 		if item == nil {
@@ -157,7 +157,7 @@ func concatenate(dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, 
 		total += sizes[i]
 	}
 	shape := wholeShape(rowShape)
-	joined = zeros(dtype, slices.Concat([]int{total}, shape)...)
+	joined = c.zeros(dtype, slices.Concat([]int{total}, shape)...)
 	first := 0
 	for i, item := range items {
 		if item != nil {

@@ -17,7 +17,7 @@ func init() {
 	register(func(c *Call) { c.Return(solve(c, c.In(1))) }, tf.MatrixSolve)
 	register(func(c *Call) {
 		n := c.In(0).Dim(c.In(0).Rank() - 1)
-		c.Return(solve(c, broadcastTo(dense.FromComplexes(c.DType(0), slices.Concat(identity(n)...), n, n), c.In(0).Shape())))
+		c.Return(solve(c, c.broadcastTo(dense.FromComplexes(c.DType(0), slices.Concat(identity(n)...), n, n), c.In(0).Shape())))
 	}, tf.MatrixInverse)
 	register(determinants, tf.MatrixDeterminant, tf.LogMatrixDeterminant)
 	register(lowerUpper, tf.Lu)
@@ -55,11 +55,11 @@ func (m matrix) adjoint(columns int) matrix {
 }
 
 // matricesOf returns copies of the matrices in the last two axes of t.
-func matricesOf(t *tensor.Tensor) (all []matrix, batch []int, rows, columns int) {
+func matricesOf(c *Call, t *tensor.Tensor) (all []matrix, batch []int, rows, columns int) {
 	shape, values := t.Shape(), dense.Complexes(t)
 	diag.Require(len(shape) >= 2, "matrices need rank 2 or more, but shape %v is given", shape)
 	batch, rows, columns = slices.Clip(shape[:len(shape)-2]), shape[len(shape)-2], shape[len(shape)-1]
-	all = make([]matrix, checkCount(dense.Count(batch), "matrices"))
+	all = make([]matrix, c.checkCount(dense.Count(batch), "matrices"))
 	for i := range all {
 		for row := range rows {
 			all[i] = append(all[i], values[(i*rows+row)*columns:][:columns:columns])
@@ -104,8 +104,8 @@ func (c *Call) eliminate(a, b matrix) (sign complex128) {
 }
 
 func solve(c *Call, rhs *tensor.Tensor) *tensor.Tensor {
-	systems, batch, n, columns := matricesOf(c.In(0))
-	solutions, rhsBatch, rows, _ := matricesOf(rhs)
+	systems, batch, n, columns := matricesOf(c, c.In(0))
+	solutions, rhsBatch, rows, _ := matricesOf(c, rhs)
 	ir.SameShape(append(batch, n, columns), append(rhsBatch, rows, rows))
 	for i, a := range systems {
 		if c.Op.Bool("adjoint") {
@@ -127,7 +127,7 @@ func solve(c *Call, rhs *tensor.Tensor) *tensor.Tensor {
 }
 
 func lowerUpper(c *Call) {
-	all, batch, n, columns := matricesOf(c.In(0))
+	all, batch, n, columns := matricesOf(c, c.In(0))
 	var order []int
 	for _, a := range all {
 		original := slices.Clone(a)
@@ -142,8 +142,8 @@ func lowerUpper(c *Call) {
 
 // solveTridiagonal pivots between neighbouring rows, which fills a second diagonal above the main one.
 func solveTridiagonal(c *Call) {
-	systems, batch, three, n := matricesOf(c.In(0))
-	solutions, rhsBatch, rows, columns := matricesOf(c.In(1))
+	systems, batch, three, n := matricesOf(c, c.In(0))
+	solutions, rhsBatch, rows, columns := matricesOf(c, c.In(1))
 	ir.SameShape(append(batch, three, n), append(rhsBatch, 3, rows))
 	for s, diagonals := range systems {
 		x, band := solutions[s], newMatrix(n, 3)
@@ -178,7 +178,7 @@ func solveTridiagonal(c *Call) {
 }
 
 func determinants(c *Call) {
-	all, batch, n, columns := matricesOf(c.In(0))
+	all, batch, n, columns := matricesOf(c, c.In(0))
 	signs, logs := make([]complex128, len(all)), make([]float64, len(all))
 	for i, a := range all {
 		signs[i] = c.eliminate(a, newMatrix(ir.SameSize(n, columns), 0))

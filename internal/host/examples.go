@@ -37,6 +37,7 @@ func parseExamples(c *Call) {
 	diag.Require(c.In(0).Rank() <= 1, "serialized examples must be a scalar or a vector, but have shape %v", c.In(0).Shape())
 	e := examples{batch: c.In(0).Shape()}
 	for i, text := range c.texts(0) {
+		c.checkCancelled()
 		var example tfproto.Example
 		if proto.Unmarshal([]byte(text), &example) != nil {
 			diag.Throw(diag.Errorf("item %d is not a serialized tf.train.Example", i).Fix("give what the example's SerializeToString returns"))
@@ -67,7 +68,7 @@ func (e examples) give(c *Call, prefix string) {
 	})
 	defaults, shapes := c.Port(prefix+"dense_defaults"), ir.ListAttr[ir.Shape](c.Op, prefix+"dense_shapes")
 	eachFeature(c, prefix+"dense", []string{"values"}, func(i int, key string, _ []tensor.DType) []*tensor.Tensor {
-		return []*tensor.Tensor{e.dense(key, shapes[i].Sizes, defaults[i])}
+		return []*tensor.Tensor{e.dense(c, key, shapes[i].Sizes, defaults[i])}
 	})
 	if tf.HasOperand(c.Op, prefix+"ragged_keys") {
 		eachFeature(c, prefix+"ragged", []string{"values", "row_splits"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
@@ -85,16 +86,16 @@ func (e examples) values(record int, key string, dtype tensor.DType) (values *te
 	case f.GetIntegers() != nil:
 		values = dense.Vector(f.GetIntegers().GetValue()...)
 	case f.GetStrings() != nil:
-		values = dense.Vector(spellEach(f.GetStrings().GetValue(), func(text []byte) string { return string(text) })...)
+		values = dense.Vector(dense.Map(f.GetStrings().GetValue(), func(text []byte) string { return string(text) })...)
 	default:
-		return zeros(dtype, 0), false
+		return dense.Zeros(dtype, 0), false
 	}
 	diag.Require(values.DType() == dtype, "feature %q of example %d holds %v, where %v is expected", key, record, values.DType(), dtype)
 	return values, true
 }
 
 func (e examples) ragged(key string, dtype tensor.DType) (*tensor.Tensor, []int) {
-	rows, splits := []*tensor.Tensor{zeros(dtype, 0)}, []int{0}
+	rows, splits := []*tensor.Tensor{dense.Zeros(dtype, 0)}, []int{0}
 	for record := range e.records {
 		values, _ := e.values(record, key, dtype)
 		rows, splits = append(rows, values), append(splits, splits[record]+values.Len())
@@ -115,7 +116,7 @@ func (e examples) sparse(key string, dtype tensor.DType) sparse {
 
 // dense gives each record's feature a shape. If its first size is open, fallback pads the short ones, and
 // otherwise it stands for those that are missing.
-func (e examples) dense(key string, shape []int, fallback *tensor.Tensor) *tensor.Tensor {
+func (e examples) dense(c *Call, key string, shape []int, fallback *tensor.Tensor) *tensor.Tensor {
 	open := len(shape) > 0 && shape[0] < 0
 	rows, longest := make([]*tensor.Tensor, len(e.records)), 0
 	for record := range rows {
@@ -131,11 +132,12 @@ func (e examples) dense(key string, shape []int, fallback *tensor.Tensor) *tenso
 		diag.Require(fits, "feature %q of example %d has %d values, which do not fit the shape %v", key, record, values.Len(), tensor.Shape(shape))
 		rows[record], longest = values, max(longest, values.Len())
 	}
+	c.checkElements(fallback.DType(), []int{len(rows), longest})
 	if open {
 		shape = slices.Concat([]int{longest / max(dense.Count(shape[1:]), 1)}, shape[1:])
 		for record, values := range rows {
-			rows[record] = joinRows(values, broadcastTo(dense.Reshape(fallback), []int{longest - values.Len()}))
+			rows[record] = joinRows(values, c.broadcastTo(dense.Reshape(fallback), []int{longest - values.Len()}))
 		}
 	}
-	return dense.Reshape(joinRows(append(rows, zeros(fallback.DType(), 0))...), slices.Concat(e.batch, shape)...)
+	return dense.Reshape(joinRows(append(rows, dense.Zeros(fallback.DType(), 0))...), slices.Concat(e.batch, shape)...)
 }

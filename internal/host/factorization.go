@@ -62,7 +62,7 @@ func (c *Call) triangulate(a matrix, columns int) matrix {
 }
 
 func qr(c *Call) {
-	all, batch, rows, columns := matricesOf(c.In(0))
+	all, batch, rows, columns := matricesOf(c, c.In(0))
 	kept, qs := tf.FactorSize(c.Op, rows, columns), make([]matrix, len(all))
 	for i, a := range all {
 		qs[i], all[i] = c.triangulate(a, columns)[:kept].adjoint(rows), a[:kept]
@@ -105,7 +105,7 @@ func (c *Call) orthogonalize(a matrix) matrix {
 
 // eigen shifts a Hermitian matrix until it is positive definite, where singular vectors are eigenvectors.
 func eigen(c *Call) {
-	all, batch, n, columns := matricesOf(c.In(0))
+	all, batch, n, columns := matricesOf(c, c.In(0))
 	ir.SameSize(n, columns)
 	var values []float64
 	for i, a := range all {
@@ -125,7 +125,7 @@ func eigen(c *Call) {
 		}
 		all[i] = vectors.adjoint(n)
 	}
-	c.Return(dense.FromNumbers(c.DType(0), values, append(batch, n)...), zeros(c.DType(0), 0))
+	c.Return(dense.FromNumbers(c.DType(0), values, append(batch, n)...), c.zeros(c.DType(0), 0))
 	if c.Op.Bool("compute_v") {
 		c.Outputs[1] = fromMatrices(c.DType(0), all, c.In(0).Shape()...)
 	}
@@ -148,7 +148,7 @@ func (c *Call) singular(a matrix, columns int) (values []float64, left, right ma
 }
 
 func svd(c *Call) {
-	all, batch, rows, columns := matricesOf(c.In(0))
+	all, batch, rows, columns := matricesOf(c, c.In(0))
 	leftKept, rightKept := tf.FactorSize(c.Op, rows, columns), tf.FactorSize(c.Op, columns, rows)
 	var values []float64
 	var us, vs []matrix
@@ -163,7 +163,7 @@ func svd(c *Call) {
 		values, us, vs = append(values, s...), append(us, left[:leftKept].adjoint(rows)), append(vs, right[:rightKept].adjoint(columns))
 	}
 	dtype := c.DType(0)
-	c.Return(dense.FromNumbers(dtype, values, append(batch, min(rows, columns))...), zeros(dtype, 0), zeros(dtype, 0))
+	c.Return(dense.FromNumbers(dtype, values, append(batch, min(rows, columns))...), c.zeros(dtype, 0), c.zeros(dtype, 0))
 	if c.Op.Bool("compute_uv") {
 		c.Outputs[1], c.Outputs[2] = fromMatrices(dtype, us, append(batch, rows, leftKept)...), fromMatrices(dtype, vs, append(batch, columns, rightKept)...)
 	}

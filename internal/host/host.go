@@ -23,9 +23,11 @@ type Call struct {
 	Op              *ir.Op
 	Inputs, Outputs []Value
 	Context         context.Context
-	Files           fs.FS // The model's folder.
+	Files           fs.FS // The model's assets, or nil.
 	State           *Transaction
 	*Spares         // Or nil, if values may outlast the call of the model.
+
+	charged, maxMemory int64
 }
 
 // The tables are written only while the package initializes.
@@ -67,7 +69,7 @@ func Run(ctx context.Context, op *ir.Op, inputs []*tensor.Tensor) (outputs []*te
 		c.Inputs = append(c.Inputs, input)
 	}
 	err = diag.Try(op.Loc, func() {
-		kernel(c)
+		c.Run(kernel)
 		for _, output := range c.Outputs {
 			outputs = append(outputs, Tensor(output))
 		}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"image"
 	"image/color"
 	"image/draw"
@@ -43,9 +44,10 @@ func decodeImage(c *Call) {
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	diag.Require(err == nil, "the %d bytes are not a JPEG, PNG, GIF or BMP image: %v", len(data), err)
 	diag.Require(config.Width <= maxPixels/max(config.Height, 1), "an image of %d by %d has more than %d pixels", config.Width, config.Height, maxPixels)
+	c.checkElements(c.DType(0), []int{config.Height, config.Width, cmp.Or(channels, 3)})
 	var p picture
 	if format == "gif" {
-		p = readAnimation(data)
+		p = readAnimation(c, data)
 	} else {
 		decoded, _, err := image.Decode(bytes.NewReader(data))
 		diag.Require(err == nil, "the image is damaged: %v", err)
@@ -119,12 +121,13 @@ func readStill(img image.Image, format string, data []byte) picture {
 	return p
 }
 
-func readAnimation(data []byte) picture {
+func readAnimation(c *Call, data []byte) picture {
 	animation := diag.Must(gif.DecodeAll(bytes.NewReader(data)))
 	p := picture{width: animation.Config.Width, height: animation.Config.Height, channels: 3, gray: narrowLuma}
 	diag.Require(len(animation.Image) <= maxPixels/max(p.width*p.height, 1), "the animation has more than %d pixels", maxPixels)
 	canvas := image.NewNRGBA(image.Rect(0, 0, p.width, p.height))
 	for _, frame := range animation.Image {
+		c.charge(int64(len(canvas.Pix)))
 		canvas = &image.NRGBA{Pix: slices.Clone(canvas.Pix), Stride: canvas.Stride, Rect: canvas.Rect}
 		draw.Draw(canvas, frame.Rect, frame, frame.Rect.Min, draw.Over)
 		p.frames = append(p.frames, straight(canvas))

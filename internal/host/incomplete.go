@@ -24,7 +24,7 @@ func perElement(f func(arguments []float64) float64) Kernel {
 		}
 		operands, arguments := make([][]float64, len(c.Inputs)), make([]float64, len(c.Inputs))
 		for i := range operands {
-			operands[i] = dense.Numbers[float64](broadcastTo(c.In(i), shape))
+			operands[i] = dense.Numbers[float64](c.broadcastTo(c.In(i), shape))
 		}
 		for at := range operands[0] {
 			c.checkCancelled()

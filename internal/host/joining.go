@@ -19,16 +19,31 @@ func init() {
 	register(ngrams, tf.StringNGrams)
 }
 
+// join is strings.Join for a part of the result.
+func (c *Call) join(parts []string, separator string) string {
+	bytes := int64(stringBytes + len(separator)*max(len(parts)-1, 0))
+	for _, part := range parts {
+		bytes += int64(len(part))
+	}
+	c.charge(bytes)
+	return strings.Join(parts, separator)
+}
+
 func joinAcross(c *Call, separator string) {
 	var shape []int
 	for i := range c.Inputs {
 		shape = ir.Broadcast(shape, c.In(i).Shape())
 	}
-	joined := dense.Values[string](broadcastTo(c.In(0), shape))
-	for operand := 1; operand < len(c.Inputs); operand++ {
-		for i, text := range dense.Values[string](broadcastTo(c.In(operand), shape)) {
-			joined[i] += separator + text
+	operands, parts := make([][]string, len(c.Inputs)), make([]string, len(c.Inputs))
+	for i := range operands {
+		operands[i] = dense.Values[string](c.broadcastTo(c.In(i), shape))
+	}
+	joined := make([]string, dense.Count(shape))
+	for i := range joined {
+		for operand, texts := range operands {
+			parts[operand] = texts[i]
 		}
+		joined[i] = c.join(parts, separator)
 	}
 	c.Return(dense.Of(joined, shape...))
 }
@@ -41,24 +56,24 @@ func reduceJoin(c *Call) {
 	slices.Reverse(axes)
 	texts := dense.Values[string](dense.Transpose(x, append(hlo.OtherAxes(x.Rank(), axes), axes...)))
 	shape, run := tf.ReducedShape(x.Shape(), axes, c.Op.Bool("keep_dims")), dense.Count(dense.Pick(x.Shape(), axes))
-	joined := make([]string, checkCount(dense.Count(shape), "strings"))
+	joined := make([]string, c.checkCount(dense.Count(shape), "strings"))
 	for i := range joined {
-		joined[i] = strings.Join(texts[i*run:][:run], c.Op.Str("separator"))
+		joined[i] = c.join(texts[i*run:][:run], c.Op.Str("separator"))
 	}
 	c.Return(dense.Of(joined, shape...))
 }
 
 func joinSegments(c *Call) {
 	rows := slicesBy(c.In(0), c.In(1))
-	shape, width := slices.Replace(rows.Shape(), 0, 1, checkCount(c.Int(2), "segments")), dense.Count(rows.Shape()[1:])
-	ids, parts := checkIndices(c.ints(1), shape[0], "segment id"), make([][]string, checkCount(ir.Product(shape...), "strings"))
+	shape, width := slices.Replace(rows.Shape(), 0, 1, c.checkCount(c.Int(2), "segments")), dense.Count(rows.Shape()[1:])
+	ids, parts := checkIndices(c.ints(1), shape[0], "segment id"), make([][]string, c.checkCount(ir.Product(shape...), "strings"))
 	for i, text := range dense.Values[string](rows) {
 		slot := ids[i/width]*width + i%width
 		parts[slot] = append(parts[slot], text)
 	}
 	joined := make([]string, len(parts))
 	for i, texts := range parts {
-		joined[i] = strings.Join(texts, c.Op.Str("separator"))
+		joined[i] = c.join(texts, c.Op.Str("separator"))
 	}
 	c.Return(dense.Of(joined, shape...))
 }
@@ -66,7 +81,7 @@ func joinSegments(c *Call) {
 func ngrams(c *Call) {
 	tokens, separator, padWidth, widths := c.texts(0), c.Op.Str("separator"), c.Op.Int("pad_width"), c.Op.Ints("ngram_widths")
 	padded := func(row []string, count int) []string {
-		return slices.Concat(slices.Repeat([]string{c.Op.Str("left_pad")}, checkCount(count, "pads")), row, slices.Repeat([]string{c.Op.Str("right_pad")}, count))
+		return slices.Concat(slices.Repeat([]string{c.Op.Str("left_pad")}, c.checkCount(count, "pads")), row, slices.Repeat([]string{c.Op.Str("right_pad")}, count))
 	}
 	splits := make([]int, c.In(1).Len())
 	var grams []string
@@ -81,11 +96,11 @@ func ngrams(c *Call) {
 					pads = min(pads, padWidth)
 				}
 				for all := padded(row, pads); len(all) >= width; all = all[1:] {
-					grams = append(grams, strings.Join(all[:width], separator))
+					grams = append(grams, c.join(all[:width], separator))
 				}
 			}
 			if len(grams) == splits[i] && len(row) > 0 && c.Op.Bool("preserve_short_sequences") {
-				grams = append(grams, strings.Join(padded(row, padWidth), separator))
+				grams = append(grams, c.join(padded(row, padWidth), separator))
 			}
 			splits[i+1] = len(grams)
 		}

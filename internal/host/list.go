@@ -22,6 +22,8 @@ type slots struct {
 	written []int
 	newest  int
 	spares  *Spares
+	bytes   int64 // Of the items.
+	counted int64 // The part of bytes that a container of the list has counted as its own.
 }
 
 // listOf returns a list whose elements are not set.
@@ -65,6 +67,11 @@ func (l *list) holding(items []Value) *list {
 	held := l.spares.listOf(l.element, len(items))
 	copy(held.items, items)
 	held.limit = l.limit
+	var previous Value
+	for _, item := range items {
+		held.bytes += sizeBeside(item, previous)
+		previous = item
+	}
 	return held
 }
 
@@ -84,6 +91,7 @@ func (l *list) with(index int, item Value) *list {
 	}
 	next.newest++
 	next.version = next.newest
+	next.bytes += sizeBeside(item, next.items[max(index-1, 0)])
 	next.items[index], next.written[index] = item, next.version
 	return next
 }

@@ -12,16 +12,16 @@ import (
 
 func init() {
 	register(emptyList, tf.EmptyTensorList)
-	register(func(c *Call) { c.Outputs[0] = c.listOf(c.statedShape(0), c.Int(1)) }, tf.TensorListReserve)
+	register(func(c *Call) { c.Outputs[0] = c.listOf(c.statedShape(0), c.checkSlots(c.Int(1))) }, tf.TensorListReserve)
 	register(func(c *Call) { c.Outputs[0] = c.checkedList(c.unstack(c.In(0))) }, tf.TensorListFromTensor)
 	register(func(c *Call) { c.Outputs[0] = c.checkedList(splitRows(c.In(0), dense.Ints(c.In(2)))) }, tf.TensorListSplit)
 	register(scatterToList, tf.TensorListScatter, tf.TensorListScatterV2)
-	register(func(c *Call) { c.Outputs[0] = scatterItems(c.list(), c.In(1), c.In(2)) }, tf.TensorListScatterIntoExistingList)
+	register(func(c *Call) { c.Outputs[0] = scatterItems(c, c.list(), c.In(1), c.In(2)) }, tf.TensorListScatterIntoExistingList)
 	register(setListItem, tf.TensorListSetItem)
 	register(pushOntoList, tf.TensorListPushBack)
 	register(popFromList, tf.TensorListPopBack)
-	register(func(c *Call) { c.Outputs[0] = c.list().resized(c.Int(1)) }, tf.TensorListResize)
-	register(func(c *Call) { c.Outputs[0] = listItem(c.list(), c.Int(1), c.In(2), c.DType(0)) }, tf.TensorListGetItem)
+	register(func(c *Call) { c.Outputs[0] = c.list().resized(c.checkSlots(c.Int(1))) }, tf.TensorListResize)
+	register(func(c *Call) { c.Outputs[0] = listItem(c, c.list(), c.Int(1), c.In(2), c.DType(0)) }, tf.TensorListGetItem)
 	register(stackList, tf.TensorListStack)
 	register(gatherFromList, tf.TensorListGather)
 	register(concatenateList, tf.TensorListConcat, tf.TensorListConcatV2)
@@ -42,6 +42,7 @@ func (c *Call) checkedList(items []*tensor.Tensor) *list {
 	l := c.listOf(c.statedShape(1), len(items))
 	for i, item := range items {
 		l.items[i] = checkElement(l.element, item)
+		l.bytes += sizeOfItem(item)
 	}
 	return l
 }
@@ -51,21 +52,21 @@ func (c *Call) statedShape(operand int) ir.Shape { return c.shapeIn(c.In(operand
 func scatterToList(c *Call) {
 	l := c.listOf(c.statedShape(2), 0)
 	if !c.Op.Is(tf.TensorListScatterV2) || c.Int(3) == -1 {
-		c.Outputs[0] = scatterItems(l, c.In(0), c.In(1))
+		c.Outputs[0] = scatterItems(c, l, c.In(0), c.In(1))
 		return
 	}
 	for _, index := range dense.Ints(c.In(1)) {
 		checkIndex(index, c.Int(3))
 	}
-	c.Outputs[0] = scatterItems(l.resized(c.Int(3)), c.In(0), c.In(1))
+	c.Outputs[0] = scatterItems(c, l.resized(c.checkSlots(c.Int(3))), c.In(0), c.In(1))
 }
 
-func scatterItems(l *list, rows, indices *tensor.Tensor) *list {
-	items := l.spares.unstack(rows)
+func scatterItems(c *Call, l *list, rows, indices *tensor.Tensor) *list {
+	items := c.unstack(rows)
 	diag.Require(indices.Len() == len(items), "%d indices are given for %d rows", indices.Len(), len(items))
 	all := l.all()
 	for i, index := range dense.Ints(indices) {
-		all = append(all, make([]Value, max(0, checkLength(max(index+1, 0))-len(all)))...)
+		all = append(all, make([]Value, max(0, c.checkSlots(max(index+1, 0))-len(all)))...)
 		all[checkIndex(index, len(all))] = checkElement(l.element, items[i])
 	}
 	return l.holding(all)
@@ -76,6 +77,7 @@ func setListItem(c *Call) {
 	if index < l.length || !c.Op.Bool("resize_if_index_out_of_bounds") {
 		checkIndex(index, l.length)
 	}
+	c.checkSlots(max(index, 0) + 1)
 	c.Outputs[0] = l.with(index, c.Inputs[2])
 }
 
@@ -90,17 +92,17 @@ func pushOntoList(c *Call) {
 func popFromList(c *Call) {
 	l := c.list()
 	diag.Require(l.length > 0, "cannot pop from an empty list")
-	c.Outputs[0], c.Outputs[1] = l.resized(l.length-1), listItem(l, l.length-1, c.In(1), c.DType(1))
+	c.Outputs[0], c.Outputs[1] = l.resized(l.length-1), listItem(c, l, l.length-1, c.In(1), c.DType(1))
 }
 
-func listItem(l *list, index int, stated *tensor.Tensor, dtype tensor.DType) Value {
+func listItem(c *Call, l *list, index int, stated *tensor.Tensor, dtype tensor.DType) Value {
 	if dtype == 0 {
 		return l.at(index)
 	}
 	if item := l.tensorAt(index); item != nil {
 		return checkDType(item, dtype)
 	}
-	return zeros(dtype, l.unsetShape(stated).Sizes...)
+	return c.zeros(dtype, l.unsetShape(stated).Sizes...)
 }
 
 // unsetShape returns the shape of the zeros that an element reads as before it is set.
@@ -149,7 +151,7 @@ func concatenateList(c *Call) {
 	}
 	statedRow, statedLength := rowShapeOf(stated)
 	ownRow, ownLength := rowShapeOf(l.element)
-	c.Return(concatenate(c.DType(0), mergeShapes(statedRow, ownRow), l.tensors(), func(index int) int {
+	c.Return(c.concatenate(c.DType(0), mergeShapes(statedRow, ownRow), l.tensors(), func(index int) int {
 		if length := max(ownLength, statedLength); length >= 0 || index >= len(leading) {
 			return length
 		}

@@ -26,9 +26,10 @@ type numbering struct {
 	seen    map[string]int32 // If set, equal strings get the same number.
 }
 
-func (n *numbering) encode(t *tensor.Tensor) *tensor.Tensor {
+func (n *numbering) encode(c *Call, t *tensor.Tensor) *tensor.Tensor {
 	numbers := make([]int32, t.Len())
 	for i, text := range dense.Values[string](t) {
+		c.checkCancelled()
 		number, seen := n.seen[text]
 		if !seen && text != "" {
 			number, n.strings = int32(len(n.strings)), append(n.strings, text)
@@ -50,7 +51,7 @@ func onNumbered(c *Call, compares bool) {
 	diag.Require(!c.Op.Is(tf.Cast) || c.In(0).DType() == c.DType(0), "cannot cast %v to %v", c.In(0).DType(), c.DType(0))
 	for i := range operands {
 		if operands[i] = c.In(i); operands[i].DType() == tensor.String {
-			operands[i] = n.encode(operands[i])
+			operands[i] = n.encode(c, operands[i])
 		}
 	}
 	for i, typ := range types {

@@ -16,23 +16,23 @@ import (
 
 // Between numbers and their text.
 func init() {
-	register(func(c *Call) { c.Return(dense.Reshape(parseAll(c.texts(0), c.DType(0)), c.In(0).Shape()...)) }, tf.StringToNumber)
+	register(func(c *Call) { c.Return(dense.Reshape(c.parseAll(c.texts(0), c.DType(0)), c.In(0).Shape()...)) }, tf.StringToNumber)
 	register(asString, tf.AsString)
 	register(formatTemplate, tf.StringFormat)
 }
 
 // parseAll returns the vector that texts spell.
-func parseAll(texts []string, dtype tensor.DType) *tensor.Tensor {
+func (c *Call) parseAll(texts []string, dtype tensor.DType) *tensor.Tensor {
 	diag.Require(dtype != 0, "text can only be parsed into numbers or strings")
 	switch elem := ir.ElemOf(dtype); {
 	case elem == ir.String:
 		return dense.Vector(texts...)
 	case elem.IsUnsigned():
-		return parseEach(texts, dtype, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, elem.Width()) })
+		return parseEach(c, texts, dtype, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, elem.Width()) })
 	case elem.IsInteger():
-		return parseEach(texts, dtype, func(text string) (int64, error) { return strconv.ParseInt(text, 10, elem.Width()) })
+		return parseEach(c, texts, dtype, func(text string) (int64, error) { return strconv.ParseInt(text, 10, elem.Width()) })
 	}
-	return parseEach(texts, dtype, func(text string) (float64, error) {
+	return parseEach(c, texts, dtype, func(text string) (float64, error) {
 		value, err := strconv.ParseFloat(text, 8*dtype.Size())
 		if errors.Is(err, strconv.ErrRange) {
 			return value, nil // It is infinite.
@@ -41,9 +41,10 @@ func parseAll(texts []string, dtype tensor.DType) *tensor.Tensor {
 	})
 }
 
-func parseEach[T dense.Number](texts []string, dtype tensor.DType, parse func(string) (T, error)) *tensor.Tensor {
+func parseEach[T dense.Number](c *Call, texts []string, dtype tensor.DType, parse func(string) (T, error)) *tensor.Tensor {
 	values := make([]T, len(texts))
 	for i, text := range texts {
+		c.checkCancelled()
 		value, err := parse(strings.Trim(text, asciiSpace))
 		if err != nil {
 			diag.Throwf("%.100q is not a number of type %v", text, dtype)
@@ -54,26 +55,27 @@ func parseEach[T dense.Number](texts []string, dtype tensor.DType, parse func(st
 }
 
 // spell returns the text of each element. Integers take a format of fmt's, and floats a function.
-func spell(t *tensor.Tensor, integerFormat string, float func(float64) string) []string {
+func (c *Call) spell(t *tensor.Tensor, integerFormat string, float func(float64) string) []string {
 	switch elem := ir.ElemOf(t.DType()); {
 	case elem == ir.String:
-		return spellEach(dense.Values[string](t), func(text string) string { return text })
+		return spellEach(c, dense.Values[string](t), func(text string) string { return text })
 	case elem == ir.I1:
-		return spellEach(dense.Values[bool](t), strconv.FormatBool)
+		return spellEach(c, dense.Values[bool](t), strconv.FormatBool)
 	case elem.IsUnsigned():
-		return spellEach(dense.Numbers[uint64](t), func(x uint64) string { return fmt.Sprintf(integerFormat, x) })
+		return spellEach(c, dense.Numbers[uint64](t), func(x uint64) string { return fmt.Sprintf(integerFormat, x) })
 	case elem.IsInteger():
-		return spellEach(dense.Numbers[int64](t), func(x int64) string { return fmt.Sprintf(integerFormat, x) })
+		return spellEach(c, dense.Numbers[int64](t), func(x int64) string { return fmt.Sprintf(integerFormat, x) })
 	case elem.IsFloat():
-		return spellEach(dense.Numbers[float64](t), float)
+		return spellEach(c, dense.Numbers[float64](t), float)
 	}
-	return spellEach(dense.Complexes(t), func(z complex128) string { return "(" + float(real(z)) + "," + float(imag(z)) + ")" })
+	return spellEach(c, dense.Complexes(t), func(z complex128) string { return "(" + float(real(z)) + "," + float(imag(z)) + ")" })
 }
 
-func spellEach[T any](values []T, spell func(T) string) []string {
+func spellEach[T any](c *Call, values []T, spell func(T) string) []string {
 	texts := make([]string, len(values))
 	for i, value := range values {
 		texts[i] = spell(value)
+		c.charge(int64(len(texts[i])))
 	}
 	return texts
 }
@@ -100,14 +102,14 @@ func asString(c *Call) {
 		verb = "g"
 	}
 	wordFormat := "%" + strings.Trim(fill, "0") + width + "s"
-	texts := spell(c.In(0), "%"+fill+width+"d", func(x float64) string {
+	texts := c.spell(c.In(0), "%"+fill+width+"d", func(x float64) string {
 		if name := notFinite(x); name != "" {
 			return fmt.Sprintf(wordFormat, name)
 		}
 		return fmt.Sprintf("%"+fill+width+".*"+verb, precision, x)
 	})
 	if c.In(0).DType() == tensor.String {
-		texts = spellEach(texts, func(text string) string { return fmt.Sprintf(wordFormat, text) })
+		texts = spellEach(c, texts, func(text string) string { return fmt.Sprintf(wordFormat, text) })
 	}
 	c.Return(dense.Of(texts, c.In(0).Shape()...))
 }
@@ -120,9 +122,9 @@ func formatTemplate(c *Call) {
 		if t.DType() == tensor.Bool {
 			t = dense.FromNumbers(tensor.Uint8, t.Bytes(), t.Shape()...)
 		}
-		texts := spell(t, "%d", func(x float64) string { return faithful(x, t.DType()) })
+		texts := c.spell(t, "%d", func(x float64) string { return faithful(x, t.DType()) })
 		if t.DType() == tensor.String && t.Rank() > 0 {
-			texts = spellEach(texts, strconv.QuoteToASCII)
+			texts = spellEach(c, texts, strconv.QuoteToASCII)
 		}
 		parts[i] += summary(texts, t.Shape(), 1, c.Op.Int("summarize"))
 	}

@@ -80,7 +80,7 @@ func sparseRows(values *tensor.Tensor, splits []int) sparse {
 
 func raggedRange[T int64 | float64](c *Call) {
 	shape := ir.Broadcast(ir.Broadcast(c.In(0).Shape(), c.In(1).Shape()), ir.Broadcast(c.In(2).Shape(), []int{1}))
-	operand := func(i int) []T { return dense.Numbers[T](broadcastTo(c.In(i), shape)) }
+	operand := func(i int) []T { return dense.Numbers[T](c.broadcastTo(c.In(i), shape)) }
 	limits, deltas, splits, values := operand(1), operand(2), []int{0}, []T(nil)
 	for row, start := range operand(0) {
 		diag.Require(deltas[row] != 0, "a range's delta cannot be 0")
@@ -89,7 +89,7 @@ func raggedRange[T int64 | float64](c *Call) {
 			steps = float64(float32(limits[row]-start) / float32(deltas[row]))
 		}
 		count := int(min(max(math.Ceil(steps), 0), math.MaxInt32))
-		splits = append(splits, checkCount(len(values)+count, "values"))
+		splits = append(splits, c.checkCount(len(values)+count, "values"))
 		for i := range count {
 			values = append(values, start+T(i)*deltas[row])
 		}
@@ -115,7 +115,7 @@ func raggedGather(c *Call) {
 			for item := splits[row]; item < splits[row+1]; item++ {
 				items = append(items, item)
 			}
-			picked = append(picked, checkCount(len(items), "values"))
+			picked = append(picked, c.checkCount(len(items), "values"))
 		}
 		rows, all = items, append(all, picked)
 	}
@@ -123,7 +123,7 @@ func raggedGather(c *Call) {
 	for _, splits := range all[len(all)-min(len(c.Outputs)-1, len(all)):] {
 		results = append(results, intVector(c.DType(0), splits))
 	}
-	c.Return(append(results, takeRows(values, rows))...)
+	c.Return(append(results, c.takeRows(values, rows))...)
 }
 
 func raggedToSparse(c *Call) {
@@ -161,13 +161,13 @@ func raggedToDense(c *Call) {
 		shape = ir.SameShape(shape, c.ints(0))
 	}
 	// slots has the flat place of each item of a level in the result, or -1 if the shape cuts it off.
-	slots, ids := []int{0}, make([]int, checkCount(rows, "rows"))
+	slots, ids := []int{0}, make([]int, c.checkCount(rows, "rows"))
 	for level := 0; ; level++ {
 		places, longest := placesInRows(ids)
 		if shape[level] < 0 {
 			shape[level] = longest
 		}
-		checkCount(ir.Product(shape[:level+1]...), "elements")
+		c.checkCount(ir.Product(shape[:level+1]...), "elements")
 		slots = dense.Pick(slots, checkIndices(ids, len(slots), "row"))
 		for i, slot := range slots {
 			if slots[i] = slot*shape[level] + places[i]; slot < 0 || places[i] >= shape[level] {
@@ -177,7 +177,7 @@ func raggedToDense(c *Call) {
 		if level == len(kinds) {
 			break
 		}
-		ids = partitionIDs(kinds[level], partitions[level])
+		ids = partitionIDs(c, kinds[level], partitions[level])
 	}
 	diag.Require(len(slots) == values.Dim(0), "the row partitions have %d items, but there are %d values", len(slots), values.Dim(0))
 	sources := slices.Repeat([]int{len(slots)}, dense.Count(shape[:len(kinds)+1]))
@@ -186,14 +186,14 @@ func raggedToDense(c *Call) {
 			sources[slot] = item
 		}
 	}
-	padding := broadcastTo(c.In(2), slices.Replace(values.Shape(), 0, 1, 1))
-	c.Return(dense.Reshape(takeRows(joinRows(values, padding), sources), shape...))
+	padding := c.broadcastTo(c.In(2), slices.Replace(values.Shape(), 0, 1, 1))
+	c.Return(dense.Reshape(c.takeRows(joinRows(values, padding), sources), shape...))
 }
 
-func partitionIDs(kind string, partition *tensor.Tensor) []int {
+func partitionIDs(c *Call, kind string, partition *tensor.Tensor) []int {
 	numbers := dense.Ints(partition)
 	if kind == "ROW_SPLITS" {
-		return rowIDs(rowSplits(partition, checkCount(slices.Max(append(numbers, 0)), "values")))
+		return rowIDs(rowSplits(partition, c.checkCount(slices.Max(append(numbers, 0)), "values")))
 	}
 	diag.Require(kind == "VALUE_ROWIDS" && slices.IsSorted(numbers), "a row partition must be ROW_SPLITS, or VALUE_ROWIDS in order")
 	return numbers
@@ -201,7 +201,7 @@ func partitionIDs(kind string, partition *tensor.Tensor) []int {
 
 func fillRaggedRows(c *Call) {
 	ids := c.ranked(0, 1)
-	results := newSparse(dense.Reshape(ids, ids.Len(), 1), c.In(1), dense.Reshape(c.single(2), 1)).filled(c.single(3))
+	results := newSparse(dense.Reshape(ids, ids.Len(), 1), c.In(1), dense.Reshape(c.single(2), 1)).filled(c, c.single(3))
 	results[0] = dense.Reshape(results[0], results[0].Len())
 	c.Return(results...)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -69,7 +70,7 @@ func packRagged(c *Call) {
 		c.Outputs[0] = whole
 		return
 	}
-	c.Outputs[0] = variants(dense.Map(dense.Iota(checkLength(whole.rows())), func(index int) Value { return whole.row(index) }))
+	c.Outputs[0] = variants(dense.Map(dense.Iota(c.checkItems(whole.rows())), func(index int) Value { return whole.row(index) }))
 }
 
 func unpackRagged(c *Call) {
@@ -82,7 +83,11 @@ func unpackRagged(c *Call) {
 	}
 	var whole ragged
 	if rows, ok := c.Inputs[0].(variants); ok {
-		whole = stackRagged(dense.Map(rows, func(row Value) ragged { return read(row, max(rank-1, 0)) }), rank, c.DType(rank))
+		parts := dense.Map(rows, func(row Value) ragged { return read(row, max(rank-1, 0)) })
+		for _, part := range parts {
+			c.charge(limit.Held(part.values))
+		}
+		whole = stackRagged(parts, rank, c.DType(rank))
 	} else {
 		whole = read(c.Inputs[0], rank)
 	}
@@ -94,7 +99,7 @@ func unpackRagged(c *Call) {
 
 // stackRagged makes rows into a tensor of a ragged rank.
 func stackRagged(rows []ragged, rank int, dtype tensor.DType) ragged {
-	whole, parts := ragged{make([][]int, rank), zeros(dtype, 0)}, []*tensor.Tensor(nil)
+	whole, parts := ragged{make([][]int, rank), dense.Zeros(dtype, 0)}, []*tensor.Tensor(nil)
 	for level := range whole.splits {
 		whole.splits[level] = []int{0}
 	}

@@ -61,7 +61,7 @@ func shuffle(c *Call) {
 		j := i + int(p.uint32()%uint32(rows-i))
 		order[i], order[j] = order[j], order[i]
 	}
-	c.Return(takeRows(c.In(0), order))
+	c.Return(c.takeRows(c.In(0), order))
 }
 
 // drawing is the kernel of an op that fills the shape in its first operand.
@@ -69,7 +69,7 @@ func drawing[T float64 | uint64](fill func(c *Call, p philox, values []T)) Kerne
 	return func(c *Call) {
 		diag.Require(c.Op.Out(0).Type().IsNumeric(), "%s cannot be drawn at random", c.Op.Out(0).Elem().Describe())
 		shape := dense.Ints(c.ranked(0, 1))
-		values := make([]T, checkCount(zeros(tensor.Bool, shape...).Len(), "random numbers"))
+		values := make([]T, c.checkCount(dense.Count(c.checkElements(tensor.Bool, shape)), "random numbers"))
 		fill(c, c.generator(tf.BlocksPerValue*len(values)), values)
 		c.Return(dense.FromNumbers(c.DType(0), values, shape...))
 	}
@@ -118,10 +118,10 @@ func boundedIntegers(c *Call, p philox, values []uint64) {
 }
 
 func drawClasses(c *Call) {
-	rows, classes, samples := c.ranked(0, 2).Dim(0), c.In(0).Dim(1), checkCount(c.Int(1), "samples")
+	rows, classes, samples := c.ranked(0, 2).Dim(0), c.In(0).Dim(1), c.checkCount(c.Int(1), "samples")
 	p := c.generator(tf.BlocksPerValue * rows * dense.CeilDiv(samples, 4) * max(c.In(0).DType().Size(), 4))
 	diag.Require(classes > 0, "there are no classes to draw from")
-	drawn := make([]int, 0, checkCount(rows*samples, "samples"))
+	drawn := make([]int, 0, c.checkCount(rows*samples, "samples"))
 	for logits := range slices.Chunk(dense.Numbers[float64](c.In(0)), classes) {
 		top, total := -math.MaxFloat64, 0.0
 		for i, logit := range logits {

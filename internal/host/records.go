@@ -20,8 +20,9 @@ func init() {
 func decodeRaw(c *Call) {
 	records, dtype, length := c.texts(0), c.DType(0), 0
 	if c.Op.Is(tf.DecodePaddedRaw) {
-		records, length = slices.Clone(records), checkCount(c.Int(1), "bytes")
+		records, length = slices.Clone(records), c.checkCount(c.Int(1), "bytes")
 		for i, record := range records {
+			c.charge(int64(length))
 			records[i] = (record + strings.Repeat("\x00", max(length-len(record), 0)))[:length]
 		}
 	}
@@ -30,6 +31,7 @@ func decodeRaw(c *Call) {
 		length = len(record)
 	}
 	diag.Require(dtype.Size() > 0 && length%dtype.Size() == 0, "%d bytes are not a whole number of elements of type %v", length, dtype)
+	c.checkHeld("the result", int64(len(records))*int64(length))
 	data := []byte(strings.Join(records, ""))
 	if !c.Op.Bool("little_endian") {
 		for number := range slices.Chunk(data, ir.ElemOf(dtype).Real().DType().Size()) {
@@ -54,6 +56,7 @@ func decodeCSV(c *Call) {
 	defaults, selected, missing := c.Port("record_defaults"), c.Op.Ints("select_cols"), c.Op.Str("na_value")
 	texts, sources := make([][]string, len(defaults)), make([][]int, len(defaults))
 	for record, line := range c.texts(0) {
+		c.checkCancelled()
 		fields := fieldsOf(c, line)
 		if len(selected) > 0 {
 			fields = dense.Pick(fields, checkIndices(selected, len(fields), "column"))
@@ -70,7 +73,7 @@ func decodeCSV(c *Call) {
 		}
 	}
 	for i, fallback := range defaults {
-		values := joinRows(dense.Reshape(fallback, fallback.Len()), parseAll(texts[i], fallback.DType()))
-		c.Outputs[i] = dense.Reshape(takeRows(values, sources[i]), c.In(0).Shape()...)
+		values := joinRows(dense.Reshape(fallback, fallback.Len()), c.parseAll(texts[i], fallback.DType()))
+		c.Outputs[i] = dense.Reshape(c.takeRows(values, sources[i]), c.In(0).Shape()...)
 	}
 }

@@ -36,9 +36,9 @@ var (
 )
 
 // apply returns a row for each segment. ids has the segment of each row of data.
-func (f folding) apply(b hlo.Builder, data *ir.Value, ids []int, segments int) *ir.Value {
+func (f folding) apply(c *Call, b hlo.Builder, data *ir.Value, ids []int, segments int) *ir.Value {
 	diag.Require(data.Rank() > 0 && data.Dim(0) == len(ids), "%d segment ids are given for data of shape %v", len(ids), data.Shape())
-	sizes, divisors := make([]int, checkCount(segments, "segments")), make([]float64, segments)
+	sizes, divisors := make([]int, c.checkCount(segments, "segments")), make([]float64, segments)
 	for _, id := range checkIndices(ids, segments, "segment id") {
 		sizes[id]++
 	}
@@ -60,24 +60,24 @@ func (f folding) sorted(c *Call) {
 	data, ids := c.In(0), dense.Ints(c.Port("segment_ids")[0])
 	diag.Require(slices.IsSorted(ids), "the segment ids are not in order")
 	if tf.HasOperand(c.Op, "indices") {
-		data = takeRows(data, checkIndices(c.ints(1), data.Dim(0), "index"))
+		data = c.takeRows(data, checkIndices(c.ints(1), data.Dim(0), "index"))
 	}
 	segments := slices.Max(append(ids, -1)) + 1
 	if tf.HasOperand(c.Op, "num_segments") {
 		segments = c.Int(3)
 	}
-	c.Return(c.compute(func(b hlo.Builder) *ir.Value { return f.apply(b, b.ConstantOf(data), ids, segments) }))
+	c.Return(c.compute(func(b hlo.Builder) *ir.Value { return f.apply(c, b, b.ConstantOf(data), ids, segments) }))
 }
 
 // countInRows gives a table with a row for each group, and a column for each value below the op's size.
 func (c *Call) countInRows(groups []int, groupShape ...int) {
-	values, size, weights := dense.Ints(c.Port("values")[0]), checkCount(c.Int(-2), "bins"), c.In(-1)
+	values, size, weights := dense.Ints(c.Port("values")[0]), c.checkCount(c.Int(-2), "bins"), c.In(-1)
 	fold := summing
 	if c.Op.Bool("binary_output") {
 		fold = maximizing
 	}
 	if fold == maximizing || weights.Len() == 0 {
-		weights = broadcastTo(dense.FromNumbers(c.DType(0), []int{1}), []int{len(values)})
+		weights = c.broadcastTo(dense.FromNumbers(c.DType(0), []int{1}), []int{len(values)})
 	}
 	diag.Require(len(groups) == len(values) && weights.Len() == len(values), "there must be one row and one weight for each of %d values", len(values))
 	var kept, bins []int
@@ -88,7 +88,7 @@ func (c *Call) countInRows(groups []int, groupShape ...int) {
 	}
 	shape := append(groupShape, size)
 	c.Return(c.compute(func(b hlo.Builder) *ir.Value {
-		return b.Reshape(fold.apply(b, b.ConstantOf(takeRows(weights, kept)), bins, ir.Product(shape...)), shape...)
+		return b.Reshape(fold.apply(c, b, b.ConstantOf(c.takeRows(weights, kept)), bins, ir.Product(shape...)), shape...)
 	}))
 }
 

@@ -25,6 +25,7 @@ func where(c *Call) {
 	count, shape := 0, c.In(0).Shape()
 	for flat, value := range dense.Complexes(c.In(0)) {
 		if value != 0 {
+			c.charge(int64(8 * len(shape)))
 			found, count = coordinates(found, flat, shape), count+1
 		}
 	}
@@ -32,13 +33,14 @@ func where(c *Call) {
 }
 
 // rowKeys returns a text for each row of t that is the same for equal rows. A row with a NaN equals none.
-func rowKeys(t *tensor.Tensor) []string {
+func (c *Call) rowKeys(t *tensor.Tensor) []string {
 	keys, width := make([]string, t.Dim(0)), dense.Count(t.Shape()[1:])
 	switch elem := ir.ElemOf(t.DType()); {
 	case elem == ir.String && width == 1:
 		copy(keys, dense.Values[string](t))
 	case elem == ir.String:
 		for i, text := range dense.Values[string](t) {
+			c.checkCancelled()
 			keys[i/width] += strconv.Quote(text)
 		}
 	case elem.IsFloat() || elem.IsComplex():
@@ -47,6 +49,7 @@ func rowKeys(t *tensor.Tensor) []string {
 			values[i] += 0 // Both zeros become the positive one.
 		}
 		for row := range keys {
+			c.checkCancelled()
 			if items := values[row*width:][:width]; slices.ContainsFunc(items, cmplx.IsNaN) {
 				keys[row] = strconv.Itoa(row)
 			} else {
@@ -56,6 +59,7 @@ func rowKeys(t *tensor.Tensor) []string {
 	default:
 		size := width * t.DType().Size()
 		for row := range keys {
+			c.checkCancelled()
 			keys[row] = string(t.Bytes()[row*size:][:size])
 		}
 	}
@@ -73,7 +77,8 @@ func unique(c *Call) {
 	swap[0], swap[axis] = axis, 0
 	rows, seen := dense.Transpose(c.In(0), swap), map[string]int{}
 	var firsts, places, counts []int
-	for row, key := range rowKeys(rows) {
+	for row, key := range c.rowKeys(rows) {
+		c.checkCancelled()
 		place, ok := seen[key]
 		if !ok {
 			place = len(firsts)
@@ -82,18 +87,22 @@ func unique(c *Call) {
 		places = append(places, place)
 		counts[place]++
 	}
-	results := []*tensor.Tensor{dense.Transpose(takeRows(rows, firsts), swap), intVector(c.DType(1), places), intVector(c.DType(1), counts)}
+	results := []*tensor.Tensor{dense.Transpose(c.takeRows(rows, firsts), swap), intVector(c.DType(1), places), intVector(c.DType(1), counts)}
 	c.Return(results[:len(c.Outputs)]...)
 }
 
 func listDiff(c *Call) {
 	x := c.ranked(0, 1)
-	keys, excluded := rowKeys(joinRows(x, c.ranked(1, 1))), map[string]bool{}
+	keys, excluded := c.rowKeys(joinRows(x, c.ranked(1, 1))), map[string]bool{}
 	for _, key := range keys[x.Len():] {
+		c.checkCancelled()
 		excluded[key] = true
 	}
-	kept := slices.DeleteFunc(dense.Iota(x.Len()), func(i int) bool { return excluded[keys[i]] })
-	c.Return(takeRows(x, kept), intVector(c.DType(1), kept))
+	kept := slices.DeleteFunc(dense.Iota(x.Len()), func(i int) bool {
+		c.checkCancelled()
+		return excluded[keys[i]]
+	})
+	c.Return(c.takeRows(x, kept), intVector(c.DType(1), kept))
 }
 
 // slicesBy returns data with a row for each of indices, whose shape must start its own.
@@ -109,7 +118,7 @@ func partition(c *Call) {
 		members[part] = append(members[part], row)
 	}
 	for part, picked := range members {
-		c.Outputs[part] = takeRows(rows, picked)
+		c.Outputs[part] = c.takeRows(rows, picked)
 	}
 }
 
@@ -119,9 +128,9 @@ func stitch(c *Call) {
 	for i, indices := range c.Port("indices") {
 		targets, data[i] = append(targets, dense.Ints(indices)...), slicesBy(data[i], indices)
 	}
-	sources := slices.Repeat([]int{-1}, checkCount(slices.Max(append(targets, -1))+1, "rows"))
+	sources := slices.Repeat([]int{-1}, c.checkCount(slices.Max(append(targets, -1))+1, "rows"))
 	for source, target := range checkIndices(targets, len(sources), "index") {
 		sources[target] = source
 	}
-	c.Return(takeRows(joinRows(data...), sources))
+	c.Return(c.takeRows(joinRows(data...), sources))
 }

@@ -54,7 +54,7 @@ func parseSequences(c *Call) {
 				diag.Throw(diag.Errorf("example %d lacks the feature list %q", record, key).Fix("add it, or parse it with allow_missing=True"))
 			}
 		}
-		return lists.dense(key, dtypes[0], context.batch, wholeShape(shapes[i]))
+		return lists.dense(c, key, dtypes[0], context.batch, wholeShape(shapes[i]))
 	})
 	eachFeature(c, prefix+"ragged", []string{"values", "outer_splits", "inner_splits"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
 		steps, outer := lists.steps(key)
@@ -75,11 +75,11 @@ func (s sequences) sparse(key string, dtype tensor.DType, batchRank int) sparse 
 }
 
 // dense returns the steps, padded with zeros to the longest list, and the lengths of the lists.
-func (s sequences) dense(key string, dtype tensor.DType, batch, shape []int) []*tensor.Tensor {
+func (s sequences) dense(c *Call, key string, dtype tensor.DType, batch, shape []int) []*tensor.Tensor {
 	steps, splits := s.steps(key)
 	records, lengths, width := rowIDs(splits), make([]int, len(s)), ir.Product(shape...)
 	places, longest := placesInRows(records)
-	padded := zeros(dtype, slices.Concat(batch, []int{longest}, shape)...)
+	padded := c.zeros(dtype, slices.Concat(batch, []int{longest}, shape)...)
 	for step, record := range records {
 		values, _ := steps.values(step, key, dtype)
 		diag.Require(values.Len() == width, "step %d of the feature list %q of example %d has %d values, which do not fit the shape %v",

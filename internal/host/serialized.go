@@ -13,6 +13,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -26,6 +27,7 @@ func serializeTensor(c *Call) {
 	t := c.In(0)
 	message := &tfproto.Tensor{Dtype: tfproto.DataTypeOf(t.DType()), TensorShape: tfproto.ShapeOf(t.Shape())}
 	if t.DType() == tensor.String {
+		c.charge(limit.Held(t))
 		message.StringVal = dense.Map(c.texts(0), func(text string) []byte { return []byte(text) })
 	} else {
 		message.TensorContent = t.Bytes()
@@ -38,39 +40,44 @@ func parseTensor(c *Call) {
 	diag.Require(proto.Unmarshal([]byte(c.text(0)), &message) == nil, "the %d bytes are not a serialized tensor", len(c.text(0)))
 	diag.Require(message.Dtype.DType() == c.DType(0), "the serialized tensor holds %s, but %v is asked for", message.Dtype.Name(), c.DType(0))
 	constant := graphdef.ConstantOf(&message)
-	checkElements(message.GetTensorShape().Sizes())
+	c.checkElements(c.DType(0), message.GetTensorShape().Sizes())
 	c.Return(constant.Must())
 }
 
-// maxInflated keeps a few bytes from claiming gigabytes.
-const maxInflated = 1 << 30
-
 func decompress(c *Call) {
-	kind, room := tf.Choice(c.Op, "compression_type", "", "ZLIB", "GZIP"), int64(maxInflated)
+	kind := tf.Choice(c.Op, "compression_type", "", "ZLIB", "GZIP")
 	if kind == "" {
 		c.Return(c.In(0))
 		return
 	}
 	c.Return(dense.Of(dense.Map(c.texts(0), func(packed string) string {
-		c.checkCancelled()
-		text, err := inflate(kind, packed, room+1)
+		// The first pass only counts, so that a few bytes cannot claim gigabytes.
+		size, err := inflate(charging{c}, kind, packed)
 		diag.Require(err == nil, "a string is not %s data: %v", kind, err)
-		room -= int64(len(text))
-		diag.Require(room >= 0, "the strings hold more than %d bytes, which is the most that can be decompressed at once", maxInflated)
-		return text
+		var text strings.Builder
+		text.Grow(int(size))
+		diag.Must(inflate(&text, kind, packed))
+		return text.String()
 	}), c.In(0).Shape()...))
 }
 
-func inflate(kind, packed string, most int64) (_ string, err error) {
+// charging is a writer that only counts bytes towards the result.
+type charging struct{ *Call }
+
+func (c charging) Write(data []byte) (int, error) {
+	c.charge(int64(len(data)))
+	return len(data), nil
+}
+
+func inflate(to io.Writer, kind, packed string) (size int64, err error) {
 	var reader io.Reader
 	if kind == "GZIP" {
 		reader, err = gzip.NewReader(strings.NewReader(packed))
 	} else {
 		reader, err = zlib.NewReader(strings.NewReader(packed))
 	}
-	var text strings.Builder
-	if err == nil {
-		_, err = io.Copy(&text, io.LimitReader(reader, most))
+	if err != nil {
+		return 0, err
 	}
-	return text.String(), err
+	return io.Copy(to, reader)
 }

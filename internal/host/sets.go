@@ -87,8 +87,10 @@ func combineSets[T cmp.Ordered](c *Call, read func(*tensor.Tensor) []T) {
 	}
 	values, result, picks, longest := read(joined), sparse{}, []int(nil), 0
 	for _, row := range slices.Sorted(maps.Keys(a.items)) {
+		c.checkCancelled()
 		sides, source, count := map[T]int{}, map[T]int{}, 0
 		for _, item := range a.items[row] {
+			c.checkCancelled()
 			side := inA
 			if item >= a.values.Len() {
 				side = inB
@@ -104,7 +106,7 @@ func combineSets[T cmp.Ordered](c *Call, read func(*tensor.Tensor) []T) {
 		}
 		longest = max(longest, count)
 	}
-	result.values, result.shape = takeRows(joined, picks), append(shape, longest)
+	result.values, result.shape = c.takeRows(joined, picks), append(shape, longest)
 	c.Return(result.tensors()...)
 }
 
@@ -121,7 +123,7 @@ func comparables(t *tensor.Tensor) []any {
 
 func setSizes(c *Call) {
 	g := c.sets("set", 0)
-	sizes, values := zeros(tensor.Int32, g.shape...), comparables(g.values)
+	sizes, values := c.zeros(tensor.Int32, g.shape...), comparables(g.values)
 	for row, items := range g.items {
 		distinct := map[any]bool{}
 		for _, item := range items {
@@ -139,7 +141,7 @@ func editDistances(c *Call) {
 	for axis := range shape {
 		shape[axis] = max(shape[axis], second.shape[axis])
 	}
-	result, hypotheses, truths := zeros(tensor.Float32, shape...), first.groups(shape), second.groups(shape)
+	result, hypotheses, truths := c.zeros(tensor.Float32, shape...), first.groups(shape), second.groups(shape)
 	guessed, actual, normalize := comparables(first.values), comparables(second.values), c.Op.Bool("normalize")
 	distances := dense.Values[float32](result)
 	for row := range distances {

@@ -14,7 +14,7 @@ func init() {
 	register(func(c *Call) { c.Return(c.sparse(0).sorted().tensors()[:2]...) }, tf.SparseReorder)
 	register(func(c *Call) { c.Return(c.sparse(0).slice(c.ints(3), c.ints(4)).tensors()...) }, tf.SparseSlice)
 	register(reshapeSparse, tf.SparseReshape)
-	register(func(c *Call) { c.Return(c.sparse(0).filled(c.single(3))...) }, tf.SparseFillEmptyRows)
+	register(func(c *Call) { c.Return(c.sparse(0).filled(c, c.single(3))...) }, tf.SparseFillEmptyRows)
 	register(concatenateSparse, tf.SparseConcat)
 	register(splitSparse, tf.SparseSplit)
 }
@@ -62,7 +62,7 @@ func (s sparse) positions(axes []int) []int {
 }
 
 func (s sparse) pick(items []int) sparse {
-	return sparse{dense.Pick(s.indices, items), takeRows(s.values, items), s.shape}
+	return sparse{dense.Pick(s.indices, items), pickRows(s.values, items), s.shape}
 }
 
 // order returns the items sorted, stably, by their first coordinates.
@@ -90,12 +90,12 @@ func (s sparse) slice(start, size []int) sparse {
 			part.indices, kept = append(part.indices, moved), append(kept, i)
 		}
 	}
-	part.values = takeRows(s.values, kept)
+	part.values = pickRows(s.values, kept)
 	return part
 }
 
 func reshapeSparse(c *Call) {
-	s, shape := newSparse(c.In(0), zeros(tensor.Bool, c.In(0).Dim(0)), c.In(1)), dense.Ints(c.ranked(2, 1))
+	s, shape := newSparse(c.In(0), c.zeros(tensor.Bool, c.In(0).Dim(0)), c.In(1)), dense.Ints(c.ranked(2, 1))
 	if rest := slices.Index(shape, -1); rest >= 0 {
 		shape[rest] = 1
 		shape[rest] = ir.Product(s.shape...) / max(ir.Product(shape...), 1)
@@ -110,9 +110,9 @@ func reshapeSparse(c *Call) {
 }
 
 // filled gives empty rows a value. It returns the indices, the values, which rows were empty, and where each old value is.
-func (s sparse) filled(value *tensor.Tensor) []*tensor.Tensor {
+func (s sparse) filled(c *Call, value *tensor.Tensor) []*tensor.Tensor {
 	diag.Require(len(s.shape) > 0, "a scalar has no rows to fill")
-	given, empty := len(s.indices), slices.Repeat([]bool{true}, checkCount(s.shape[0], "rows"))
+	given, empty := len(s.indices), slices.Repeat([]bool{true}, c.checkCount(s.shape[0], "rows"))
 	for _, index := range s.indices {
 		empty[index[0]] = false
 	}
@@ -121,7 +121,7 @@ func (s sparse) filled(value *tensor.Tensor) []*tensor.Tensor {
 			s.indices = append(s.indices, append([]int{row}, make([]int, len(s.shape)-1)...))
 		}
 	}
-	s.values = joinRows(s.values, broadcastTo(value, []int{len(s.indices) - given}))
+	s.values = joinRows(s.values, c.broadcastTo(value, []int{len(s.indices) - given}))
 	order, places := s.order(1), make([]int, len(s.indices))
 	for place, item := range order {
 		places[item] = place

@@ -43,7 +43,7 @@ func (c *Call) merged(combine *ir.Def) (result sparse, inBoth []bool) {
 		}
 	}
 	result.shape, result.values = all.shape, c.compute(func(b hlo.Builder) *ir.Value {
-		return b.Binary(combine, b.ConstantOf(takeRows(x.values, sources[0])), b.ConstantOf(takeRows(y.values, sources[1])))
+		return b.Binary(combine, b.ConstantOf(c.takeRows(x.values, sources[0])), b.ConstantOf(c.takeRows(y.values, sources[1])))
 	})
 	return result, inBoth
 }
@@ -69,7 +69,7 @@ func withDense(def *ir.Def) Kernel {
 		axes := slices.DeleteFunc(dense.Iota(len(s.shape))[len(s.shape)-other.Rank():], func(axis int) bool {
 			return other.Dim(axis-len(s.shape)+other.Rank()) == 1
 		})
-		picked := takeRows(dense.Reshape(other, other.Len()), s.positions(axes))
+		picked := c.takeRows(dense.Reshape(other, other.Len()), s.positions(axes))
 		c.Return(c.compute(func(b hlo.Builder) *ir.Value { return b.Make(def, nil, b.ConstantOf(s.values), b.ConstantOf(picked)) }))
 	}
 }
@@ -79,7 +79,7 @@ func (f folding) sparse(c *Call) {
 	axes := tf.Axes(c.ints(3), len(s.shape))
 	ids, shape := s.positions(hlo.OtherAxes(len(s.shape), axes)), tf.ReducedShape(s.shape, axes, c.Op.Bool("keep_dims"))
 	c.Return(c.compute(func(b hlo.Builder) *ir.Value {
-		return b.Reshape(f.apply(b, b.ConstantOf(s.values), ids, dense.Count(shape)), shape...)
+		return b.Reshape(f.apply(c, b, b.ConstantOf(s.values), ids, dense.Count(shape)), shape...)
 	}))
 }
 
@@ -95,7 +95,7 @@ func sparseSoftmax(c *Call) {
 	c.Return(c.compute(func(b hlo.Builder) *ir.Value {
 		x := b.ConstantOf(s.values)
 		acrossRow := func(f folding, x *ir.Value) *ir.Value {
-			return b.Take(f.apply(b, x, ids, max(len(rows), 1)), b.Ints(ir.I64, ids...), 0)
+			return b.Take(f.apply(c, b, x, ids, max(len(rows), 1)), b.Ints(ir.I64, ids...), 0)
 		}
 		powers := b.Exp(b.Sub(x, acrossRow(maximizing, x)))
 		return b.Div(powers, acrossRow(summing, powers))
@@ -106,7 +106,7 @@ func addToDense(c *Call) {
 	s, other := c.sparse(0), c.In(3)
 	ids := s.positions(dense.Iota(len(ir.SameShape(s.shape, other.Shape()))))
 	c.Return(c.compute(func(b hlo.Builder) *ir.Value {
-		return b.Add(b.ConstantOf(other), b.Reshape(summing.apply(b, b.ConstantOf(s.values), ids, other.Len()), s.shape...))
+		return b.Add(b.ConstantOf(other), b.Reshape(summing.apply(c, b, b.ConstantOf(s.values), ids, other.Len()), s.shape...))
 	}))
 }
 
@@ -127,7 +127,7 @@ func sparseMatMul(c *Call) {
 			}
 			return b.ConstantOf(t)
 		}
-		products := b.Mul(factor(dense.Reshape(s.values, s.values.Len(), 1), "adjoint_a"), factor(takeRows(other, s.positions([]int{depth})), "adjoint_b"))
-		return summing.apply(b, products, s.positions([]int{row}), s.shape[row])
+		products := b.Mul(factor(dense.Reshape(s.values, s.values.Len(), 1), "adjoint_a"), factor(c.takeRows(other, s.positions([]int{depth})), "adjoint_b"))
+		return summing.apply(c, b, products, s.positions([]int{row}), s.shape[row])
 	}))
 }

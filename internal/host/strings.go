@@ -21,7 +21,7 @@ func init() {
 		inCharacters := countsCharacters(c)
 		mapStrings(c, func(text string) int32 {
 			if inCharacters {
-				return int32(len(characterStarts(text)) - 1)
+				return int32(countCharacters(text))
 			}
 			return int32(len(text))
 		})
@@ -44,13 +44,26 @@ const asciiSpace = " \t\n\v\f\r"
 func mapStrings[T tensor.Element](c *Call, f func(string) T) {
 	results := make([]T, c.In(0).Len())
 	for i, text := range c.texts(0) {
+		c.checkCancelled()
 		results[i] = f(text)
+		if made, ok := any(&results[i]).(*string); ok {
+			c.charge(int64(len(*made)))
+		}
 	}
 	c.Return(dense.Of(results, c.In(0).Shape()...))
 }
 
 func countsCharacters(c *Call) bool {
 	return tf.Choice(c.Op, "unit", "BYTE", "UTF8_CHAR") == "UTF8_CHAR"
+}
+
+func countCharacters(text string) (count int) {
+	for i := range len(text) {
+		if utf8.RuneStart(text[i]) {
+			count++
+		}
+	}
+	return count
 }
 
 // characterStarts returns the offset of each character, and then the length.
@@ -84,11 +97,13 @@ func changeCase(unicodeCaser func(language.Tag, ...cases.Option) cases.Caser, as
 
 func substring(c *Call) {
 	shape := ir.Broadcast(c.In(0).Shape(), ir.SameShape(c.In(1).Shape(), c.In(2).Shape()))
-	texts, inCharacters := dense.Values[string](broadcastTo(c.In(0), shape)), countsCharacters(c)
-	starts, lengths := dense.Ints(broadcastTo(c.In(1), shape)), dense.Ints(broadcastTo(c.In(2), shape))
+	texts, inCharacters := dense.Values[string](c.broadcastTo(c.In(0), shape)), countsCharacters(c)
+	starts, lengths := dense.Ints(c.broadcastTo(c.In(1), shape)), dense.Ints(c.broadcastTo(c.In(2), shape))
 	for i, text := range texts {
+		c.checkCancelled()
 		size, offset := len(text), func(unit int) int { return unit }
 		if inCharacters {
+			c.checkCount(len(text), "characters")
 			offsets := characterStarts(text)
 			size, offset = len(offsets)-1, func(unit int) int { return offsets[unit] }
 		}

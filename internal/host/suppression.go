@@ -97,7 +97,7 @@ func suppress(c *Call) {
 	selected := suppression{c.Int(2), settings[0], settings[1], settings[2]}.choose(c, queue)
 	count := len(selected)
 	if c.Op.Bool("pad_to_max_output_size") {
-		count = checkCount(c.Int(2), "boxes")
+		count = c.checkCount(c.Int(2), "boxes")
 	}
 	indices, scores := make([]int32, count), make([]float32, count)
 	for i, chosen := range selected {
@@ -139,7 +139,7 @@ func suppressByClass(c *Call) {
 		count = min(count, s.most*classes)
 	}
 	corners, scores := dense.Values[float32](c.In(0)), dense.Values[float32](c.In(1))
-	total := checkCount(batch*count, "boxes")
+	total := c.checkCount(batch*count, "boxes")
 	keptBoxes, keptScores, keptClasses, valid := make([]float32, 4*total), make([]float32, total), make([]float32, total), make([]int32, batch)
 	for image := range batch {
 		var selected []candidate

@@ -9,13 +9,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
 func init() {
 	register(tableHandle, tf.HashTableV2, tf.MutableHashTableV2, tf.MutableHashTableOfTensorsV2, tf.MutableDenseHashTableV2)
 	register(func(c *Call) { c.fillTable(c.In(1), c.In(2)) }, tf.InitializeTableV2, tf.LookupTableImportV2)
-	register(func(c *Call) { c.table().insert(c.editTable(), c.In(1), c.In(2)) }, tf.LookupTableInsertV2)
+	register(insertIntoTable, tf.LookupTableInsertV2)
 	register(removeFromTable, tf.LookupTableRemoveV2)
 	register(findInTable, tf.LookupTableFindV2)
 	register(func(c *Call) { c.Return(tensor.Scalar(int64(len(c.entries())))) }, tf.LookupTableSizeV2)
@@ -96,24 +97,34 @@ func (c *Call) fillTable(keys, values *tensor.Tensor) {
 	if t.key.Rank() == 0 && len(t.reserved) > 0 { // A dense table saves its keys as a column.
 		keys = dense.Reshape(keys, keys.Len())
 	}
-	t.insert(filled, keys, values)
+	t.insert(c, filled, keys, values)
 	for _, key := range t.reserved {
 		delete(filled, key)
 	}
 	c.State.written[t.Resource] = filled
 }
 
-func (t *table) insert(into entries, keys, values *tensor.Tensor) {
+func (t *table) insert(c *Call, into entries, keys, values *tensor.Tensor) {
 	encoded, width := t.keysOf(keys), t.value.Count()
 	if values.DType() != t.value.DType() || values.Len() != len(encoded)*width {
 		diag.Throwf("%d keys need as many values of %s, but %v%v is given", len(encoded), t.value.Describe(), values.DType(), values.Shape())
 	}
 	for i, key := range encoded {
+		c.checkCancelled()
 		if old, twice := into[key]; twice && t.static && !viewOf(old.source, old.first, t.value.Shape()).Equal(viewOf(values, i*width, t.value.Shape())) {
 			diag.Throwf("the table is given two values for the key %v", viewOf(keys, i*t.key.Count(), t.key.Shape()))
 		}
 		into[key] = entry{values, i * width}
 	}
+}
+
+func insertIntoTable(c *Call) {
+	held, keys, values := c.editTable(), c.In(1), c.In(2)
+	c.table().insert(c, held, keys, values)
+	// The new entries stand for all, so that an insertion need not visit the others.
+	inserted := max(keys.Len()/c.table().key.Count(), 1)
+	entryBytes := slotBytes + stringBytes + (limit.Held(keys)+limit.Held(values))/int64(inserted)
+	c.checkHeld("the table", int64(len(held))*entryBytes)
 }
 
 func removeFromTable(c *Call) {
@@ -126,11 +137,12 @@ func removeFromTable(c *Call) {
 func findInTable(c *Call) {
 	t, held, fallback := c.table(), c.entries(), c.In(2)
 	keys, width := t.keysOf(c.In(1)), t.value.Count()
-	found := zeros(t.value.DType(), slices.Concat(c.In(1).Shape()[:c.In(1).Rank()-t.key.Rank()], t.value.Shape())...)
+	found := c.zeros(t.value.DType(), slices.Concat(c.In(1).Shape()[:c.In(1).Rank()-t.key.Rank()], t.value.Shape())...)
 	if fallback.DType() != found.DType() || fallback.Len() != width && fallback.Len() != found.Len() {
 		diag.Throwf("the default must be %s, or one of those for each key, but is %v%v", t.value.Describe(), fallback.DType(), fallback.Shape())
 	}
 	for i, key := range keys {
+		c.checkCancelled()
 		value, ok := held[key]
 		if !ok {
 			value = entry{fallback, i * width % max(fallback.Len(), 1)}
@@ -147,7 +159,7 @@ func exportTable(c *Call) {
 	if t.key.DType() != tensor.String {
 		keys = diag.Must(tensor.FromBytes(t.key.DType(), []byte(strings.Join(order, "")), slices.Concat([]int{len(order)}, t.key.Shape())...))
 	}
-	values, width := zeros(t.value.DType(), slices.Concat([]int{len(order)}, t.value.Shape())...), t.value.Count()
+	values, width := c.zeros(t.value.DType(), slices.Concat([]int{len(order)}, t.value.Shape())...), t.value.Count()
 	for i, key := range order {
 		dense.Copy(values, i*width, held[key].source, held[key].first, width)
 	}

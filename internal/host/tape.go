@@ -12,11 +12,12 @@ import (
 type tapeEntry struct {
 	values []Value
 	below  *tapeEntry
+	bytes  int64 // Of this entry and those below it.
 }
 
 func init() {
 	register(func(c *Call) { c.Outputs[0] = (*tapeEntry)(nil) }, tape.Empty)
-	register(func(c *Call) { c.Outputs[0] = &tapeEntry{slices.Clone(c.Inputs[1:]), c.tape()} }, tape.Push)
+	register(pushOntoTape, tape.Push)
 	register(func(c *Call) { c.Return(tensor.Scalar(c.tape() != nil)) }, tape.Holds)
 	register(func(c *Call) {
 		if top := c.tape(); top != nil {
@@ -30,6 +31,20 @@ func init() {
 			}
 		}
 	}, tape.Pop)
+}
+
+func pushOntoTape(c *Call) {
+	entry := &tapeEntry{values: slices.Clone(c.Inputs[1:]), below: c.tape()}
+	previous := make([]Value, len(entry.values))
+	if entry.below != nil {
+		entry.bytes = entry.below.bytes
+		copy(previous, entry.below.values)
+	}
+	for i, value := range entry.values {
+		entry.bytes += sizeBeside(value, previous[i])
+	}
+	c.checkHeld("the values that a loop keeps for its gradient", entry.bytes)
+	c.Outputs[0] = entry
 }
 
 func (c *Call) tape() *tapeEntry { return as[*tapeEntry](c.Inputs[0], "a tape") }

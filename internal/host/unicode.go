@@ -47,6 +47,7 @@ func decodeUnicode(c *Call) {
 	splits := []int{0}
 	for _, text := range c.texts(0) {
 		for offset := 0; offset < len(text); {
+			c.charge(4 + 8) // A code point and its offset.
 			point, size := utf8.DecodeRuneInString(text[offset:])
 			switch {
 			case point == utf8.RuneError && size == 1:
@@ -71,6 +72,7 @@ func encodeUnicode(c *Call) {
 	splits := rowSplits(c.In(1), len(points))
 	texts := make([]string, len(splits)-1)
 	for row := range texts {
+		c.checkCancelled()
 		var valid []rune
 		for _, point := range points[splits[row]:splits[row+1]] {
 			if utf8.ValidRune(point) {

@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/tensor"
@@ -43,7 +44,7 @@ func fakeValue(c *Call) {
 		for axis, size := range shape {
 			shape[axis] = max(size, 0)
 		}
-		c.Return(zeros(typ.DType(), shape...))
+		c.Return(c.zeros(typ.DType(), shape...))
 	}
 }
 
@@ -64,7 +65,7 @@ func zerosLike(value Value) Value {
 		}
 		return zeros
 	}
-	return zeros(Tensor(value).DType(), Tensor(value).Shape()...)
+	return dense.Zeros(Tensor(value).DType(), Tensor(value).Shape()...)
 }
 
 func addValues(a, b Value) Value {

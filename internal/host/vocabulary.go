@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -8,7 +9,9 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -20,16 +23,25 @@ const (
 	wholeLine  = -2
 )
 
-// ReadFile returns a file of the model's folder, which a string scalar names.
+// ReadFile returns the asset that a string scalar names.
 func (c *Call) ReadFile(path *tensor.Tensor) []byte {
 	diag.Require(path.Len() == 1, "a file's name must be one string, but has shape %v", path.Shape())
 	name := dense.Values[string](path)[0]
-	if c.Files == nil || !fs.ValidPath(name) {
-		diag.Throw(diag.Errorf("the model reads %q, which is outside its folder", name).Fix("export the file as an asset"))
+	if c.Files == nil {
+		diag.Throw(diag.Errorf("the model reads %q, but a model that is one file may read no other", name).
+			Fix("export a SavedModel, with the file as an asset"))
+	}
+	if info, err := fs.Stat(c.Files, name); err == nil {
+		limit.CheckSize(c.Context, name, info.Size())
 	}
 	data, err := fs.ReadFile(c.Files, name)
+	if errors.Is(err, files.ErrOutside) {
+		diag.Throw(diag.Errorf("the model reads a file that is not its own: %w", err).
+			Fix("if you trust the model, export it with a copy of the file as an asset"))
+	}
 	if err != nil {
-		diag.Throw(diag.Errorf("cannot read the model's asset: %w", err).Fix("copy the whole SavedModel folder, with its assets folder"))
+		diag.Throw(diag.Errorf("cannot read the model's asset: %w", err).
+			Fix("copy the whole SavedModel folder, with its assets folder"))
 	}
 	return data
 }
@@ -39,8 +51,8 @@ func fillTableFromFile(c *Call) {
 }
 
 // Vocabulary returns the entries that an InitializeTableFromTextFileV2 reads from the asset with this name.
-func Vocabulary(op *ir.Op, files fs.FS, name *tensor.Tensor, key, value tensor.DType) (keys, values *tensor.Tensor) {
-	return (&Call{Op: op, Inputs: []Value{nil, name}, Files: files}).vocabulary(key, value)
+func Vocabulary(op *ir.Op, assets fs.FS, name *tensor.Tensor, key, value tensor.DType) (keys, values *tensor.Tensor) {
+	return (&Call{Op: op, Inputs: []Value{nil, name}, Files: assets}).vocabulary(key, value)
 }
 
 func (c *Call) vocabulary(key, value tensor.DType) (keys, values *tensor.Tensor) {

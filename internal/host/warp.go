@@ -53,7 +53,7 @@ func warp(c *Call) {
 		fill = c.number(3)
 	}
 	pixels := dense.Numbers[float64](images)
-	warped := make([]float64, 0, checkCount(batch*size[0]*size[1]*channels, "pixels"))
+	warped := make([]float64, 0, c.checkCount(batch*size[0]*size[1]*channels, "pixels"))
 	for index := range dense.Indices([]int{batch, size[0], size[1]}) {
 		t, row, column := transforms[8*index[0]%len(transforms):], float32(index[1]), float32(index[2])
 		scale := t[6]*column + t[7]*row + 1

@@ -8,8 +8,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // Limits bound a model. A field that is zero has its default, which is well above any real model's needs.
@@ -87,6 +89,17 @@ func Bytes(t *ir.Type) float64 {
 	}
 	for _, size := range t.Shape() {
 		bytes *= float64(max(size, 1))
+	}
+	return bytes
+}
+
+// Held returns the bytes of a tensor's elements.
+func Held(t *tensor.Tensor) int64 {
+	bytes := int64(len(t.Bytes()))
+	if t.DType() == tensor.String {
+		for _, text := range dense.Values[string](t) {
+			bytes += int64(len(text))
+		}
 	}
 	return bytes
 }

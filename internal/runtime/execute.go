@@ -116,23 +116,10 @@ func (h *hostOp) run(f *frame) {
 	for _, register := range h.in {
 		c.Inputs = append(c.Inputs, f.values[register])
 	}
-	h.kernel(c)
+	c.Run(h.kernel)
 	for i, register := range h.out {
-		if result, ok := c.Outputs[i].(*tensor.Tensor); ok && result != nil {
-			limit.CheckMemory(c.Context, "the result", bytesIn(result))
-		}
 		f.values[register], c.Outputs[i] = c.Outputs[i], nil
 	}
-}
-
-func bytesIn(t *tensor.Tensor) int64 {
-	bytes := int64(len(t.Bytes()))
-	if t.DType() == tensor.String {
-		for _, text := range dense.Values[string](t) {
-			bytes += int64(len(text))
-		}
-	}
-	return bytes
 }
 
 // loop carries its values in the registers of its results.

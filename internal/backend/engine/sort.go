@@ -3,10 +3,12 @@ package engine
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/plan"
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -33,21 +35,21 @@ func (s *sorter) RunTask(c *Call, thread *Thread, row int) {
 	// be wanted are not kept.
 	entries, worst := thread.Scratch[:0], uint64(math.MaxUint64)
 	isFloat := s.operands[0].typ.DType() == tensor.Float32
-	for i, bits := range dense.View[uint32](s.operands[0].in(c))[row*s.length:][:s.length] {
+	for i, key := range dense.View[uint32](s.operands[0].in(c))[row*s.length:][:s.length] {
 		if isFloat {
-			bits ^= uint32(int32(bits)>>31) >> 1
+			key ^= uint32(int32(key)>>31) >> 1
 		}
-		if bits ^= 1 << 31; s.Descending {
-			bits = ^bits
+		if key ^= 1 << 31; s.Descending {
+			key = ^key
 		}
-		if entry := uint64(bits)<<32 | uint64(i); entry <= worst {
+		if entry := uint64(key)<<32 | uint64(i); entry <= worst {
 			if entries = append(entries, entry); len(entries) == 2*s.Wanted+8 {
-				slices.Sort(entries)
+				sortEntries(c, entries)
 				entries, worst = entries[:s.Wanted], entries[s.Wanted-1]
 			}
 		}
 	}
-	slices.Sort(entries)
+	sortEntries(c, entries)
 	for i, operand := range s.operands {
 		size := operand.typ.DType().Size()
 		from, to := operand.in(c)[row*s.length*size:], s.results[i].in(c)[row*s.length*size:]
@@ -55,4 +57,27 @@ func (s *sorter) RunTask(c *Call, thread *Thread, row int) {
 			copy(to[place*size:][:size], from[int(uint32(entry))*size:])
 		}
 	}
+}
+
+// uninterrupted is the most entries that are sorted between two checks for cancellation.
+const uninterrupted = 1 << 16
+
+// sortEntries splits distinct entries at the highest bit in which they differ, until the parts are short.
+func sortEntries(c *Call, entries []uint64) {
+	if len(entries) <= uninterrupted {
+		slices.Sort(entries)
+		return
+	}
+	diag.Must(0, c.Err())
+	var differing uint64
+	for _, entry := range entries {
+		differing |= entry ^ entries[0]
+	}
+	bit, low := bits.Len64(differing)-1, 0
+	for i, entry := range entries {
+		entries[i], entries[low] = entries[low], entry
+		low += int(^entry >> bit & 1)
+	}
+	sortEntries(c, entries[:low])
+	sortEntries(c, entries[low:])
 }

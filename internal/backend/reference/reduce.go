@@ -110,6 +110,7 @@ func sortAlong(c call) []*tensor.Tensor {
 			order[i] = start + i*strides[axis]
 		}
 		slices.SortFunc(order, func(i, j int) int {
+			c.checkCancelled()
 			switch {
 			case before(i, j):
 				return -1

@@ -33,7 +33,7 @@ var (
 		Attrs: ir.Attrs{"output_type": ir.I32}, Infer: func(c *ir.Inference) { c.Set(0, 3) },
 	})
 	DecodeCompressed = pureHost(ir.Def{
-		Name: "DecodeCompressed", Doc: "Decompresses each string from ZLIB or GZIP, to at most 1 GiB in all.", Ports: "bytes: string -> output: string",
+		Name: "DecodeCompressed", Doc: "Decompresses each string from ZLIB or GZIP.", Ports: "bytes: string -> output: string",
 		Attrs: ir.Attrs{"compression_type": ""}, Infer: likeInput,
 	})
 	SerializeTensor = pureHost(ir.Def{Name: "SerializeTensor", Doc: "A tensor as the bytes of a TensorProto.", Ports: "tensor: T -> serialized: string", Infer: scalars})
