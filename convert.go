@@ -6,6 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/convert"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/format/files"
 )
 
 // Conversion describes a file that [Convert] wrote.
@@ -31,10 +32,14 @@ type Conversion struct {
 // the rewrite and the node at fault; see [WithCheckInputs] and [WithoutCheck].
 //
 // The same source gives the same bytes. If Convert fails, a file that was at output stays as it was.
+// An output that is one of the source's own files is refused.
 func Convert(ctx context.Context, source, output string, options ...Option) (_ *Conversion, err error) {
 	defer diag.Catch(&err)
 	chosen := diag.Must(apply(converting, options))
 	ctx = chosen.within(ctx)
+	if err := files.Protect(output, format.Parts(source)...); err != nil {
+		return nil, err
+	}
 	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))
 	defer model.Close()
 	report := diag.Must(convert.File(ctx, model, output, chosen.writing))

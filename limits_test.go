@@ -69,14 +69,14 @@ func TestLimitsRefuseAndCanBeRaised(t *testing.T) {
 	}
 }
 
-func TestAssetsStayInTheModelsFolder(t *testing.T) {
+func TestALoneFileReadsNoOther(t *testing.T) {
 	outer := t.TempDir()
 	folder := filepath.Join(outer, "my modèl")
 	diag.Must(0, os.Mkdir(folder, 0o777))
 	for _, path := range []string{filepath.Join(outer, "words.txt"), filepath.Join(folder, "words.txt")} {
 		diag.Must(0, os.WriteFile(path, []byte("a\nb\n"), 0o666))
 	}
-	for name, opens := range map[string]bool{"words.txt": true, "../words.txt": false, "x/../../words.txt": false, filepath.ToSlash(filepath.Join(outer, "words.txt")): false} {
+	for _, name := range []string{"words.txt", "../words.txt", filepath.ToSlash(filepath.Join(outer, "words.txt"))} {
 		text := fmt.Sprintf(`func.func @main() -> tensor<i64> {
 			%%name = "tf.Const"() {value = dense<%q> : tensor<!tf_type.string>} : () -> tensor<!tf_type.string>
 			%%t = "tf.HashTableV2"() {shared_name = "t", key_dtype = !tf_type.string, value_dtype = i64} : () -> tensor<!tf_type.resource>
@@ -84,7 +84,8 @@ func TestAssetsStayInTheModelsFolder(t *testing.T) {
 			%%r = "tf.LookupTableSizeV2"(%%t) : (tensor<!tf_type.resource>) -> tensor<i64>
 			return %%r : tensor<i64> }`, name)
 		diag.Must(0, os.WriteFile(filepath.Join(folder, "m.mlir"), []byte(text), 0o666))
-		if _, err := load(t, filepath.Join(folder, "m.mlir")).Call(t.Context(), nil); (err == nil) != opens {
+		_, err := load(t, filepath.Join(folder, "m.mlir")).Call(t.Context(), nil)
+		if err == nil || !strings.Contains(err.Error(), "may read no other") {
 			t.Errorf("reading %s gives %v", name, err)
 		}
 	}

@@ -79,3 +79,14 @@ func TestSaveHarmsNothing(t *testing.T) {
 		t.Errorf("saving to an empty folder gives %v", err)
 	}
 }
+
+func TestWeightsCountTowardsTheSizeInAConversionToo(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "model")
+	diag.Must(0, load(t, "examples/digits/model").Save(t.Context(), folder))
+	graph := diag.Must(os.Stat(filepath.Join(folder, "saved_model.pb")))
+	limits := lathe.WithLimits(lathe.Limits{Size: graph.Size()})
+	_, err := lathe.Convert(t.Context(), folder, filepath.Join(t.TempDir(), "m.tflite"), limits, lathe.WithoutCheck())
+	if err == nil || !strings.Contains(err.Error(), "the weights would take") {
+		t.Errorf("got %v", err)
+	}
+}

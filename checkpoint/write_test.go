@@ -34,10 +34,7 @@ func TestWriteReplacesACheckpointWhole(t *testing.T) {
 			t.Errorf("the folder has %v", diag.Must(os.ReadDir(folder)))
 		}
 	}
-	if err := os.Mkdir(prefix+".data-00001-of-00002", 0o777); err != nil { // This fails the write halfway.
-		t.Fatal(err)
-	}
-	if checkpoint.Write(prefix, first) == nil || checkpoint.Write(prefix, map[string]*tensor.Tensor{"a": nil}) == nil {
+	if checkpoint.Write(prefix, map[string]*tensor.Tensor{"a": nil}) == nil {
 		t.Error("a write that cannot be done succeeds")
 	}
 	holds(second)

@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tensorlathe/lathe/internal/npy"
 )
@@ -28,6 +30,7 @@ type npyLayout struct {
 	shape                       Shape
 	itemSize                    int
 	unicode, bigEndian, fortran bool
+	raw                         bool // Whether strings keep the zero bytes at their ends.
 }
 
 // ReadNPY reads one array as numpy.save writes it, in either byte order and in C or Fortran order. Byte
@@ -67,6 +70,8 @@ func layoutOf(header npy.Header) (npyLayout, error) {
 		layout.dtype, layout.itemSize = DType(known), DType(known).Size()
 	case code[0] == 'S' && widthErr == nil:
 		layout.dtype, layout.itemSize = String, int(width)
+	case code[0] == 'V' && widthErr == nil:
+		layout.dtype, layout.itemSize, layout.raw = String, int(width), true
 	case code[0] == 'U' && widthErr == nil:
 		layout.dtype, layout.itemSize, layout.unicode = String, 4*int(width), true
 	case code[0] == 'O':
@@ -99,7 +104,10 @@ func (l npyLayout) decode(data []byte, count int) (*Tensor, error) {
 			}
 			item = []byte(string(runes))
 		}
-		values[i] = string(bytes.TrimRight(item, "\x00"))
+		if !l.raw {
+			item = bytes.TrimRight(item, "\x00")
+		}
+		values[i] = string(item)
 	}
 	return New(values, l.shape...)
 }
@@ -127,31 +135,45 @@ func (l npyLayout) rowMajor(columnMajor []byte, count int) []byte {
 	return data
 }
 
-// WriteNPY writes a tensor for numpy.load. Strings become byte strings, whose zero bytes at the end
-// NumPy does not keep.
+// WriteNPY writes a tensor for numpy.load. Strings become byte strings. NumPy drops the zero bytes at the end of
+// those, so if a string ends in one, all are written as raw values of one width, which must then be theirs.
 func WriteNPY(w io.Writer, t *Tensor) error {
 	if t == nil || !t.dtype.valid() {
 		return errors.New("there is no tensor to write")
 	}
-	header, data := t.npyElements()
+	if t.dtype == String {
+		return t.writeStrings(w)
+	}
+	header := npy.Header{ByteOrder: "<", Code: npyCodes[t.dtype], Shape: t.shape}
 	if err := header.Write(w); err != nil {
 		return err
 	}
-	_, err := w.Write(data)
+	_, err := w.Write(t.data)
 	return err
 }
 
-func (t *Tensor) npyElements() (header npy.Header, data []byte) {
-	if t.dtype != String {
-		return npy.Header{ByteOrder: "<", Code: npyCodes[t.dtype], Shape: t.shape}, t.data
-	}
+func (t *Tensor) writeStrings(w io.Writer) error {
 	width := 1
 	for _, value := range t.strings {
 		width = max(width, len(value))
 	}
-	data = make([]byte, width*t.count)
-	for i, value := range t.strings {
-		copy(data[i*width:], value)
+	header := npy.Header{ByteOrder: "|", Code: "S" + strconv.Itoa(width), Shape: t.shape}
+	endsInZero := func(value string) bool { return strings.HasSuffix(value, "\x00") }
+	if i := slices.IndexFunc(t.strings, endsInZero); i >= 0 {
+		header.Code = "V" + strconv.Itoa(width)
+		isRagged := slices.ContainsFunc(t.strings, func(value string) bool { return len(value) != width })
+		if isRagged || header.Code == npyCodes[BFloat16] {
+			return fmt.Errorf("string %d ends in a zero byte, which NumPy's format cannot hold here: "+
+				"print the strings, or have the model encode them with tf.io.encode_base64", i)
+		}
 	}
-	return npy.Header{ByteOrder: "|", Code: "S" + strconv.Itoa(width), Shape: t.shape}, data
+	if err := header.Write(w); err != nil {
+		return err
+	}
+	buffered, padding := bufio.NewWriter(w), make([]byte, width)
+	for _, value := range t.strings {
+		_, _ = buffered.WriteString(value) // Flush reports the first error.
+		_, _ = buffered.Write(padding[len(value):])
+	}
+	return buffered.Flush()
 }

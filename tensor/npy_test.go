@@ -66,3 +66,24 @@ func TestBadNPY(t *testing.T) {
 		}
 	}
 }
+
+func TestStringsKeepTheirLastZeroBytesOrAreRefused(t *testing.T) {
+	for _, c := range []struct {
+		values []string
+		held   bool
+	}{
+		{[]string{"ab\x00"}, true},
+		{[]string{"\x00\x00\x00", "abc"}, true},
+		{[]string{"a\x00b", ""}, true},
+		{[]string{"ab\x00", "a"}, false},
+		{[]string{"a\x00"}, false}, // Two raw bytes are a bfloat16.
+	} {
+		var file bytes.Buffer
+		written, _ := tensor.New(c.values, len(c.values))
+		err := tensor.WriteNPY(&file, written)
+		read, _ := tensor.ReadNPY(&file)
+		if c.held != (err == nil) || c.held && !written.Equal(read) {
+			t.Errorf("%q gives %v, %v", c.values, read, err)
+		}
+	}
+}

@@ -7,13 +7,31 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tensorlathe/lathe/internal/npy"
 )
 
-// ReadNPZ reads the named arrays that numpy.savez or numpy.savez_compressed wrote.
+// maxInflated is the default of a model's limit on memory.
+const maxInflated = 8 << 30
+
+// ReadNPZ reads the named arrays that numpy.savez or numpy.savez_compressed wrote. It refuses an archive that
+// inflates to more than 8 GiB.
 func ReadNPZ(r io.ReaderAt, size int64) (map[string]*Tensor, error) {
+	return ReadNPZUpTo(r, size, max(maxInflated, size))
+}
+
+// ReadNPZUpTo is [ReadNPZ] with a limit on the bytes of all the arrays. It inflates none if they are past it.
+func ReadNPZUpTo(r io.ReaderAt, size, limit int64) (map[string]*Tensor, error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil {
 		return nil, fmt.Errorf("not a whole .npz archive, as numpy.savez writes: %w", err)
+	}
+	var inflated float64 // A member that holds more than it states fails when it is read.
+	for _, member := range archive.File {
+		inflated += max(float64(member.UncompressedSize64)-npy.UsualHeader, 0)
+	}
+	if inflated > float64(limit) {
+		return nil, fmt.Errorf("%w: its arrays take %.0f bytes, more than the limit of %d", npy.ErrTooLarge, inflated, limit)
 	}
 	arrays := make(map[string]*Tensor, len(archive.File))
 	for _, member := range archive.File {

@@ -34,9 +34,10 @@ func benchCommand() *cobra.Command {
 			}
 			defer model.Close()
 			opening, signature := time.Since(started), diag.Must(model.Signature(""))
-			inputs := flags.inputs.read(readerOf(signature))
+			reader := readerOf(command.Context(), signature)
+			inputs := flags.inputs.read(reader)
 			if !flags.inputs.given() {
-				inputs = invent(command, readerOf(signature)())
+				inputs = invent(command, reader())
 			}
 			call := func(ctx context.Context) error {
 				model.Reset() // A decoder would run past the end of its cache.

@@ -32,6 +32,8 @@ The output is run beside the source, and is written only if their results agree.
   lathe convert saved_model --quantize int8 --calibration samples.npz -o model.tflite`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
+			read := slices.Concat(inputs.paths(), targets, []string{quantizing.calibration})
+			sources{models: []string{path}, inputs: read}.protect(output)
 			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
 			reader := readerAt(command.Context(), path, flags.Options)
 			defer quantizing.open(&inputs, reader)()

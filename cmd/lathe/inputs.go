@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) add(command *cobra.Command, purpose string) {
-	fileFlag(command, "inputs", "", purpose+": a `FILE` of .npz, .npy or JSON, an image, or a folder of those", &f.all, "npz", "npy", "json", "jpg", "jpeg", "png")
+	fileFlag(command, "inputs", "", purpose+": a `FILE` of .npz, .npy or JSON, an image, or a folder of those", &f.all, "npz", "npy", "json", "jpg", "jpeg", "png", "bmp", "webp")
 	f.byName = map[string]string{}
 	command.Flags().Func("input", "one input from a file of its own, as in `NAME=photo.jpg`; repeatable", func(text string) error {
 		name, path, _ := strings.Cut(text, "=")
@@ -41,6 +42,8 @@ func (f *inputFlags) add(command *cobra.Command, purpose string) {
 }
 
 func (f *inputFlags) given() bool { return f.all != "" || len(f.byName) > 0 }
+
+func (f *inputFlags) paths() []string { return append(slices.Collect(maps.Values(f.byName)), f.all) }
 
 // read returns nil if no file was named.
 func (f *inputFlags) read(reader func() arrays.Reader) lathe.Tensors {
@@ -62,9 +65,9 @@ func described(specs []lathe.Spec) (inputs []arrays.Input) {
 	return inputs
 }
 
-func readerOf(signature *lathe.Signature) func() arrays.Reader {
+func readerOf(ctx context.Context, signature *lathe.Signature) func() arrays.Reader {
 	return func() arrays.Reader {
-		return arrays.Reader{Key: signature.Key(), Inputs: described(signature.Inputs())}
+		return arrays.Reader{Context: ctx, Key: signature.Key(), Inputs: described(signature.Inputs())}
 	}
 }
 
@@ -73,6 +76,7 @@ func readerAt(ctx context.Context, path string, options format.Options) func() a
 	return func() (reader arrays.Reader) {
 		model := diag.Must(format.OpenPath(ctx, path, options))
 		defer model.Close()
+		reader.Context = ctx
 		reader.Key, _ = format.ChooseKey(model.Keys(), "") // With no default, a request cannot name a signature.
 		for _, signature := range saved.Signatures(model.Module) {
 			for _, input := range arrays.InputsOf(signature) {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
-	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
@@ -14,6 +14,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir/syntax"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
 
@@ -46,7 +47,7 @@ func optCommand() *cobra.Command {
 				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
 			}
 			env := pipeline.NewEnv(command.Context())
-			env.VerifyEach, env.Files = len(warnings) == 0, os.DirFS(filepath.Dir(path))
+			env.VerifyEach = len(warnings) == 0
 			log := pipeline.Log{Text: command.ErrOrStderr(), Modules: printAll, Times: timed}
 			if err := log.Run(env, module, diag.Must(pipeline.Named(names...))...); err != nil {
 				return err
@@ -63,10 +64,19 @@ func optCommand() *cobra.Command {
 }
 
 func readText(command *cobra.Command, path string) ([]byte, error) {
-	if path == "-" {
-		return io.ReadAll(command.InOrStdin())
+	in := command.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
 	}
-	return os.ReadFile(path)
+	most := min(limit.Of(command.Context()).Size, math.MaxInt64-1)
+	text, err := io.ReadAll(io.LimitReader(in, most+1))
+	limit.CheckSize(command.Context(), "the start of "+path, int64(len(text)))
+	return text, err
 }
 
 func listPasses(out io.Writer) error {

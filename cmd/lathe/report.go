@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,8 @@ func reportCommand() *cobra.Command {
   lathe report int8.tflite --reference saved_model --inputs images.npz -o int8.html`,
 		Args: oneModel,
 		RunE: action(func(command *cobra.Command, path string) error {
+			read := slices.Concat(inputs.paths(), options.Targets, []string{quantizing.calibration})
+			sources{models: []string{path, reference}, inputs: read}.protect(output)
 			ctx, bar := command.Context(), newProgress()
 			defer bar.clear()
 			model := diag.Must(format.OpenPath(ctx, path, flags.Options))

@@ -38,13 +38,14 @@ func runCommand() *cobra.Command {
 			return oneModel(command, args)
 		},
 		RunE: action(func(command *cobra.Command, path string) error {
+			sources{models: []string{path}, inputs: append(flags.inputs.paths(), labelFile)}.protect(output)
 			model, err := flags.load(command.Context(), path)
 			if err != nil {
 				return err
 			}
 			defer model.Close()
 			signature := diag.Must(model.Signature(""))
-			inputs := flags.inputs.read(readerOf(signature))
+			inputs := flags.inputs.read(readerOf(command.Context(), signature))
 			var labels []string
 			if labelFile != "" {
 				labels, top = diag.Must(arrays.ReadLabels(labelFile)), cmp.Or(top, defaultTop)

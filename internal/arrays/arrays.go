@@ -4,13 +4,17 @@ package arrays
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/npy"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -35,9 +39,11 @@ func InputsOf(s saved.Signature) []Input {
 
 // Reader reads files for one signature.
 type Reader struct {
-	Key    string
-	Inputs []Input
-	Pixels *Pixels // Nil if the user has not said how to scale images.
+	// Context carries the limits on what is read. If it is nil, they are the defaults.
+	Context context.Context
+	Key     string
+	Inputs  []Input
+	Pixels  *Pixels // Nil if the user has not said how to scale images.
 }
 
 // The keys of an array that came with no name: alone, and in an archive.
@@ -90,10 +96,20 @@ func (r Reader) path(path string) Named {
 
 func (r Reader) file(path string) Named {
 	return reading(path, func() Named {
-		file := diag.Must(files.Open(files.Disk, path))
+		file := r.open(path)
 		defer file.Close()
 		return r.decode(file, path)
 	})
+}
+
+// open reads a pipe whole, since an archive is read from its end.
+func (r Reader) open(path string) *files.File {
+	file := diag.Must(files.OpenUpTo(files.Disk, path, limit.Of(r.Context).Memory))
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && file.Size() > limit.Of(r.Context).Memory {
+		file.Close()
+		limit.CheckMemory(r.Context, "the start of the stream", file.Size())
+	}
+	return file
 }
 
 // reading names a place in whatever read throws.
@@ -114,18 +130,27 @@ func (r Reader) decode(file *files.File, path string) (named Named) {
 	case files.IsLFSPointer(head):
 		diag.Throw(diag.Errorf("it is a Git LFS pointer, not the file itself").Fix("run git lfs pull"))
 	case starts("PK"):
-		named = diag.Must(tensor.ReadNPZ(file, file.Size()))
+		named = r.archive(file)
 	case starts(npy.Magic):
+		limit.CheckMemory(r.Context, "the array", file.Size()-npy.UsualHeader)
 		named = Named{unnamed: diag.Must(tensor.ReadNPY(whole))}
 	case starts("\x80"):
 		diag.Throw(diag.Errorf("it is a Python pickle").Fix("save the arrays with numpy.savez(path, name=array)"))
-	case starts("\xff\xd8\xff"), starts("\x89PNG"):
+	case isImage(head):
 		input := r.only("an image", "give it as --input NAME="+path)
 		return Named{input.Name: r.image(diag.Must(io.ReadAll(whole)), input)}
 	default:
 		return r.json(files.Text(diag.Must(io.ReadAll(whole))))
 	}
 	return r.fit(named)
+}
+
+func (r Reader) archive(file *files.File) Named {
+	named, err := tensor.ReadNPZUpTo(file, file.Size(), limit.Of(r.Context).Memory)
+	if errors.Is(err, npy.ErrTooLarge) {
+		err = limit.Exceeded("memory", "%w", err)
+	}
+	return diag.Must(named, err)
 }
 
 // fit gives arrays their inputs' names and dtypes.

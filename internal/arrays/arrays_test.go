@@ -99,7 +99,7 @@ func TestOtherFilesAreNamed(t *testing.T) {
 	check(t, pair, npyOf(dense.Vector(1.0)), `the array has no name, but the signature takes ["id" "word"]`)
 	check(t, pair, []byte("\x80\x04\x95"), "numpy.savez(path, name=array)")
 	check(t, pair, nil, "empty")
-	check(t, pair, []byte("1,2,3\n"), "give .npz, .npy, JSON, JPEG or PNG")
+	check(t, pair, []byte("1,2,3\n"), "give .npz, .npy, JSON, JPEG, PNG, BMP or WebP")
 }
 
 func TestJSON(t *testing.T) {

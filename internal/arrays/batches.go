@@ -12,6 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/npy"
 	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/tensor"
@@ -24,7 +25,7 @@ func (r Reader) Batches(path string) (batches iter.Seq2[Named, error], done func
 	if isFolder(path) {
 		return caught(r.finiteFiles(samplesIn(path))), func() {}, nil
 	}
-	file := reading(path, func() *files.File { return diag.Must(files.Open(files.Disk, path)) }) // Only once, since it may be a pipe.
+	file := reading(path, func() *files.File { return r.open(path) }) // Only once, since it may be a pipe.
 	return caught(r.parts(file, path)), func() { _ = file.Close() }, nil
 }
 
@@ -78,7 +79,9 @@ func (r Reader) parts(file *files.File, path string) iter.Seq[Named] {
 		for _, s := range streams {
 			size, parts = size+s.size, max(parts, s.rows)
 		}
-		parts = int(min(float64(parts), 1+size/batchBytes))
+		partSize := float64(min(batchBytes, limit.Of(r.Context).Memory))
+		parts = int(min(float64(parts), 1+size/partSize))
+		limit.CheckMemory(r.Context, "one batch of "+path, int64(min(size/float64(parts), 1<<62)))
 		for part := 1; part <= parts; part++ {
 			place := path
 			if part > 1 {

@@ -1,16 +1,20 @@
 package arrays
 
 import (
+	"cmp"
 	"io/fs"
 	"iter"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -19,22 +23,62 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-var sampleExtensions = []string{".jpg", ".jpeg", ".png", ".npy", ".npz", ".json"}
+var sampleExtensions = []string{".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".npy", ".npz", ".json"}
 
-// samplesIn lists a folder's samples and its subfolders', in order. Hidden files are what systems leave behind.
-func samplesIn(folder string) (paths []string) {
-	err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && err == nil && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "__MACOSX"); {
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case err == nil && !hidden && !entry.IsDir() && slices.Contains(sampleExtensions, strings.ToLower(filepath.Ext(name))):
-			paths = append(paths, filepath.Join(folder, name))
-		}
-		return err
-	})
-	diag.Require(err == nil, "cannot read the folder %s: %w", folder, err)
+// otherImages are refused, since leaving them out would lose samples in silence.
+var otherImages = []string{".gif", ".tif", ".tiff", ".heic", ".heif", ".avif", ".jxl", ".ppm", ".pgm"}
+
+// FilesOf lists the files that a Reader reads for a path. It throws if a folder cannot be listed.
+func FilesOf(path string) []string {
+	if isFolder(path) {
+		return listSamples(path, nil)
+	}
+	return []string{path}
+}
+
+// samplesIn lists a folder's samples and its subfolders', in natural order.
+func samplesIn(folder string) []string {
+	paths := listSamples(folder, nil)
 	diag.Require(len(paths) > 0, "the folder %s has no files that end in %s", folder, strings.Join(sampleExtensions, ", "))
 	return paths
+}
+
+// listSamples follows links, except those back to a folder that is being listed.
+func listSamples(folder string, ancestors []fs.FileInfo) (paths []string) {
+	info := diag.Must(os.Stat(folder))
+	if slices.ContainsFunc(ancestors, func(ancestor fs.FileInfo) bool { return os.SameFile(ancestor, info) }) {
+		return nil
+	}
+	entries, err := os.ReadDir(folder)
+	diag.Require(err == nil, "cannot read the folder %s: %w", folder, err)
+	slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return compareNaturally(a.Name(), b.Name()) })
+	for _, entry := range entries {
+		path, extension := filepath.Join(folder, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
+		switch {
+		case strings.HasPrefix(entry.Name(), ".") || entry.Name() == "__MACOSX": // Systems leave these behind.
+		case isFolder(path):
+			paths = append(paths, listSamples(path, append(ancestors, info))...)
+		case slices.Contains(sampleExtensions, extension):
+			paths = append(paths, path)
+		case slices.Contains(otherImages, extension):
+			diag.Throw(diag.Errorf("%s is an image in a format that lathe does not read", path).
+				Fix("convert it to PNG or JPEG, or move it out of the folder"))
+		}
+	}
+	return paths
+}
+
+var digitsOrOther = regexp.MustCompile(`[0-9]+|[^0-9]`)
+
+// compareNaturally orders names with their runs of digits taken as numbers: 1, 2, 10.
+func compareNaturally(a, b string) int {
+	return slices.CompareFunc(digitsOrOther.FindAllString(a, -1), digitsOrOther.FindAllString(b, -1), func(x, y string) int {
+		if unicode.IsDigit(rune(x[0])) && unicode.IsDigit(rune(y[0])) {
+			x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
+			return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
+		}
+		return strings.Compare(x, y)
+	})
 }
 
 // files reads each file in turn. One holds a sample or a batch of them, and comes as a batch. All must be like
@@ -76,10 +120,12 @@ func alike(a, b *tensor.Tensor, input Input, ragged bool) bool {
 
 // folder stacks the samples of a folder on the first axis.
 func (r Reader) folder(folder string) Named {
-	parts := map[string][]*tensor.Tensor{}
+	parts, bytes := map[string][]*tensor.Tensor{}, map[string]int64{}
 	for _, batch := range r.files(samplesIn(folder), false) {
 		for name, array := range batch {
 			parts[name] = append(parts[name], array)
+			bytes[name] += limit.Held(array)
+			limit.CheckMemory(r.Context, "the samples in "+folder, bytes[name])
 		}
 	}
 	stacked := Named{}

@@ -4,16 +4,21 @@ import (
 	"bytes"
 	"errors"
 	"image"
+	"image/color"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/disintegration/imaging"
+	"golang.org/x/image/draw"
+	_ "golang.org/x/image/webp" // Package imaging registers the other formats.
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -46,6 +51,12 @@ func ParsePixels(text string) (*Pixels, error) {
 }
 
 const maxPixels = 1 << 27
+
+func isImage(head []byte) bool {
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	isWebP := starts("RIFF") && bytes.Contains(head, []byte("WEBP"))
+	return starts("\xff\xd8\xff") || starts("\x89PNG") || starts("BM") || isWebP
+}
 
 // layout is where an input has an image's axes.
 type layout struct {
@@ -93,8 +104,9 @@ func (r Reader) image(data []byte, input Input) *tensor.Tensor {
 	}
 	l := layoutOf(input)
 	config, _, err := image.DecodeConfig(bytes.NewReader(data))
-	diag.Require(err == nil, "the image is damaged: %w", err)
+	diag.Require(err == nil, "the image is damaged, or of a kind that lathe does not read: %w", err)
 	diag.Require(config.Width*config.Height <= maxPixels, "the image has %d×%d pixels, more than the limit of %d", config.Width, config.Height, maxPixels)
+	limit.CheckMemory(r.Context, "the decoded image", 4*int64(config.Width*config.Height))
 	decoded, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(true))
 	diag.Require(err == nil, "the image is damaged: %w", err)
 	if l.height < 0 {
@@ -103,20 +115,48 @@ func (r Reader) image(data []byte, input Input) *tensor.Tensor {
 	if l.width < 0 {
 		l.width = decoded.Bounds().Dx()
 	}
-	return pixels.tensor(imaging.Resize(decoded, l.width, l.height, imaging.Linear), l, input)
+	return pixels.tensor(resized(decoded, l.width, l.height), l, input)
 }
 
-func (p *Pixels) tensor(picture *image.NRGBA, l layout, input Input) *tensor.Tensor {
+// resized returns the red, green, blue and alpha of each pixel, from 0 to 255. Images of 16 bits give fractions.
+func resized(picture image.Image, width, height int) iter.Seq[[4]float64] {
+	model := picture.ColorModel()
+	if model != color.Gray16Model && model != color.RGBA64Model && model != color.NRGBA64Model {
+		return func(yield func([4]float64) bool) {
+			for p := range slices.Chunk(imaging.Resize(picture, width, height, imaging.Linear).Pix, 4) {
+				if !yield([4]float64{float64(p[0]), float64(p[1]), float64(p[2]), float64(p[3])}) {
+					return
+				}
+			}
+		}
+	}
+	if bounds := image.Rect(0, 0, width, height); bounds.Size() != picture.Bounds().Size() {
+		scaled := image.NewRGBA64(bounds)
+		draw.BiLinear.Scale(scaled, bounds, picture, picture.Bounds(), draw.Src, nil)
+		picture = scaled
+	}
+	const scale = math.MaxUint16 / math.MaxUint8
+	return func(yield func([4]float64) bool) {
+		for i := range width * height {
+			p := color.NRGBA64Model.Convert(picture.At(i%width, i/width)).(color.NRGBA64)
+			if !yield([4]float64{float64(p.R) / scale, float64(p.G) / scale, float64(p.B) / scale, float64(p.A) / scale}) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Pixels) tensor(picture iter.Seq[[4]float64], l layout, input Input) *tensor.Tensor {
 	channels := max(l.channels, 1)
 	values := make([]float64, 0, l.height*l.width*channels)
-	for pixel := range slices.Chunk(picture.Pix, 4) {
+	for pixel := range picture {
 		for channel := range channels {
 			if p.blueFirst && channels > 1 && channel < 3 {
 				channel = 2 - channel
 			}
-			level := float64(pixel[channel])
+			level := pixel[channel]
 			if channels == 1 {
-				level = (299*float64(pixel[0]) + 587*float64(pixel[1]) + 114*float64(pixel[2])) / 1000
+				level = (299*pixel[0] + 587*pixel[1] + 114*pixel[2]) / 1000
 			}
 			black, white := p.black[channel%3], p.white[channel%3]
 			values = append(values, stored(black+(white-black)*level/255, input))

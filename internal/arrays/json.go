@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -26,7 +27,7 @@ const wordKey = "\x7ffloat"
 // "inputs" alone.
 func (r Reader) json(text []byte) Named {
 	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		diag.Throw(diag.Errorf("it starts with %q", text[:min(len(text), 16)]).Fix("give .npz, .npy, JSON, JPEG or PNG"))
+		diag.Throw(diag.Errorf("it starts with %q", text[:min(len(text), 16)]).Fix("give .npz, .npy, JSON, JPEG, PNG, BMP or WebP"))
 	}
 	request := parseJSON(text)
 	if fields, ok := request.(map[string]any); ok && !slices.ContainsFunc(r.names(), func(name string) bool { return r.isBare(fields, name) }) {
@@ -170,10 +171,13 @@ func integer(item any) (int64, error) {
 	return value, err
 }
 
+// toStandardAlphabet lets base64 be web-safe, as tf.io.encode_base64 writes it.
+var toStandardAlphabet = strings.NewReplacer("-", "+", "_", "/")
+
 func text(item any) (string, error) {
 	if fields, ok := item.(map[string]any); ok {
 		if encoded, ok := fields["b64"].(string); ok {
-			decoded, err := base64.StdEncoding.DecodeString(encoded)
+			decoded, err := base64.RawStdEncoding.DecodeString(toStandardAlphabet.Replace(strings.TrimRight(encoded, "=\r\n")))
 			return string(decoded), err
 		}
 	}

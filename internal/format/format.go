@@ -52,7 +52,7 @@ func Open(ctx context.Context, fsys fs.FS, name string, options Options) (m *Mod
 	defer diag.Catch(&err)
 	file := diag.Must(locate(fsys, name))
 	m = diag.Must(read(ctx, fsys, file, options))
-	if err := cmp.Or(m.narrow(options), limit.Check(ctx, m.Module)); err != nil {
+	if err := cmp.Or(m.narrow(options), limit.Check(ctx, m.Module), m.checkWeights(ctx)); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil

@@ -21,7 +21,7 @@ type Model struct {
 	Module ir.Module
 	// Refused says, by key, why a signature could not be read and is not in the module.
 	Refused map[string]error
-	// Files is the model's folder. The paths of assets, such as "assets/words.txt", start there.
+	// Files holds a SavedModel's assets, under names such as "assets/words.txt". A lone file has none, and nil.
 	Files fs.FS
 	// AddGradients and Origin are a SavedModel's; see savedmodel.Model.
 	AddGradients func(context.Context, ir.Module) error
@@ -46,11 +46,8 @@ func (m *Model) Detach(ctx context.Context) (err error) {
 	if m.weights == nil {
 		return nil
 	}
-	var bytes float64
 	for op := range m.Module.Walk() {
 		if value, ok := op.Attrs["value"].(*ir.Constant); ok && value.Splat() == nil {
-			bytes += limit.Bytes(value.Type())
-			limit.CheckSize(ctx, "the weights", int64(bytes))
 			contents, err := value.Tensor()
 			if err != nil {
 				return err
@@ -61,6 +58,21 @@ func (m *Model) Detach(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	return nil
+}
+
+// checkWeights refuses a model whose weights are past the limit, without reading them.
+func (m *Model) checkWeights(ctx context.Context) (err error) {
+	defer diag.Catch(&err)
+	var bytes float64
+	counted := map[*ir.Constant]bool{}
+	for op := range m.Module.Walk() {
+		if value, ok := op.Attrs["value"].(*ir.Constant); ok && !counted[value] && value.Splat() == nil {
+			counted[value] = true
+			bytes += limit.Bytes(value.Type())
+		}
+	}
+	limit.CheckSize(ctx, "the weights", int64(min(bytes, 1<<62)))
 	return nil
 }
 

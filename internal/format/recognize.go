@@ -1,7 +1,6 @@
 package format
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"io/fs"
@@ -48,13 +47,13 @@ type source struct {
 }
 
 func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model, error) {
-	file, err := files.Open(fsys, name)
+	file, err := files.OpenUpTo(fsys, name, limit.Of(ctx).Size)
 	if err != nil {
 		return nil, diag.Errorf("cannot open the model: %w", err)
 	}
 	defer file.Close()
 	head := diag.Must(io.ReadAll(io.NewSectionReader(file, 0, headSize)))
-	if err := foreign(name, head); err != nil {
+	if err := foreign(name, file, head); err != nil {
 		return nil, err
 	}
 	if file.Size() > maxMessage && !tflite.Is(head) {
@@ -94,31 +93,6 @@ func isText(start []byte) bool {
 
 // isONNX tells apart two formats that both start with a version: a SavedModel's is 1.
 func isONNX(data []byte) bool { return len(data) > 1 && data[0] == 0x08 && data[1] > 1 }
-
-// foreign recognises the files that people most often take for a model.
-func foreign(name string, head []byte) error {
-	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	switch {
-	case len(head) == 0:
-		return diag.Errorf("%s is empty", name).Fix("copy or download it again")
-	case files.IsLFSPointer(head):
-		return diag.Errorf("%s is a Git LFS pointer, not the file itself", name).Fix("run git lfs pull")
-	case starts("\x89HDF"):
-		return kerasModel(name, "an HDF5 file, as Keras saves")
-	case starts("PK\x03\x04") && (bytes.Contains(head, []byte("keras_version")) || path.Ext(name) == ".keras"):
-		return kerasModel(name, "a Keras archive")
-	case starts("\x93NUMPY") || starts("PK\x03\x04") && bytes.Contains(head, []byte(".npy")):
-		return diag.Errorf("%s holds NumPy arrays, not a model", name).Fix("give arrays with --inputs")
-	case starts("PK\x03\x04") || starts("\x1f\x8b"):
-		return diag.Errorf("%s is an archive", name).Fix("unpack it; " + expected)
-	}
-	return nil
-}
-
-func kerasModel(name, what string) error {
-	return diag.Errorf("%s is %s, which describes layers rather than a TensorFlow graph", name, what).
-		Fix(`export it in Python: keras.models.load_model(%q).export("saved_model")`, name)
-}
 
 type unmarshal func([]byte, proto.Message) error
 
@@ -167,11 +141,14 @@ func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*
 		return nil, diag.Errorf("%s holds no graph", s.name).Fix("export the model again")
 	}
 	s.checkOptions(SavedModel)
-	read, err := savedmodel.Read(ctx, &message, s.fsys, path.Dir(s.name), savedmodel.Options{Tags: s.options.Tags, Whole: s.options.Whole})
+	own, folder := diag.Must(files.Confine(s.fsys, s.name)), path.Dir(s.name)
+	options := savedmodel.Options{Tags: s.options.Tags, Whole: s.options.Whole}
+	read, err := savedmodel.Read(ctx, &message, own, folder, options)
 	if err != nil {
 		return nil, err
 	}
 	m := s.model(SavedModel, read.Module)
+	m.Files = files.Assets(own, folder)
 	m.Refused, m.weights, m.AddGradients, m.Origin = read.Refused, read.Weights, read.AddGradients, read.Origin
 	return m, nil
 }
@@ -204,5 +181,5 @@ func (s source) artifact() (*Model, error) {
 }
 
 func (s source) model(kind Kind, module ir.Module) *Model {
-	return &Model{Kind: kind, Module: module, Files: diag.Must(files.Within(s.fsys, path.Dir(s.name)))}
+	return &Model{Kind: kind, Module: module}
 }

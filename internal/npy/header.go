@@ -17,6 +17,12 @@ import (
 // Magic starts every file.
 const Magic = "\x93NUMPY"
 
+// UsualHeader is the length of a header whose shape is not long.
+const UsualHeader = 2 * alignment
+
+// ErrTooLarge is the cause when an archive would inflate past a limit.
+var ErrTooLarge = errors.New("the archive is too large")
+
 const (
 	alignment = 64
 	maxHeader = 1 << 20

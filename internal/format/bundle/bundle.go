@@ -52,7 +52,13 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 	indexName := prefix + ".index"
 	index, err := fs.ReadFile(fsys, indexName)
 	if err != nil {
-		return nil, diag.Errorf("cannot read the checkpoint's index: %w", err)
+		if file, err := files.Open(fsys, prefix); err == nil {
+			defer file.Close()
+			if IsV1(file) {
+				return nil, RefuseV1(prefix)
+			}
+		}
+		return nil, unreadable("index", prefix, err)
 	}
 	if files.IsLFSPointer(index) {
 		return nil, lfsPointer(indexName)
@@ -69,7 +75,7 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 		file, err := files.Open(fsys, name)
 		if err != nil {
 			r.Close()
-			return nil, diag.Errorf("cannot read the checkpoint's data: %w", err).Fix("copy all of the files that start with %s", prefix)
+			return nil, unreadable("data", prefix, err)
 		}
 		r.shards = append(r.shards, shard{file, name})
 	}
@@ -78,6 +84,14 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+func unreadable(part, prefix string, err error) error {
+	refusal := diag.Errorf("cannot read the checkpoint's %s: %w", part, err)
+	if errors.Is(err, files.ErrOutside) {
+		return refusal.Fix("if you trust the model, put a copy of the file in place of the link")
+	}
+	return refusal.Fix("copy all of the files that start with %s", prefix)
 }
 
 func lfsPointer(name string) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 )
 
@@ -15,15 +16,8 @@ var Disk fs.FS = disk{}
 
 type disk struct{}
 
-func (disk) Open(name string) (fs.File, error) { return os.Open(name) }
-
-// Within returns the files under a folder. No name in it reaches outside.
-func Within(fsys fs.FS, folder string) (fs.FS, error) {
-	if fsys == Disk {
-		return os.DirFS(folder), nil
-	}
-	return fs.Sub(fsys, folder)
-}
+func (disk) Open(name string) (fs.File, error)     { return os.Open(name) }
+func (disk) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 
 // Exists reports whether there is a file or a folder with this name.
 func Exists(fsys fs.FS, name string) bool {
@@ -38,7 +32,11 @@ type File struct {
 }
 
 // Open opens a file. One that cannot be read at an offset, as in a zip archive, is read into memory.
-func Open(fsys fs.FS, name string) (*File, error) {
+func Open(fsys fs.FS, name string) (*File, error) { return OpenUpTo(fsys, name, math.MaxInt64) }
+
+// OpenUpTo is Open for a caller that refuses a file of more than limit bytes. It stops reading a stream,
+// which may have no end, once that is past the limit.
+func OpenUpTo(fsys fs.FS, name string, limit int64) (*File, error) {
 	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
@@ -50,7 +48,7 @@ func Open(fsys fs.FS, name string) (*File, error) {
 	if reader, ok := file.(io.ReaderAt); ok && info.Mode().IsRegular() {
 		return &File{io.NewSectionReader(reader, 0, info.Size()), file}, nil
 	}
-	data, err := io.ReadAll(file)
+	data, err := io.ReadAll(io.LimitReader(file, min(limit, math.MaxInt64-1)+1))
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

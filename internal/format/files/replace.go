@@ -12,35 +12,106 @@ import (
 )
 
 // Replace gives a file on disk the contents that write makes. They go to a new file that takes the
-// name only once it is whole, so a failure leaves what was there before.
+// name only once it is whole and synced, so a failure or a power cut leaves what was there before.
 func Replace(path string, write func(io.Writer) error) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	return ReplaceAll(Content{Path: path, Write: write})
+}
+
+// Content is a file to write.
+type Content struct {
+	Path  string
+	Write func(io.Writer) error
+}
+
+// ReplaceAll is Replace for files that belong together. None takes its name until all are whole.
+func ReplaceAll(contents ...Content) error {
+	var drafts []*draft
+	for _, content := range contents {
+		d, err := newDraft(content.Path)
+		if err != nil {
+			return err
+		}
+		defer d.discard()
+		if err := d.fill(content.Write); err != nil {
+			return aboutTarget(d.target, d.path, err)
+		}
+		drafts = append(drafts, d)
 	}
-	old, err := os.Stat(path)
-	if err == nil && !old.Mode().IsRegular() {
-		return fmt.Errorf("cannot write %s: it is not an ordinary file", path)
-	}
-	draft := filepath.Join(filepath.Dir(path), ".lathe-"+rand.Text())
-	file, name, err := createDraft(draft)
-	if err != nil {
-		return aboutTarget(path, draft, err)
-	}
-	defer os.Remove(draft)
-	defer file.Close()
-	if old != nil {
-		_ = file.Chmod(old.Mode().Perm()) // Some file systems have no modes.
-	}
-	buffered := bufio.NewWriterSize(file, 1<<16)
-	if err := write(buffered); err != nil {
-		return aboutTarget(path, draft, err)
-	}
-	for _, step := range []func() error{buffered.Flush, name, file.Close, func() error { return os.Rename(draft, path) }} {
-		if err := step(); err != nil {
-			return aboutTarget(path, draft, err)
+	for _, d := range drafts {
+		if err := d.commit(); err != nil {
+			return aboutTarget(d.target, d.path, err)
 		}
 	}
+	for _, d := range drafts {
+		syncFolder(filepath.Dir(d.target))
+	}
 	return nil
+}
+
+// draft is a file that will take the place of its target.
+type draft struct {
+	file         *os.File
+	path, target string
+	link         func() error // Gives the file its path, if it was created without one.
+}
+
+func draftBeside(path string) string { return filepath.Join(filepath.Dir(path), ".lathe-"+rand.Text()) }
+
+func newDraft(target string) (*draft, error) {
+	if resolved, err := filepath.EvalSymlinks(target); err == nil {
+		target = resolved
+	}
+	old, err := os.Stat(target)
+	if err == nil && !old.Mode().IsRegular() {
+		return nil, fmt.Errorf("cannot write %s: it is not an ordinary file", target)
+	}
+	d := &draft{path: draftBeside(target), target: target}
+	if d.file, d.link, err = createDraft(d.path); err != nil {
+		return nil, aboutTarget(target, d.path, err)
+	}
+	if old != nil {
+		_ = d.file.Chmod(old.Mode().Perm()) // Some file systems have no modes.
+	}
+	return d, nil
+}
+
+func (d *draft) fill(write func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(d.file, 1<<16)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	return syncFile(d.file)
+}
+
+func (d *draft) commit() error {
+	if err := d.link(); err != nil {
+		return err
+	}
+	if err := d.file.Close(); err != nil {
+		return err
+	}
+	return os.Rename(d.path, d.target)
+}
+
+// discard removes what is left of a draft, which is nothing once it is committed.
+func (d *draft) discard() {
+	_ = d.file.Close()
+	_ = os.Remove(d.path)
+}
+
+// syncFile is a variable so that tests can see when it is called.
+var syncFile = (*os.File).Sync
+
+// syncFolder makes a folder's names durable. Windows and some file systems cannot, and the rename has
+// happened by then, so a failure is not reported.
+func syncFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_ = syncFile(folder)
+		_ = folder.Close()
+	}
 }
 
 func createNamed(path string) (file *os.File, name func() error, err error) {
