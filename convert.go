@@ -17,7 +17,7 @@ type Conversion struct {
 	Warnings []error
 	// Quality holds the error of each output, if the model was quantized.
 	Quality []Quality
-	// Raised counts the ops that [WithMinSQNR] left in higher precision.
+	// Raised counts the ops left in higher precision to keep the results right, or to reach [WithMinSQNR].
 	Raised int
 	// Fits describes each signature, under [WithMemoryBudget] or [WithTargets].
 	Fits []Fit

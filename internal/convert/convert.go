@@ -47,9 +47,9 @@ type Options struct {
 type Report struct {
 	Ops   int // Not counting constants.
 	Bytes int64
-	// Warnings says what could not be checked, and what quantizing spoils.
+	// Warnings says what could not be checked, and what could not be quantized.
 	Warnings []error
-	// Qualities holds the error of each output of a quantized model. Raised counts the ops that a least SQNR
+	// Qualities holds the error of each output of a quantized model. Raised counts the ops that had to be
 	// left in higher precision.
 	Qualities []quant.Quality
 	Raised    int
@@ -62,8 +62,23 @@ type Report struct {
 // format. If it fails, any file that was there stays.
 func File(ctx context.Context, model *format.Model, path string, options Options) (report Report, err error) {
 	defer diag.Catch(&err)
-	j := diag.Must(newJob(model, path, options))
-	return j.run(ctx, path)
+	err = withRepair(model, path, options, func(j *job) (err error) {
+		report, err = j.run(ctx, path)
+		return err
+	})
+	return report, err
+}
+
+// withRepair does a job, and does it again with a repair if quantizing ruins an output. Few models need that,
+// and the others are spared a run over all their samples.
+func withRepair(model *format.Model, path string, options Options, do func(*job) error) error {
+	err := do(diag.Must(newJob(model, path, options)))
+	if errors.Is(err, quant.ErrRuined) {
+		j := diag.Must(newJob(model, path, options))
+		j.repair = true
+		err = do(j)
+	}
+	return err
 }
 
 func (j *job) run(ctx context.Context, path string) (report Report, err error) {
@@ -109,10 +124,14 @@ func (j *job) run(ctx context.Context, path string) (report Report, err error) {
 // Builtins returns the module that File would write to a .tflite file, without checking it.
 func Builtins(ctx context.Context, model *format.Model, options Options) (m ir.Module, report Report, err error) {
 	defer diag.Catch(&err)
-	m, measure, err := diag.Must(newJob(model, ".tflite", options)).build(ctx, nil, &report)
-	if err == nil && measure != nil {
-		err = measure(m)
-	}
+	err = withRepair(model, ".tflite", options, func(j *job) (err error) {
+		var measure judge
+		report = Report{}
+		if m, measure, err = j.build(ctx, nil, &report); err == nil && measure != nil {
+			err = measure(m)
+		}
+		return err
+	})
 	return m, report, err
 }
 
@@ -165,7 +184,8 @@ func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (
 			return m, nil, err
 		}
 	}
-	result, err := quant.Module(quant.Job{Context: env.Context, Files: j.model.Files, Inputs: j.Inputs, Progress: j.progress}, m, j.Quantize)
+	work := quant.Job{Context: env.Context, Files: j.model.Files, Inputs: j.Inputs, Progress: j.progress, Repair: j.repair}
+	result, err := quant.Module(work, m, j.Quantize)
 	if err != nil {
 		return m, nil, err
 	}
@@ -214,6 +234,7 @@ type job struct {
 	target   target
 	disabled []*ir.Pass
 	targets  []*placement.Target
+	repair   bool // See quant.Job.
 }
 
 func newJob(model *format.Model, path string, options Options) (*job, error) {

@@ -77,7 +77,7 @@ func (t target) quantizing(mode quant.Mode) (target, error) {
 		if err := needPinnedShapes(saved.Signatures(m)[0], "StableHLO"); err != nil && pinned {
 			return err
 		}
-		if mode == quant.Int8 && !tftfl.HasBuiltins(m) {
+		if (mode == quant.Int8 || mode == quant.Dynamic) && !tftfl.HasBuiltins(m) {
 			if err := env.Run(m, pipeline.RecoverRanges...); err != nil {
 				return err
 			}

@@ -27,13 +27,23 @@ type source struct {
 	noise float64
 }
 
-// meetBudget returns a plan that reaches the least SQNR, if any does, and the number of ops that it raises.
-func (s *study) meetBudget(first plan) (p plan, raised int) {
+// meetBudget returns a plan that reaches the least SQNR, if any does.
+func (s *study) meetBudget(first plan) plan {
 	meets := func(p plan) bool { return s.trial(s.emitter(p).module(), math.MaxInt) >= *s.MinSQNR }
 	if meets(first) {
-		return first, 0
+		return first
 	}
-	sources := ordered(s.sourcesOfNoise(first), first)
+	sources := s.sourcesOfNoise(first, s.calibratedSuites(), func(q Quality) float64 {
+		if !q.Float || q.gap.Signal == 0 {
+			return 0
+		}
+		return q.gap.Noise / q.gap.Signal
+	})
+	return s.fewestRemoved(first, ordered(sources, first), "meeting the budget", meets)
+}
+
+// fewestRemoved removes the first sources from a plan, as few as meet a goal, or else all.
+func (s *study) fewestRemoved(first plan, sources []source, stage string, meets func(plan) bool) plan {
 	after := func(count int) plan {
 		p := plan{maps.Clone(first.forms), first.whole}
 		for _, source := range sources[:count] {
@@ -42,17 +52,22 @@ func (s *study) meetBudget(first plan) (p plan, raised int) {
 		return p
 	}
 	done, total := int64(0), int64(math.Log2(float64(len(sources))))+1
-	p = after(1 + sort.Search(len(sources)-1, func(i int) bool {
-		s.Progress("meeting the budget", done, total)
+	return after(1 + sort.Search(len(sources)-1, func(i int) bool {
+		s.Progress(stage, done, total)
 		done++
 		return meets(after(i + 1))
 	}))
-	for op, f := range p.forms {
-		if f != first.forms[op] && (first.forms[op] == asInteger || s.hasWeightsAs(first.forms[op], op)) {
+}
+
+// countRaised returns the number of ops that a plan has in higher precision than the first, or than was asked.
+func (s *study) countRaised(first, p plan) (raised int) {
+	for op, asked := range s.askedPlan().forms {
+		asked = max(asked, first.forms[op])
+		if p.forms[op] < asked && (asked == asInteger || s.hasWeightsAs(asked, op)) {
 			raised++
 		}
 	}
-	return p, raised
+	return raised
 }
 
 func (n source) remove(p plan) {
@@ -112,15 +127,16 @@ const (
 	nibbleNoise = 300
 )
 
-func (s *study) sourcesOfNoise(p plan) (sources []source) {
-	for _, own := range s.suites {
-		if !own.calibrated {
+// sourcesOfNoise weighs each source by the sum of the harm that it does to the outputs of some suites.
+func (s *study) sourcesOfNoise(p plan, suites []*suite, harm func(Quality) float64) (sources []source) {
+	for _, own := range suites {
+		if own.count == 0 {
 			continue
 		}
 		w := &switched{emitter: s.emitter(p)}
 		w.signature = probe.SignatureOf(w.copied, own.Key)
 		w.addSwitches(probe.SignatureOf(s.m, own.Key).Func.Body())
-		w.measure(own)
+		w.measure(own, harm)
 		sources = append(sources, w.sources...)
 	}
 	for _, n := range sources {
@@ -209,14 +225,18 @@ func (w *switched) switchWeights(op *ir.Op) {
 	w.withWeightsAs(f, op, noisy)
 }
 
-func (w *switched) measure(own *suite) {
+func (w *switched) measure(own *suite, harm func(Quality) float64) {
 	model := diag.Must(probe.Load(w.Context, w.copied, w.Files))
 	defer model.Close()
 	numbers, inputs := 1, probe.Tensors{}
 	for _, output := range own.kept[0] {
 		numbers += output.Len()
 	}
-	calls := slices.Collect(w.calls(own, min(2+outputsToProbe/numbers, samplesToChoose)))
+	count := min(2+outputsToProbe/numbers, samplesToChoose)
+	if w.Repair && numbers < mostChannels {
+		count = max(count, fewestNumbers) // Each channel must show its variance.
+	}
+	calls := slices.Collect(w.calls(own, count))
 	for i := range w.sources {
 		inputs[switchName(i)] = tensor.Scalar(false)
 	}
@@ -228,9 +248,7 @@ func (w *switched) measure(own *suite) {
 			j.add(w.Context, call, inputs)
 		}
 		for _, q := range j.qualities {
-			if q.Float && q.gap.Signal > 0 {
-				w.sources[i].noise += q.gap.Noise / q.gap.Signal
-			}
+			w.sources[i].noise += harm(q)
 		}
 		inputs[switchName(i)] = tensor.Scalar(false)
 	}

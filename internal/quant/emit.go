@@ -190,6 +190,13 @@ func (e *emitter) eachPort(change func(s saved.Signature)) {
 }
 
 func (e *emitter) portType(name string, v *ir.Value) *ir.Type {
+	if cause := e.guard.unroundable[v]; cause != "" {
+		diag.Throw(diag.Errorf("%q cannot be %s, since %s", name, e.IOType, cause).Fix("leave out --io-type"))
+	}
+	if v.Rank() > tfl.DelegateRank {
+		const text = "%q cannot be %s, since XNNPACK fails on quantized tensors of more than %d axes"
+		diag.Throw(diag.Errorf(text, name, e.IOType, tfl.DelegateRank).Fix("leave out --io-type"))
+	}
 	g := e.gridOf(v)
 	if v.Constant() != nil {
 		extent := e.extent(v)

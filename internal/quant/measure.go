@@ -18,9 +18,10 @@ type Quality struct {
 	// Calibrated says that it was measured on the calibration data.
 	Calibrated bool
 	// Float says whether the output has an SQNR. If not, Equal is the share of its elements that are the same.
-	Float bool
-	Equal float64
-	gap   probe.Gap
+	Float    bool
+	Equal    float64
+	gap      probe.Gap
+	channels *channels
 }
 
 // SQNR returns the ratio of signal to noise in decibels.
@@ -28,6 +29,7 @@ func (q Quality) SQNR() float64 { return q.gap.SQNR() }
 
 // add counts a result of another shape, or one that is not finite, as all noise.
 func (q *Quality) add(got, want *tensor.Tensor, calls int) {
+	q.channels.add(got, want)
 	gap := probe.MeasureFinite(got, want)
 	if !isFinite(gap.Noise) {
 		gap.Signal = probe.Measure(want, want).Signal
@@ -49,9 +51,14 @@ func worst(qualities []Quality) float64 {
 
 // trial returns the least SQNR of a module on the first calls of the calibration data.
 func (q *quantizer) trial(m ir.Module, calls int) float64 {
-	calibrated := slices.DeleteFunc(slices.Clone(q.suites), func(s *suite) bool { return !s.calibrated })
-	return worst(q.measure(m, calibrated, calls, func(string, int64, int64) {}))
+	return worst(q.measure(m, q.calibratedSuites(), calls, noProgress))
 }
+
+func (q *quantizer) calibratedSuites() []*suite {
+	return slices.DeleteFunc(slices.Clone(q.suites), func(s *suite) bool { return !s.calibrated })
+}
+
+func noProgress(string, int64, int64) {}
 
 // measure runs a module on the first calls of each suite.
 func (q *quantizer) measure(m ir.Module, suites []*suite, calls int, progress func(stage string, done, total int64)) (qualities []Quality) {
@@ -86,7 +93,8 @@ func newJudge(model probe.Model, m ir.Module, s *suite) *judge {
 	model.Reset()
 	j := &judge{model: model, signature: probe.SignatureOf(m, s.Key)}
 	for _, name := range j.signature.Outputs {
-		j.qualities = append(j.qualities, Quality{Signature: s.Key, Output: name, Calibrated: s.calibrated})
+		sums := &channels{role: s.roles[slices.Index(s.Outputs, name)]}
+		j.qualities = append(j.qualities, Quality{Signature: s.Key, Output: name, Calibrated: s.calibrated, channels: sums})
 	}
 	return j
 }

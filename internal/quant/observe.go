@@ -27,6 +27,7 @@ type study struct {
 	floors    map[*ir.Op]*float64
 	patches   map[*ir.Op]*patches
 	roundings map[roundingKey]*rounding
+	guard     *guard // Of the first plan.
 }
 
 // watch is told of a tensor's contents in each sample.
@@ -119,7 +120,7 @@ func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
 			watches = append(watches, watch{dataOf(op), s.patches[op].add})
 		}
 	}
-	if s.activations() == nil {
+	if s.activations() == nil || s.trainedOnly {
 		return watches
 	}
 	count(body.Args())

@@ -33,7 +33,8 @@ type plan struct {
 // Below these many elements, weights save less than their scales and their extra op cost.
 const fewestWeights, fewestHalves = 1024, 256
 
-func (s *study) firstPlan() plan {
+// askedPlan gives each op the form that the options ask for, if it has a kernel for that.
+func (s *study) askedPlan() plan {
 	p, kept := plan{forms: map[*ir.Op]form{}}, s.keptFloat()
 	for fn := range s.m.Funcs() {
 		for op := range fn.Body().Walk() {
@@ -47,6 +48,16 @@ func (s *study) firstPlan() plan {
 				p.forms[op] = asHybrid
 			}
 		}
+	}
+	return p
+}
+
+// firstPlan is the asked one, less what is unsafe by rule.
+func (s *study) firstPlan() plan {
+	p := s.askedPlan()
+	s.guard = s.newGuard()
+	for op, ceiling := range s.guard.ceilings {
+		p.forms[op] = min(p.forms[op], ceiling)
 	}
 	if s.Mode == Int4 {
 		s.chooseNibbles(p)

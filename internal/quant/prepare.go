@@ -87,7 +87,7 @@ func floats(b *ir.Builder, values []float32, shape ...int) *ir.Value {
 func asProduct(r *ir.Rewriter, op *ir.Op) bool {
 	x, factor, attrs := op.In(0), op.In(0), tfl.Mul.Attrs
 	switch {
-	case x.Elem() != ir.F32:
+	case x.Elem() != ir.F32 || exceedsDelegateRank(op):
 		return false
 	case op.Is(tfl.Neg):
 		factor = floats(r.Builder, []float32{-1})
@@ -123,6 +123,19 @@ func asDifference(r *ir.Rewriter, op *ir.Op) bool {
 	}
 	difference := r.MakeTyped(tfl.Sub, op.Out(0).Type(), tfl.Sub.Attrs, op.Operands()...)
 	return r.Replace(op, r.MakeTyped(tfl.Mul, op.Out(0).Type(), tfl.Mul.Attrs, difference, difference))
+}
+
+// statesRanges reports whether quantization-aware training left a range of eight bits on an activation.
+func statesRanges(m ir.Module) bool {
+	return m.Contains(func(op *ir.Op) bool {
+		if !op.Is(tfl.Quantize, tfl.FakeQuant) || !isFloat(op.In(0)) || op.In(0).Constant() != nil {
+			return false
+		}
+		if op.Is(tfl.FakeQuant) {
+			return op.Int("num_bits") == 8
+		}
+		return op.Out(0).Type().Quant().Storage.Width() == 8
+	})
 }
 
 // asFakeQuant makes one op of the pair that quantization-aware training leaves, so that one rule serves it.

@@ -4,7 +4,8 @@
 // Calibration streams samples (samples.go) through the float model, and keeps statistics of each tensor
 // (observe.go). A plan gives each op a form. From the two follow the scales of the activations (scales.go)
 // and the rounded weights (round.go), and a copy of the model is then rewritten (emit.go). Plans are
-// compared by running them.
+// compared by running them. Some ops must stay in float by rule (guard.go), and others are raised if the
+// outputs would be ruined (repair.go) or miss a budget (budget.go).
 package quant
 
 import (
@@ -97,12 +98,14 @@ type Job struct {
 	// Inputs, if set, are measured on where there is no calibration data.
 	Inputs   probe.Tensors
 	Progress func(stage string, done, total int64)
+	// Repair has ops raised until no output is ruined. It costs further runs, so it is for a second try.
+	Repair bool
 }
 
 // Result is a quantized model.
 type Result struct {
 	Module ir.Module
-	// Raised counts the ops that MinSQNR left in higher precision.
+	// Raised counts the ops that a rule, MinSQNR or a repair left in higher precision.
 	Raised   int
 	Warnings []error
 	q        *quantizer
@@ -115,6 +118,8 @@ type quantizer struct {
 	suites   []*suite
 	extents  map[string]interval // Of constants, by their identity.
 	warnings []error
+	// trainedOnly gives integers only to the activations whose ranges training left, as the mode Dynamic does.
+	trainedOnly bool
 }
 
 // candidate is one way to quantize a model, with the SQNR of its worst output.
@@ -131,6 +136,9 @@ const samplesToChoose = 32
 func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	defer diag.Catch(&err)
 	q := &quantizer{Job: job, Options: options, extents: map[string]interval{}}
+	if q.Mode == Dynamic && statesRanges(m) {
+		q.Mode, q.trainedOnly = Int8, true
+	}
 	q.source = q.prepared(m)
 	q.suites = q.newSuites()
 	base := q.newStudy(q.source)
@@ -138,11 +146,15 @@ func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	q.inventSamples()
 	best := q.bestCandidate(base)
 	result = &Result{q: q}
+	final := best.plan
 	if q.MinSQNR != nil {
-		best.plan, result.Raised = best.meetBudget(best.plan)
+		final = best.meetBudget(final)
 	}
-	e := best.emitter(best.plan)
-	result.Module = e.module()
+	if q.Repair {
+		final = best.repair(final)
+	}
+	e := best.emitter(final)
+	result.Module, result.Raised = e.module(), best.countRaised(best.plan, final)
 	result.Warnings = slices.Concat(q.warnings, e.warnings())
 	return result, nil
 }
@@ -150,7 +162,7 @@ func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 // bestCandidate keeps each refinement only if it measures better.
 func (q *quantizer) bestCandidate(base *study) candidate {
 	best := candidate{study: base, plan: base.firstPlan()}
-	if q.Mode != Int8 || q.Calibration == nil { // Only eight bits make the noise of activations count.
+	if q.Mode != Int8 || q.Calibration == nil || q.trainedOnly { // Only eight bits make the noise of activations count.
 		return best
 	}
 	const trials = 3
@@ -173,13 +185,16 @@ func (q *quantizer) bestCandidate(base *study) candidate {
 	return best
 }
 
-// Measure returns the quality of each output of a module that was made from the result's.
+// Measure returns the quality of each output of a module that was made from the result's. It fails if one is ruined.
 func (r *Result) Measure(m ir.Module) (qualities []Quality, err error) {
 	defer diag.Catch(&err)
 	qualities = r.q.measure(m, r.q.suites, math.MaxInt, r.q.Progress)
 	calibrated := slices.DeleteFunc(slices.Clone(qualities), func(q Quality) bool { return !q.Calibrated })
 	if least := r.q.MinSQNR; least != nil && worst(calibrated) < *least {
 		return nil, diag.Errorf("an SQNR of %g dB is out of reach: the best found is %.1f dB", *least, worst(calibrated)).Fix("ask for less, or leave out --io-type")
+	}
+	if worst := worstDamage(qualities); worst.ratio > ruinous {
+		return nil, diag.Errorf("%w: %s", ErrRuined, worst.text).Fix("%s", r.q.remedy())
 	}
 	return qualities, nil
 }

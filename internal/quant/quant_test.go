@@ -74,13 +74,22 @@ func silent(t *testing.T) quant.Job {
 	return quant.Job{Context: t.Context(), Progress: func(string, int64, int64) {}}
 }
 
-func tryQuantize(t *testing.T, source ir.Module, options quant.Options) (o outcome, err error) {
+// tryQuantize repairs a ruined model, as a conversion does.
+func tryQuantize(t *testing.T, source ir.Module, options quant.Options) (outcome, error) {
+	job := silent(t)
+	o, err := runJob(t, job, source, options)
+	if job.Repair = errors.Is(err, quant.ErrRuined); job.Repair {
+		return runJob(t, job, source, options)
+	}
+	return o, err
+}
+
+func runJob(t *testing.T, job quant.Job, source ir.Module, options quant.Options) (o outcome, err error) {
 	defer diag.Catch(&err)
-	o.Result = diag.Must(quant.Module(silent(t), builtins(t, source), options))
+	o.Result = diag.Must(quant.Module(job, builtins(t, source), options))
 	var data bytes.Buffer
 	must(0, diag.Must(tflite.Encode(o.Module)).Write(t.Context(), &data, nil))
 	o.data, o.file, o.sqnr = data.Bytes(), must(tflite.Read(data.Bytes())), math.Inf(1)
-	o.reported = diag.Must(o.Measure(o.file))[0].SQNR()
 
 	s, gaps := saved.Signatures(o.file)[0], map[string]probe.Gap{}
 	var given, stored []probe.Call
@@ -101,6 +110,7 @@ func tryQuantize(t *testing.T, source ir.Module, options quant.Options) (o outco
 	for _, gap := range gaps {
 		o.sqnr = min(o.sqnr, gap.SQNR())
 	}
+	o.reported = diag.Must(o.Measure(o.file))[0].SQNR()
 	return o, nil
 }
 
@@ -244,11 +254,12 @@ func ruleProgram(name string) ir.Module {
 }
 
 func TestRules(t *testing.T) {
+	unsound := map[string][]string{"reducing int16x8": {"sum"}, "pools int16x8": {"resize_bilinear"}}
 	for name := range rules {
 		for _, mode := range []quant.Mode{quant.Int8, quant.Int16x8} {
 			t.Run(name+" "+string(mode), func(t *testing.T) {
-				m := ruleProgram(name)
-				if o := quantize(t, m, calibrated(m, mode)); o.sqnr < 30 || o.floatOps() != nil || o.Warnings != nil {
+				m, floats := ruleProgram(name), unsound[name+" "+string(mode)]
+				if o := quantize(t, m, calibrated(m, mode)); o.sqnr < 30 || !slices.Equal(o.floatOps(), floats) || o.Warnings != nil {
 					t.Errorf("got %.1f dB, the float ops %v and the warnings %v", o.sqnr, o.floatOps(), o.Warnings)
 				}
 			})
@@ -316,8 +327,8 @@ func TestErrorsOfASumAverageOut(t *testing.T) {
 		x := g.In(400, 16)
 		return g.Op(tf.Sub, g.Op(tf.Mean, g.Op(tf.AddV2, x, g.Op(tf.Mul, g.Weights(16), 0.002)), []int{0}), g.Op(tf.Mean, x, []int{0}))
 	})
-	if o := quantize(t, m, calibrated(m, quant.Int8)); o.sqnr < 6 {
-		t.Errorf("addends below half a step leave %.1f dB", o.sqnr)
+	if o, err := runJob(t, silent(t), m, calibrated(m, quant.Int8)); o.file.Op == nil || o.sqnr < 6 { // Before any repair.
+		t.Errorf("addends below half a step leave %.1f dB, %v", o.sqnr, err)
 	}
 }
 
@@ -371,42 +382,16 @@ func TestBudget(t *testing.T) {
 	wantWords(t, err, "90 dB is out of reach", "the best found is")
 }
 
-func TestOneScaleForScoresAndPixels(t *testing.T) {
-	m := program(func(g *Graph) *ir.Value {
-		g.Loc = diag.Node("head/scores")
-		scores, boxes := g.Op(tf.Sigmoid, g.In(5, 1)), g.Op(tf.Mul, g.In(5, 4), 320.0)
-		g.Loc = diag.Node("head/joined")
-		return g.Op(tf.ConcatV2, scores, boxes, 1)
-	})
+func TestKeepFloat(t *testing.T) {
+	m := program(network)
 	options := calibrated(m, quant.Int8)
-	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], "head/joined: one scale serves", "head/scores lies in", `--keep-float "head/joined"`)
-	options.KeepFloat = []string{"he*joined"}
-	if o := quantize(t, m, options); o.Warnings != nil || !slices.Equal(o.floatOps(), []string{"concatenation"}) {
-		t.Errorf("got the float ops %v and the warnings %v", o.floatOps(), o.Warnings)
+	options.KeepFloat = []string{"h*ad"}
+	if o := quantize(t, m, options); !slices.Equal(o.floatOps(), []string{"fully_connected"}) {
+		t.Errorf("got the float ops %v", o.floatOps())
 	}
-	options.IOType = "uint8"
-	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], "head/joined: one scale serves", "or leave out --io-type")
 	options.KeepFloat = []string{"tail"}
 	_, err := tryQuantize(t, m, options)
 	wantWords(t, err, `no node's name fits "tail"`)
-}
-
-func TestAJoinInFloatThatItsReadersRound(t *testing.T) {
-	m := program(func(g *Graph) *ir.Value {
-		scores, boxes := g.Op(tf.Sigmoid, g.In(6, 1)), g.Op(tf.Mul, g.In(6, 4), 320.0)
-		g.Loc = diag.Node("joined")
-		joined := g.Op(tf.ConcatV2, scores, boxes, 1)
-		g.Loc = diag.Node("turned")
-		return g.Op(tf.Transpose, joined, []int{1, 0})
-	})
-	options := calibrated(m, quant.Int8)
-	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], `or add --keep-float "joined" --keep-float "turned"`)
-	options.KeepFloat = []string{"joined"}
-	wantWords(t, append(quantize(t, m, options).Warnings, nil)[0], `or add --keep-float "turned"`)
-	options.KeepFloat = []string{"joined", "turned"}
-	if warnings := quantize(t, m, options).Warnings; warnings != nil {
-		t.Errorf("got %v", warnings)
-	}
 }
 
 func TestTrainedRangesNeedNoCalibration(t *testing.T) {
@@ -418,8 +403,10 @@ func TestTrainedRangesNeedNoCalibration(t *testing.T) {
 		return fake(g.Op(tf.Reshape, g.Op(tf.Relu, x), []int{32}), 0, 9, false)
 	})
 	// Against FakeQuant's own rounding, all that is left is the one step below the narrow range.
-	if o := quantize(t, m, quant.Options{Mode: quant.Int8}); o.sqnr < 42 || o.floatOps() != nil || o.Warnings != nil {
-		t.Errorf("got %.1f dB, the float ops %v and the warnings %v", o.sqnr, o.floatOps(), o.Warnings)
+	for _, mode := range []quant.Mode{quant.Int8, quant.Dynamic} {
+		if o := quantize(t, m, quant.Options{Mode: mode}); o.sqnr < 42 || o.floatOps() != nil || o.Warnings != nil {
+			t.Errorf("%s: got %.1f dB, the float ops %v and the warnings %v", mode, o.sqnr, o.floatOps(), o.Warnings)
+		}
 	}
 }
 

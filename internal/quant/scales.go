@@ -45,7 +45,7 @@ func (s *study) scalesFor(p plan) *scales {
 			}
 		}
 	}
-	if len(c.ops) == 0 && len(c.unranged) > 0 && s.Calibration == nil {
+	if len(c.ops) == 0 && len(c.unranged) > 0 && s.Calibration == nil && !s.trainedOnly {
 		diag.Throw(diag.At(c.unranged[0].Loc, "the mode %s needs the range of this node's values, and the model states none for %d bits", s.Mode, s.activations().Width()).
 			Fix("%s, or use --quantize dynamic", giveData))
 	}
@@ -57,6 +57,16 @@ func (s *study) scalesFor(p plan) *scales {
 		}
 	}
 	return c
+}
+
+// warnings names the ops that the mode should have quantized, and could not.
+func (c *scales) warnings() []error {
+	if len(c.unranged) == 0 || c.trainedOnly {
+		return nil
+	}
+	const text = "%d ops stay in float, this one first, since their values have no known finite range"
+	warning := diag.At(c.unranged[0].Loc, text, len(c.unranged))
+	return []error{warning.Fix("give calibration data for every signature, on which all values are finite")}
 }
 
 // varying returns the float tensors among values that are not constants.
@@ -200,6 +210,10 @@ func (c *scales) limitsOf(g *group) [2]float64 {
 	default:
 		limits = all.leastError(c.steps(), c.Mode == Int16x8, whole)
 	}
+	for _, v := range g.values {
+		span := c.guard.spans[v]
+		limits = [2]float64{max(limits[0], -span.low), max(limits[1], span.high)}
+	}
 	return [2]float64{max(-care.clamp(-limits[0]), 0), max(care.clamp(limits[1]), 0)}
 }
 
@@ -209,9 +223,9 @@ func (c *scales) steps() float64 { return float64(int(1)<<c.activations().Width(
 const idleScale = 1.0 / 1024
 
 func (c *scales) gridFor(limits [2]float64) grid {
-	const tiny = 1e-30
+	const tiny, huge = 1e-30, 1e18 // Stock kernels multiply scales in float32, and abort if that overflows.
 	switch width := limits[0] + limits[1]; {
-	case !isFinite(float32(width)):
+	case !(width < huge):
 		return grid{scale: math.NaN()}
 	case width < tiny:
 		return grid{scale: idleScale}

@@ -16,6 +16,7 @@ type suite struct {
 	saved.Signature
 	calibrated bool // Whether the calls come from the calibration data.
 	count      int
+	roles      []role // Of the outputs.
 	inputs     iter.Seq[probe.Tensors]
 	// kept holds the float model's results for the first calls, and room the bytes left for more.
 	kept []probe.Tensors
@@ -34,7 +35,10 @@ func (q *quantizer) newSuites() (suites []*suite) {
 		counts = q.countSamples(signatures)
 	}
 	for i, s := range signatures {
-		suites = append(suites, &suite{Signature: s, calibrated: counts[i] > 0, count: counts[i], inputs: samplesOf(s, q.Calibration), room: keptBytes})
+		suites = append(suites, &suite{
+			Signature: s, calibrated: counts[i] > 0, count: counts[i], roles: q.rolesOf(s),
+			inputs: samplesOf(s, q.Calibration), room: keptBytes,
+		})
 	}
 	return suites
 }
@@ -95,7 +99,7 @@ func (q *quantizer) calls(s *suite, count int) iter.Seq[probe.Call] {
 // inventedCalls is how many calls are made up for a signature that has no data.
 const inventedCalls = 4
 
-// inventSamples gives calls to the suites that have none. They serve only to report the error.
+// inventSamples gives calls to the suites that have none. They serve only to judge the error.
 func (q *quantizer) inventSamples() {
 	if !slices.ContainsFunc(q.suites, func(s *suite) bool { return !s.calibrated }) {
 		return

@@ -72,7 +72,7 @@ func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
 // keepDims drops a reshape that only restores the axes which a dense layer or a reduction took away.
 func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 	before, want := match.Sole(op.In(0), tfl.FullyConnected, tfl.Mean, tfl.Sum, tfl.ReduceMax, tfl.ReduceMin), op.Out(0).Type()
-	if _, spelled := match.Spelled(want); before == nil || !spelled || before.In(0).Rank() < 1 {
+	if _, spelled := match.Spelled(want); before == nil || !spelled || before.In(0).Rank() < 1 || want.Rank() > tfl.DelegateRank {
 		return false
 	}
 	operands, option := slices.Clone(before.Operands()), "keep_dims"

@@ -24,6 +24,14 @@ func lowerRank(b builder, op *ir.Op) []*ir.Value {
 		y = boxInSteps(b, op)
 	case op.Is(tf.BatchMatMulV2):
 		y = oneBatchAxis(b, op)
+	case op.Is(tf.Softmax):
+		y = softmaxOfRows(b, op)
+	case op.Is(tf.Sum, tf.Mean):
+		y = reduceInSteps(b, op)
+	case op.Is(tf.ConcatV2):
+		y = concatOnAxis(b, op)
+	case op.Is(tf.Split):
+		return splitOnAxis(b, op)
 	}
 	only(y != nil)
 	return []*ir.Value{y}
@@ -43,9 +51,59 @@ func onVectors(b builder, op *ir.Op) *ir.Value {
 // onAxis applies change to x as a tensor of rank 3, whose middle axis is x's axis.
 func (b builder) onAxis(x *ir.Value, axis int, change func(*ir.Value) *ir.Value) *ir.Value {
 	sizes := b.dims(x)
-	y := change(b.reshape(x, b.product(sizes[:axis]...), sizes[axis], b.product(sizes[axis+1:]...)))
+	return b.unfolded(change(b.folded(x, sizes, axis)), sizes, axis)
+}
+
+// folded gives x, which has these sizes, one axis before an axis and one after it.
+func (b builder) folded(x *ir.Value, sizes []size, axis int) *ir.Value {
+	return b.reshape(x, b.product(sizes[:axis]...), sizes[axis], b.product(sizes[axis+1:]...))
+}
+
+// unfolded undoes folded, but for the size of the middle axis.
+func (b builder) unfolded(y *ir.Value, sizes []size, axis int) *ir.Value {
+	sizes = slices.Clone(sizes)
 	sizes[axis] = b.dim(y, 1)
 	return b.reshape(y, sizes...)
+}
+
+func concatOnAxis(b builder, op *ir.Op) *ir.Value {
+	axis := ir.Axis(constantInts(op.In(-1))[0], rankOf(op.In(0)))
+	var parts []*ir.Value
+	for _, x := range op.Operands()[:len(op.Operands())-1] {
+		parts = append(parts, b.folded(x, b.dims(x), axis))
+	}
+	return b.unfolded(b.concat(1, parts...), b.dims(op.In(0)), axis)
+}
+
+func splitOnAxis(b builder, op *ir.Op) (parts []*ir.Value) {
+	x := op.In(1)
+	axis, sizes := ir.Axis(constantInts(op.In(0))[0], rankOf(x)), b.dims(x)
+	for _, part := range b.ops(tf.Split, op.Attrs, b.index(1), b.folded(x, sizes, axis)) {
+		parts = append(parts, b.unfolded(part, sizes, axis))
+	}
+	return parts
+}
+
+func softmaxOfRows(b builder, op *ir.Op) *ir.Value {
+	sizes := b.dims(op.In(0))
+	last := len(sizes) - 1
+	rows := b.reshape(op.In(0), b.product(sizes[:last]...), sizes[last])
+	return b.reshape(b.op(tf.Softmax, rows), sizes...)
+}
+
+func reduceInSteps(b builder, op *ir.Op) *ir.Value {
+	x, axes := op.In(0), constantInts(op.In(1))
+	var kept []int
+	for axis := range rankOf(x) {
+		reduced := slices.Contains(axes, axis) || slices.Contains(axes, axis-x.Rank())
+		if reduced {
+			x = b.onAxis(x, axis, func(x *ir.Value) *ir.Value { return b.reduce(op.Def, x, true, 1) })
+		}
+		if !reduced || op.Bool("keep_dims") {
+			kept = append(kept, axis)
+		}
+	}
+	return b.reshape(x, dense.Pick(b.dims(x), kept)...)
 }
 
 // transposeInSteps brings each run of axes to its place by swapping two groups of them.

@@ -74,7 +74,9 @@ func (build recipe) draft(op *ir.Op) (*draft, error) {
 	}()
 	for added := range d.block.Ops() {
 		if builtin := tfl.BuiltinOf(added); builtin != nil && err == nil {
-			_, err = builtin.Version(added)
+			if _, err = builtin.Version(added); err == nil {
+				err = tfl.CheckDelegateRank(added)
+			}
 		}
 	}
 	if err != nil {

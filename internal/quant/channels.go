@@ -1,0 +1,175 @@
+package quant
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// An output's SQNR follows its largest channels. So each channel's noise is also held against that channel's
+// own variance. A file does not say which axis holds the channels, so every axis is taken for it.
+
+// moments holds the sums over some numbers.
+type moments struct{ count, sum, squares float64 }
+
+func (m *moments) add(x float64) {
+	m.count++
+	m.sum += x
+	m.squares += x * x
+}
+
+func (m moments) plus(other moments) moments {
+	return moments{count: m.count + other.count, sum: m.sum + other.sum, squares: m.squares + other.squares}
+}
+
+func (m moments) mean() float64 { return m.sum / max(m.count, 1) }
+
+func (m moments) variance() float64 { return max(m.squares/max(m.count, 1)-m.mean()*m.mean(), 0) }
+
+// channel holds the sums over one index of one axis.
+type channel struct {
+	want, got moments
+	noise     float64
+	active    int // How many of the wanted numbers are not zero.
+}
+
+func (c channel) plus(other channel) channel {
+	return channel{
+		want: c.want.plus(other.want), got: c.got.plus(other.got), noise: c.noise + other.noise, active: c.active + other.active,
+	}
+}
+
+// channels holds the sums of one output, for each axis that keeps its size from call to call.
+type channels struct {
+	role
+	axes [][]channel
+	// notFinite says that a finite number became a NaN or an infinity.
+	notFinite bool
+}
+
+// mostChannels bounds the memory of the sums. A longer axis holds positions.
+const mostChannels = 1 << 16
+
+func (c *channels) add(got, want *tensor.Tensor) {
+	if want.DType() != tensor.Float32 || got.DType() != tensor.Float32 {
+		return
+	}
+	gotShape, wantShape := got.Shape(), want.Shape()
+	sameShapes := sameShape(got, want)
+	if len(gotShape) != len(wantShape) || !sameShapes && !c.selected {
+		return
+	}
+	if c.axes == nil {
+		c.axes = make([][]channel, len(wantShape))
+		for axis, size := range wantShape {
+			if size > 1 && size <= mostChannels && (!c.selected || axis == len(wantShape)-1) {
+				c.axes[axis] = make([]channel, size)
+			}
+		}
+	}
+	gotValues, wantValues := dense.Values[float32](got), dense.Values[float32](want)
+	for i := 0; sameShapes && i < len(wantValues); i++ {
+		c.notFinite = c.notFinite || isFinite(wantValues[i]) && !isFinite(gotValues[i])
+	}
+	for axis, sums := range c.axes {
+		if len(wantShape) != len(c.axes) || wantShape[axis] != len(sums) || gotShape[axis] != len(sums) {
+			c.axes[axis] = nil
+		} else if c.selected {
+			addUnordered(sums, gotValues, wantValues)
+		} else {
+			addAlong(sums, dense.Count(wantShape[axis+1:]), gotValues, wantValues)
+		}
+	}
+}
+
+// addAlong adds numbers of which runs of this length share a channel.
+func addAlong(sums []channel, run int, got, want []float32) {
+	for first := 0; first < len(want) && len(sums) > 0; {
+		for index := range sums {
+			own := &sums[index]
+			for i := first; i < first+run; i++ {
+				if !isFinite(want[i]) || !isFinite(got[i]) {
+					continue
+				}
+				off := float64(got[i]) - float64(want[i])
+				own.want.add(float64(want[i]))
+				own.noise += off * off
+				if want[i] != 0 {
+					own.active++
+				}
+			}
+			first += run
+		}
+	}
+}
+
+// addUnordered adds rows that need not match in order or in number.
+func addUnordered(sums []channel, got, want []float32) {
+	for i := 0; i < len(got) && len(sums) > 0; i++ {
+		if isFinite(got[i]) {
+			sums[i%len(sums)].got.add(float64(got[i]))
+		}
+	}
+	for i := 0; i < len(want) && len(sums) > 0; i++ {
+		if isFinite(want[i]) {
+			sums[i%len(sums)].want.add(float64(want[i]))
+		}
+		if want[i] != 0 {
+			sums[i%len(sums)].active++
+		}
+	}
+}
+
+const (
+	// fewestNumbers show a variance. Neighbouring channels that have fewer are judged together.
+	fewestNumbers = 16
+	// fewestActive numbers that are not zero show that a channel carries a signal.
+	fewestActive = 8
+)
+
+// worst returns the damage of the channel that has most.
+func (c *channels) worst() (worst damage) {
+	for axis, sums := range c.axes {
+		judge := func(index int, noise, signal float64) {
+			if signal = max(signal, c.resolution*c.resolution/ruinous); noise > worst.ratio*signal {
+				const text = "channel %d of axis %d has an error of %.3g, and a signal of only %.3g"
+				worst = damage{ratio: noise / signal, text: fmt.Sprintf(text, index, axis, math.Sqrt(noise), math.Sqrt(signal))}
+			}
+		}
+		var pooled, constants channel
+		lastConstant := 0
+		for index, own := range sums {
+			if pooled = pooled.plus(own); pooled.want.count < fewestNumbers {
+				continue
+			}
+			variance, level := pooled.want.variance(), pooled.want.mean()*pooled.want.mean()
+			switch {
+			case pooled.active < fewestActive:
+			case variance < 1e-10*level: // One constant may lie near zero by chance, so all are judged together.
+				constants, lastConstant = constants.plus(pooled), index
+			case axis < len(c.axes)-1: // A row of an image may be all but flat. A tenth of its mean then serves.
+				judge(index, c.noiseOf(pooled), max(variance, level/100))
+			default:
+				judge(index, c.noiseOf(pooled), variance)
+			}
+			pooled = channel{}
+		}
+		if constants.want.count > 0 {
+			judge(lastConstant, c.noiseOf(constants), constants.want.squares/constants.want.count)
+		}
+	}
+	return worst
+}
+
+// noiseOf returns a channel's mean square error.
+func (c *channels) noiseOf(own channel) float64 {
+	if !c.selected {
+		return own.noise / own.want.count
+	}
+	// Other rows may rightly be chosen, so only the mean and the spread count, and those by half.
+	shift := own.got.mean() - own.want.mean()
+	shrink := math.Sqrt(own.got.variance()) - math.Sqrt(own.want.variance())
+	return (shift*shift + shrink*shrink) / 4
+}
