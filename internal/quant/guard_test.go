@@ -63,12 +63,12 @@ func TestSizesThatCalibrationDidNotSee(t *testing.T) {
 			return g.Op(tf.RealDiv, g.Op(tf.Sum, g.Op(tf.Abs, x), []int{1}), g.Op(tf.Cast, length(g, x), ir.F32))
 		},
 	} {
-		m := program(func(g *Graph) *ir.Value { return g.Op(tf.LeakyRelu, build(g, g.In(1, -1, 4))) })
+		m := program(func(g *Graph) *ir.Value { return g.Op(tf.ReverseV2, build(g, g.In(1, -1, 4)), []int{1}) })
 		o := quantize(t, m, quant.Options{Mode: quant.Int8, Calibration: batches(probe.Tensors{"arg0": randomFloats(1, 32, 10, 4)})})
 		if got, want := bothResults(t, o, m, randomFloats(2, 1, 100, 4)); sqnr(got, want) < 30 {
 			t.Errorf("%s: got %.1f dB on a longer input", name, sqnr(got, want))
 		}
-		if isBounded := name != "sum"; isBounded == slices.Contains(o.floatOps(), "leaky_relu") {
+		if isBounded := name != "sum"; isBounded == slices.Contains(o.floatOps(), "reverse_v2") {
 			t.Errorf("%s: got the float ops %v", name, o.floatOps())
 		}
 	}
