@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
-	"github.com/tensorlathe/lathe/internal/host"
+	"github.com/tensorlathe/lathe/internal/format/vocabulary"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -22,7 +22,8 @@ var EmbedVocabularies = &ir.Pass{
 			return false
 		}
 		dtype := func(attr string) tensor.DType { return ir.AttrOf[*ir.Type](table, attr).DType() }
-		keys, values := host.Vocabulary(op, r.Env.Files, name.Must(), dtype("key_dtype"), dtype("value_dtype"))
+		file := vocabulary.Read(r.Env.Context, op, r.Env.Files, name.Must())
+		keys, values := file.Keys(dtype("key_dtype")), file.Values(dtype("value_dtype"))
 		b.ops(tf.InitializeTableV2, op.In(0), b.constant(keys), b.constant(values))
 		return r.Erase(op)
 	}}},
