@@ -36,7 +36,7 @@ type Conversion struct {
 func Convert(ctx context.Context, source, output string, options ...Option) (_ *Conversion, err error) {
 	defer diag.Catch(&err)
 	chosen := diag.Must(apply(converting, options))
-	ctx = chosen.within(ctx)
+	ctx = chosen.Within(ctx)
 	if err := files.Protect(output, format.Parts(source)...); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/convert"
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/runtime/handle"
 )
 
 // Memory says what a memory budget did.
@@ -57,24 +58,28 @@ func fitsOf(fitted []convert.Fit) (fits []Fit) {
 }
 
 // Memory says what [WithMemoryBudget] has done in the calls so far.
-func (m *Model) Memory() Memory { return Memory(m.running.Fitted()) }
+func (m *Model) Memory() Memory { return Memory(m.running().Fitted()) }
 
 // WithMemoryBudget bounds the bytes of activations that are alive at once, in a call or in a TFLite file.
 // Values are computed again rather than kept. If the budget is out of reach, the call or Convert fails.
 func WithMemoryBudget(bytes int64) Option {
-	return Option{set: func(s *settings) {
+	return deviceOption("WithMemoryBudget", anyJob, func(s *handle.Settings) {
 		diag.Require(bytes > 0, "a memory budget must be at least 1 byte, not %d", bytes)
-		s.writing.MemoryBudget = bytes
-	}}
+		s.Config.MemoryBudget = bytes
+	})
 }
 
 // WithTargets has Convert share a TFLite model's ops among devices, and record that in its metadata. A
 // target is "cpu", "gpu", "npu" or the path of a file that describes one.
 func WithTargets(targets ...string) Option {
-	return Option{"WithTargets", converting, func(s *settings) { s.writing.Targets = append(s.writing.Targets, targets...) }}
+	return newOption("WithTargets", converting, func(s *settings) {
+		s.writing.Targets = append(s.writing.Targets, targets...)
+	})
 }
 
 // WithArenaPlan has Convert write the offsets of activations that TFLite Micro reads from a file's metadata.
 func WithArenaPlan() Option {
-	return Option{"WithArenaPlan", converting, func(s *settings) { s.writing.PlanArena = true }}
+	return newOption("WithArenaPlan", converting, func(s *settings) {
+		s.writing.PlanArena = true
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/handle"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -21,11 +22,15 @@ type Tensors = map[string]*tensor.Tensor
 // Model is a loaded model with the present values of its variables and tables. Any number of goroutines
 // may use it at once.
 type Model struct {
-	running *runtime.Model
+	modelHandle
 	keys    []string
 	refused map[string]error
 	stated  map[string]ends // By key.
 }
+
+type modelHandle = handle.Model
+
+func (m *Model) running() *runtime.Model { return handle.Running(m) }
 
 // Load opens the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
 // versions (the highest is taken), a GraphDef in binary or text, a .tflite file, MLIR text or a StableHLO
@@ -39,7 +44,7 @@ func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
 func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m *Model, err error) {
 	defer diag.Catch(&err)
 	chosen := diag.Must(apply(loading, options))
-	ctx = chosen.within(ctx)
+	ctx = chosen.Within(ctx)
 	source := diag.Must(format.Open(ctx, fsys, name, chosen.reading))
 	if err := source.Detach(ctx); err != nil {
 		return nil, err
@@ -53,10 +58,11 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 	for _, s := range saved.Signatures(source.Module) {
 		stated[s.Key] = ends{arrays.InputsOf(s), arrays.Describe(s.Outputs, s.Func.Body().Returned())}
 	}
-	running := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{
-		Device: chosen.device, Threads: chosen.threads, Files: source.Files, MemoryBudget: chosen.writing.MemoryBudget, AddGradients: source.AddGradients,
-	}))
-	return &Model{running, keys, source.Refused, stated}, nil
+	config := chosen.Config
+	config.Files = source.Files
+	config.AddGradients = source.AddGradients
+	running := diag.Must(runtime.Load(ctx, source.Module, config))
+	return &Model{handle.NewModel(running), keys, source.Refused, stated}, nil
 }
 
 // Call runs the default signature: serving_default, main, or the only one. See [Signature.Call].
@@ -77,7 +83,7 @@ func (m *Model) Signature(key string) (*Signature, error) {
 	if err := m.refused[key]; err != nil {
 		return nil, err
 	}
-	return &Signature{m.running, m.running.Signature(key), m.stated[key]}, nil
+	return &Signature{m.running(), m.running().Signature(key), m.stated[key]}, nil
 }
 
 // Signatures returns the keys of the model's signatures, in order.
@@ -87,17 +93,17 @@ func (m *Model) Signatures() []string { return slices.Clone(m.keys) }
 // cheap: weights, compiled code and threads are shared. Use one for each stream that a stateful model
 // follows, and close it like any model.
 func (m *Model) Fork() (*Model, error) {
-	fork, err := m.running.Fork()
+	fork, err := m.running().Fork()
 	if err != nil {
 		return nil, err
 	}
-	return &Model{fork, m.keys, m.refused, m.stated}, nil
+	return &Model{handle.NewModel(fork), m.keys, m.refused, m.stated}, nil
 }
 
 // Reset gives the variables and tables the values that they had when the model was loaded. Calls in
 // progress count as having come before it.
-func (m *Model) Reset() { m.running.Reset() }
+func (m *Model) Reset() { m.running().Reset() }
 
 // Close releases the model's threads and memory, once its forks are closed too. Calls in progress run to
 // their end, and later ones fail with an error that wraps [fs.ErrClosed].
-func (m *Model) Close() error { return m.running.Close() }
+func (m *Model) Close() error { return m.running().Close() }

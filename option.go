@@ -1,7 +1,6 @@
 package lathe
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/convert"
@@ -9,47 +8,54 @@ import (
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/limit"
 	"github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/handle"
 )
 
 // Option adjusts [Load], [LoadFS] or [Convert]. One that does not apply to the call, or to the model's
 // format, makes the call fail.
 type Option struct {
-	name string
+	optionHandle
 	only job // Zero if it applies to all.
 	set  func(*settings)
+}
+
+type optionHandle = handle.Option
+
+// newOption returns an option that concerns how a model is read or written.
+func newOption(name string, only job, set func(*settings)) Option {
+	return Option{optionHandle: handle.NewOption(name, nil), only: only, set: set}
+}
+
+// deviceOption returns an option that package eager takes too.
+func deviceOption(name string, only job, configure func(*handle.Settings)) Option {
+	return Option{optionHandle: handle.NewOption(name, configure), only: only}
 }
 
 type job string
 
 const (
+	anyJob     job = ""
 	loading    job = "Load"
 	converting job = "Convert"
 )
 
 type settings struct {
+	handle.Settings
 	reading format.Options
-	device  Device
-	threads int
-	limits  *Limits
 	writing convert.Options
-}
-
-// within returns ctx with the chosen limits.
-func (s settings) within(ctx context.Context) context.Context {
-	if s.limits == nil {
-		return ctx
-	}
-	return limit.With(ctx, *s.limits)
 }
 
 func apply(j job, options []Option) (chosen settings, err error) {
 	defer diag.Catch(&err)
 	for _, option := range options {
-		diag.Require(option.only == "" || option.only == j, "the option %s applies to %s, not to %s", option.name, option.only, j)
+		applies := option.only == anyJob || option.only == j
+		diag.Require(applies, "the option %s applies to %s, not to %s", handle.Name(option), option.only, j)
+		handle.Configure(&chosen.Settings, option)
 		if option.set != nil {
 			option.set(&chosen)
 		}
 	}
+	chosen.writing.MemoryBudget = chosen.Config.MemoryBudget
 	return chosen, nil
 }
 
@@ -70,16 +76,18 @@ func Reference() Device { return runtime.Reference }
 
 // WithDevice has Load run the model on this device.
 func WithDevice(device Device) Option {
-	return Option{"WithDevice", loading, func(s *settings) { s.device = device }}
+	return deviceOption("WithDevice", loading, func(s *handle.Settings) {
+		s.Config.Device = device
+	})
 }
 
 // WithThreads has Load give the model this many threads, which its calls and forks share. The default is
 // GOMAXPROCS.
 func WithThreads(count int) Option {
-	return Option{"WithThreads", loading, func(s *settings) {
+	return deviceOption("WithThreads", loading, func(s *handle.Settings) {
 		diag.Require(count >= 1 && count <= maxThreads, "a model can have 1 to %d threads, not %d", maxThreads, count)
-		s.threads = count
-	}}
+		s.Config.Threads = count
+	})
 }
 
 const maxThreads = 1024
@@ -90,73 +98,93 @@ type Limits = limit.Limits
 
 // WithLimits changes the limits past which a model is refused, when it is read and in its calls.
 func WithLimits(limits Limits) Option {
-	return Option{set: func(s *settings) {
+	return deviceOption("WithLimits", anyJob, func(s *handle.Settings) {
 		diag.Require(min(limits.Size, limits.Memory, int64(min(limits.Ops, limits.Rank, limits.Nesting))) >= 0, "a limit cannot be negative: %+v", limits)
-		s.limits = &limits
-	}}
+		s.Limits = &limits
+	})
 }
 
 // WithTags chooses among a SavedModel's graphs. The default is the only one, or the one tagged "serve".
 func WithTags(tags ...string) Option {
-	return Option{set: func(s *settings) { s.reading.Tags = append(s.reading.Tags, tags...) }}
+	return newOption("WithTags", anyJob, func(s *settings) {
+		s.reading.Tags = append(s.reading.Tags, tags...)
+	})
 }
 
 // WithFeeds names the tensors of a GraphDef that are its inputs, as "node" or "node:1". The default is
 // the placeholders that the outputs need.
 func WithFeeds(tensors ...string) Option {
-	return Option{set: func(s *settings) { s.reading.Feeds = append(s.reading.Feeds, tensors...) }}
+	return newOption("WithFeeds", anyJob, func(s *settings) {
+		s.reading.Feeds = append(s.reading.Feeds, tensors...)
+	})
 }
 
 // WithFetches names the tensors of a GraphDef that are its outputs. The default is those that no node reads.
 func WithFetches(tensors ...string) Option {
-	return Option{set: func(s *settings) { s.reading.Fetches = append(s.reading.Fetches, tensors...) }}
+	return newOption("WithFetches", anyJob, func(s *settings) {
+		s.reading.Fetches = append(s.reading.Fetches, tensors...)
+	})
 }
 
 // WithSignatures keeps only these signatures. Variables that only the others write become constants.
 func WithSignatures(keys ...string) Option {
-	return Option{set: func(s *settings) { s.reading.Signatures = append(s.reading.Signatures, keys...) }}
+	return newOption("WithSignatures", anyJob, func(s *settings) {
+		s.reading.Signatures = append(s.reading.Signatures, keys...)
+	})
 }
 
 // WithShape pins the shape of the inputs with this name. A size of -1 stays as the model has it.
 func WithShape(input string, shape ...int) Option {
-	return Option{set: func(s *settings) {
+	return newOption("WithShape", anyJob, func(s *settings) {
 		diag.Require(!slices.ContainsFunc(shape, func(size int) bool { return size < -1 }), "the shape %v of %q has a negative size", shape, input)
 		if s.reading.Shapes == nil {
 			s.reading.Shapes = map[string][]int{}
 		}
 		s.reading.Shapes[input] = shape
-	}}
+	})
 }
 
 // WithDialect has Convert write MLIR text in this dialect: "stablehlo", the default, "tf" or "tfl".
 func WithDialect(name string) Option {
-	return Option{"WithDialect", converting, func(s *settings) { s.writing.To = name }}
+	return newOption("WithDialect", converting, func(s *settings) {
+		s.writing.To = name
+	})
 }
 
 // WithoutPasses has Convert leave out optional rewrites, by the names that "lathe opt --list-passes" shows.
 func WithoutPasses(names ...string) Option {
-	return Option{"WithoutPasses", converting, func(s *settings) { s.writing.DisabledPasses = append(s.writing.DisabledPasses, names...) }}
+	return newOption("WithoutPasses", converting, func(s *settings) {
+		s.writing.DisabledPasses = append(s.writing.DisabledPasses, names...)
+	})
 }
 
 // WithFusedLSTM has Convert write TFLite's one op for an LSTM in place of a loop. It fails if no loop fits.
 func WithFusedLSTM() Option {
-	return Option{"WithFusedLSTM", converting, func(s *settings) { s.writing.FuseLSTM = true }}
+	return newOption("WithFusedLSTM", converting, func(s *settings) {
+		s.writing.FuseLSTM = true
+	})
 }
 
 // WithoutCheck has Convert write its output without running it and the source first. Weights then stream
 // from one to the other, and are never all in memory.
 func WithoutCheck() Option {
-	return Option{"WithoutCheck", converting, func(s *settings) { s.writing.NoCheck = true }}
+	return newOption("WithoutCheck", converting, func(s *settings) {
+		s.writing.NoCheck = true
+	})
 }
 
 // WithCheckInputs has Convert check its output on these inputs, in each signature that takes just those
 // names. The default is inputs that it makes up.
 func WithCheckInputs(inputs Tensors) Option {
-	return Option{"WithCheckInputs", converting, func(s *settings) { s.writing.Inputs = inputs }}
+	return newOption("WithCheckInputs", converting, func(s *settings) {
+		s.writing.Inputs = inputs
+	})
 }
 
 // WithProgress has Convert report how far each stage of its work, such as "writing", has come. The calls
 // never overlap.
 func WithProgress(report func(stage string, done, total int64)) Option {
-	return Option{"WithProgress", converting, func(s *settings) { s.writing.Progress = report }}
+	return newOption("WithProgress", converting, func(s *settings) {
+		s.writing.Progress = report
+	})
 }

@@ -32,7 +32,9 @@ func qualitiesOf(measured []quant.Quality) (qualities []Quality) {
 // WithQuantization has Convert store the model in fewer bits. The mode is "dynamic", "float16", "int8",
 // "int16x8" or "int4". The modes int8 and int16x8 need [WithCalibration], unless training left ranges.
 func WithQuantization(mode string) Option {
-	return Option{"WithQuantization", converting, func(s *settings) { s.writing.Quantize.Mode = quant.Mode(mode) }}
+	return newOption("WithQuantization", converting, func(s *settings) {
+		s.writing.Quantize.Mode = quant.Mode(mode)
+	})
 }
 
 // WithCalibration gives Convert typical inputs to quantize for, in batches. A batch has a tensor for each
@@ -41,29 +43,39 @@ func WithQuantization(mode string) Option {
 // Convert ranges over the batches several times, and they must be the same each time. It keeps no tensor
 // once it asks for the next batch, so the data need not fit in memory and a buffer may be used again.
 func WithCalibration(batches iter.Seq2[Tensors, error]) Option {
-	return Option{"WithCalibration", converting, func(s *settings) { s.writing.Quantize.Calibration = batches }}
+	return newOption("WithCalibration", converting, func(s *settings) {
+		s.writing.Quantize.Calibration = batches
+	})
 }
 
 // WithRanges says how Convert chooses the range of an activation: "least-error", the default, "minmax" or
 // "percentile".
 func WithRanges(method string) Option {
-	return Option{"WithRanges", converting, func(s *settings) { s.writing.Quantize.Ranges = method }}
+	return newOption("WithRanges", converting, func(s *settings) {
+		s.writing.Quantize.Ranges = method
+	})
 }
 
 // WithMinSQNR has Convert leave as few ops as it can in higher precision, so that each float output reaches
 // this ratio of signal to noise on the calibration data.
 func WithMinSQNR(decibels float64) Option {
-	return Option{"WithMinSQNR", converting, func(s *settings) { s.writing.Quantize.MinSQNR = &decibels }}
+	return newOption("WithMinSQNR", converting, func(s *settings) {
+		s.writing.Quantize.MinSQNR = &decibels
+	})
 }
 
 // WithFloatNodes has Convert leave in float each node whose name has a part that fits a pattern. In a
 // pattern, * stands for any text.
 func WithFloatNodes(patterns ...string) Option {
-	return Option{"WithFloatNodes", converting, func(s *settings) { s.writing.Quantize.KeepFloat = append(s.writing.Quantize.KeepFloat, patterns...) }}
+	return newOption("WithFloatNodes", converting, func(s *settings) {
+		s.writing.Quantize.KeepFloat = append(s.writing.Quantize.KeepFloat, patterns...)
+	})
 }
 
 // WithIOType gives a quantized model's float inputs and outputs another type: "int8" or "uint8" in the
 // mode int8, or "int16" in int16x8. The default is "float32".
 func WithIOType(name string) Option {
-	return Option{"WithIOType", converting, func(s *settings) { s.writing.Quantize.IOType = name }}
+	return newOption("WithIOType", converting, func(s *settings) {
+		s.writing.Quantize.IOType = name
+	})
 }

@@ -6,13 +6,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/runtime/handle"
 )
 
 // Variables returns a copy of the present value of each variable that the signatures use, by name.
 func (m *Model) Variables() (values Tensors, err error) {
 	defer diag.Catch(&err)
 	values = Tensors{}
-	for name, value := range m.running.Variables() {
+	for name, value := range m.running().Variables() {
 		values[name] = value.Must().Clone()
 	}
 	return values, nil
@@ -27,12 +28,12 @@ func (m *Model) WithVariables(ctx context.Context, values Tensors) (*Model, erro
 			copies[name] = value.Clone()
 		}
 	}
-	running, err := m.running.Derive(ctx, copies)
+	running, err := m.running().Derive(ctx, copies)
 	if err != nil {
 		return nil, err
 	}
 	derived := *m
-	derived.running = running
+	derived.modelHandle = handle.NewModel(running)
 	return &derived, nil
 }
 
@@ -46,12 +47,12 @@ func (m *Model) Save(ctx context.Context, folder string) (err error) {
 			return diag.Errorf("cannot save the signature %q: %w", key, refusal).Fix("load the model with WithSignatures, to leave it out")
 		}
 	}
-	if changed := m.running.ChangedTables(); len(changed) > 0 {
+	if changed := m.running().ChangedTables(); len(changed) > 0 {
 		return diag.Errorf("cannot save what calls have written to the tables %q", changed).Fix("save a model whose tables are as they were loaded")
 	}
-	module := diag.Must(m.running.Source(ctx))
+	module := diag.Must(m.running().Source(ctx))
 	if err := pipeline.NewEnv(ctx).Run(module, pipeline.ToSavedModel...); err != nil {
 		return err
 	}
-	return savedmodel.Write(ctx, folder, module, m.running.Variables(), m.running.Files())
+	return savedmodel.Write(ctx, folder, module, m.running().Variables(), m.running().Files())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/internal/diag"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/handle"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -33,7 +34,7 @@ const keptKernels = 1024
 // [lathe.WithMemoryBudget], with the same defaults as for a model. Once ctx is cancelled, its ops end soon
 // with that error.
 func Open(ctx context.Context, options ...lathe.Option) (*Device, error) {
-	model, err := executor.Start(ctx, options)
+	model, err := handle.Start(ctx, options)
 	if err != nil {
 		return nil, err
 	}

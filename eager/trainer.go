@@ -11,7 +11,7 @@ import (
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
-	executor "github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/handle"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -50,7 +50,7 @@ func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *
 		return nil, err
 	}
 	key := diag.Must(model.Signature(training.Signature)).Key()
-	fork := diag.Must(executor.Of(model).Fork())
+	fork := diag.Must(handle.Running(model).Fork())
 	defer func() {
 		if err != nil {
 			fork.Close()

@@ -10,14 +10,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/pipeline"
 )
 
-// Package lathe sets these, for the other public packages.
-var (
-	// Of returns what runs a *lathe.Model.
-	Of func(model any) *Model
-	// Start returns a model with no signatures, for a []lathe.Option.
-	Start func(ctx context.Context, options any) (*Model, error)
-)
-
 // Device returns the device that the model runs on.
 func (m *Model) Device() Device { return m.config.Device }
 
