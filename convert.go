@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tensorlathe/lathe/internal/convert"
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/files"
@@ -15,6 +16,9 @@ type Conversion struct {
 	Bytes int64 // Its size.
 	// Warnings says what Convert could not check, and what quantizing spoils. Each is an [*Error].
 	Warnings []error
+	// DroppedChecks lists the source's assertions, which the file cannot hold. Where one of them would fail
+	// a call of the source, the file goes on and gives a result.
+	DroppedChecks []DroppedCheck
 	// Quality holds the error of each output, if the model was quantized.
 	Quality []Quality
 	// Raised counts the ops left in higher precision to keep the results right, or to reach [WithMinSQNR].
@@ -23,6 +27,12 @@ type Conversion struct {
 	Fits []Fit
 	// Arena is the bytes that the activations span, under [WithArenaPlan].
 	Arena int64
+}
+
+// DroppedCheck is a node whose only job is to fail a call.
+type DroppedCheck struct {
+	Op   string // Such as Assert or CheckNumerics.
+	Node string // Its name in the source.
 }
 
 // Convert reads the model at source, as [Load] does, and writes it to output. The name "model.tflite"
@@ -46,5 +56,6 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	return &Conversion{
 		Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings, Quality: qualitiesOf(report.Qualities), Raised: report.Raised,
 		Fits: fitsOf(report.Fits), Arena: report.Arena,
+		DroppedChecks: dense.Map(report.DroppedChecks, func(c convert.DroppedCheck) DroppedCheck { return DroppedCheck(c) }),
 	}, nil
 }

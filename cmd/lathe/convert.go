@@ -48,6 +48,9 @@ The output is run beside the source, and is written only if their results agree.
 			}
 			var summary strings.Builder
 			fmt.Fprintf(&summary, "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
+			for _, check := range conversion.DroppedChecks {
+				fmt.Fprintf(&summary, "dropped the check %s (%s)\n", check.Node, check.Op)
+			}
 			describeQuality(&summary, conversion)
 			describeFits(&summary, conversion)
 			_, err = io.WriteString(command.OutOrStdout(), summary.String())

@@ -49,6 +49,8 @@ type Report struct {
 	Bytes int64
 	// Warnings says what could not be checked, and what could not be quantized.
 	Warnings []error
+	// DroppedChecks lists the source's checks, which the file cannot hold.
+	DroppedChecks []DroppedCheck
 	// Qualities holds the error of each output of a quantized model. Raised counts the ops that had to be
 	// left in higher precision.
 	Qualities []quant.Quality
@@ -138,6 +140,7 @@ func Builtins(ctx context.Context, model *format.Model, options Options) (m ir.M
 // build returns the module to write, and the judge of that.
 func (j *job) build(ctx context.Context, verify judge, report *Report) (m ir.Module, _ judge, err error) {
 	m, env := j.source.Clone(), j.env(ctx)
+	env.OnDroppedCheck = report.checkRecorder()
 	if err := j.target.lower(env, m); err != nil {
 		return m, nil, err
 	}
@@ -261,6 +264,9 @@ func newJob(model *format.Model, path string, options Options) (*job, error) {
 	if options.wanted() && !target.builtins || options.PlanArena && !strings.EqualFold(filepath.Ext(path), ".tflite") {
 		return nil, diag.Errorf("targets, a memory budget and an arena apply only to TFLite").Fix("name an output that ends in .tflite")
 	}
+	if options.wanted() && options.Quantize.Mode == "" && strings.EqualFold(filepath.Ext(path), ".tflite") {
+		j.target.lower = pipeline.Builtins // Fitting works on the ops within composites.
+	}
 	if options.Targets != nil {
 		if j.targets, err = placement.Targets(options.Targets...); err != nil {
 			return nil, err
@@ -270,8 +276,9 @@ func newJob(model *format.Model, path string, options Options) (*job, error) {
 		if !target.builtins {
 			return nil, diag.Errorf("only TFLite has a fused LSTM").Fix("name an output that ends in .tflite")
 		}
+		lower := j.target.lower
 		j.target.lower = func(env *ir.Env, m ir.Module) error {
-			if err := target.lower(env, m); err != nil {
+			if err := lower(env, m); err != nil {
 				return err
 			}
 			return fuseLSTM(env, m)

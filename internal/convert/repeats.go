@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -12,8 +13,9 @@ import (
 	"github.com/tensorlathe/lathe/internal/transform"
 )
 
-// Keras exports each model under two keys. A signature that repeats another is left out of the work, and
-// is a copy of that one in the output.
+// A signature that repeats another is left out of the work, and is a copy of that one in the output. Keras
+// exports each model under two keys, and a copy would double TFLite Micro's arena, so that one is written once.
+const kerasKey, defaultKey = "serve", "serving_default"
 
 // repeat is a signature that does the same as its original.
 type repeat struct{ key, original string }
@@ -23,15 +25,21 @@ func (j *job) dropRepeats(env *ir.Env) (repeats []repeat) {
 		return nil
 	}
 	m := j.source.Clone()
-	if env.Run(m, transform.RemoveDeadSymbols, transform.ControlFlowToRegions, transform.InlineAll, transform.RemoveForwarding) != nil {
+	err := env.Run(m, transform.RemoveDeadSymbols, transform.ControlFlowToRegions, transform.InlineAll, transform.RemoveForwarding)
+	if diag.Refusal(err) != nil {
 		return nil // The conversion will say why.
 	}
 	var kept []string
-	originals := map[string]string{}
+	originals, digests := map[string]string{}, map[string]string{}
+	writesKerasOnce := j.target.builtins && j.model.Kind == format.SavedModel && !j.model.Chosen
 	for _, s := range slices.Backward(saved.Signatures(m)) { // So serving_default comes before serve.
-		if digest := digestOf(s); originals[digest] != "" {
+		digest := digestOf(s)
+		digests[s.Key] = digest
+		switch {
+		case writesKerasOnce && s.Key == kerasKey && digest == digests[defaultKey]:
+		case originals[digest] != "":
 			repeats = append(repeats, repeat{s.Key, originals[digest]})
-		} else {
+		default:
 			originals[digest], kept = s.Key, append(kept, s.Key)
 		}
 	}
@@ -50,7 +58,7 @@ func digestOf(s saved.Signature) string {
 		}
 		fmt.Fprintln(hash)
 	}
-	fmt.Fprintf(hash, "%q%q", s.Inputs, s.Outputs)
+	fmt.Fprintf(hash, "%q%q%v", s.Inputs, s.Outputs, s.Layout())
 	for op := range s.Func.Walk() {
 		if op != s.Func.Op {
 			fmt.Fprint(hash, op.Name(), ir.Key(op.Attrs), len(op.Regions()))
@@ -67,7 +75,10 @@ func digestOf(s saved.Signature) string {
 func restoreRepeats(m ir.Module, repeats []repeat) {
 	for _, r := range repeats {
 		s := probe.SignatureOf(m, r.original)
-		s.Key, s.Func = r.key, m.AddFunc(m.Symbols().Fresh(r.key), s.Func.Body().Clone(ir.Mapping{}))
+		name, copied := m.Symbols().Fresh(r.key), s.Func.Clone(ir.Mapping{})
+		copied.SetAttr("sym_name", name)
+		s.Key, s.Func = r.key, ir.Func{Op: copied}
+		m.Body().Insert(copied, nil)
 		saved.Export(s)
 	}
 }

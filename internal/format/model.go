@@ -21,6 +21,8 @@ type Model struct {
 	Module ir.Module
 	// Refused says, by key, why a signature could not be read and is not in the module.
 	Refused map[string]error
+	// Chosen tells that the caller named the signatures to keep.
+	Chosen bool
 	// Files holds a SavedModel's assets, under names such as "assets/words.txt". A lone file has none, and nil.
 	Files fs.FS
 	// AddGradients and Origin are a SavedModel's; see savedmodel.Model.
@@ -116,7 +118,7 @@ func (m *Model) narrow(options Options) (err error) {
 				return err
 			}
 		}
-		m.Refused = nil
+		m.Refused, m.Chosen = nil, true
 		Keep(m.Module, kept...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Shapes)) {

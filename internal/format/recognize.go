@@ -156,8 +156,11 @@ func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*
 func (s source) tflite() (*Model, error) {
 	s.checkOptions(TFLite)
 	module, err := tflite.Read(s.data)
-	if err != nil {
+	if tflite.IsDamage(err) {
 		return nil, s.damaged(TFLite, err)
+	}
+	if err != nil {
+		return nil, diag.Errorf("cannot read %s: %w", s.name, err)
 	}
 	return s.model(TFLite, module), nil
 }

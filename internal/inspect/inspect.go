@@ -11,7 +11,9 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/bundle"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/probe"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -79,7 +81,14 @@ func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, 
 		report.Signatures[key] = &Signature{Inputs: []Tensor{}, Outputs: []Tensor{}, Refusal: refusal.Error()}
 	}
 	source := model.Module.Clone()
-	if err := pipeline.NewEnv(ctx).Run(model.Module, pipeline.Flatten...); err != nil {
+	err = diag.Refusal(pipeline.NewEnv(ctx).Run(model.Module, pipeline.Flatten...))
+	if err != nil && tftfl.HasBuiltins(source) {
+		for _, signature := range saved.Signatures(source) {
+			report.Signatures[signature.Key] = ofSignatureAlone(ctx, source, signature, layers)
+		}
+		return report, ctx.Err()
+	}
+	if err != nil {
 		return nil, err
 	}
 	for _, signature := range saved.Signatures(model.Module) {
@@ -88,8 +97,29 @@ func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, 
 	return report, ctx.Err()
 }
 
-func ofSignature(ctx context.Context, source ir.Module, signature saved.Signature, layers int) *Signature {
-	described := &Signature{Inputs: describeAll(signature.Inputs, signature.Func.Body().Args()), Ops: map[string]int{}, Support: map[string]map[string]int{}}
+// ofSignatureAlone describes a signature of a TFLite model that has ops which lathe cannot run. They may be
+// another signature's.
+func ofSignatureAlone(ctx context.Context, source ir.Module, signature saved.Signature, layers int) *Signature {
+	m := source.Clone()
+	format.Keep(m, signature.Key)
+	err := diag.Refusal(pipeline.NewEnv(ctx).Run(m, pipeline.Flatten...))
+	lifted := probe.SignatureOf(m, signature.Key)
+	if err == nil {
+		return ofSignature(ctx, source, lifted, layers)
+	}
+	described := withOps(ctx, source, lifted)
+	described.Outputs = describeAll(signature.Outputs, signature.Func.Body().Returned())
+	for i, output := range lifted.Func.Body().Returned() {
+		described.Outputs[i].DType = describe("", output.Type()).DType // The file's shape, with the stored elements.
+	}
+	described.Refusal = err.Error()
+	return described
+}
+
+// withOps describes the inputs and the ops of a flattened signature.
+func withOps(ctx context.Context, source ir.Module, signature saved.Signature) *Signature {
+	inputs := describeAll(signature.Inputs, signature.Func.Body().Args())
+	described := &Signature{Inputs: inputs, Ops: map[string]int{}, Support: map[string]map[string]int{}}
 	for name, where := range opsOf(ctx, source, signature) {
 		if described.Support[where] == nil {
 			described.Support[where] = map[string]int{}
@@ -97,6 +127,11 @@ func ofSignature(ctx context.Context, source ir.Module, signature saved.Signatur
 		described.Ops[name]++
 		described.Support[where][name]++
 	}
+	return described
+}
+
+func ofSignature(ctx context.Context, source ir.Module, signature saved.Signature, layers int) *Signature {
+	described := withOps(ctx, source, signature)
 	fn, err := runtime.Optimized(pipeline.NewEnv(ctx), signature.Func)
 	described.Outputs = describeAll(signature.Outputs, fn.Body().Returned())
 	if err == nil {

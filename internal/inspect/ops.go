@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/diag"
@@ -26,11 +27,16 @@ func opsOf(ctx context.Context, source ir.Module, flattened saved.Signature) ite
 	}
 	return func(yield func(string, string) bool) {
 		for op := range body.Walk() {
-			if !op.Has(ir.Terminator) && !op.Has(ir.ConstantLike) && !op.Is(tfl.NoValue) && !yield(name(op), where(op)) {
+			if isOperator(op) && !yield(name(op), where(op)) {
 				return
 			}
 		}
 	}
+}
+
+func isOperator(op *ir.Op) bool {
+	isTensor := op.Has(ir.ConstantLike) || op.Is(tfl.NoValue) || op.Is(tfl.Unreadable) && op.Str("name") == ""
+	return !isTensor && !op.Has(ir.Terminator)
 }
 
 func builtinsOf(ctx context.Context, source ir.Module, key string) *ir.Block {
@@ -46,6 +52,8 @@ func builtinName(op *ir.Op) string {
 	switch {
 	case op.Is(tfl.Custom):
 		return op.Str("custom_code")
+	case op.Is(tfl.Unreadable):
+		return op.Str("name")
 	case op.Def.Dialect() == tfl.Const.Dialect():
 		return strings.ToUpper(op.Def.ShortName())
 	}
@@ -56,9 +64,15 @@ func builtinName(op *ir.Op) string {
 func whereLifted(lifted *ir.Block) func(*ir.Op) string {
 	byNode := map[string]string{}
 	for op := range lifted.Walk() {
-		if where := runtime.Where(op); !op.Has(ir.Terminator) && where != runtime.Compiled {
+		if where := runtime.Where(op); isOperator(op) && where != runtime.Compiled {
 			byNode[op.Loc.Node] = max(byNode[op.Loc.Node], where) // "unsupported" outweighs "host".
 		}
 	}
-	return func(op *ir.Op) string { return cmp.Or(byNode[op.Loc.Node], runtime.Compiled) }
+	lacksData := func(v *ir.Value) bool { return v.From(tfl.Unreadable) != nil && !isOperator(v.Producer()) }
+	return func(op *ir.Op) string {
+		if slices.ContainsFunc(op.Operands(), lacksData) {
+			return runtime.Where(op)
+		}
+		return cmp.Or(byNode[op.Loc.Node], runtime.Compiled)
+	}
 }

@@ -40,6 +40,8 @@ type Env struct {
 	Budget *int
 	// OnRewrite, if set, is told of each rewrite of an optional pass.
 	OnRewrite func(pass *Pass, pattern string, where diag.Location)
+	// OnDroppedCheck, if set, is told of each of the model's checks that an export leaves out.
+	OnDroppedCheck func(check *Op)
 	// AfterPass, if set, is told of each pass that ran.
 	AfterPass func(pass *Pass, m Module, took time.Duration)
 	// VerifyEach checks the module after every pass.

@@ -7,19 +7,46 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/hlotf"
 	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform"
 )
 
-// Builtins turns an imported module into tfl ops. A model that has them keeps them as they are, with its
-// fused cells and its quantized types, unless it has StableHLO too.
-func Builtins(env *ir.Env, m ir.Module) error {
-	isStableHLO := func(op *ir.Op) bool { return op.Def.Dialect() == stablehlo.Constant.Dialect() }
-	if !tftfl.HasBuiltins(m) || m.Contains(isStableHLO) {
+// Builtins turns an imported module into tfl ops with no calls. A model that has them keeps them as they are,
+// with its fused cells and its quantized types.
+func Builtins(env *ir.Env, m ir.Module) error { return builtins(env, m, transform.InlineAll) }
+
+// BuiltinsAndComposites is Builtins for a file that is written as it is. It keeps a TFLite source's composites,
+// for which a delegate may have kernels.
+func BuiltinsAndComposites(env *ir.Env, m ir.Module) error {
+	return builtins(env, m, transform.InlineExcept(tfl.IsComposite))
+}
+
+func isStableHLO(op *ir.Op) bool { return op.Def.Dialect() == stablehlo.Constant.Dialect() }
+
+// isBuiltinInStableHLO reports whether an op is a builtin in the region of a StableHLO op, which cannot be raised
+// unless it is lifted first.
+func isBuiltinInStableHLO(op *ir.Op) bool {
+	return op.Def.Dialect() == tfl.Const.Dialect() && isStableHLO(op.Parent())
+}
+
+func builtins(env *ir.Env, m ir.Module, inliner *ir.Pass) error {
+	if !tftfl.HasBuiltins(m) && !m.Contains(tfl.IsComposite) {
 		return env.Run(m, ToTFLite...)
 	}
-	if err := env.Run(m, transform.InlineAll, transform.RemoveDeadSymbols, tftfl.Select); err != nil {
+	if err := env.Run(m, inliner, transform.RemoveDeadSymbols); err != nil {
+		return err
+	}
+	if m.Contains(isBuiltinInStableHLO) {
+		return env.Run(m, ToTFLite...)
+	}
+	passes := []*ir.Pass{tftfl.Select}
+	if m.Contains(isStableHLO) {
+		passes = []*ir.Pass{hlotf.Raise, transform.DropChecks, tftfl.Select, transform.RemoveDeadCode}
+	}
+	if err := env.Run(m, passes...); err != nil {
 		return err
 	}
 	for _, s := range saved.Signatures(m) {

@@ -7,6 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/lower/tftfl"
 	"github.com/tensorlathe/lathe/internal/transform/match"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -105,7 +106,7 @@ func lookUp(op *ir.Op, table *ir.Value) {
 	}
 	b, ids := ir.Before(op), op.In(1)
 	if ids.Elem() != ir.I32 {
-		ids = b.MakeTyped(tfl.Cast, ids.Type().WithElem(ir.I32), nil, ids)
+		ids = tftfl.NarrowedIndices(b, ids)
 	}
 	if ids.Rank() == 1 {
 		op.Def, op.Attrs = tfl.EmbeddingLookup, nil

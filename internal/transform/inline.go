@@ -28,6 +28,15 @@ var InlineAll = &ir.Pass{
 	},
 }
 
+// InlineExcept returns an inliner that leaves the calls for which kept holds.
+func InlineExcept(kept func(call *ir.Op) bool) *ir.Pass {
+	pass := *InlineAll
+	pass.Run = func(env *ir.Env, m ir.Module) error {
+		return inline(env, m, func(call *ir.Op, _ ir.Func) bool { return !kept(call) })
+	}
+	return &pass
+}
+
 func noInline(op *ir.Op) bool {
 	return op.Attrs["tf._noinline"] == true || op.Attrs["_noinline"] == true
 }

@@ -8,7 +8,7 @@ import (
 // Convolutions, with their channels last. A 2-D filter's axes are output channels, height, width and
 // input channels; a depthwise one has 1 for the first, and its output channels last.
 var (
-	Conv2D = pure("conv_2d", 3, weighted, options(1, padding, strideW, strideH, activation, dilationW, dilationH), kernel{
+	Conv2D = pure("conv_2d", 3, weighted, options(1, padding, strideW, strideH, activation, dilationW, dilationH, biasType), kernel{
 		takes: "f32", indices: floatFilter, check: needsBias,
 		version: func(op *ir.Op) int { return since(6, op.In(0).Rank() == 4 && op.In(0).Dim(3) > op.In(1).Dim(3)) },
 	})
@@ -16,7 +16,7 @@ var (
 		takes: "f32", indices: floatFilter, check: needsBias,
 		version: func(op *ir.Op) int { return since(2, op.Int(dilationW.Attr) != 1 || op.Int(dilationH.Attr) != 1) },
 	})
-	TransposeConv = pure("transpose_conv", 67, transposed, options(49, padding, strideW, strideH, activation), kernel{
+	TransposeConv = pure("transpose_conv", 67, transposed, options(49, padding, strideW, strideH, activation, biasType), kernel{
 		takes: "f32", data: 2, indices: map[int]string{0: "i32", 1: "f32"},
 		version: func(op *ir.Op) int { return max(since(3, !Absent(op.In(3))), since(4, op.Str(Activation) != "NONE")) },
 	})
@@ -31,7 +31,8 @@ var (
 // Products. The weights of FullyConnected have a row for each output.
 var (
 	FullyConnected = pure("fully_connected", 9, weighted,
-		options(8, activation, enum("weights_format", "DEFAULT", "SHUFFLED4x16INT8"), flag("keep_num_dims"), asymmetric),
+		options(8, activation, enum("weights_format", "DEFAULT", "SHUFFLED4x16INT8"), flag("keep_num_dims"), asymmetric,
+			biasType, Field{Attr: "quant_spec", Kind: Refused}),
 		kernel{takes: "f32", indices: floatFilter, version: func(op *ir.Op) int { return since(5, op.Bool("keep_num_dims")) }})
 	BatchMatMul = pure("batch_matmul", 126, "x, y -> output", options(101, flag("adj_x"), flag("adj_y"), asymmetric),
 		kernel{takes: "f32", indices: floatFilter, rank: 5, check: notEmpty(1)})

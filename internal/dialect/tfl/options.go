@@ -25,20 +25,22 @@ type FieldKind int
 
 // The kinds of field.
 const (
-	Unused      FieldKind = iota
-	Bool                  // A bool attribute.
-	Int32                 // An i32 attribute.
-	Int64                 // An i64 attribute.
-	Float32               // An f32 attribute.
-	Enum                  // A string attribute, stored as a byte.
-	Text                  // A string attribute.
-	Int32s                // A list of integers.
-	Float32s              // A list of f32.
-	Elem                  // A type attribute, stored as a byte.
-	OperandElem           // An operand's element type, stored as a byte.
-	ResultElem            // A result's element type, stored as a byte.
-	Region                // A region, stored as the index of a subgraph.
-	Function              // A symbol attribute, stored as the index of a subgraph.
+	Unused       FieldKind = iota
+	Bool                   // A bool attribute.
+	Int32                  // An i32 attribute.
+	Int64                  // An i64 attribute.
+	Float32                // An f32 attribute.
+	Enum                   // A string attribute, stored as a byte.
+	Text                   // A string attribute.
+	Int32s                 // A list of integers.
+	Float32s               // A list of f32.
+	Elem                   // A type attribute, stored as a byte.
+	OperandElem            // An operand's element type, stored as a byte.
+	ResultElem             // A result's element type, stored as a byte.
+	Region                 // A region, stored as the index of a subgraph.
+	OptionalByte           // An i32 attribute, stored as a byte. The op lacks it if the slot is 0.
+	Refused                // A field that lathe does not honour. Attr is its name, for the refusal.
+	Function               // A symbol attribute, stored as the index of a subgraph.
 )
 
 // I32 returns an integer as tfl's attributes hold it.
@@ -86,4 +88,6 @@ var (
 	// powersOfTwo lets an int16 kernel take a narrower path if all its scales are such.
 	powersOfTwo = Field{Attr: "pot_scale_int16", Kind: Bool, Default: true}
 	resultElem  = Field{Kind: ResultElem}
+	// biasType is the code of the type in which an int16 kernel sums, if that is not int64.
+	biasType = Field{Attr: "quantized_bias_type", Kind: OptionalByte}
 )

@@ -1,6 +1,11 @@
 package tfl
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
@@ -15,7 +20,46 @@ var (
 	NoValue = ir.Define(ir.Def{Name: "tfl.no_value", Doc: "An optional operand that is left out.", Ports: "-> none", Traits: ir.Pure})
 	Yield   = ir.Define(ir.Def{Name: "tfl.yield", Doc: "Ends a region.", Ports: "results...", Traits: ir.Terminator})
 	Custom  = ir.Define(ir.Def{Name: "tfl.custom", Doc: "An op that custom_code names, with the bytes custom_option.", Ports: "inputs... -> outputs..."})
+
+	Unreadable = ir.Define(ir.Def{
+		Name: "tfl.unreadable", Doc: "An op or a tensor of a sound file, called name, that lathe refuses for a reason.",
+		Ports: "inputs... -> outputs...",
+	})
 )
+
+// The attributes in which ops keep what a file must get back.
+const (
+	// Composite marks a call that is a STABLEHLO_COMPOSITE, and holds its name, attributes and version.
+	Composite = "tfl.composite"
+	// Intermediates lists the types of the tensors within an op. An integer LSTM takes scales from them.
+	Intermediates = "tfl.intermediates"
+	// SharedState marks a constant that stands for a variable tensor which is not the state of just one cell.
+	SharedState = "tfl.shared_state"
+	// Blocks holds the integers and the scales of a float32 constant that was quantized in blocks.
+	Blocks = "tfl.blocks"
+	// BlocksVersion is the version that the file states for an op that reads such a constant.
+	BlocksVersion = "tfl.blocks_version"
+)
+
+// Describe names an op of a file for a message.
+func Describe(op *ir.Op) string {
+	switch {
+	case op.Is(Custom):
+		return "the custom op " + op.Str("custom_code")
+	case op.Is(Unreadable):
+		return cmp.Or(op.Str("name"), "this tensor")
+	}
+	return op.Def.ShortName()
+}
+
+// IsComposite reports whether an op is a call that a file holds as a composite.
+func IsComposite(op *ir.Op) bool { return op.Is(ir.Call) && op.Attrs[Composite] != nil }
+
+// IsState reports whether a use is one that the kernel updates in place.
+func IsState(use ir.Use) bool {
+	builtin := BuiltinOf(use.Op)
+	return builtin != nil && slices.Contains(builtin.State, use.Index)
+}
 
 // Control flow. Regions may read values from outside, which a file passes as further operands.
 var (
@@ -59,13 +103,29 @@ func random(name string, code int, ports string) *ir.Def {
 var unsupported = map[int]string{
 	10: "hashtable_lookup", 15: "lsh_projection", 29: "concat_embeddings", 30: "skip_gram", 31: "call",
 	33: "embedding_lookup_sparse", 46: "bidirectional_sequence_rnn", 51: "delegate",
-	203: "dilate", 205: "reduce_window", 204: "stablehlo_rng_bit_generator", 208: "stablehlo_cbrt", 209: "stablehlo_case",
-	// These are read only if their operands are not quantized.
-	190: "stablehlo_scatter", 195: "stablehlo_pad", 198: "stablehlo_reduce_window", 201: "stablehlo_gather",
+	203: "dilate", 205: "reduce_window",
 }
 
-// Unsupported returns the name of a builtin that has no definition, or "" if even that is not known.
-func Unsupported(code int) string { return unsupported[code] }
+const firstStableHLO = 162
+
+// stablehloNames lists the builtins that are named after StableHLO's ops, from the code firstStableHLO on.
+var stablehloNames = strings.Fields(`logistic add divide multiply maximum reshape clamp concatenate broadcast_in_dim
+	convolution slice custom_call reduce abs and cosine exponential floor log minimum negate or power remainder rsqrt
+	select subtract tanh scatter compare convert dynamic_slice dynamic_update_slice pad iota dot_general reduce_window
+	sort while gather transpose - rng_bit_generator - composite shift_left cbrt case`)
+
+// NameOf returns the name that TFLite gives a builtin, whether or not it has a definition here.
+func NameOf(code int) string {
+	switch {
+	case byCode[code] != nil:
+		return byCode[code].Name()
+	case unsupported[code] != "":
+		return strings.ToUpper(unsupported[code])
+	case code >= firstStableHLO && code < firstStableHLO+len(stablehloNames):
+		return "STABLEHLO_" + strings.ToUpper(stablehloNames[code-firstStableHLO])
+	}
+	return "BUILTIN_" + strconv.Itoa(code)
+}
 
 // Constant adds a constant.
 func Constant(b *ir.Builder, value *ir.Constant) *ir.Value {

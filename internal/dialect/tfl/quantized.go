@@ -48,6 +48,9 @@ var hybridVersions = map[*ir.Def]struct{ weights, whole, perChannel, asymmetric 
 	LSTM: {2, 3, 3, 4}, UnidirectionalSequenceLSTM: {2, 2, 2, 3}, BidirectionalSequenceLSTM: {2, 2, 2, 3},
 }
 
+// biasTypeVersions gives the versions from which kernels heed the option quantized_bias_type.
+var biasTypeVersions = map[*ir.Def]int{Conv2D: 8, FullyConnected: 11, TransposeConv: 5}
+
 func init() {
 	for takes, defs := range quantizedKernels {
 		for _, def := range defs {

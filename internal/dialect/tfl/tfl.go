@@ -123,6 +123,9 @@ func (b *Builtin) Version(op *ir.Op) (version int, err error) {
 	if b.version != nil {
 		version = max(version, b.version(op))
 	}
+	if op.Attr(biasType.Attr) != nil {
+		version = max(version, biasTypeVersions[b.Def])
+	}
 	return version, nil
 }
 

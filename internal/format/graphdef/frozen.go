@@ -23,6 +23,8 @@ const (
 func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string) (m ir.Module, err error) {
 	defer diag.Catch(&err)
 	im := diag.Must(NewImporter(ctx, source, nil))
+	given := saved.Layout{Inputs: saved.PlacesOf(distinct(feeds)), Outputs: saved.PlacesOf(distinct(fetches))}
+	inNameOrder := slices.IsSorted(feeds) && slices.IsSorted(fetches)
 	if len(fetches) == 0 {
 		fetches = im.graph.sinks()
 	}
@@ -39,11 +41,24 @@ func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string)
 	for _, tensor := range feeds {
 		cut.Feeds = append(cut.Feeds, Feed{Tensor: tensor, Type: typeWithin(ctx, source, im.Node(tensor), tensor)})
 	}
-	saved.Export(saved.Signature{Key: SignatureKey, Func: diag.Must(im.Import(SignatureKey, cut)), Inputs: feeds, Outputs: fetches})
+	fn := diag.Must(im.Import(SignatureKey, cut))
+	saved.Export(saved.Signature{Key: SignatureKey, Func: fn, Inputs: feeds, Outputs: fetches})
+	if !inNameOrder {
+		saved.SetLayout(fn, given)
+	}
 	if im.Node(tableInitializer) != nil {
 		saved.AddInitializer(im.Module, diag.Must(im.Import(tableInitializer, Cut{Targets: []string{tableInitializer}})))
 	}
 	return im.Finish(), nil
+}
+
+func distinct(names []string) (firsts []string) {
+	for _, name := range names {
+		if !slices.Contains(firsts, name) {
+			firsts = append(firsts, name)
+		}
+	}
+	return firsts
 }
 
 // typeWithin returns the type that the graph's placeholders imply for a tensor, or nil if they do not.

@@ -47,11 +47,11 @@ func (b *buffers) addConstant(c *ir.Constant) int {
 	if c.Type().Elem() == ir.String {
 		return b.addBytes(encodeStrings(c.Must()))
 	}
-	size, pack := int64(c.Type().Count())*int64(c.Type().DType().Size()), func(data []byte) []byte { return data }
+	pack := func(data []byte) []byte { return data }
 	if c.Type().Width() == 4 {
-		size, pack = (size+1)/2, packNibbles
+		pack = packNibbles
 	}
-	b.list = append(b.list, buffer{size: size, load: func() ([]byte, error) {
+	b.list = append(b.list, buffer{size: storedSize(c.Type()), load: func() ([]byte, error) {
 		contents, err := c.Tensor()
 		if err != nil {
 			return nil, err

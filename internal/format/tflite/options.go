@@ -42,6 +42,10 @@ func (w *writer) options(op *ir.Op, layout tfl.Options, regions []int) offset {
 			values[slot] = elemCode(op.Out(field.Index).Type())
 		case tfl.Region:
 			values[slot] = regions[field.Index]
+		case tfl.OptionalByte:
+			if op.Attr(field.Attr) != nil {
+				values[slot] = int8(op.Int(field.Attr))
+			}
 		case tfl.Function:
 			values[slot] = w.function(w.symbols.Func(ir.AttrOf[ir.Symbol](op, field.Attr)))
 		}
@@ -52,6 +56,7 @@ func (w *writer) options(op *ir.Op, layout tfl.Options, regions []int) offset {
 // options reads a table of options into attributes, and returns the subgraph of each of the op's regions.
 func (r *reader) options(t table, layout tfl.Options) (attrs ir.Attrs, regions []ir.Symbol) {
 	attrs = ir.Attrs{}
+	t.requireKnown(len(layout.Fields), "its options")
 	for slot, field := range layout.Fields {
 		if field.Default != nil && t.field(slot, 1) == 0 {
 			attrs[field.Attr] = field.Default
@@ -67,7 +72,9 @@ func (r *reader) options(t table, layout tfl.Options) (attrs ir.Attrs, regions [
 		case tfl.Float32:
 			attrs[field.Attr] = scalar[float32](t, slot, 0)
 		case tfl.Enum:
-			attrs[field.Attr] = item(field.Cases, int(scalar[int8](t, slot, 0)), field.Attr)
+			value := int(scalar[uint8](t, slot, 0))
+			diag.Require(value < len(field.Cases), "its %s is %d, which is newer than lathe", field.Attr, value)
+			attrs[field.Attr] = field.Cases[value]
 		case tfl.Text:
 			attrs[field.Attr] = t.text(slot)
 		case tfl.Int32s:
@@ -75,7 +82,13 @@ func (r *reader) options(t table, layout tfl.Options) (attrs ir.Attrs, regions [
 		case tfl.Float32s:
 			attrs[field.Attr] = ir.ListOf(numbers[float32](t, slot)...)
 		case tfl.Elem:
-			attrs[field.Attr] = item(elems, int(scalar[int8](t, slot, 0)), "element type")
+			attrs[field.Attr] = diag.Must(elemOf(scalar[uint8](t, slot, 0)))
+		case tfl.OptionalByte:
+			if value := scalar[int8](t, slot, 0); value != 0 {
+				attrs[field.Attr] = tfl.I32(int(value))
+			}
+		case tfl.Refused:
+			diag.Require(len(t.raw(slot, 1)) == 0, "it has the option %s, which lathe does not support", field.Attr)
 		case tfl.Region:
 			regions = append(regions, r.subgraphAt(t, slot))
 		case tfl.Function:
@@ -91,6 +104,8 @@ func (r *reader) subgraphAt(t table, slot int) ir.Symbol {
 
 // item returns what an index in the file refers to.
 func item[T any](items []T, index int, what string) T {
-	diag.Require(index >= 0 && index < len(items), "there is no %s %d", what, index)
+	if index < 0 || index >= len(items) {
+		damagedf("there is no %s %d", what, index)
+	}
 	return items[index]
 }

@@ -3,13 +3,11 @@ package tflite
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"io"
 	"slices"
 	"strconv"
 
 	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -21,6 +19,8 @@ type reader struct {
 	names   []ir.Symbol // Of each subgraph's function.
 	// constants lets subgraphs share the weights that the file shares.
 	constants map[constantKey]*ir.Constant
+	// compressed tells that some constants may be indices into tables, as TFLite Micro can store them.
+	compressed bool
 	// budget bounds the work that tables can ask for by pointing at the same bytes many times.
 	budget int
 }
@@ -35,6 +35,8 @@ func Read(data []byte) (m ir.Module, err error) {
 	r := &reader{data: data, codes: model.children(modelCodes), buffers: model.children(modelBuffers), constants: map[constantKey]*ir.Constant{}, budget: len(data)}
 	subgraphs := model.children(modelSubgraphs)
 	diag.Require(len(subgraphs) > 0, "it has no subgraph")
+	isCompression := func(entry port) bool { return entry.name == compressionEntry }
+	r.compressed = slices.ContainsFunc(portsIn(model.children(modelMetadata)), isCompression)
 	for i := range subgraphs {
 		r.names = append(r.names, ir.Symbol("subgraph_"+strconv.Itoa(i)))
 	}
@@ -57,64 +59,9 @@ func Read(data []byte) (m ir.Module, err error) {
 
 func (r *reader) spend(work int) {
 	r.budget -= work
-	diag.Require(r.budget >= 0, "its tables hold more than its bytes can")
-}
-
-// port is an input or an output of a signature.
-type port struct {
-	name   string
-	tensor int
-}
-
-func portsIn(entries []table) []port {
-	ports := make([]port, len(entries))
-	for i, entry := range entries {
-		ports[i] = port{entry.text(entryName), int(scalar[uint32](entry, entryIndex, 0))}
+	if r.budget < 0 {
+		damagedf("its tables hold more than its bytes can")
 	}
-	return ports
-}
-
-func (g *subgraphReader) portsNamedByTensor(tensors []int) []port {
-	var ports []port
-	for _, index := range tensors {
-		named := port{cmp.Or(g.tensors[index].text(tensorName), "tensor"+strconv.Itoa(index)), index}
-		if slices.Contains(ports, named) {
-			continue
-		}
-		if slices.ContainsFunc(ports, func(p port) bool { return p.name == named.name }) {
-			named.name += "_" + strconv.Itoa(index)
-		}
-		ports = append(ports, named)
-	}
-	return ports
-}
-
-// export adds a function that calls the subgraph, and whose arguments and results are ordered by name.
-func (g *subgraphReader) export(m ir.Module, key string, inputs, outputs []port) {
-	byName := func(a, b port) int { return cmp.Compare(a.name, b.name) }
-	slices.SortStableFunc(inputs, byName)
-	slices.SortStableFunc(outputs, byName)
-	signature, block := saved.Signature{Key: key}, ir.NewBlock()
-	args := make([]*ir.Value, len(g.inputs))
-	statesRanks := slices.ContainsFunc(g.tensors, func(t table) bool { return scalar[int8](t, tensorHasRank, 0) != 0 })
-	for _, input := range inputs {
-		position := slices.Index(g.inputs, input.tensor)
-		diag.Require(position >= 0, "the input %q of %q is no input of its subgraph", input.name, key)
-		args[position] = block.AddArg(g.typeOf(g.tensors[input.tensor], !statesRanks))
-		signature.Inputs = append(signature.Inputs, input.name)
-	}
-	diag.Require(!slices.Contains(args, nil), "the signature %q leaves out an input of its subgraph", key)
-	b := ir.AtEnd(block, diag.Node(key))
-	results := g.call(b, ir.Symbol(g.fn.Name()), args, g.fn.Type().Results())
-	var returned []*ir.Value
-	for _, output := range outputs {
-		position := slices.Index(g.outputs, output.tensor)
-		diag.Require(position >= 0, "the output %q of %q is no output of its subgraph", output.name, key)
-		returned, signature.Outputs = append(returned, results[position]), append(signature.Outputs, output.name)
-	}
-	b.Create(ir.State{Def: ir.Return, Operands: returned})
-	signature.Func = m.AddFunc(m.Symbols().Fresh(key), block)
-	saved.Export(signature)
 }
 
 // stale names the metadata that speaks of one file's bytes, and would be false of any other.
@@ -152,9 +99,14 @@ func (r *reader) buffer(index int) []byte {
 		return nil
 	}
 	t := item(r.buffers, index, "buffer")
-	if start, size := scalar[uint64](t, bufferOffset, 0), scalar[uint64](t, bufferSize, 0); start > 1 {
+	return r.bytes(t, bufferData, bufferOffset, bufferSize)
+}
+
+// bytes returns data that lies in a slot, or after the flatbuffer where two other slots say.
+func (r *reader) bytes(t table, inside, offsetSlot, sizeSlot int) []byte {
+	if start, size := scalar[uint64](t, offsetSlot, 0), scalar[uint64](t, sizeSlot, 0); start > 1 {
 		t.require(min(start, 1<<62), min(size, 1<<62))
 		return r.data[start:][:size]
 	}
-	return t.raw(bufferData, 1)
+	return t.raw(inside, 1)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -21,29 +22,44 @@ type borrowed struct {
 
 var borrowedByCode = map[int]struct {
 	operands int
+	slots    int // Of its options.
 	read     func(borrowed) *ir.Value
 }{
-	163: {2, elementwise(hlo.Add)}, 165: {2, elementwise(hlo.Mul)}, 166: {2, elementwise(hlo.Max)}, 181: {2, elementwise(hlo.Min)},
-	176: {2, elementwise(hlo.And)}, 207: {2, elementwise(hlo.ShiftLeft)},
-	190: {3, borrowed.scatter}, 195: {2, borrowed.pad}, 198: {2, borrowed.reduceWindow}, 201: {2, borrowed.gather},
+	163: {2, 0, elementwise(hlo.Add)}, 165: {2, 0, elementwise(hlo.Mul)}, 166: {2, 0, elementwise(hlo.Max)},
+	181: {2, 0, elementwise(hlo.Min)}, 176: {2, 0, elementwise(hlo.And)}, 207: {2, 0, elementwise(hlo.ShiftLeft)},
+	190: {3, 7, borrowed.scatter}, 195: {2, 3, borrowed.pad},
+	198: {2, 6, borrowed.reduceWindow}, 201: {2, 6, borrowed.gather},
 }
 
-// A composite is a name for a subgraph, which is in this slot of its options.
-const compositeCode, compositeSubgraph = 206, 1
+// composite adds a call of the subgraph that a composite names.
+func (g *subgraphReader) composite(state ir.State, options table) []*ir.Value {
+	options.requireKnown(compositeVersion+1, "its options")
+	state.Def, state.Attrs = ir.Call, ir.Attrs{
+		"callee": g.subgraphAt(options, compositeSubgraph),
+		tfl.Composite: ir.Attrs{
+			"name":       options.text(compositeName),
+			"attributes": string(options.raw(compositeAttributes, 1)),
+			"format":     int(scalar[int8](options, compositeFormat, 0)),
+			"version":    int(scalar[int32](options, compositeVersion, 0)),
+		},
+	}
+	return g.b.Create(state).Results()
+}
 
-// stablehlo adds an op if it is one of these, and returns its results.
+// stablehlo adds an op that is none of the tfl dialect's, and returns its results.
 func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Value {
 	options := t.child(operatorLaterOptions)
 	if code == compositeCode {
-		return g.call(g.b, g.subgraphAt(options, compositeSubgraph), state.Operands, state.Results)
+		return g.composite(state, options)
 	}
 	op, ok := borrowedByCode[code]
-	if !ok || len(state.Results) != 1 || slices.ContainsFunc(state.Operands, func(v *ir.Value) bool { return v.Type().Quant() != nil }) {
-		return nil
-	}
+	diag.Require(ok, "lathe does not know this op")
+	diag.Require(len(state.Results) == 1, "it has %d results, where lathe reads one", len(state.Results))
+	options.requireKnown(op.slots, "its options")
 	diag.Require(len(state.Operands) == op.operands, "it has %d operands, where %d are expected", len(state.Operands), op.operands)
 	for _, operand := range state.Operands {
 		diag.Require(operand.Type().Kind() == ir.TensorKind, "an operand is left out")
+		diag.Require(operand.Type().Quant() == nil, "its operands are quantized")
 		if !operand.Type().Ranked() { // StableHLO's all have a rank, so this is a scalar in a file that does not say so.
 			operand.SetType(operand.Type().WithShape())
 		}

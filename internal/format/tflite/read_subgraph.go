@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 type subgraphReader struct {
@@ -46,7 +44,20 @@ func (r *reader) subgraph(m ir.Module, name string, t table) *subgraphReader {
 	diag.Require(!slices.Contains(g.outputs, -1), "an output of %s is left out", name)
 	g.b.Create(ir.State{Def: ir.Return, Operands: g.valuesOf(g.outputs)})
 	g.fn = m.AddFunc(name, block)
+	g.markSharedStates()
 	return g
+}
+
+// markSharedStates marks the variable tensors that mean more than the zeros with which one cell starts.
+func (g *subgraphReader) markSharedStates() {
+	for index, v := range g.values {
+		if v == nil || v.Constant() == nil || !isVariable(g.tensors[index]) {
+			continue
+		}
+		if uses := v.Uses(); len(uses) != 1 || !tfl.IsState(uses[0]) {
+			v.Producer().SetAttr(tfl.SharedState, g.fn.Name()+"/"+strconv.Itoa(index))
+		}
+	}
 }
 
 func (g *subgraphReader) operator(t table) {
@@ -54,26 +65,70 @@ func (g *subgraphReader) operator(t table) {
 	code := max(int(scalar[int8](entry, codeShort, 0)), int(scalar[int32](entry, codeBuiltin, 0)))
 	inputs, outputs := ints[int32](t, operatorInputs), ints[int32](t, operatorOutputs)
 	g.spend(len(inputs) + len(outputs))
-	state := ir.State{Operands: g.valuesOf(inputs), Loc: g.b.Loc}
-	for _, index := range outputs {
-		state.Results = append(state.Results, g.typeOf(item(g.tensors, index, "tensor"), false))
+	state := ir.State{Operands: g.valuesOf(inputs), Results: g.typesOf(outputs), Loc: g.b.Loc}
+	name := tfl.NameOf(code)
+	if code == customCode {
+		name = entry.text(codeCustom)
 	}
-	results := g.stablehlo(code, state, t)
-	switch builtin := tfl.ByCode(code); {
-	case results != nil:
-	case code == customCode:
-		state.Def, state.Attrs = tfl.Custom, ir.Attrs{"custom_code": entry.text(codeCustom), "custom_option": string(t.raw(operatorCustom, 1))}
-	case builtin == nil:
-		state.Def = ir.Lookup("tfl." + cmp.Or(tfl.Unsupported(code), "builtin_"+strconv.Itoa(code)))
-	default:
-		g.builtin(&state, builtin, t)
-	}
-	if results == nil {
-		results = g.b.Create(state).Results()
-	}
+	results := g.orUnreadable(name, state, func() []*ir.Value {
+		t.requireKnown(operatorSlots, "its table")
+		for _, index := range slices.Concat(inputs, outputs) {
+			if index != -1 {
+				g.requireSupported(g.tensors[index])
+			}
+		}
+		results := g.create(code, name, state, t)
+		if slices.ContainsFunc(state.Operands, isInBlocks) {
+			noteBlocks(results, int(scalar[int32](entry, codeVersion, 1)))
+		}
+		return results
+	})
 	for i, result := range results {
 		g.values[outputs[i]] = result
 	}
+}
+
+// orUnreadable returns what read adds. If lathe refuses that, a placeholder keeps the reason, so that the rest
+// of the file can still be described, and its other signatures run.
+func (g *subgraphReader) orUnreadable(name string, state ir.State, read func() []*ir.Value) (results []*ir.Value) {
+	err := diag.Attempt(diag.Location{}, func() { results = read() })
+	if err == nil {
+		return results
+	}
+	if IsDamage(err) {
+		diag.Throw(err)
+	}
+	state.Def, state.Attrs = tfl.Unreadable, ir.Attrs{"name": name, "reason": err.Error()}
+	return g.b.Create(state).Results()
+}
+
+func (g *subgraphReader) create(code int, name string, state ir.State, t table) []*ir.Value {
+	switch builtin := tfl.ByCode(code); {
+	case code == customCode:
+		options := g.bytes(t, operatorCustom, operatorCustomOffset, operatorCustomSize)
+		g.spend(len(options) / sharedOptions)
+		state.Def, state.Attrs = tfl.Custom, ir.Attrs{"custom_code": name, "custom_option": string(options)}
+	case builtin == nil:
+		return g.stablehlo(code, state, t)
+	default:
+		g.builtin(&state, builtin, t)
+	}
+	if intermediates := ints[int32](t, operatorIntermediates); len(intermediates) > 0 {
+		g.spend(len(intermediates))
+		state.Attrs[tfl.Intermediates] = ir.ListOf(g.typesOf(intermediates)...)
+	}
+	return g.b.Create(state).Results()
+}
+
+// sharedOptions is how many ops may point at the same custom options, of which each gets a copy.
+const sharedOptions = 64
+
+func (g *subgraphReader) typesOf(indices []int) []*ir.Type {
+	types := make([]*ir.Type, len(indices))
+	for i, index := range indices {
+		types[i] = g.typeOf(item(g.tensors, index, "tensor"), false)
+	}
+	return types
 }
 
 func (g *subgraphReader) builtin(state *ir.State, builtin *tfl.Builtin, t table) {
@@ -115,83 +170,11 @@ func (g *subgraphReader) valuesOf(indices []int) []*ir.Value {
 			continue
 		}
 		if t := item(g.tensors, index, "tensor"); g.values[index] == nil {
-			g.values[index] = tfl.Constant(g.b, g.constant(t))
+			state := ir.State{Results: []*ir.Type{g.typeOf(t, true)}}
+			g.values[index] = g.orUnreadable("", state, func() []*ir.Value { return []*ir.Value{g.stored(t)} })[0]
 			g.values[index].Producer().Loc = diag.Node(t.text(tensorName))
 		}
 		values[i] = g.values[index]
 	}
 	return values
-}
-
-// maxRank is far above what any kernel takes.
-const maxRank = 64
-
-// typeOf returns a tensor's type. Files do not always tell a scalar from a tensor of unknown rank; the
-// caller says which it is.
-func (g *subgraphReader) typeOf(t table, orScalar bool) *ir.Type {
-	elem := item(elems, int(scalar[int8](t, tensorType, 0)), "element type")
-	slot := tensorSignature
-	if _, rank := t.vector(slot, 4); rank == 0 {
-		slot = tensorShape
-	}
-	_, rank := t.vector(slot, 4)
-	diag.Require(rank <= maxRank, "a tensor has rank %d, above the %d that lathe reads", rank, maxRank)
-	shape := ints[int32](t, slot)
-	ir.Product(shape...)
-	if params := t.child(tensorQuantization); elem.IsInteger() && params.field(quantScale, 4) != 0 {
-		elem = g.quantized(elem, params)
-	}
-	if rank == 0 && !orScalar && scalar[int8](t, tensorHasRank, 0) == 0 {
-		return ir.Unranked(elem)
-	}
-	return ir.Tensor(elem, shape...)
-}
-
-func (g *subgraphReader) quantized(storage *ir.Type, params table) *ir.Type {
-	low, high := storage.IntRange()
-	q := ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: -1, ZeroPoints: numbers[int64](params, quantZeroPoint)}
-	q.Scales = dense.Map(numbers[float32](params, quantScale), func(scale float32) float64 { return float64(scale) })
-	g.spend(len(q.Scales))
-	if len(q.Scales) == 0 || len(q.Scales) == 1 && q.Scales[0] == 0 {
-		return storage
-	}
-	if len(q.ZeroPoints) == 1 {
-		q.ZeroPoints = slices.Repeat(q.ZeroPoints, len(q.Scales))
-	}
-	diag.Require(len(q.ZeroPoints) == len(q.Scales), "a tensor has %d scales and %d zero points", len(q.Scales), len(q.ZeroPoints))
-	if len(q.Scales) > 1 {
-		q.Axis = int(scalar[int32](params, quantAxis, 0))
-	}
-	return ir.Quantized(q)
-}
-
-type constantKey struct {
-	buffer int
-	typ    *ir.Type
-}
-
-// constant returns the contents of a tensor that no op gives. The state of a recurrent cell starts as zeros.
-func (g *subgraphReader) constant(t table) *ir.Constant {
-	shape := ints[int32](t, tensorShape)
-	key := constantKey{int(scalar[uint32](t, tensorBuffer, 0)), g.typeOf(t, true).WithShape(shape...)}
-	data, typ := g.buffer(key.buffer), key.typ
-	if !typ.Static() || typ.DType() == 0 || ir.Product(shape...) < 0 {
-		diag.Throwf("the constant %q is %s", t.text(tensorName), typ.Describe())
-	}
-	switch sparsity := t.child(tensorSparsity); {
-	case sparsity.Bytes != nil:
-		return densified(typ, data, sparsity)
-	case len(data) == 0:
-		diag.Require(typ.Count() == 0 || scalar[int8](t, tensorIsVariable, 0) != 0, "the tensor %q is read before it has a value", t.text(tensorName))
-		return ir.Splat(typ, dense.Zeros(typ.DType()))
-	case g.constants[key] != nil:
-	case typ.Elem() == ir.String:
-		g.constants[key] = ir.ConstantOf(decodeStrings(data, shape))
-	default:
-		if typ.Width() == 4 {
-			data = unpackNibbles(data, typ.Count())
-		}
-		g.constants[key] = ir.ConstantOf(diag.Must(tensor.FromBytes(typ.DType(), data, shape...))).As(typ)
-	}
-	return g.constants[key]
 }

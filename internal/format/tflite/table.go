@@ -3,6 +3,7 @@ package tflite
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
@@ -10,7 +11,13 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 )
 
-var errOutside = errors.New("a table points outside the file")
+// damage is an error that no sound file gives.
+type damage struct{ error }
+
+func damagedf(format string, args ...any) { diag.Throw(damage{fmt.Errorf(format, args...)}) }
+
+// IsDamage reports whether an error of Read shows that the file is damaged, and not just past what lathe reads.
+func IsDamage(err error) bool { return errors.As(err, new(damage)) }
 
 // table reads a flatbuffer's table by slot. The Go runtime of FlatBuffers has no verifier, so each read
 // is checked here first. The zero table stands for one that is absent: all its slots are empty.
@@ -18,7 +25,7 @@ type table struct{ flatbuffers.Table }
 
 func (t table) require(at, size uint64) {
 	if at+size > uint64(len(t.Bytes)) {
-		diag.Throw(errOutside)
+		damagedf("a table points outside the file")
 	}
 }
 
@@ -48,6 +55,18 @@ func (t table) field(slot, size int) flatbuffers.UOffsetT {
 	}
 	t.require(uint64(t.Pos)+uint64(offset), uint64(size))
 	return t.Pos + flatbuffers.UOffsetT(offset)
+}
+
+// requireKnown refuses a table that has a field past the slots that lathe knows, which may change its meaning.
+func (t table) requireKnown(known int, what string) {
+	if t.Bytes == nil {
+		return
+	}
+	vtable := flatbuffers.UOffsetT(flatbuffers.SOffsetT(t.Pos) - t.GetSOffsetT(t.Pos))
+	count := (int(t.GetVOffsetT(vtable)) - 4) / 2
+	for slot := known; slot < count; slot++ {
+		diag.Require(t.field(slot, 1) == 0, "field %d of %s is newer than lathe", slot, what)
+	}
 }
 
 type number interface {
@@ -124,7 +143,7 @@ type builder struct{ *flatbuffers.Builder }
 type slots map[int]any
 
 // mostSlots is above the last slot of every table.
-const mostSlots = 12
+const mostSlots = operatorSlots
 
 func (b builder) table(values slots) offset {
 	b.StartObject(mostSlots)

@@ -49,7 +49,11 @@ func EncodeWithArena(m ir.Module, offsets map[*ir.Value]int64) (*File, error) {
 func First(m ir.Module) saved.Signature {
 	signatures := saved.Signatures(m)
 	diag.Require(len(signatures) > 0, "the model has no signatures")
-	return signatures[max(slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Key == "serving_default" }), 0)]
+	first := slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Layout().Primary })
+	if first < 0 {
+		first = slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Key == "serving_default" })
+	}
+	return signatures[max(first, 0)]
 }
 
 func encode(m ir.Module, arena map[*ir.Value]int64, limit int64) (file *File, err error) {
@@ -113,13 +117,15 @@ func (w *writer) function(fn ir.Func) int {
 		w.functions[fn.Op] = len(w.subgraphs)
 		g := w.newSubgraph()
 		signatures := saved.Signatures(ir.ModuleOf(fn.Op))
-		name := fn.Name()
+		name, takes, gives := fn.Name(), fn.Body().Args(), fn.Body().Returned()
 		if i := slices.IndexFunc(signatures, func(s saved.Signature) bool { return s.Func == fn }); i >= 0 {
-			name = signatures[i].Key
-			g.name(fn.Body().Returned(), signatures[i].Outputs)
-			g.name(fn.Body().Args(), signatures[i].Inputs)
+			s, layout := signatures[i], signatures[i].Layout()
+			name = s.Key
+			takes = g.arrange(takes, s.Inputs, layout.Inputs)
+			gives = g.arrange(gives, s.Outputs, layout.Outputs)
 		}
-		g.write(name, fn.Body(), fn.Body().Args(), fn.Body().Returned())
+		g.write(name, fn.Body(), takes, gives)
+		g.try(fn.Loc, func() { w.ports[g.index] = [2][]int{g.tensorsOf(fn.Body().Args()), g.tensorsOf(fn.Body().Returned())} })
 	}
 	return w.functions[fn.Op]
 }

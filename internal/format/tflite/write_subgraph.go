@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -18,7 +19,7 @@ type subgraphWriter struct {
 	operators []offset
 	indices   map[*ir.Value]int
 	constants map[string]int
-	given     map[*ir.Value]string // The names that a signature gives.
+	given     map[*ir.Value]saved.Place // The ports of a signature.
 	taken     map[string]int
 }
 
@@ -26,14 +27,39 @@ func (w *writer) newSubgraph() *subgraphWriter {
 	w.subgraphs, w.offsets = append(w.subgraphs, 0), append(w.offsets, nil)
 	return &subgraphWriter{
 		writer: w, index: len(w.subgraphs) - 1,
-		indices: map[*ir.Value]int{}, constants: map[string]int{}, given: map[*ir.Value]string{}, taken: map[string]int{},
+		indices: map[*ir.Value]int{}, constants: map[string]int{},
+		given: map[*ir.Value]saved.Place{}, taken: map[string]int{},
 	}
 }
 
-func (g *subgraphWriter) name(values []*ir.Value, names []string) {
-	for i, value := range values {
-		g.given[value] = names[i]
+// arrange names the tensors of a signature's ports, and returns them in the order of the places. Ports that
+// have no place follow.
+func (g *subgraphWriter) arrange(values []*ir.Value, ports []string, places []saved.Place) (ordered []*ir.Value) {
+	add := func(v *ir.Value, place saved.Place) {
+		if _, named := g.given[v]; !named {
+			g.given[v] = place
+		}
+		ordered = append(ordered, v)
 	}
+	for _, place := range places {
+		g.taken[place.Tensor]++
+		add(values[slices.Index(ports, place.Port)], place)
+	}
+	placed := len(ordered)
+	for i, v := range values {
+		if !slices.Contains(ordered[:placed], v) {
+			add(v, saved.Place{Tensor: g.fresh(ports[i])})
+		}
+	}
+	return ordered
+}
+
+// fresh returns a name that no other tensor has.
+func (g *subgraphWriter) fresh(name string) string {
+	if g.taken[name]++; g.taken[name] > 1 || name == "" {
+		return g.fresh(name + ";" + strconv.Itoa(g.taken[name]))
+	}
+	return name
 }
 
 func (g *subgraphWriter) write(name string, block *ir.Block, takes, gives []*ir.Value) {
@@ -47,13 +73,12 @@ func (g *subgraphWriter) write(name string, block *ir.Block, takes, gives []*ir.
 	g.try(block.Parent().Loc, func() { outputs = g.tensorsOf(gives) })
 	g.offsets[g.index] = slices.Repeat([]int32{-1}, len(g.tensors))
 	for v, index := range g.indices {
-		if offset, planned := g.arena[v]; planned && !slices.ContainsFunc(v.Uses(), isState) {
+		if offset, planned := g.arena[v]; planned && !slices.ContainsFunc(v.Uses(), tfl.IsState) {
 			diag.Require(offset <= math.MaxInt32, "an arena of more than 2 GiB cannot be planned")
 			g.offsets[g.index][index] = int32(offset)
 		}
 	}
 	g.ops += len(g.operators)
-	g.ports[g.index] = [2][]int{inputs, outputs}
 	g.subgraphs[g.index] = g.table(slots{
 		subgraphTensors: g.CreateVectorOfTables(g.tensors), subgraphOperators: g.CreateVectorOfTables(g.operators),
 		subgraphInputs: g.int32s(inputs), subgraphOutputs: g.int32s(outputs), subgraphName: g.CreateSharedString(name),
@@ -68,16 +93,57 @@ func (g *subgraphWriter) try(where diag.Location, step func()) {
 }
 
 func (g *subgraphWriter) operator(op *ir.Op) offset {
-	if op.Is(tfl.Custom) {
-		return g.table(slots{
-			operatorCode:   unlessZero(g.codeFor(code{customCode, op.Str("custom_code"), 1})),
-			operatorInputs: g.int32s(g.tensorsOf(op.Operands())), operatorOutputs: g.int32s(g.tensorsOf(op.Results())),
-			operatorCustom: g.CreateByteVector([]byte(op.Str("custom_option"))),
-		})
+	var values slots
+	switch {
+	case op.Is(tfl.Unreadable):
+		diag.Throw(diag.Errorf("cannot convert %s: %s", tfl.Describe(op), op.Str("reason")).
+			Fix("use the model that this file was converted from"))
+	case op.Is(tfl.Custom):
+		values = g.applied(op, code{builtin: customCode, custom: op.Str("custom_code"), version: 1})
+		values[operatorCustom] = g.CreateByteVector([]byte(op.Str("custom_option")))
+	case tfl.IsComposite(op):
+		values = g.applied(op, code{builtin: compositeCode, version: 1})
+		values[operatorLaterOptionsTag], values[operatorLaterOptions] = int8(compositeTag), g.compositeOptions(op)
+	default:
+		values = g.builtin(op)
 	}
+	if op.Attr(tfl.Intermediates) != nil {
+		var tensors []int
+		for _, typ := range ir.ListAttr[*ir.Type](op, tfl.Intermediates) {
+			tensors = append(tensors, g.addTensor(typ, g.fresh(op.Loc.Node+"/intermediate"), slots{}))
+		}
+		values[operatorIntermediates] = g.int32s(tensors)
+	}
+	return g.table(values)
+}
+
+// applied returns the slots of an operator that has just the op's operands and results.
+func (g *subgraphWriter) applied(op *ir.Op, c code) slots {
+	return slots{
+		operatorCode:    unlessZero(g.codeFor(c)),
+		operatorInputs:  g.int32s(g.tensorsOf(op.Operands())),
+		operatorOutputs: g.int32s(g.tensorsOf(op.Results())),
+	}
+}
+
+func (g *subgraphWriter) compositeOptions(call *ir.Op) offset {
+	fields := ir.NewOp(ir.State{Def: ir.Call, Attrs: ir.AttrOf[ir.Attrs](call, tfl.Composite)})
+	return g.table(slots{
+		compositeName:       g.CreateSharedString(fields.Str("name")),
+		compositeSubgraph:   g.function(g.symbols.Func(ir.AttrOf[ir.Symbol](call, "callee"))),
+		compositeAttributes: g.CreateByteVector([]byte(fields.Str("attributes"))),
+		compositeFormat:     unlessZero(int8(fields.Int("format"))),
+		compositeVersion:    unlessZero(fields.Int("version")),
+	})
+}
+
+func (g *subgraphWriter) builtin(op *ir.Op) slots {
 	builtin := tfl.BuiltinOf(op)
 	diag.Require(builtin != nil, "%s is not one of TFLite's builtin ops", op.Name())
-	version := diag.Must(builtin.Version(op))
+	version, stated := op.Attrs[tfl.BlocksVersion].(int)
+	if !stated || !slices.ContainsFunc(op.Operands(), staysInBlocks) {
+		version = diag.Must(builtin.Version(op))
+	}
 	// A subgraph has constants of its own, and is handed whatever else its region reads.
 	captures := slices.DeleteFunc(op.Captures(), func(v *ir.Value) bool { return v.Constant() != nil || tfl.Absent(v) })
 	var regions []int
@@ -92,8 +158,8 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 	}
 	var inputs []int
 	for i, operand := range slices.Concat(op.Operands(), captures) {
-		if slices.Contains(builtin.State, i) && operand.Constant() != nil {
-			inputs = append(inputs, g.addTensor(operand.Type(), op.Loc.Node+"/state", slots{tensorIsVariable: true}))
+		if slices.Contains(builtin.State, i) && operand.Constant() != nil && !isSharedState(operand) {
+			inputs = append(inputs, g.addTensor(operand.Type(), g.fresh(op.Loc.Node+"/state"), slots{tensorIsVariable: true}))
 		} else {
 			inputs = append(inputs, g.tensorOf(operand))
 		}
@@ -107,7 +173,7 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 	outputs := g.tensorsOf(op.Results())
 	if op.Is(tfl.While) {
 		for _, capture := range captures {
-			outputs = append(outputs, g.addTensor(capture.Type(), op.Loc.Node, slots{}))
+			outputs = append(outputs, g.addTensor(capture.Type(), g.fresh(op.Loc.Node), slots{}))
 		}
 	}
 	values := slots{
@@ -117,67 +183,5 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 	if len(builtin.Options.Fields) > 0 {
 		values[operatorOptionsTag], values[operatorOptions] = int8(builtin.Options.Tag), g.options(op, builtin.Options, regions)
 	}
-	return g.table(values)
-}
-
-func (g *subgraphWriter) tensorsOf(values []*ir.Value) []int {
-	indices := make([]int, len(values))
-	for i, value := range values {
-		indices[i] = g.tensorOf(value)
-	}
-	return indices
-}
-
-func (g *subgraphWriter) tensorOf(v *ir.Value) int {
-	if tfl.Absent(v) {
-		return -1
-	}
-	if index, ok := g.indices[v]; ok {
-		return index
-	}
-	name, named := g.given[v]
-	if !named && v.Producer() != nil {
-		name = v.Producer().Loc.Node
-	}
-	if c := v.Constant(); c == nil {
-		g.indices[v] = g.addTensor(v.Type(), name, slots{tensorIsVariable: unlessZero(slices.ContainsFunc(v.Uses(), isState))})
-	} else if index, ok := g.constants[c.ID()]; ok {
-		g.indices[v] = index
-	} else {
-		g.indices[v] = g.addTensor(v.Type(), name, slots{tensorBuffer: g.buffers.add(c)})
-		g.constants[c.ID()] = g.indices[v]
-	}
-	return g.indices[v]
-}
-
-func isState(use ir.Use) bool {
-	builtin := tfl.BuiltinOf(use.Op)
-	return builtin != nil && slices.Contains(builtin.State, use.Index)
-}
-
-func (g *subgraphWriter) addTensor(t *ir.Type, name string, values slots) int {
-	diag.Require(t.Kind() == ir.TensorKind, "TFLite has only tensors, not %s", t.Describe())
-	if g.taken[name]++; g.taken[name] > 1 || name == "" {
-		name += ";" + strconv.Itoa(g.taken[name])
-	}
-	// An open size starts as 1, until the caller resizes the inputs.
-	shape := slices.Clone(t.Shape())
-	for axis, size := range shape {
-		if size < 0 {
-			shape[axis] = 1
-		}
-	}
-	if t.Ranked() && !t.Static() {
-		values[tensorSignature] = g.int32s(t.Shape())
-	}
-	if q := t.Quant(); q != nil {
-		values[tensorQuantization] = g.table(slots{
-			quantScale:     vectorOf(g.builder, q.Scales, 4, func(scale float64) { g.PrependFloat32(float32(scale)) }),
-			quantZeroPoint: vectorOf(g.builder, q.ZeroPoints, 8, g.PrependInt64), quantAxis: unlessZero(max(q.Axis, 0)),
-		})
-	}
-	values[tensorShape], values[tensorName] = g.int32s(shape), g.CreateSharedString(name)
-	values[tensorType], values[tensorHasRank] = unlessZero(elemCode(t)), unlessZero(t.Ranked())
-	g.tensors = append(g.tensors, g.table(values))
-	return len(g.tensors) - 1
+	return values
 }

@@ -84,18 +84,6 @@ func (b builder) cast(x *ir.Value, elem *ir.Type) *ir.Value {
 	return b.MakeTyped(tf.Cast, x.Type().WithElem(elem), nil, x)
 }
 
-// int32 narrows indices or sizes. A constant saturates, since graphs say "to the end" with the greatest int64.
-func (b builder) int32(x *ir.Value) *ir.Value {
-	values, ok := x.Ints()
-	if !ok || x.Elem() == ir.I32 {
-		return b.cast(x, ir.I32)
-	}
-	for i, value := range values {
-		values[i] = min(max(value, math.MinInt32), math.MaxInt32)
-	}
-	return b.constant(dense.FromNumbers(tensor.Int32, values, x.Shape()...))
-}
-
 func (b builder) transpose(x *ir.Value, permutation ...int) *ir.Value {
 	if c := x.Constant(); c != nil {
 		return tf.Constant(b.Builder, c.Transpose(permutation...))

@@ -15,11 +15,8 @@ import (
 // kernel by itself would carry it over.
 var FuseLSTM = &ir.Pass{
 	Name: "fuse-lstm", Optional: true,
-	Doc: "Turns a loop of builtins that spells an LSTM of known sizes into UNIDIRECTIONAL_SEQUENCE_LSTM.",
-	Patterns: []ir.Pattern{{Name: "fuse-lstm", On: []*ir.Def{tfl.While}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		d, _ := recipe(fusedLSTM).draft(op)
-		return d.adopt(r, op)
-	}}},
+	Doc:      "Turns a loop of builtins that spells an LSTM of known sizes into UNIDIRECTIONAL_SEQUENCE_LSTM.",
+	Patterns: []ir.Pattern{drafting("fuse-lstm", fusedLSTM, tfl.While)},
 }
 
 // lstmLoop is what is known so far of a loop. Its methods throw at the first thing that an LSTM would not have.
@@ -113,8 +110,12 @@ func (l *lstmLoop) matchSum(v *ir.Value, width int) {
 	switch {
 	case tfl.Absent(v):
 	case v.Constant() != nil:
-		only(v.Rank() > 0 && v.Dim(-1) == width && v.Type().Count() == width)
+		only(isRow(v, width))
 		l.biases = append(l.biases, v)
+	case v.From(tfl.Reshape) != nil: // Keras drops the batch axis of a term if its size is 1.
+		term := v.Producer().In(0)
+		only(isRow(v, width) && isRow(term, width))
+		l.matchSum(term, width)
 	case v.From(tfl.Add) != nil:
 		for _, term := range plain(v, tfl.Add) {
 			l.matchSum(term, width)
@@ -131,6 +132,10 @@ func (l *lstmLoop) matchSum(v *ir.Value, width int) {
 		only(l.weights == nil && operands[0].Producer().Int("axis") == 0 && l.counts(read[1]) && read[0].Block() != l.body)
 		l.sequence, l.weights = read[0], operands[1]
 	}
+}
+
+func isRow(v *ir.Value, width int) bool {
+	return v.Rank() > 0 && v.Dim(-1) == width && v.Type().Count() == width
 }
 
 // counts reports whether v is an argument of either region that counts the turns from 0.

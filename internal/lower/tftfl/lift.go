@@ -83,16 +83,23 @@ func (l *lifter) storedArgs(block *ir.Block) {
 
 func (l *lifter) block(block *ir.Block) {
 	for op := range block.Ops() {
-		if err := diag.Try(diag.Location{}, func() { l.op(op) }); diag.IsFault(err) {
+		err := diag.Try(diag.Location{}, func() { l.op(op) })
+		if err == nil {
+			continue
+		}
+		if diag.IsFault(err) {
 			diag.Throw(diag.Locate(op.Loc, err))
-		} else if err != nil {
-			name := op.Def.ShortName()
-			if op.Is(tfl.Custom) {
-				name = "the custom op " + op.Str("custom_code")
-			}
-			l.refused.add(op.Loc, "cannot run "+name+": "+err.Error(), "use the model that this file was converted from")
+		}
+		l.refused.add(op.Loc, "cannot run "+tfl.Describe(op)+": "+err.Error(), "use the model that this file was converted from")
+		for _, result := range op.Results() {
+			result.SetType(storedAs(result.Type())) // So that its readers are not refused too.
 		}
 	}
+}
+
+// isSharedState reports whether op is a variable tensor that a cell updates, and that something else reads.
+func isSharedState(op *ir.Op) bool {
+	return op.Attrs[tfl.SharedState] != nil && slices.ContainsFunc(op.Out(0).Uses(), tfl.IsState)
 }
 
 func (l *lifter) op(op *ir.Op) {
@@ -100,6 +107,10 @@ func (l *lifter) op(op *ir.Op) {
 	case len(op.Regions()) > 0 || op.Is(tfl.Yield):
 		l.regions(op)
 		return
+	case op.Is(tfl.Unreadable):
+		diag.Throwf("%s", op.Str("reason"))
+	case isSharedState(op):
+		diag.Throwf("it is a variable tensor that a recurrent cell updates and that is read elsewhere too")
 	case op.Is(tfl.NoValue):
 		return // It is dead once its readers are lifted.
 	case op.Is(tfl.CallOnce):

@@ -55,7 +55,7 @@ func refusals(m ir.Module) error {
 	var found causes
 	for fn := range m.Funcs() {
 		for op := range fn.Body().Walk() {
-			if op.Is(ir.Return) || op.Def.Dialect() == tfl.Const.Dialect() {
+			if op.Is(ir.Return) || tfl.IsComposite(op) || op.Def.Dialect() == tfl.Const.Dialect() {
 				continue
 			}
 			reason := errNoTwin

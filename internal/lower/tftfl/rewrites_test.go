@@ -70,14 +70,15 @@ func TestFusions(t *testing.T) {
 }
 
 // lstm spells a loop as Keras does. Its gates lie in the given order, and it returns the results that keep picks.
-func lstm(g *Graph, turns int, order [4]int, keep ...int) (results Values) {
-	const steps, batch, units = 3, 2, 5
+func lstm(g *Graph, batch, turns int, order [4]int, keep ...int) (results Values) {
+	const steps, units = 3, 5
 	x, zeros := g.In(steps, batch, 4), g.Op(tf.Fill, []int{batch, units}, 0.0)
 	weights, recurrent, bias := g.Weights(4, 4*units), g.Weights(units, 4*units), g.Weights(4*units)
 	initial := Values{g.Ints([]int{0}), g.Op(tf.Fill, []int{steps, batch, units}, 0.0), zeros, zeros}
 	test := g.Region(ir.Types(initial), func(g *Graph, v Values) Values { return Values{g.Op(tf.Less, v[0], turns)} })
 	turn := g.Region(ir.Types(initial), func(g *Graph, v Values) Values {
-		sum := g.Op(tf.AddV2, g.Op(tf.MatMul, g.Op(tf.GatherV2, x, v[0], 0), weights), g.Op(tf.MatMul, v[2], recurrent))
+		memory := g.Op(tf.Squeeze, g.Op(tf.MatMul, v[2], recurrent))
+		sum := g.Op(tf.AddV2, g.Op(tf.MatMul, g.Op(tf.GatherV2, x, v[0], 0), weights), memory)
 		parts := g.Ops(tf.Split, ir.Attrs{"num_split": 4}, 1, g.Op(tf.AddV2, sum, bias))
 		gate := func(i int) *ir.Value { return g.Op(tf.Sigmoid, parts[order[i]]) }
 		cell := g.Op(tf.AddV2, g.Op(tf.Mul, gate(1), v[3]), g.Op(tf.Mul, gate(0), g.Op(tf.Tanh, parts[order[2]])))
@@ -98,11 +99,12 @@ func TestFuseLSTM(t *testing.T) {
 		fused bool
 		build func(g *Graph) Values
 	}{
-		"sequence":         {true, func(g *Graph) Values { return lstm(g, 3, usual, 1) }},
-		"last output":      {true, func(g *Graph) Values { return lstm(g, 3, usual, 2, 1) }},
-		"other gate order": {true, func(g *Graph) Values { return lstm(g, 3, [4]int{0, 2, 1, 3}, 1) }},
-		"stops early":      {false, func(g *Graph) Values { return lstm(g, 2, usual, 1) }},
-		"last cell":        {false, func(g *Graph) Values { return lstm(g, 3, usual, 3) }},
+		"sequence":         {true, func(g *Graph) Values { return lstm(g, 2, 3, usual, 1) }},
+		"batch of one":     {true, func(g *Graph) Values { return lstm(g, 1, 3, usual, 1, 2) }},
+		"last output":      {true, func(g *Graph) Values { return lstm(g, 2, 3, usual, 2, 1) }},
+		"other gate order": {true, func(g *Graph) Values { return lstm(g, 2, 3, [4]int{0, 2, 1, 3}, 1) }},
+		"stops early":      {false, func(g *Graph) Values { return lstm(g, 2, 2, usual, 1) }},
+		"last cell":        {false, func(g *Graph) Values { return lstm(g, 2, 3, usual, 3) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := must(Program(ir.F32, c.build))

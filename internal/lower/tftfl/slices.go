@@ -37,12 +37,13 @@ func (b builder) sliceItems(op *ir.Op, x *ir.Value, items []int) *ir.Value {
 		attrs[name] = mask
 	}
 	picked := func(v *ir.Value, whole int) *ir.Value {
-		if values, ok := b.int32(v).Ints(); ok {
+		if values, ok := v.Ints(); ok {
 			return b.ints(dense.Pick(append([]int{whole}, values...), picks)...)
 		}
-		return b.gather(b.concat(0, b.ints(whole), b.int32(v)), b.ints(picks...), 0)
+		return b.gather(b.concat(0, b.ints(whole), v), b.ints(picks...), 0)
 	}
-	return b.op(tf.StridedSlice, attrs, x, picked(op.In(1), 0), picked(op.In(2), 0), picked(op.In(3), 1))
+	begin, end, strides := b.int32(op.In(1)), b.int32(op.In(2)), b.saturated(op.In(3), -longestStride, longestStride)
+	return b.op(tf.StridedSlice, attrs, x, picked(begin, 0), picked(end, 0), picked(strides, 1))
 }
 
 // plainSlice spells out the ellipsis and adds new axes afterwards, since old kernels and delegates lack both.

@@ -38,7 +38,9 @@ var Select = &ir.Pass{
 	Run: func(env *ir.Env, m ir.Module) error {
 		gatherInitializers(m)
 		suitLoopsToKernel(m)
-		if err := env.Rewrite(m.Op, slices.Concat(transform.FoldConstants.Patterns, controlFlow, []ir.Pattern{{Name: "select", Rewrite: selectOp}})...); err != nil {
+		selecting := []ir.Pattern{{Name: "select", Rewrite: selectOp}}
+		patterns := slices.Concat(transform.FoldConstants.Patterns, controlFlow, samePadding, selecting)
+		if err := env.Rewrite(m.Op, patterns...); err != nil {
 			return err
 		}
 		return refusals(m)
@@ -107,6 +109,14 @@ func (d *draft) adopt(r *ir.Rewriter, op *ir.Op) bool {
 		r.Insert(added)
 	}
 	return r.Replace(op, d.results...)
+}
+
+// drafting returns the pattern that replaces an op by what a recipe builds, if that applies.
+func drafting(name string, build recipe, on ...*ir.Def) ir.Pattern {
+	return ir.Pattern{Name: name, On: on, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+		d, _ := build.draft(op)
+		return d.adopt(r, op)
+	}}
 }
 
 var errNoTwin = errors.New("TFLite has no builtin for it")

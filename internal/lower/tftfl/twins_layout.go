@@ -54,8 +54,11 @@ func chooseConcat(b builder, op *ir.Op) *ir.Value {
 func liftConcat(b builder, op *ir.Op) *ir.Value { return b.concat(op.Int("axis"), op.Operands()...) }
 
 func chooseGather(b builder, op *ir.Op) *ir.Value {
-	attrs := ir.Attrs{"axis": constantInts(op.In(2))[0], "batch_dims": op.Int("batch_dims")}
-	return b.builtin(tfl.Gather, op, attrs, op.In(0), op.In(1))[0]
+	attrs := ir.Attrs{}
+	if op.Is(tf.GatherV2) {
+		attrs = ir.Attrs{"axis": constantInts(op.In(2))[0], "batch_dims": op.Int("batch_dims")}
+	}
+	return b.builtin(tfl.Gather, op, attrs, op.In(0), b.gatherIndices(op.In(1)))[0]
 }
 
 func liftGather(b builder, op *ir.Op) *ir.Value {
@@ -64,7 +67,8 @@ func liftGather(b builder, op *ir.Op) *ir.Value {
 
 func chooseStridedSlice(b builder, op *ir.Op) []*ir.Value {
 	only(op.Int("ellipsis_mask")|op.Int("new_axis_mask") == 0 || op.In(0).Rank() < 0)
-	return twin{tfl: tfl.StridedSlice, int32s: []int{1, 2, 3}}.chooseAlike(b, op)
+	strides := b.saturated(op.In(3), -longestStride, longestStride)
+	return b.builtin(tfl.StridedSlice, op, op.Attrs, op.In(0), b.int32(op.In(1)), b.int32(op.In(2)), strides)
 }
 
 func liftStridedSlice(b builder, op *ir.Op) []*ir.Value {
@@ -78,6 +82,7 @@ func liftStridedSlice(b builder, op *ir.Op) []*ir.Value {
 func chooseUpdateSlice(b builder, op *ir.Op) *ir.Value {
 	x, indices := op.In(0), op.In(1)
 	only(indices.Rank() > 0 && indices.Type().Count() > 0 && indices.Type().Count() == indices.Dim(-1) && x.Rank() > 0 && op.Str("bad_indices_policy") != "IGNORE")
+	only(fitsInt32(indices)) // The kernel moves a start that is out of range onto another row.
 	depth := indices.Dim(-1)
 	box := slices.Concat(slices.Repeat([]size{b.fixed(1)}, depth), b.dims(x)[depth:])
 	start := b.padAxis(b.reshapeTo(b.int32(indices), depth), 0, 0, x.Rank()-depth, nil)

@@ -84,7 +84,7 @@ func TestEveryBuiltinHasAFixture(t *testing.T) {
 		covered[op.Def] = true
 	}
 	for _, def := range ir.Definitions(tfl.Const.Dialect()) {
-		if !covered[def] {
+		if !covered[def] && def != tfl.Unreadable {
 			t.Errorf("scripts/make_tflite_fixtures.py has no case for %s", def.Name)
 		}
 	}

@@ -85,5 +85,13 @@ func (e expansion) flatIndices(indices, x *ir.Value) *ir.Value {
 	for axis := 1; axis < len(sizes); axis++ {
 		sizes[axis] = static(x, axis)
 	}
-	return e.reduce(tf.Sum, e.mul(e.cast(indices, ir.I32), e.int32s(dense.Strides(sizes)...)), false, indices.Rank()-1)
+	strides, last := dense.Strides(sizes), indices.Rank()-1
+	rows := e.reduce(tf.Sum, e.mul(e.cast(indices, ir.I32), e.int32s(strides...)), false, last)
+	if indices.Elem() != ir.I64 || len(sizes) == 0 {
+		return rows
+	}
+	// An index that is out of range must stay so, and not wrap onto another row.
+	sizes[0] = math.MaxInt32 / max(strides[0], 1)
+	inside := e.and(e.le(0, indices), e.lt(indices, table(e, ir.I64, sizes, len(sizes))))
+	return e.where(e.reduce(tf.All, inside, false, last), rows, math.MaxInt32)
 }
