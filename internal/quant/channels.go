@@ -131,9 +131,13 @@ const (
 
 // worst returns the damage of the channel that has most.
 func (c *channels) worst() (worst damage) {
+	resolution := c.resolution
+	if spread := c.greatestSpread(); c.mustVary && spread > 0 {
+		resolution = min(resolution, spread/2)
+	}
 	for axis, sums := range c.axes {
 		judge := func(index int, noise, signal float64) {
-			if signal = max(signal, c.resolution*c.resolution/ruinous); noise > worst.ratio*signal {
+			if signal = max(signal, resolution*resolution/ruinous); noise > worst.ratio*signal {
 				const text = "channel %d of axis %d has an error of %.3g, and a signal of only %.3g"
 				worst = damage{ratio: noise / signal, text: fmt.Sprintf(text, index, axis, math.Sqrt(noise), math.Sqrt(signal))}
 			}
@@ -161,6 +165,19 @@ func (c *channels) worst() (worst damage) {
 		}
 	}
 	return worst
+}
+
+// greatestSpread returns the greatest standard deviation of a channel of the last axis, or 0 if none shows one.
+func (c *channels) greatestSpread() (spread float64) {
+	if len(c.axes) == 0 {
+		return 0
+	}
+	for _, own := range c.axes[len(c.axes)-1] {
+		if own.want.count >= fewestNumbers {
+			spread = max(spread, math.Sqrt(own.want.variance()))
+		}
+	}
+	return spread
 }
 
 // noiseOf returns a channel's mean square error.

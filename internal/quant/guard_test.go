@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -149,5 +150,78 @@ func TestSevenAxesSuitTheDelegate(t *testing.T) {
 	}
 	if math.IsInf(o.sqnr, 0) || o.sqnr < 20 {
 		t.Errorf("got %.1f dB", o.sqnr)
+	}
+}
+
+func TestALayerThatGivesADivisorStaysExact(t *testing.T) {
+	for name, c := range map[string]struct {
+		divide func(g *Graph, x, y *ir.Value) *ir.Value
+		exact  bool
+	}{
+		"epsilon": {func(g *Graph, x, y *ir.Value) *ir.Value {
+			return g.Op(tf.RealDiv, x, g.Op(tf.AddV2, g.Op(tf.Relu, y), 1e-6))
+		}, true},
+		"no NaN": {func(g *Graph, x, y *ir.Value) *ir.Value { return g.Op(tf.DivNoNan, x, g.Op(tf.Relu, y)) }, true},
+		"a whole program under one name": {func(g *Graph, x, y *ir.Value) *ir.Value {
+			g.Loc = diag.Node("divisor")
+			return g.Op(tf.RealDiv, x, g.Op(tf.AddV2, g.Op(tf.Abs, y), 1e-6))
+		}, true},
+		"signed": {func(g *Graph, x, y *ir.Value) *ir.Value { return g.Op(tf.RealDiv, x, y) }, true},
+		"root": {func(g *Graph, x, y *ir.Value) *ir.Value {
+			return g.Op(tf.Mul, x, g.Op(tf.Rsqrt, g.Op(tf.AddV2, g.Op(tf.Square, y), 1e-9)))
+		}, true},
+		"far from zero": {func(g *Graph, x, y *ir.Value) *ir.Value {
+			return g.Op(tf.RealDiv, x, g.Op(tf.AddV2, g.Op(tf.Mul, g.Op(tf.Abs, y), 3.0), 1.0))
+		}, false},
+		"within a formula": {func(g *Graph, x, y *ir.Value) *ir.Value {
+			g.Loc = diag.Node("softplus")
+			return g.Op(tf.Softplus, y)
+		}, false},
+	} {
+		m := program(func(g *Graph) *ir.Value {
+			x := g.In(8, 48)
+			numerator, divisor := layer(g, "numerator", x, 48), layer(g, "divisor", x, 48)
+			g.Loc = diag.Location{}
+			return c.divide(g, numerator, divisor)
+		})
+		for _, options := range []quant.Options{calibrated(m, quant.Int8), calibrated(m, quant.Int16x8), {Mode: quant.Dynamic}} {
+			o := quantize(t, m, options)
+			exact := o.file.Contains(func(op *ir.Op) bool {
+				return op.Is(tfl.FullyConnected) && op.In(1).Constant() != nil && op.In(1).Elem() == ir.F32
+			})
+			if o.sqnr < 25 || exact != c.exact {
+				t.Errorf("%s in %s: got %.1f dB, and float weights: %v", name, options.Mode, o.sqnr, exact)
+			}
+		}
+	}
+}
+
+// The stock kernel saturates its table's entries, so the entry below the least operand must fit.
+func TestAnInt16TableHasRoomAtItsEnds(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value { return g.Op(tf.Rsqrt, g.Op(tf.AddV2, g.Op(tf.Square, g.In(4, 64)), 0.4)) })
+	for _, ranges := range quant.Ranges {
+		options := calibrated(m, quant.Int16x8)
+		options.Ranges = ranges
+		fits := quantize(t, m, options).file.Contains(func(op *ir.Op) bool {
+			if !op.Is(tfl.Rsqrt) || op.Out(0).Type().Quant() == nil {
+				return false
+			}
+			step := op.In(0).Type().Quant().Scales[0] * 128
+			return op.Out(0).Type().Quant().Scales[0]*math.MaxInt16 >= 1/math.Sqrt(0.4-step)
+		})
+		if !fits {
+			t.Errorf("%s: the table saturates", ranges)
+		}
+	}
+}
+
+func TestALayerThatGivesAnIndexStaysExact(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value {
+		return g.Op(tf.Cast, g.Op(tf.Mul, layer(g, "durations", g.In(8, 48), 32), 100.0), ir.I32)
+	})
+	for _, mode := range quant.Modes {
+		if o, err := runJob(t, silent(t), m, calibrated(m, mode)); err != nil || !math.IsInf(o.sqnr, 1) {
+			t.Errorf("%s: got %.1f dB, %v", mode, o.sqnr, err)
+		}
 	}
 }

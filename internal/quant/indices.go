@@ -31,11 +31,13 @@ func isLearned(op *ir.Op) bool {
 	return len(found) > 0 && !op.Is(tfl.Gather, tfl.EmbeddingLookup) && op.In(found[0].operand).Type().Count() >= fewestWeights
 }
 
-// protectIndices keeps in float all that leads to an exact operand, back to the inputs or a learned layer.
+// protectIndices keeps in float all that leads to an exact operand, from the inputs or the last learned layer on.
 func (g *guard) protectIndices() {
 	var pending, written []*ir.Value
 	for op := range g.m.Walk() {
-		pending = append(pending, exactOperands(op)...)
+		if !g.smooth[op] || !op.Is(tfl.Equal, tfl.NotEqual) {
+			pending = append(pending, exactOperands(op)...)
+		}
 		if op.Is(tfl.AssignVariable) {
 			written = append(written, op.In(1))
 		}
@@ -54,7 +56,7 @@ func (g *guard) protectIndices() {
 		case op.Is(tfl.ReadVariable):
 			pending = append(pending, written...)
 		case isLearned(op):
-			g.limit(op, asStored)
+			g.limit(op, asFloat)
 		case !op.Is(tfl.FakeQuant):
 			g.limit(op, asFloat)
 			pending = append(pending, op.Operands()...)

@@ -31,10 +31,12 @@ type role struct {
 	random bool
 	// resolution is an error that is no damage, however small the channel.
 	resolution float64
+	// mustVary withdraws the resolution if no channel varies by more. The output would then say nothing.
+	mustVary bool
 }
 
 // rolesOf returns the role of each output of a signature.
-func (q *quantizer) rolesOf(s saved.Signature) (roles []role) {
+func (q *quantizer) rolesOf(s saved.Signature, calibrated bool) (roles []role) {
 	body := s.Func.Body()
 	selected := downstream(body, func(op *ir.Op) bool {
 		picksOne := op.Is(tfl.ArgMax, tfl.ArgMin) && !onlyReturned(op.Out(0))
@@ -48,7 +50,7 @@ func (q *quantizer) rolesOf(s saved.Signature) (roles []role) {
 		}
 		// Most of a softmax's classes are always next to zero. Who asks for probabilities in bytes accepts that too.
 		if v.From(tfl.Softmax) != nil || v.From(tfl.Logistic) != nil && q.integerPorts() {
-			r.resolution = 1.0 / 256
+			r.resolution, r.mustVary = 1.0/256, calibrated && !q.integerPorts()
 		}
 		roles = append(roles, r)
 	}
@@ -129,7 +131,11 @@ func (s *study) repair(first plan) plan {
 			return p
 		}
 	}
-	err := diag.Errorf("no usable file exists in the mode %s: %s", s.Mode, before.text)
+	asked := s.Mode
+	if s.trainedOnly {
+		asked = Dynamic
+	}
+	err := diag.Errorf("no usable file exists in the mode %s: %s", asked, before.text)
 	if noisiest := sources[0]; len(sources) > 1 && len(noisiest.ops) > 0 {
 		err = err.Note("most of that noise arises at %s", noisiest.ops[0].Loc)
 	}

@@ -68,6 +68,9 @@ func TestEveryChannelSurvives(t *testing.T) {
 		"one product": {func(g *Graph) *ir.Value {
 			return g.Op(tf.Mul, g.Op(tf.Tanh, layer(g, "head", g.In(rows, columns), columns)), units(g, columns, 640))
 		}, lastAxis},
+		"classes that hardly vary": {func(g *Graph) *ir.Value {
+			return g.Op(tf.Softmax, g.Op(tf.Mul, layer(g, "head", g.In(rows, columns), columns), 0.01))
+		}, lastAxis},
 		"one large mean": {func(g *Graph) *ir.Value {
 			return g.Op(tf.AddV2, g.Op(tf.Tanh, layer(g, "head", g.In(rows, columns), columns)), units(g, columns, 2000))
 		}, lastAxis},
@@ -129,5 +132,16 @@ func TestSoundOutputsNeedNoRepair(t *testing.T) {
 		if _, err := runJob(t, silent(t), m, calibrated(m, quant.Int8)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestOneLargeOutputDoesNotKeepALayerInFloat(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value {
+		return g.Op(tf.Mul, layer(g, "head", g.In(rows, 256), columns), units(g, columns, 1e5))
+	})
+	o := quantize(t, m, quant.Options{Mode: quant.Dynamic})
+	got, want := bothResults(t, o, m, randomFloats(2, rows, 256))
+	if worst := worstChannel(got, want, func(element int) int { return element % columns }); worst > 0.05 || o.Raised > 0 {
+		t.Errorf("a channel errs by %.2f of its spread, with %d ops raised", worst, o.Raised)
 	}
 }

@@ -69,6 +69,28 @@ func (s *study) tableIsFine(op *ir.Op) bool {
 	return true
 }
 
+// interpolated gives the functions that int16 kernels read from a table, between whose entries they interpolate.
+var interpolated = map[*ir.Def]func(float64) float64{
+	tfl.Exp: math.Exp, tfl.Log: math.Log, tfl.Rsqrt: func(x float64) float64 { return 1 / math.Sqrt(x) },
+}
+
+// coverTables makes room in a result's range for the entries next to the operand's least and greatest numbers.
+// Those entries would saturate, and bend the results between them and their neighbours.
+func (g *guard) coverTables() {
+	for op := range g.m.Walk() {
+		f := interpolated[op.Def]
+		if f == nil || g.Mode != Int16x8 || !isFloat(op.In(0)) {
+			continue
+		}
+		// The 512 entries span a range that is symmetric, and may be twice what calibration saw.
+		operand, step := g.extent(op.In(0)), g.greatestSize(op.In(0))/128
+		first, last := f(operand.low-step), f(operand.high+step)
+		if isFinite(first) && isFinite(last) {
+			g.spans[op.Out(0)] = interval{min(first, last), max(first, last)}
+		}
+	}
+}
+
 func (s *study) greatestSize(v *ir.Value) float64 {
 	extent := s.extent(v)
 	return max(-extent.low, extent.high)

@@ -36,7 +36,7 @@ func (q *quantizer) newSuites() (suites []*suite) {
 	}
 	for i, s := range signatures {
 		suites = append(suites, &suite{
-			Signature: s, calibrated: counts[i] > 0, count: counts[i], roles: q.rolesOf(s),
+			Signature: s, calibrated: counts[i] > 0, count: counts[i], roles: q.rolesOf(s, counts[i] > 0),
 			inputs: samplesOf(s, q.Calibration), room: keptBytes,
 		})
 	}
