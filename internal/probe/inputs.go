@@ -77,9 +77,9 @@ func candidateTypes(s saved.Signature, round int) iter.Seq[[]*ir.Type] {
 	return func(yield func([]*ir.Type) bool) {
 		stated := ir.Types(s.Func.Body().Args())
 		var tried [][]*ir.Type
-		for _, size := range sizesToTry[round%2] {
+		for size, width := range sizesAndWidths(s, round) {
 			for _, rank := range ranksToTry {
-				types := dense.Map(stated, func(t *ir.Type) *ir.Type { return size.fill(t, rank) })
+				types := dense.Map(stated, func(t *ir.Type) *ir.Type { return size.fill(t, rank, width) })
 				isNew := !slices.ContainsFunc(tried, func(other []*ir.Type) bool { return slices.Equal(other, types) })
 				isHuge := slices.ContainsFunc(types, func(t *ir.Type) bool {
 					return !slices.Contains(stated, t) && limit.Bytes(t) > 4*maxInvented
@@ -145,13 +145,15 @@ func (s *search) try(ctx context.Context, inputs Tensors) {
 	}
 }
 
-func (s sizes) fill(t *ir.Type, unknownRank int) *ir.Type {
+func (s sizes) fill(t *ir.Type, unknownRank, width int) *ir.Type {
 	shape := slices.Clone(t.Shape())
 	if !t.Ranked() {
 		shape = ir.OpenShape(unknownRank)
 	}
 	for axis, size := range shape {
-		if size < 0 && axis == 0 {
+		if size < 0 && axis == len(shape)-1 && width > 0 {
+			shape[axis] = width
+		} else if size < 0 && axis == 0 {
 			shape[axis] = s.first
 		} else if size < 0 {
 			shape[axis] = s.others

@@ -70,3 +70,17 @@ func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {
 		t.Errorf("got %v, %v, want an image", call.Inputs, err)
 	}
 }
+
+func TestInventFindsAWidth(t *testing.T) {
+	for want, body := range map[int]string{
+		13: `%w = "tf.Const"() {value = dense<0.5> : tensor<13x5xf32>} : () -> tensor<13x5xf32>
+  %y = "tf.MatMul"(%x, %w) : (tensor<*xf32>, tensor<13x5xf32>) -> tensor<*xf32>`,
+		143: `%s = "tf.Const"() {value = dense<[-1, 11, 13]> : tensor<3xi32>} : () -> tensor<3xi32>
+  %y = "tf.Reshape"(%x, %s) : (tensor<*xf32>, tensor<3xi32>) -> tensor<*xf32>`,
+	} {
+		call, err := invent(t, "func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {"+body+" return %y : tensor<*xf32> }")
+		if err != nil || !slices.Equal(call.Inputs["arg0"].Shape(), []int{1, want}) {
+			t.Errorf("got %v, %v, want a row of %d", call.Inputs, err, want)
+		}
+	}
+}
