@@ -38,6 +38,7 @@ var ToTFLite = slices.Concat(
 	[]*ir.Pass{
 		tftfl.Select,
 		tftfl.Fuse,
+		tftfl.AllowEmpty,
 		transform.CSE,
 		transform.RemoveDeadCode,
 		transform.CheckLimits,
