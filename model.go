@@ -56,11 +56,15 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 	}
 	stated := map[string]ends{}
 	for _, s := range saved.Signatures(source.Module) {
-		stated[s.Key] = ends{arrays.InputsOf(s), arrays.Describe(s.Outputs, s.Func.Body().Returned())}
+		stated[s.Key] = ends{
+			inputs: arrays.InputsOf(s), outputs: arrays.Describe(s.Outputs, s.Func.Body().Returned()),
+			optional: source.Optional[s.Key],
+		}
 	}
 	config := chosen.Config
 	config.Files = source.Files
 	config.AddGradients = source.AddGradients
+	config.RelaxRanks = source.Kind == format.SavedModel
 	running := diag.Must(runtime.Load(ctx, source.Module, config))
 	return &Model{handle.NewModel(running), keys, source.Refused, stated}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/arrays"
+	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
@@ -19,7 +21,10 @@ type Signature struct {
 }
 
 // ends is what the file says of a signature, where quantized tensors are not yet plain integers.
-type ends struct{ inputs, outputs []arrays.Input }
+type ends struct {
+	inputs, outputs []arrays.Input
+	optional        saved.Optionals
+}
 
 // Spec describes an input or an output.
 type Spec struct {
@@ -30,6 +35,8 @@ type Spec struct {
 	// A quantized tensor holds integers q that stand for (q - ZeroPoint) · Scale. Scale is 0 for other tensors.
 	Scale     float32
 	ZeroPoint int
+	// Optional marks an input that a call may leave out: one with a default, or a second name for another input.
+	Optional bool
 }
 
 // String formats the spec as "image float32[?,28,28,1]".
@@ -43,18 +50,28 @@ func (s Spec) String() string {
 // Key returns the name by which the model knows the signature.
 func (s *Signature) Key() string { return s.signature.Key }
 
-// Inputs describes the tensors that a call must give.
-func (s *Signature) Inputs() []Spec { return specs(s.stated.inputs, s.signature.InputTypes()) }
+// Inputs describes the tensors that a call gives.
+func (s *Signature) Inputs() []Spec {
+	inputs := arrays.WithOptional(typed(s.stated.inputs, s.signature.InputTypes()), s.stated.optional)
+	return specs(inputs)
+}
 
 // Outputs describes the tensors that a call returns, as far as their shapes follow from the inputs'.
-func (s *Signature) Outputs() []Spec { return specs(s.stated.outputs, s.signature.OutputTypes()) }
+func (s *Signature) Outputs() []Spec {
+	return specs(typed(s.stated.outputs, s.signature.OutputTypes()))
+}
 
-func specs(stated []arrays.Input, types []*ir.Type) []Spec {
-	described := make([]Spec, len(stated))
-	for i, end := range stated {
-		described[i] = Spec{end.Name, types[i].DType(), slices.Clone(types[i].Shape()), end.Scale, end.ZeroPoint}
+// typed returns the stated ports with the types that they have at run time.
+func typed(stated []arrays.Input, types []*ir.Type) []arrays.Input {
+	ports := slices.Clone(stated)
+	for i, typ := range types {
+		ports[i].DType, ports[i].Shape = typ.DType(), slices.Clone(typ.Shape())
 	}
-	return described
+	return ports
+}
+
+func specs(ports []arrays.Input) []Spec {
+	return dense.Map(ports, func(port arrays.Input) Spec { return Spec(port) })
 }
 
 // Call runs the signature. The inputs must not change during the call, and the model keeps none of them.
@@ -64,7 +81,11 @@ func specs(stated []arrays.Input, types []*ir.Type) []Spec {
 // when it succeeds, or not at all. Calls that write the same variables take turns; calls that only read
 // never wait. If ctx is cancelled, the call ends soon with its error.
 func (s *Signature) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
-	return s.model.Call(ctx, s.signature, inputs)
+	outputs := make(Tensors, len(s.stated.outputs))
+	if err := s.CallInto(ctx, inputs, outputs); err != nil {
+		return nil, err
+	}
+	return outputs, nil
 }
 
 // CallInto is [Signature.Call] for a caller that brings the outputs' memory. Each result is written into
@@ -74,5 +95,9 @@ func (s *Signature) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
 //
 // Once warm, a call of a model that only computes, in loops or not, then allocates nothing.
 func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) error {
+	inputs, err := runtime.Complete(ctx, s.stated.optional, inputs)
+	if err != nil {
+		return err
+	}
 	return s.model.CallInto(ctx, s.signature, inputs, outputs)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/runtime"
 )
 
 // inputFlags say where a call's inputs are.
@@ -79,11 +80,14 @@ func readerAt(ctx context.Context, path string, options format.Options) func() a
 		reader.Context = ctx
 		reader.Key, _ = format.ChooseKey(model.Keys(), "") // With no default, a request cannot name a signature.
 		for _, signature := range saved.Signatures(model.Module) {
-			for _, input := range arrays.InputsOf(signature) {
+			for _, input := range arrays.WithOptional(arrays.InputsOf(signature), model.Optional[signature.Key]) {
 				if !slices.ContainsFunc(reader.Inputs, func(known arrays.Input) bool { return known.Name == input.Name }) {
 					reader.Inputs = append(reader.Inputs, input)
 				}
 			}
+		}
+		reader.Complete = func(inputs arrays.Named) arrays.Named {
+			return diag.Must(runtime.Complete(ctx, model.Optional[reader.Key], inputs))
 		}
 		return reader
 	}
@@ -93,7 +97,9 @@ func readerAt(ctx context.Context, path string, options format.Options) func() a
 func invent(command *cobra.Command, reader arrays.Reader) lathe.Tensors {
 	inputs := diag.Must(reader.Invent())
 	for _, input := range reader.Inputs {
-		fmt.Fprintf(command.ErrOrStderr(), "lathe: made up the input %s as %v%v\n", input.Name, input.DType, inputs[input.Name].Shape())
+		if made := inputs[input.Name]; made != nil {
+			fmt.Fprintf(command.ErrOrStderr(), "lathe: made up the input %s as %v%v\n", input.Name, input.DType, made.Shape())
+		}
 	}
 	return inputs
 }

@@ -4,6 +4,7 @@ package arrays
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,11 +31,25 @@ type Input struct {
 	// The quantization of an input that has one scale.
 	Scale     float32
 	ZeroPoint int
+	Optional  bool
 }
 
 // InputsOf describes the inputs of a signature as it was read.
 func InputsOf(s saved.Signature) []Input {
 	return Describe(s.Inputs, s.Func.Body().Args())
+}
+
+// WithOptional marks the inputs that have defaults, and adds those that are second names.
+func WithOptional(inputs []Input, optionals saved.Optionals) []Input {
+	for _, name := range slices.Sorted(maps.Keys(optionals)) {
+		target := cmp.Or(optionals[name].AliasOf, name)
+		i := slices.IndexFunc(inputs, func(input Input) bool { return input.Name == target })
+		if target != name {
+			inputs, i = append(inputs, inputs[i]), len(inputs)
+		}
+		inputs[i].Name, inputs[i].Optional = name, true
+	}
+	return inputs
 }
 
 // Reader reads files for one signature.
@@ -43,7 +58,9 @@ type Reader struct {
 	Context context.Context
 	Key     string
 	Inputs  []Input
-	Pixels  *Pixels // Nil if the user has not said how to scale images.
+	// Complete, if it is set, fills in the optional inputs of what is read.
+	Complete func(Named) Named
+	Pixels   *Pixels // Nil if the user has not said how to scale images.
 }
 
 // The keys of an array that came with no name: alone, and in an archive.
@@ -63,6 +80,9 @@ func (r Reader) Read(path string, byName map[string]string) (named Named, err er
 		one.Inputs = []Input{r.input(name)}
 		maps.Copy(named, one.path(byName[name]))
 	}
+	if r.Complete != nil {
+		named = r.Complete(named)
+	}
 	return named, nil
 }
 
@@ -81,6 +101,10 @@ func (r Reader) input(name string) Input {
 
 // only returns the input that something with no name must be for.
 func (r Reader) only(what, fix string) Input {
+	required := slices.DeleteFunc(slices.Clone(r.Inputs), func(input Input) bool { return input.Optional })
+	if len(required) == 1 {
+		return required[0]
+	}
 	if len(r.Inputs) != 1 {
 		diag.Throw(diag.Errorf("%s has no name, but the signature takes %q", what, r.names()).Fix("%s", fix))
 	}

@@ -23,21 +23,26 @@ import (
 func (r Reader) Batches(path string) (batches iter.Seq2[Named, error], done func(), err error) {
 	defer diag.Catch(&err)
 	if isFolder(path) {
-		return caught(r.finiteFiles(samplesIn(path))), func() {}, nil
+		return r.caught(r.finiteFiles(samplesIn(path))), func() {}, nil
 	}
 	file := reading(path, func() *files.File { return r.open(path) }) // Only once, since it may be a pipe.
-	return caught(r.parts(file, path)), func() { _ = file.Close() }, nil
+	return r.caught(r.parts(file, path)), func() { _ = file.Close() }, nil
 }
 
-// caught gives what a sequence throws as its last item.
-func caught(batches iter.Seq[Named]) iter.Seq2[Named, error] {
+// caught completes each batch, and gives what a sequence throws as its last item.
+func (r Reader) caught(batches iter.Seq[Named]) iter.Seq2[Named, error] {
 	return func(yield func(Named, error) bool) {
 		next, stop := iter.Pull(batches)
 		defer stop()
 		for {
 			var batch Named
 			var more bool
-			if err := diag.Try(diag.Location{}, func() { batch, more = next() }); err != nil {
+			err := diag.Try(diag.Location{}, func() {
+				if batch, more = next(); more && r.Complete != nil {
+					batch = r.Complete(batch)
+				}
+			})
+			if err != nil {
 				yield(nil, err)
 				return
 			}

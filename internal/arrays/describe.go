@@ -32,6 +32,9 @@ func (r Reader) Invent() (named Named, err error) {
 	defer diag.Catch(&err)
 	named, random := Named{}, rand.New(rand.NewPCG(1, 1))
 	for _, input := range r.Inputs {
+		if input.Optional {
+			continue
+		}
 		if input.Shape == nil {
 			return nil, diag.Errorf("the input %q may have any shape", input.Name).Fix("state one with --shape %s=1,2,3, or give --inputs", input.Name)
 		}

@@ -23,6 +23,8 @@ type Model struct {
 	Refused map[string]error
 	// Chosen tells that the caller named the signatures to keep.
 	Chosen bool
+	// Optional holds, by key, the inputs that a call may leave out.
+	Optional map[string]saved.Optionals
 	// Files holds a SavedModel's assets, under names such as "assets/words.txt". A lone file has none, and nil.
 	Files fs.FS
 	// AddGradients and Origin are a SavedModel's; see savedmodel.Model.

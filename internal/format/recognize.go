@@ -148,7 +148,7 @@ func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*
 		return nil, err
 	}
 	m := s.model(SavedModel, read.Module)
-	m.Files = files.Assets(own, folder)
+	m.Files, m.Optional = files.Assets(own, folder), read.Optional
 	m.Refused, m.weights, m.AddGradients, m.Origin = read.Refused, read.Weights, read.AddGradients, read.Origin
 	return m, nil
 }

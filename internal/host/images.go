@@ -88,14 +88,12 @@ func widePixel(r, g, b, a uint8) color.NRGBA64 {
 	return color.NRGBA64{R: uint16(r) * 0x101, G: uint16(g) * 0x101, B: uint16(b) * 0x101, A: uint16(a) * 0x101}
 }
 
-// luma weighs the colours as libpng does, rounding down.
-func luma(p color.NRGBA64) uint16 {
-	return uint16((9797*int(p.R) + 19234*int(p.G) + 3737*int(p.B)) >> 15)
-}
+// weighed returns 2¹⁵ times the gray that libpng makes of a colour. It rounds 16 bits to the nearest, and 8 down.
+func weighed(r, g, b uint16) int { return 9797*int(r) + 19234*int(g) + 3737*int(b) }
 
-func narrowLuma(p color.NRGBA64) uint16 {
-	return luma(color.NRGBA64{R: p.R >> 8, G: p.G >> 8, B: p.B >> 8}) * 0x101
-}
+func luma(p color.NRGBA64) uint16 { return uint16((weighed(p.R, p.G, p.B) + 1<<14) >> 15) }
+
+func narrowLuma(p color.NRGBA64) uint16 { return uint16(weighed(p.R>>8, p.G>>8, p.B>>8)>>15) * 0x101 }
 
 func readStill(img image.Image, format string, data []byte) picture {
 	p := picture{img.Bounds().Dx(), img.Bounds().Dy(), 3, []pixelAt{straight(img)}, narrowLuma}

@@ -32,6 +32,9 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 	}
 	defer func() { _ = m.release() }() // The call has done its work, whether or not the device closes well.
 	p := diag.Must(s.prepare(ctx))
+	if m.config.RelaxRanks && s.needsRelaxing(inputs) && m.callRelaxed(ctx, s, inputs, outputs) {
+		return nil
+	}
 	s.CheckInputs(inputs)
 	s.checkOutputs(outputs)
 

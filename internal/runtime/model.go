@@ -28,6 +28,8 @@ type Config struct {
 	Files   fs.FS  // Where the model's assets are.
 	// MemoryBudget, if it is not 0, bounds the bytes of a compiled program's inputs, outputs and temporaries.
 	MemoryBudget int64
+	// RelaxRanks lets an input leave out axes of size 1 at its end, if the graph can take that.
+	RelaxRanks bool
 	// AddGradients, if set, gives a copy of the module what only training and saving need.
 	AddGradients func(context.Context, ir.Module) error
 	// Env, if set, makes the environments in which passes run, in place of pipeline.NewEnv.

@@ -21,6 +21,7 @@ type Signature struct {
 	engine    *engine
 	preparing chan struct{} // Full while some call prepares it.
 	prepared  atomic.Pointer[prepared]
+	unranked  atomic.Pointer[Signature]
 }
 
 // prepared is a signature that is ready to run, or the reason why it cannot be.

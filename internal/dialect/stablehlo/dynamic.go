@@ -5,8 +5,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/internal/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // Ops that take as operands what their static twins take as attributes. Once those are constant, the
@@ -101,8 +103,9 @@ func Static(op *ir.Op) (ir.State, bool) {
 		switch constant := op.Port(name)[0].Constant(); {
 		case constant == nil:
 			return ir.State{}, false
-		case name == "padding":
-			state.Attrs = state.Attrs.With(name, constant)
+		case name == "padding": // The operand may be of any integer type, but the attribute is int64.
+			padding := dense.FromNumbers(tensor.Int64, constant.Ints(), constant.Type().Shape()...)
+			state.Attrs = state.Attrs.With(name, ir.ConstantOf(padding))
 		case name != "output_shape" && name != "output_dimensions":
 			state.Attrs = state.Attrs.With(name, constant.Ints())
 		}

@@ -28,6 +28,14 @@ var (
 	EncodeWav = pureHost(ir.Def{
 		Name: "EncodeWav", Doc: "The inverse of DecodeWav.", Ports: "audio: float32, sample_rate: int32 -> contents: string", Infer: scalars,
 	})
+	EncodePng = pureHost(ir.Def{
+		Name: "EncodePng", Doc: "Each image of the last three axes as a PNG. Its bytes may differ from TensorFlow's, but not its pixels.",
+		Ports: "image: T -> contents: string", Attrs: ir.Attrs{"compression": -1},
+		Infer: withShape(func(c *ir.Inference, shape []int) {
+			diag.Require(len(shape) >= 3, "an image needs a height, a width and channels, but has rank %d", len(shape))
+			c.Set(0, shape[:len(shape)-3]...)
+		}),
+	})
 	ExtractJpegShape = pureHost(ir.Def{
 		Name: "ExtractJpegShape", Doc: "The height, width and channels of a JPEG.", Ports: "contents: string -> image_shape: output_type",
 		Attrs: ir.Attrs{"output_type": ir.I32}, Infer: func(c *ir.Inference) { c.Set(0, 3) },

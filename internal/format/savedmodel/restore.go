@@ -30,6 +30,9 @@ func (r *reader) restore(objects map[int32]string) {
 	if objects != nil {
 		needed = (r.restoreObjects(objects) || r.whole) && saver != nil
 	}
+	if saver == nil && objects == nil && files.Exists(r.fsys, r.checkpointPrefix()+".index") {
+		r.restoreListed()
+	}
 	if needed {
 		known := map[string]*ir.Constant{saver.FilenameTensorName: ir.ConstantOf(tensor.Scalar(""))}
 		for name, asset := range r.Assets {

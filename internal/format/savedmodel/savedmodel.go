@@ -28,6 +28,8 @@ type Model struct {
 	Module ir.Module
 	// Refused says, by key, why a signature is not in the module. The others can still be used.
 	Refused map[string]error
+	// Optional holds, by key, the inputs that a call may leave out.
+	Optional map[string]saved.Optionals
 	// Weights keeps the checkpoint open for the module's constants. It is nil if there is none.
 	Weights io.Closer
 	// AddGradients gives the signatures in a copy of the module their custom gradients. It is nil if they have none.
@@ -71,12 +73,12 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 	r.Importer = diag.Must(graphdef.NewImporter(ctx, r.meta.GetGraphDef(), r.meta.GetMetaInfoDef().GetStrippedOpList().GetOp()))
 	r.findAssets()
 	objects := r.bindObjects()
-	model = &Model{Refused: map[string]error{}}
+	model = &Model{Refused: map[string]error{}, Optional: map[string]saved.Optionals{}}
 	for _, key := range slices.Sorted(maps.Keys(r.meta.GetSignatureDef())) {
 		if key == initSignature || key == trainSignature || r.whole {
 			continue
 		}
-		if err := diag.Attempt(diag.Location{}, func() { r.importSignature(key) }); err != nil {
+		if err := diag.Attempt(diag.Location{}, func() { model.Optional[key] = r.importSignature(key) }); err != nil {
 			model.Refused[key] = err
 		}
 	}
@@ -134,12 +136,19 @@ func (r *reader) findAssets() {
 	}
 }
 
-func (r *reader) importSignature(key string) {
+func (r *reader) importSignature(key string) saved.Optionals {
 	signature := r.meta.SignatureDef[key]
 	inputs, outputs := Flatten(signature.GetInputs()), Flatten(signature.GetOutputs())
-	exported, cut := saved.Signature{Key: key, Inputs: slices.Sorted(maps.Keys(inputs))}, graphdef.Cut{Known: r.Assets}
-	for _, name := range exported.Inputs {
+	exported, cut := saved.Signature{Key: key}, graphdef.Cut{Known: r.Assets}
+	aliases := saved.Optionals{}
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		info := inputs[name]
+		isSame := func(feed graphdef.Feed) bool { return r.SameTensor(feed.Tensor, info.Name) }
+		if i := slices.IndexFunc(cut.Feeds, isSame); i >= 0 {
+			aliases[name] = saved.Optional{AliasOf: exported.Inputs[i]}
+			continue
+		}
+		exported.Inputs = append(exported.Inputs, name)
 		cut.Feeds = append(cut.Feeds, graphdef.Feed{Tensor: info.Name, Type: graphdef.Shape(info.TensorShape).Of(graphdef.Elem(info.Dtype))})
 	}
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
@@ -152,6 +161,8 @@ func (r *reader) importSignature(key string) {
 	}
 	exported.Func = diag.Must(r.Import(key, cut))
 	saved.Export(exported)
+	maps.Copy(aliases, r.Defaults(exported.Inputs, cut))
+	return aliases
 }
 
 // Flatten gives each part of a sparse or composite tensor a name of its own.
@@ -195,6 +206,10 @@ func (r *reader) weights() *bundle.Reader {
 		return r.checkpoint
 	}
 	if prefix := r.checkpointPrefix(); !files.Exists(r.fsys, prefix+".index") {
+		if r.meta.GetSaverDef().GetVersion() == tfproto.MetaGraph_Saver_V1 {
+			diag.Throw(diag.Errorf("the model's variables are in a V1 checkpoint, the format before TensorFlow 0.12").
+				Fix("load the model in TensorFlow, and save it again with a saver of version 2"))
+		}
 		diag.Throw(diag.Errorf("the model has variables, but %s.index is missing", prefix).
 			Fix("copy the whole SavedModel folder, with its variables folder"))
 	}

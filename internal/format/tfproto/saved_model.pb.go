@@ -278,14 +278,15 @@ func (x *Collection) GetAnyList() *Collection_Anys {
 
 // The records of the collections "variables" and "trainable_variables".
 type VariableDef struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	VariableName    string                 `protobuf:"bytes,1,opt,name=variable_name,json=variableName,proto3" json:"variable_name,omitempty"`
-	InitializerName string                 `protobuf:"bytes,2,opt,name=initializer_name,json=initializerName,proto3" json:"initializer_name,omitempty"`
-	SnapshotName    string                 `protobuf:"bytes,3,opt,name=snapshot_name,json=snapshotName,proto3" json:"snapshot_name,omitempty"`
-	IsResource      bool                   `protobuf:"varint,5,opt,name=is_resource,json=isResource,proto3" json:"is_resource,omitempty"`
-	Trainable       bool                   `protobuf:"varint,7,opt,name=trainable,proto3" json:"trainable,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	VariableName     string                 `protobuf:"bytes,1,opt,name=variable_name,json=variableName,proto3" json:"variable_name,omitempty"`
+	InitializerName  string                 `protobuf:"bytes,2,opt,name=initializer_name,json=initializerName,proto3" json:"initializer_name,omitempty"`
+	SnapshotName     string                 `protobuf:"bytes,3,opt,name=snapshot_name,json=snapshotName,proto3" json:"snapshot_name,omitempty"`
+	SaveSliceInfoDef *VariableDef_Slice     `protobuf:"bytes,4,opt,name=save_slice_info_def,json=saveSliceInfoDef,proto3" json:"save_slice_info_def,omitempty"`
+	IsResource       bool                   `protobuf:"varint,5,opt,name=is_resource,json=isResource,proto3" json:"is_resource,omitempty"`
+	Trainable        bool                   `protobuf:"varint,7,opt,name=trainable,proto3" json:"trainable,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *VariableDef) Reset() {
@@ -337,6 +338,13 @@ func (x *VariableDef) GetSnapshotName() string {
 		return x.SnapshotName
 	}
 	return ""
+}
+
+func (x *VariableDef) GetSaveSliceInfoDef() *VariableDef_Slice {
+	if x != nil {
+		return x.SaveSliceInfoDef
+	}
+	return nil
 }
 
 func (x *VariableDef) GetIsResource() bool {
@@ -950,6 +958,75 @@ func (x *Collection_Records) GetValue() [][]byte {
 	return nil
 }
 
+// Where a part of a partitioned variable lies in the whole.
+type VariableDef_Slice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FullName      string                 `protobuf:"bytes,1,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
+	FullShape     []int64                `protobuf:"varint,2,rep,packed,name=full_shape,json=fullShape,proto3" json:"full_shape,omitempty"`
+	VarOffset     []int64                `protobuf:"varint,3,rep,packed,name=var_offset,json=varOffset,proto3" json:"var_offset,omitempty"`
+	VarShape      []int64                `protobuf:"varint,4,rep,packed,name=var_shape,json=varShape,proto3" json:"var_shape,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VariableDef_Slice) Reset() {
+	*x = VariableDef_Slice{}
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VariableDef_Slice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VariableDef_Slice) ProtoMessage() {}
+
+func (x *VariableDef_Slice) ProtoReflect() protoreflect.Message {
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VariableDef_Slice.ProtoReflect.Descriptor instead.
+func (*VariableDef_Slice) Descriptor() ([]byte, []int) {
+	return file_lathe_tfproto_saved_model_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *VariableDef_Slice) GetFullName() string {
+	if x != nil {
+		return x.FullName
+	}
+	return ""
+}
+
+func (x *VariableDef_Slice) GetFullShape() []int64 {
+	if x != nil {
+		return x.FullShape
+	}
+	return nil
+}
+
+func (x *VariableDef_Slice) GetVarOffset() []int64 {
+	if x != nil {
+		return x.VarOffset
+	}
+	return nil
+}
+
+func (x *VariableDef_Slice) GetVarShape() []int64 {
+	if x != nil {
+		return x.VarShape
+	}
+	return nil
+}
+
 type TensorInfo_Sparse struct {
 	state                protoimpl.MessageState `protogen:"open.v1"`
 	ValuesTensorName     string                 `protobuf:"bytes,1,opt,name=values_tensor_name,json=valuesTensorName,proto3" json:"values_tensor_name,omitempty"`
@@ -961,7 +1038,7 @@ type TensorInfo_Sparse struct {
 
 func (x *TensorInfo_Sparse) Reset() {
 	*x = TensorInfo_Sparse{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[17]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1050,7 @@ func (x *TensorInfo_Sparse) String() string {
 func (*TensorInfo_Sparse) ProtoMessage() {}
 
 func (x *TensorInfo_Sparse) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[17]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1096,7 @@ type TensorInfo_Composite struct {
 
 func (x *TensorInfo_Composite) Reset() {
 	*x = TensorInfo_Composite{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[18]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1108,7 @@ func (x *TensorInfo_Composite) String() string {
 func (*TensorInfo_Composite) ProtoMessage() {}
 
 func (x *TensorInfo_Composite) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[18]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1143,7 @@ type ObjectGraph_Variable struct {
 
 func (x *ObjectGraph_Variable) Reset() {
 	*x = ObjectGraph_Variable{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[21]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1155,7 @@ func (x *ObjectGraph_Variable) String() string {
 func (*ObjectGraph_Variable) ProtoMessage() {}
 
 func (x *ObjectGraph_Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[21]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1207,7 @@ type ObjectGraph_Resource struct {
 
 func (x *ObjectGraph_Resource) Reset() {
 	*x = ObjectGraph_Resource{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[22]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1219,7 @@ func (x *ObjectGraph_Resource) String() string {
 func (*ObjectGraph_Resource) ProtoMessage() {}
 
 func (x *ObjectGraph_Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[22]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1244,7 @@ type ObjectGraph_Constant struct {
 
 func (x *ObjectGraph_Constant) Reset() {
 	*x = ObjectGraph_Constant{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1256,7 @@ func (x *ObjectGraph_Constant) String() string {
 func (*ObjectGraph_Constant) ProtoMessage() {}
 
 func (x *ObjectGraph_Constant) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[23]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1289,7 @@ type ObjectGraph_CapturedTensor struct {
 
 func (x *ObjectGraph_CapturedTensor) Reset() {
 	*x = ObjectGraph_CapturedTensor{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1301,7 @@ func (x *ObjectGraph_CapturedTensor) String() string {
 func (*ObjectGraph_CapturedTensor) ProtoMessage() {}
 
 func (x *ObjectGraph_CapturedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[24]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1343,7 @@ type ObjectGraph_Object struct {
 
 func (x *ObjectGraph_Object) Reset() {
 	*x = ObjectGraph_Object{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[25]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1355,7 @@ func (x *ObjectGraph_Object) String() string {
 func (*ObjectGraph_Object) ProtoMessage() {}
 
 func (x *ObjectGraph_Object) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[25]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1411,7 @@ type ObjectGraph_Structure struct {
 
 func (x *ObjectGraph_Structure) Reset() {
 	*x = ObjectGraph_Structure{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[26]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1423,7 @@ func (x *ObjectGraph_Structure) String() string {
 func (*ObjectGraph_Structure) ProtoMessage() {}
 
 func (x *ObjectGraph_Structure) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[26]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1471,7 @@ type ObjectGraph_ConcreteFunction struct {
 
 func (x *ObjectGraph_ConcreteFunction) Reset() {
 	*x = ObjectGraph_ConcreteFunction{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[27]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1483,7 @@ func (x *ObjectGraph_ConcreteFunction) String() string {
 func (*ObjectGraph_ConcreteFunction) ProtoMessage() {}
 
 func (x *ObjectGraph_ConcreteFunction) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[27]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1521,7 @@ type ObjectGraph_Structure_None struct {
 
 func (x *ObjectGraph_Structure_None) Reset() {
 	*x = ObjectGraph_Structure_None{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[29]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1533,7 @@ func (x *ObjectGraph_Structure_None) String() string {
 func (*ObjectGraph_Structure_None) ProtoMessage() {}
 
 func (x *ObjectGraph_Structure_None) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[29]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1558,7 @@ type ObjectGraph_Structure_Items struct {
 
 func (x *ObjectGraph_Structure_Items) Reset() {
 	*x = ObjectGraph_Structure_Items{}
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[30]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1570,7 @@ func (x *ObjectGraph_Structure_Items) String() string {
 func (*ObjectGraph_Structure_Items) ProtoMessage() {}
 
 func (x *ObjectGraph_Structure_Items) ProtoReflect() protoreflect.Message {
-	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[30]
+	mi := &file_lathe_tfproto_saved_model_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,14 +1647,22 @@ const file_lathe_tfproto_saved_model_proto_rawDesc = "" +
 	"\x04Anys\x123\n" +
 	"\x05value\x18\x01 \x03(\v2\x1d.lathe.tfproto.Collection.AnyR\x05value\x1a\x1f\n" +
 	"\aRecords\x12\x14\n" +
-	"\x05value\x18\x01 \x03(\fR\x05value\"\xc1\x01\n" +
+	"\x05value\x18\x01 \x03(\fR\x05value\"\x93\x03\n" +
 	"\vVariableDef\x12#\n" +
 	"\rvariable_name\x18\x01 \x01(\tR\fvariableName\x12)\n" +
 	"\x10initializer_name\x18\x02 \x01(\tR\x0finitializerName\x12#\n" +
-	"\rsnapshot_name\x18\x03 \x01(\tR\fsnapshotName\x12\x1f\n" +
+	"\rsnapshot_name\x18\x03 \x01(\tR\fsnapshotName\x12O\n" +
+	"\x13save_slice_info_def\x18\x04 \x01(\v2 .lathe.tfproto.VariableDef.SliceR\x10saveSliceInfoDef\x12\x1f\n" +
 	"\vis_resource\x18\x05 \x01(\bR\n" +
 	"isResource\x12\x1c\n" +
-	"\ttrainable\x18\a \x01(\bR\ttrainable\"\x81\x04\n" +
+	"\ttrainable\x18\a \x01(\bR\ttrainable\x1a\x7f\n" +
+	"\x05Slice\x12\x1b\n" +
+	"\tfull_name\x18\x01 \x01(\tR\bfullName\x12\x1d\n" +
+	"\n" +
+	"full_shape\x18\x02 \x03(\x03R\tfullShape\x12\x1d\n" +
+	"\n" +
+	"var_offset\x18\x03 \x03(\x03R\tvarOffset\x12\x1b\n" +
+	"\tvar_shape\x18\x04 \x03(\x03R\bvarShape\"\x81\x04\n" +
 	"\n" +
 	"TensorInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
@@ -1661,7 +1746,7 @@ func file_lathe_tfproto_saved_model_proto_rawDescGZIP() []byte {
 }
 
 var file_lathe_tfproto_saved_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lathe_tfproto_saved_model_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_lathe_tfproto_saved_model_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_lathe_tfproto_saved_model_proto_goTypes = []any{
 	(MetaGraph_Saver_Version)(0),         // 0: lathe.tfproto.MetaGraph.Saver.Version
 	(*SavedModel)(nil),                   // 1: lathe.tfproto.SavedModel
@@ -1681,29 +1766,30 @@ var file_lathe_tfproto_saved_model_proto_goTypes = []any{
 	(*Collection_Any)(nil),               // 15: lathe.tfproto.Collection.Any
 	(*Collection_Anys)(nil),              // 16: lathe.tfproto.Collection.Anys
 	(*Collection_Records)(nil),           // 17: lathe.tfproto.Collection.Records
-	(*TensorInfo_Sparse)(nil),            // 18: lathe.tfproto.TensorInfo.Sparse
-	(*TensorInfo_Composite)(nil),         // 19: lathe.tfproto.TensorInfo.Composite
-	nil,                                  // 20: lathe.tfproto.Signature.InputsEntry
-	nil,                                  // 21: lathe.tfproto.Signature.OutputsEntry
-	(*ObjectGraph_Variable)(nil),         // 22: lathe.tfproto.ObjectGraph.Variable
-	(*ObjectGraph_Resource)(nil),         // 23: lathe.tfproto.ObjectGraph.Resource
-	(*ObjectGraph_Constant)(nil),         // 24: lathe.tfproto.ObjectGraph.Constant
-	(*ObjectGraph_CapturedTensor)(nil),   // 25: lathe.tfproto.ObjectGraph.CapturedTensor
-	(*ObjectGraph_Object)(nil),           // 26: lathe.tfproto.ObjectGraph.Object
-	(*ObjectGraph_Structure)(nil),        // 27: lathe.tfproto.ObjectGraph.Structure
-	(*ObjectGraph_ConcreteFunction)(nil), // 28: lathe.tfproto.ObjectGraph.ConcreteFunction
-	nil,                                  // 29: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
-	(*ObjectGraph_Structure_None)(nil),   // 30: lathe.tfproto.ObjectGraph.Structure.None
-	(*ObjectGraph_Structure_Items)(nil),  // 31: lathe.tfproto.ObjectGraph.Structure.Items
-	(*Graph)(nil),                        // 32: lathe.tfproto.Graph
-	(DataType)(0),                        // 33: lathe.tfproto.DataType
-	(*Shape)(nil),                        // 34: lathe.tfproto.Shape
-	(*OpDef)(nil),                        // 35: lathe.tfproto.OpDef
+	(*VariableDef_Slice)(nil),            // 18: lathe.tfproto.VariableDef.Slice
+	(*TensorInfo_Sparse)(nil),            // 19: lathe.tfproto.TensorInfo.Sparse
+	(*TensorInfo_Composite)(nil),         // 20: lathe.tfproto.TensorInfo.Composite
+	nil,                                  // 21: lathe.tfproto.Signature.InputsEntry
+	nil,                                  // 22: lathe.tfproto.Signature.OutputsEntry
+	(*ObjectGraph_Variable)(nil),         // 23: lathe.tfproto.ObjectGraph.Variable
+	(*ObjectGraph_Resource)(nil),         // 24: lathe.tfproto.ObjectGraph.Resource
+	(*ObjectGraph_Constant)(nil),         // 25: lathe.tfproto.ObjectGraph.Constant
+	(*ObjectGraph_CapturedTensor)(nil),   // 26: lathe.tfproto.ObjectGraph.CapturedTensor
+	(*ObjectGraph_Object)(nil),           // 27: lathe.tfproto.ObjectGraph.Object
+	(*ObjectGraph_Structure)(nil),        // 28: lathe.tfproto.ObjectGraph.Structure
+	(*ObjectGraph_ConcreteFunction)(nil), // 29: lathe.tfproto.ObjectGraph.ConcreteFunction
+	nil,                                  // 30: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
+	(*ObjectGraph_Structure_None)(nil),   // 31: lathe.tfproto.ObjectGraph.Structure.None
+	(*ObjectGraph_Structure_Items)(nil),  // 32: lathe.tfproto.ObjectGraph.Structure.Items
+	(*Graph)(nil),                        // 33: lathe.tfproto.Graph
+	(DataType)(0),                        // 34: lathe.tfproto.DataType
+	(*Shape)(nil),                        // 35: lathe.tfproto.Shape
+	(*OpDef)(nil),                        // 36: lathe.tfproto.OpDef
 }
 var file_lathe_tfproto_saved_model_proto_depIdxs = []int32{
 	2,  // 0: lathe.tfproto.SavedModel.meta_graphs:type_name -> lathe.tfproto.MetaGraph
 	9,  // 1: lathe.tfproto.MetaGraph.meta_info_def:type_name -> lathe.tfproto.MetaGraph.Info
-	32, // 2: lathe.tfproto.MetaGraph.graph_def:type_name -> lathe.tfproto.Graph
+	33, // 2: lathe.tfproto.MetaGraph.graph_def:type_name -> lathe.tfproto.Graph
 	10, // 3: lathe.tfproto.MetaGraph.saver_def:type_name -> lathe.tfproto.MetaGraph.Saver
 	11, // 4: lathe.tfproto.MetaGraph.collection_def:type_name -> lathe.tfproto.MetaGraph.CollectionDefEntry
 	12, // 5: lathe.tfproto.MetaGraph.signature_def:type_name -> lathe.tfproto.MetaGraph.SignatureDefEntry
@@ -1712,41 +1798,42 @@ var file_lathe_tfproto_saved_model_proto_depIdxs = []int32{
 	14, // 8: lathe.tfproto.Collection.node_list:type_name -> lathe.tfproto.Collection.Names
 	17, // 9: lathe.tfproto.Collection.bytes_list:type_name -> lathe.tfproto.Collection.Records
 	16, // 10: lathe.tfproto.Collection.any_list:type_name -> lathe.tfproto.Collection.Anys
-	33, // 11: lathe.tfproto.TensorInfo.dtype:type_name -> lathe.tfproto.DataType
-	34, // 12: lathe.tfproto.TensorInfo.tensor_shape:type_name -> lathe.tfproto.Shape
-	18, // 13: lathe.tfproto.TensorInfo.coo_sparse:type_name -> lathe.tfproto.TensorInfo.Sparse
-	19, // 14: lathe.tfproto.TensorInfo.composite_tensor:type_name -> lathe.tfproto.TensorInfo.Composite
-	20, // 15: lathe.tfproto.Signature.inputs:type_name -> lathe.tfproto.Signature.InputsEntry
-	21, // 16: lathe.tfproto.Signature.outputs:type_name -> lathe.tfproto.Signature.OutputsEntry
-	5,  // 17: lathe.tfproto.AssetFile.tensor_info:type_name -> lathe.tfproto.TensorInfo
-	26, // 18: lathe.tfproto.ObjectGraph.nodes:type_name -> lathe.tfproto.ObjectGraph.Object
-	29, // 19: lathe.tfproto.ObjectGraph.concrete_functions:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
-	13, // 20: lathe.tfproto.MetaGraph.Info.stripped_op_list:type_name -> lathe.tfproto.MetaGraph.Info.OpList
-	0,  // 21: lathe.tfproto.MetaGraph.Saver.version:type_name -> lathe.tfproto.MetaGraph.Saver.Version
-	3,  // 22: lathe.tfproto.MetaGraph.CollectionDefEntry.value:type_name -> lathe.tfproto.Collection
-	6,  // 23: lathe.tfproto.MetaGraph.SignatureDefEntry.value:type_name -> lathe.tfproto.Signature
-	35, // 24: lathe.tfproto.MetaGraph.Info.OpList.op:type_name -> lathe.tfproto.OpDef
-	15, // 25: lathe.tfproto.Collection.Anys.value:type_name -> lathe.tfproto.Collection.Any
-	5,  // 26: lathe.tfproto.TensorInfo.Composite.components:type_name -> lathe.tfproto.TensorInfo
-	5,  // 27: lathe.tfproto.Signature.InputsEntry.value:type_name -> lathe.tfproto.TensorInfo
-	5,  // 28: lathe.tfproto.Signature.OutputsEntry.value:type_name -> lathe.tfproto.TensorInfo
-	33, // 29: lathe.tfproto.ObjectGraph.Variable.dtype:type_name -> lathe.tfproto.DataType
-	34, // 30: lathe.tfproto.ObjectGraph.Variable.shape:type_name -> lathe.tfproto.Shape
-	22, // 31: lathe.tfproto.ObjectGraph.Object.variable:type_name -> lathe.tfproto.ObjectGraph.Variable
-	24, // 32: lathe.tfproto.ObjectGraph.Object.constant:type_name -> lathe.tfproto.ObjectGraph.Constant
-	23, // 33: lathe.tfproto.ObjectGraph.Object.resource:type_name -> lathe.tfproto.ObjectGraph.Resource
-	25, // 34: lathe.tfproto.ObjectGraph.Object.captured_tensor:type_name -> lathe.tfproto.ObjectGraph.CapturedTensor
-	30, // 35: lathe.tfproto.ObjectGraph.Structure.none_value:type_name -> lathe.tfproto.ObjectGraph.Structure.None
-	31, // 36: lathe.tfproto.ObjectGraph.Structure.list_value:type_name -> lathe.tfproto.ObjectGraph.Structure.Items
-	31, // 37: lathe.tfproto.ObjectGraph.Structure.tuple_value:type_name -> lathe.tfproto.ObjectGraph.Structure.Items
-	27, // 38: lathe.tfproto.ObjectGraph.ConcreteFunction.output_signature:type_name -> lathe.tfproto.ObjectGraph.Structure
-	28, // 39: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry.value:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunction
-	27, // 40: lathe.tfproto.ObjectGraph.Structure.Items.values:type_name -> lathe.tfproto.ObjectGraph.Structure
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	18, // 11: lathe.tfproto.VariableDef.save_slice_info_def:type_name -> lathe.tfproto.VariableDef.Slice
+	34, // 12: lathe.tfproto.TensorInfo.dtype:type_name -> lathe.tfproto.DataType
+	35, // 13: lathe.tfproto.TensorInfo.tensor_shape:type_name -> lathe.tfproto.Shape
+	19, // 14: lathe.tfproto.TensorInfo.coo_sparse:type_name -> lathe.tfproto.TensorInfo.Sparse
+	20, // 15: lathe.tfproto.TensorInfo.composite_tensor:type_name -> lathe.tfproto.TensorInfo.Composite
+	21, // 16: lathe.tfproto.Signature.inputs:type_name -> lathe.tfproto.Signature.InputsEntry
+	22, // 17: lathe.tfproto.Signature.outputs:type_name -> lathe.tfproto.Signature.OutputsEntry
+	5,  // 18: lathe.tfproto.AssetFile.tensor_info:type_name -> lathe.tfproto.TensorInfo
+	27, // 19: lathe.tfproto.ObjectGraph.nodes:type_name -> lathe.tfproto.ObjectGraph.Object
+	30, // 20: lathe.tfproto.ObjectGraph.concrete_functions:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry
+	13, // 21: lathe.tfproto.MetaGraph.Info.stripped_op_list:type_name -> lathe.tfproto.MetaGraph.Info.OpList
+	0,  // 22: lathe.tfproto.MetaGraph.Saver.version:type_name -> lathe.tfproto.MetaGraph.Saver.Version
+	3,  // 23: lathe.tfproto.MetaGraph.CollectionDefEntry.value:type_name -> lathe.tfproto.Collection
+	6,  // 24: lathe.tfproto.MetaGraph.SignatureDefEntry.value:type_name -> lathe.tfproto.Signature
+	36, // 25: lathe.tfproto.MetaGraph.Info.OpList.op:type_name -> lathe.tfproto.OpDef
+	15, // 26: lathe.tfproto.Collection.Anys.value:type_name -> lathe.tfproto.Collection.Any
+	5,  // 27: lathe.tfproto.TensorInfo.Composite.components:type_name -> lathe.tfproto.TensorInfo
+	5,  // 28: lathe.tfproto.Signature.InputsEntry.value:type_name -> lathe.tfproto.TensorInfo
+	5,  // 29: lathe.tfproto.Signature.OutputsEntry.value:type_name -> lathe.tfproto.TensorInfo
+	34, // 30: lathe.tfproto.ObjectGraph.Variable.dtype:type_name -> lathe.tfproto.DataType
+	35, // 31: lathe.tfproto.ObjectGraph.Variable.shape:type_name -> lathe.tfproto.Shape
+	23, // 32: lathe.tfproto.ObjectGraph.Object.variable:type_name -> lathe.tfproto.ObjectGraph.Variable
+	25, // 33: lathe.tfproto.ObjectGraph.Object.constant:type_name -> lathe.tfproto.ObjectGraph.Constant
+	24, // 34: lathe.tfproto.ObjectGraph.Object.resource:type_name -> lathe.tfproto.ObjectGraph.Resource
+	26, // 35: lathe.tfproto.ObjectGraph.Object.captured_tensor:type_name -> lathe.tfproto.ObjectGraph.CapturedTensor
+	31, // 36: lathe.tfproto.ObjectGraph.Structure.none_value:type_name -> lathe.tfproto.ObjectGraph.Structure.None
+	32, // 37: lathe.tfproto.ObjectGraph.Structure.list_value:type_name -> lathe.tfproto.ObjectGraph.Structure.Items
+	32, // 38: lathe.tfproto.ObjectGraph.Structure.tuple_value:type_name -> lathe.tfproto.ObjectGraph.Structure.Items
+	28, // 39: lathe.tfproto.ObjectGraph.ConcreteFunction.output_signature:type_name -> lathe.tfproto.ObjectGraph.Structure
+	29, // 40: lathe.tfproto.ObjectGraph.ConcreteFunctionsEntry.value:type_name -> lathe.tfproto.ObjectGraph.ConcreteFunction
+	28, // 41: lathe.tfproto.ObjectGraph.Structure.Items.values:type_name -> lathe.tfproto.ObjectGraph.Structure
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_lathe_tfproto_saved_model_proto_init() }
@@ -1761,7 +1848,7 @@ func file_lathe_tfproto_saved_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lathe_tfproto_saved_model_proto_rawDesc), len(file_lathe_tfproto_saved_model_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,7 +24,9 @@ const (
 	convAxes     = "input_batch_dimension input_feature_dimension input_spatial_dimensions kernel_input_feature_dimension kernel_output_feature_dimension " +
 		"kernel_spatial_dimensions output_batch_dimension output_feature_dimension output_spatial_dimensions "
 	convolution = convAxes + "batch_group_count feature_group_count lhs_dilation precision_config rhs_dilation window_reversal window_strides "
-	window      = "padding window_dimensions window_strides "
+	customCall  = "api_version backend_config call_target_name called_computations has_side_effect " +
+		"operand_layouts output_operand_aliases result_layouts "
+	window = "padding window_dimensions window_strides "
 )
 
 // attrsOf gives the attributes of each version of some ops, from version 1 on.
@@ -42,7 +44,7 @@ var attrsOf = map[string][]string{
 
 	"func": {"arg_attrs function_type res_attrs sym_name sym_visibility"}, "call": {"callee"},
 	"composite":   twice("composite_attributes decomposition name version"),
-	"custom_call": {"api_version backend_config call_target_name called_computations has_side_effect operand_layouts output_operand_aliases result_layouts"},
+	"custom_call": {customCall, customCall + "result_tilings"},
 
 	"dot": {"precision_config"}, "dot_general": {dotAxes + "precision_config", dotAxes + algorithm + "precision_config"},
 	"convolution": {convolution + "padding"}, "dynamic_conv": {convolution + "padding", convolution},

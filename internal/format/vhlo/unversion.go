@@ -29,6 +29,7 @@ func unversioned(name string, state ir.State) *ir.Op {
 	if !known {
 		return op
 	}
+	delete(op.Attrs, "result_tilings") // It says how results lie in memory, not what they are.
 	stablehlo.Modernize(op)
 	gatherRecords(v, op.Attrs)
 	for _, name := range v.attrs {

@@ -19,7 +19,7 @@ var DecomposeLists = &ir.Pass{
 }
 
 // gathering leaves lists, whose families can be seen whole.
-var gathering = []*ir.Pass{transform.CaptureInvariants, transform.RemoveDeadCode, ArraysToLists, unstacking}
+var gathering = []*ir.Pass{transform.CaptureInvariants, transform.RemoveDeadCode, ArraysToLists, unstacking, separating}
 
 // decomposeLists alternates with shape inference, since one list's elements may come from another's.
 // Those with open shapes wait for the others, which may yet make them static.
@@ -94,3 +94,23 @@ var unstacking = &ir.Pass{Name: "recognize-unstacking", Patterns: []ir.Pattern{{
 		return r.Replace(op, list)
 	},
 }}}
+
+// separating gives each writer of a new list a list of its own. Equal ops are merged, so lists that come to hold
+// elements of different shapes, as those of one tf.map_fn may, can start as one.
+var separating = &ir.Pass{Name: "separate-new-lists", Run: func(_ *ir.Env, m ir.Module) error {
+	for _, op := range slices.Collect(m.Walk()) {
+		if !op.Is(tf.TensorListReserve, tf.EmptyTensorList) {
+			continue
+		}
+		writers := slices.DeleteFunc(slices.Clone(op.Out(0).Uses()), func(use ir.Use) bool { return !mayWrite(use) })
+		for _, use := range writers[min(1, len(writers)):] {
+			own := ir.Before(op).MakeTyped(op.Def, op.Out(0).Type(), op.Attrs, op.Operands()...)
+			use.Op.SetIn(use.Index, own)
+		}
+	}
+	return nil
+}}
+
+func mayWrite(use ir.Use) bool {
+	return use.Op.Is(tf.WhileRegion, tf.TensorListSetItem, tf.TensorListPushBack, tf.TensorListScatterIntoExistingList)
+}
