@@ -25,7 +25,8 @@ const (
 
 // floatNode returns a node on float32, whose shape attribute is left out if it is empty.
 func floatNode(name, op, shape string, inputs ...string) string {
-	text := fmt.Sprintf(`name: %q op: %q attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "T" value { type: DT_FLOAT } }`, name, op)
+	const isFloat = `attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "T" value { type: DT_FLOAT } }`
+	text := fmt.Sprintf("name: %q op: %q %s", name, op, isFloat)
 	for _, input := range inputs {
 		text += fmt.Sprintf(" input: %q", input)
 	}
@@ -42,7 +43,8 @@ func savedModelText(t *testing.T, nodes, more string, inputs ...string) string {
 		name, source, _ := strings.Cut(input, "=")
 		ports += fmt.Sprintf(` inputs { key: %q value { name: %q dtype: DT_FLOAT } }`, name, source)
 	}
-	text := fmt.Sprintf(`meta_graphs { graph_def { %s } signature_def { key: "serving_default" value { %s } } %s }`, nodes, ports, more)
+	const layout = `meta_graphs { graph_def { %s } signature_def { key: "serving_default" value { %s } } %s }`
+	text := fmt.Sprintf(layout, nodes, ports, more)
 	folder := t.TempDir()
 	diag.Must(0, os.WriteFile(filepath.Join(folder, "saved_model.pbtxt"), []byte(text), 0o666))
 	return folder
@@ -75,6 +77,14 @@ func TestInputsWithDefaultsAreOptional(t *testing.T) {
 			t.Errorf("%v is optional: %v", input, input.Optional)
 		}
 	}
+}
+
+func TestARandomDefaultMustBeGiven(t *testing.T) {
+	nodes := `node { name: "size" op: "Const" attr { key: "value" value { tensor {
+			dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 2 } } } }
+		node { name: "noise" op: "RandomUniform" input: "size" attr { key: "dtype" value { type: DT_FLOAT } } }` +
+		floatNode("z", "PlaceholderWithDefault", anyRank, "noise") + floatNode("y", "Sub", "", "z", "noise")
+	gives(t, load(t, savedModelText(t, nodes, "", "z=z:0")), nil, `needs the input "z"`)
 }
 
 func TestTwoNamesForOneInput(t *testing.T) {
@@ -115,4 +125,34 @@ func TestListedVariablesAreRestoredWithoutASaver(t *testing.T) {
 	saved := lathe.Tensors{"w": dense.Vector[float32](2, 3), "v": dense.Vector[float32](1, 10, 100, 1000)}
 	diag.Must(0, checkpoint.Write(filepath.Join(folder, "variables", "variables"), saved))
 	gives(t, load(t, folder), nil, "float32[2] [200 3000]")
+}
+
+func TestASecondStageTakesZeroDetections(t *testing.T) {
+	const body = `%half = "tf.Const"() {value = dense<0.5> : tensor<f32>} : () -> tensor<f32>
+		%most = "tf.Const"() {value = dense<4> : $int} : () -> $int
+		%boxes = "tf.Const"() {value = dense<[[0.0, 0.0, 1.0, 1.0]]> : tensor<1x4xf32>} : () -> tensor<1x4xf32>
+		%image = "tf.Const"() {value = dense<1.0> : tensor<1x5x5x2xf32>} : () -> tensor<1x5x5x2xf32>
+		%filter = "tf.Const"() {value = dense<1.0> : tensor<3x3x2x2xf32>} : () -> tensor<3x3x2x2xf32>
+		%sides = "tf.Const"() {value = dense<4> : tensor<2xi32>} : () -> tensor<2xi32>
+		%axes = "tf.Const"() {value = dense<[1, 2]> : tensor<2xi32>} : () -> tensor<2xi32>
+		%kept = "tf.NonMaxSuppressionV3"(%boxes, %x, %most, %half, %half)
+			: (tensor<1x4xf32>, tensor<1xf32>, $int, tensor<f32>, tensor<f32>) -> tensor<?xi32>
+		%found = "tf.GatherV2"(%boxes, %kept, %zero) : (tensor<1x4xf32>, tensor<?xi32>, $int) -> tensor<?x4xf32>
+		%crops = "tf.CropAndResize"(%image, %found, %kept, %sides)
+			: (tensor<1x5x5x2xf32>, tensor<?x4xf32>, tensor<?xi32>, tensor<2xi32>) -> tensor<?x4x4x2xf32>
+		%maps = "tf.Conv2D"(%crops, %filter) {strides = [1, 1, 1, 1], padding = "VALID"}
+			: (tensor<?x4x4x2xf32>, tensor<3x3x2x2xf32>) -> tensor<?x2x2x2xf32>
+		%means = "tf.Mean"(%maps, %axes) : (tensor<?x2x2x2xf32>, tensor<2xi32>) -> tensor<?x2xf32>
+		%r = "tf.Softmax"(%means) : (tensor<?x2xf32>) -> tensor<?x2xf32>`
+	for _, device := range []lathe.Device{lathe.CPU(), lathe.Portable(), lathe.Reference()} {
+		model := loadBody(t, "tensor<1xf32>", "tensor<?x2xf32>", body, lathe.WithDevice(device))
+		for score, want := range map[float32]*tensor.Tensor{
+			0.1: dense.Of([]float32{}, 0, 2), 0.9: dense.Of([]float32{0.5, 0.5}, 1, 2),
+		} {
+			results, err := model.Call(t.Context(), lathe.Tensors{"arg0": dense.Vector(score)})
+			if err != nil || !results["result0"].Equal(want) {
+				t.Errorf("a score of %v gives %v and %v, want %v", score, results, err, want)
+			}
+		}
+	}
 }

@@ -507,7 +507,7 @@ func DecodeCSV(records *Tensor, recordDefaults []*Tensor, attrs ...Attrs) []*Ten
 	return results.run(len(recordDefaults))
 }
 
-// DecodeCompressed: Decompresses each string from ZLIB or GZIP, to at most 1 GiB in all.
+// DecodeCompressed: Decompresses each string from ZLIB or GZIP.
 //
 // Optional attributes: compression_type.
 func DecodeCompressed(bytes *Tensor, attrs ...Attrs) *Tensor {
@@ -683,6 +683,13 @@ func Empty(shape *Tensor, dtype tensor.DType, attrs ...Attrs) *Tensor {
 // Optional attributes: pad.
 func EncodeBase64(input *Tensor, attrs ...Attrs) *Tensor {
 	return single("EncodeBase64", Attrs{}.merged(attrs), input)
+}
+
+// EncodePng: Each image of the last three axes as a PNG. Its bytes may differ from TensorFlow's, but not its pixels.
+//
+// Optional attributes: compression.
+func EncodePng(image *Tensor, attrs ...Attrs) *Tensor {
+	return single("EncodePng", Attrs{}.merged(attrs), image)
 }
 
 // EncodeWav: The inverse of DecodeWav.

@@ -12,8 +12,8 @@ from jax import export
 from jaxlib.mlir.dialects import stablehlo
 
 FOLDER = Path("internal/format/vhlo/testdata")
-# The first version, and one for each later layout of the bytecode.
-VERSIONS = ("0.9.0", "0.12.0", "0.14.0", "1.15.0")
+# The first version, and one for each later layout of the bytecode or of a custom call. The last needs jaxlib 0.12.
+VERSIONS = ("0.9.0", "0.12.0", "0.14.0", "1.15.0", "1.18.0")
 
 
 def model(images: jax.Array, ids: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -68,6 +68,9 @@ func locate(fsys fs.FS, name string) (string, error) {
 	}
 	info, err := fs.Stat(fsys, name)
 	if errors.Is(err, fs.ErrNotExist) {
+		if shard := v1CheckpointIn(fsys, path.Dir(name), path.Base(name)+"-"); shard != "" {
+			return "", bundle.RefuseV1(shard)
+		}
 		return "", diag.Errorf("there is no model at %s: %w", name, fs.ErrNotExist)
 	}
 	if err != nil {
@@ -121,6 +124,9 @@ func notAModelFolder(fsys fs.FS, name string, entries []fs.DirEntry) error {
 		} else if prefix, isIndex := strings.CutSuffix(inner, ".index"); isIndex {
 			refusal = refusal.Note("it has the checkpoint %s, whose tensors lathe inspect lists", prefix)
 		}
+	}
+	if file := v1CheckpointIn(fsys, name, ""); file != "" {
+		return bundle.RefuseV1(file)
 	}
 	return refusal.Fix("name the folder that tf.saved_model.save or model.export wrote")
 }

@@ -123,6 +123,10 @@ func TestForeignFiles(t *testing.T) {
 	for data, want := range map[string]string{
 		"\x89HDF\r\n\x1a\n":                    `keras.models.load_model("model").export("saved_model")`,
 		`PK` + "\x03\x04" + `{"keras_version"`: `keras.models.load_model("model").export("saved_model")`,
+		"\x89HDF\r\n\x1a\n layer_names":        "an HDF5 file of weights",
+		"\x89HDF\r\n\x1a\n vars\x00":           "an HDF5 file of weights",
+		"\x89HDF model_config layer_names":     "describes layers",
+		"\x0a\x00\x12\x05\x0a\x03\x0a\x01x":    "a checkpoint's MetaGraph",
 		"\x08\x07\x12\x07pytorch":              "ONNX",
 		"\x1f\x8b\x08":                         "unpack it",
 		"<!DOCTYPE html>":                      `not a model: it starts with "<!DOCTYPE html>"`,
@@ -132,6 +136,17 @@ func TestForeignFiles(t *testing.T) {
 		_, err := format.Open(t.Context(), fstest.MapFS{"model": {Data: []byte(data)}}, "model", format.Options{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", data, err, want)
+		}
+	}
+}
+
+func TestAV1CheckpointIsNamedHoweverItIsGiven(t *testing.T) {
+	table := &fstest.MapFile{Data: []byte("\x00\x00\x57\xfb\x80\x8b\x24\x75\x47\xdb")}
+	files := fstest.MapFS{"one/m.ckpt": table, "shards/m.ckpt-00000-of-00001": table}
+	for _, name := range []string{"one", "one/m.ckpt", "shards", "shards/m.ckpt", "shards/m.ckpt-00000-of-00001"} {
+		_, err := format.Open(t.Context(), files, name, format.Options{})
+		if err == nil || !strings.Contains(err.Error(), "is a V1 checkpoint") {
+			t.Errorf("%s gives %v", name, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -122,9 +123,12 @@ func (s source) checkOptions(kind Kind) {
 func (s source) graph(ctx context.Context, data []byte, parse unmarshal) (*Model, error) {
 	var graph tfproto.Graph
 	if err := parse(data, &graph); err != nil {
-		return nil, s.damaged(GraphDef, err)
+		return nil, cmp.Or(refuseMetaGraph(s.name, data, parse), s.damaged(GraphDef, err))
 	}
 	if len(graph.Node) == 0 || slices.ContainsFunc(graph.Node, func(node *tfproto.Node) bool { return node.Op == "" || node.Name == "" }) {
+		if err := refuseMetaGraph(s.name, data, parse); err != nil {
+			return nil, err
+		}
 		return nil, diag.Errorf("%s is a protocol buffer, but not a graph of named ops", s.name).Fix(expected)
 	}
 	s.checkOptions(GraphDef)

@@ -28,3 +28,22 @@ func TestAnEncodedPNGKeepsItsPixelsAndChannels(t *testing.T) {
 		}
 	}
 }
+
+// The grays are TensorFlow's.
+func TestAPNGOfSixteenBitsDecodesAsInTensorFlow(t *testing.T) {
+	colours := dense.Of([]uint16{21507, 58345, 17296, 14887, 46804, 40841}, 1, 2, 3)
+	encode := ir.NewOp(ir.State{Def: tf.EncodePng, Results: []*ir.Type{ir.Unranked(ir.String)}})
+	file := diag.Must(Run(t.Context(), encode, []*tensor.Tensor{colours}))
+	for _, want := range []*tensor.Tensor{
+		dense.Of([]uint16{42650, 36581}, 1, 2, 1),
+		dense.Of([]uint8{166, 142}, 1, 2, 1),
+		dense.Of([]uint8{84, 227, 67, 58, 182, 159}, 1, 2, 3),
+	} {
+		decode := ir.NewOp(ir.State{
+			Def: tf.DecodePng, Attrs: ir.Attrs{"channels": want.Shape()[2]}, Results: []*ir.Type{ir.TypeOf(want)},
+		})
+		if got := diag.Must(Run(t.Context(), decode, file))[0]; !got.Equal(want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}

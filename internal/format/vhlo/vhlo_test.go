@@ -30,7 +30,7 @@ func printed(m ir.Module) string {
 
 func TestReadsEveryLayoutThatJAXWrites(t *testing.T) {
 	want := printed(diag.Must(syntax.Read("sampler", fixture("sampler.mlir"))))
-	for _, version := range []string{"0.9.0", "0.12.0", "0.14.0", "1.15.0"} {
+	for _, version := range []string{"0.9.0", "0.12.0", "0.14.0", "1.15.0", "1.18.0"} {
 		m, err := vhlo.Read(fixture("sampler-" + version + ".mlirbc"))
 		if err != nil {
 			t.Fatalf("%s: %v", version, err)

@@ -77,3 +77,17 @@ func TestGrowingListsGetACapacity(t *testing.T) {
 		t.Errorf("a list with no bound gives %v", err)
 	}
 }
+
+func TestListsThatStartAlikeMayHoldDifferentShapes(t *testing.T) {
+	m := diag.Must(passtest.Program(ir.F32, func(g graph) values {
+		rows, reserved := values{g.In(3), g.In(1)}, g.Op(tf.TensorListReserve, ir.Attrs{"element_dtype": ir.F32}, -1, 2)
+		set := func(g graph, count *ir.Value, lists values) values {
+			return values{
+				g.Op(tf.TensorListSetItem, lists[0], count, rows[0]), g.Op(tf.TensorListSetItem, lists[1], count, rows[1]),
+			}
+		}
+		lists := counted(g, 2, tf.Scalar(g.Builder, ir.I1, 1), values{reserved, reserved}, set)
+		return values{g.Op(tf.TensorListStack, ir.F32, lists[0], -1), g.Op(tf.TensorListStack, ir.F32, lists[1], -1)}
+	}))
+	passtest.Apply(t, m, pipeline.ToStableHLO...)
+}
