@@ -56,6 +56,8 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	return &Conversion{
 		Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings, Quality: qualitiesOf(report.Qualities), Raised: report.Raised,
 		Fits: fitsOf(report.Fits), Arena: report.Arena,
-		DroppedChecks: dense.Map(report.DroppedChecks, func(c convert.DroppedCheck) DroppedCheck { return DroppedCheck(c) }),
+		DroppedChecks: dense.Map(report.DroppedChecks, func(c convert.DroppedCheck) DroppedCheck {
+			return DroppedCheck(c)
+		}),
 	}, nil
 }

@@ -25,7 +25,8 @@ func (j *job) dropRepeats(env *ir.Env) (repeats []repeat) {
 		return nil
 	}
 	m := j.source.Clone()
-	err := env.Run(m, transform.RemoveDeadSymbols, transform.ControlFlowToRegions, transform.InlineAll, transform.RemoveForwarding)
+	err := env.Run(m, transform.RemoveDeadSymbols, transform.ControlFlowToRegions,
+		transform.InlineAll, transform.RemoveForwarding)
 	if diag.Refusal(err) != nil {
 		return nil // The conversion will say why.
 	}

@@ -44,7 +44,9 @@ var dialects = map[string]target{
 func targetFor(extension, dialect string) (target, error) {
 	switch {
 	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
-		return target{builtins: true, lower: pipeline.BuiltinsAndComposites, encode: asFlatbuffer, decode: tflite.Read}, nil
+		return target{
+			builtins: true, lower: pipeline.BuiltinsAndComposites, encode: asFlatbuffer, decode: tflite.Read,
+		}, nil
 	case extension == ".tflite":
 		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
 	case extension == ".mlirbc" && (dialect == "" || dialect == "stablehlo"):

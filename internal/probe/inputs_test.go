@@ -78,7 +78,8 @@ func TestInventFindsAWidth(t *testing.T) {
 		143: `%s = "tf.Const"() {value = dense<[-1, 11, 13]> : tensor<3xi32>} : () -> tensor<3xi32>
   %y = "tf.Reshape"(%x, %s) : (tensor<*xf32>, tensor<3xi32>) -> tensor<*xf32>`,
 	} {
-		call, err := invent(t, "func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {"+body+" return %y : tensor<*xf32> }")
+		text := "func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {" + body + " return %y : tensor<*xf32> }"
+		call, err := invent(t, text)
 		if err != nil || !slices.Equal(call.Inputs["arg0"].Shape(), []int{1, want}) {
 			t.Errorf("got %v, %v, want a row of %d", call.Inputs, err, want)
 		}

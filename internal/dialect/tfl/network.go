@@ -8,7 +8,7 @@ import (
 // Convolutions, with their channels last. A 2-D filter's axes are output channels, height, width and
 // input channels; a depthwise one has 1 for the first, and its output channels last.
 var (
-	Conv2D = pure("conv_2d", 3, weighted, options(1, padding, strideW, strideH, activation, dilationW, dilationH, biasType), kernel{
+	Conv2D = pure("conv_2d", 3, weighted, conv2DOptions, kernel{
 		takes: "f32", indices: floatFilter, check: needsBias,
 		version: func(op *ir.Op) int { return since(6, op.In(0).Rank() == 4 && op.In(0).Dim(3) > op.In(1).Dim(3)) },
 	})
@@ -16,7 +16,7 @@ var (
 		takes: "f32", indices: floatFilter, check: needsBias,
 		version: func(op *ir.Op) int { return since(2, op.Int(dilationW.Attr) != 1 || op.Int(dilationH.Attr) != 1) },
 	})
-	TransposeConv = pure("transpose_conv", 67, transposed, options(49, padding, strideW, strideH, activation, biasType), kernel{
+	TransposeConv = pure("transpose_conv", 67, transposed, transposeConvOptions, kernel{
 		takes: "f32", data: 2, indices: map[int]string{0: "i32", 1: "f32"},
 		version: func(op *ir.Op) int { return max(since(3, !Absent(op.In(3))), since(4, op.Str(Activation) != "NONE")) },
 	})
@@ -26,6 +26,11 @@ var (
 	AveragePool2D = pool("average_pool_2d", 1)
 	MaxPool2D     = pool("max_pool_2d", 17)
 	L2Pool2D      = pool("l2_pool_2d", 12)
+)
+
+var (
+	conv2DOptions        = options(1, padding, strideW, strideH, activation, dilationW, dilationH, biasType)
+	transposeConvOptions = options(49, padding, strideW, strideH, activation, biasType)
 )
 
 // Products. The weights of FullyConnected have a row for each output.

@@ -30,8 +30,8 @@ func (g *subgraphReader) inBlocks(t table) *ir.Value {
 	size, axes := int(scalar[int32](details, detailsBlockSize, 0)), ints[int32](details, detailsAxes)
 	scales := g.blockParameter(int(scalar[int32](details, detailsScales, 0)))
 	form := ir.Attrs{
-		"tag": detailsTagOf(t), "axis": int(scalar[int32](params, quantAxis, 0)), "size": size, "axes": ir.ListOf(axes...),
-		"integers": integers, "scales": scales,
+		"tag": detailsTagOf(t), "axis": int(scalar[int32](params, quantAxis, 0)), "size": size,
+		"axes": ir.ListOf(axes...), "integers": integers, "scales": scales,
 	}
 	zeros := ir.Splat(scales.Type().WithElem(ir.F32), tensor.Scalar[float32](0))
 	if index := int(scalar[int32](details, detailsZeroPoints, 0)); g.holdsZeroPoints(index, t, details) {
@@ -96,7 +96,8 @@ func blockOfAxes(shape, axes []int, size int) []int {
 
 // gridOf returns the number of blocks along each axis. The last may be cut short.
 func gridOf(shape, block []int) []int {
-	diag.Require(len(block) == len(shape) && slices.Min(block) > 0, "blocks of %v do not fit the shape %v", block, shape)
+	fits := len(block) == len(shape) && slices.Min(block) > 0
+	diag.Require(fits, "blocks of %v do not fit the shape %v", block, shape)
 	grid := make([]int, len(shape))
 	for axis, size := range shape {
 		grid[axis] = (size + block[axis] - 1) / block[axis]
@@ -142,7 +143,8 @@ func dequantizedBlocks(integers, scales, zeros *ir.Constant, block []int) *ir.Co
 		}
 		return dense.Of(values, shape...)
 	}
-	return ir.Recipe(integers.Type().WithElem(ir.F32), fmt.Sprint("blocks of ", block), dequantize, integers, scales, zeros)
+	floats := integers.Type().WithElem(ir.F32)
+	return ir.Recipe(floats, fmt.Sprint("blocks of ", block), dequantize, integers, scales, zeros)
 }
 
 // firstBlockOf returns the number of the block in which a row, along the last axis, starts.
@@ -161,7 +163,7 @@ func noteBlocks(results []*ir.Value, version int) {
 	for _, result := range results {
 		op := result.Producer()
 		dequantizes := result.Type().IsFloat() || op.Is(tfl.FullyConnected, tfl.Custom)
-		diag.Require(dequantizes, "it takes weights that are quantized in blocks, and gives %s", result.Type().Describe())
+		diag.Require(dequantizes, "it takes weights in blocks, and gives %s", result.Type().Describe())
 		op.SetAttr(tfl.BlocksVersion, version)
 	}
 }

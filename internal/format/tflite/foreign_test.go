@@ -36,7 +36,8 @@ func run(t *testing.T, data []byte, inputs lathe.Tensors) (lathe.Tensors, error)
 func converted(t *testing.T, source string, options ...lathe.Option) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "converted.tflite")
-	if conversion, err := lathe.Convert(t.Context(), source, path, options...); err != nil || conversion.Warnings != nil {
+	conversion, err := lathe.Convert(t.Context(), source, path, options...)
+	if err != nil || conversion.Warnings != nil {
 		t.Fatal(conversion, err)
 	}
 	return diag.Must(os.ReadFile(path))
@@ -83,7 +84,8 @@ func TestUnsupportedFilesAreDescribedAndRefusedByName(t *testing.T) {
 			}
 			s := report.Signatures["main"]
 			hasPorts := slices.Equal(s.Inputs[0].Shape, []int{1, 4}) && slices.Equal(s.Outputs[0].Shape, []int{1, 2})
-			if !hasPorts || len(s.Ops) != 1 || len(s.Support["unsupported"]) != 1 || !strings.Contains(s.Refusal, cause) {
+			isMarked := len(s.Ops) == 1 && len(s.Support["unsupported"]) == 1
+			if !hasPorts || !isMarked || !strings.Contains(s.Refusal, cause) {
 				t.Errorf("the description is %+v", s)
 			}
 		})
@@ -101,7 +103,8 @@ func TestAConvertedFileKeepsItsPortsCompositesAndIntermediates(t *testing.T) {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
-	got, err := run(t, copied, lathe.Tensors{"zoom:0": dense.Vector[float32](5, 7), "anchors:0": dense.Vector[float32](1, 2)})
+	inputs := lathe.Tensors{"zoom:0": dense.Vector[float32](5, 7), "anchors:0": dense.Vector[float32](1, 2)}
+	got, err := run(t, copied, inputs)
 	if err != nil || !got["scores:0"].Equal(dense.Vector[float32](4, 5)) {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -115,7 +118,9 @@ func TestFeedsAndFetchesKeepTheirOrder(t *testing.T) {
 		node { name: "boxes" op: "Abs" input: "anchors" attr { key: "T" value { type: DT_FLOAT } } }
 		versions { producer: 1000 }`))
 	for _, ports := range [][]string{
-		{"zoom", "anchors", "scores", "boxes"}, {"anchors", "zoom", "scores", "boxes"}, {"anchors", "zoom", "boxes", "scores"},
+		{"zoom", "anchors", "scores", "boxes"},
+		{"anchors", "zoom", "scores", "boxes"},
+		{"anchors", "zoom", "boxes", "scores"},
 	} {
 		// The inputs have no known rank, and converted requires that the self-check has judged them.
 		data := converted(t, graph, lathe.WithFeeds(ports[:2]...), lathe.WithFetches(ports[2:]...))

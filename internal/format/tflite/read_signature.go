@@ -43,7 +43,8 @@ func (g *subgraphReader) portsNamedByTensor(tensors []int) []port {
 func (g *subgraphReader) export(m ir.Module, key string, inputs, outputs []port) {
 	// An app may read an output by its position, though the signature has no name for it.
 	for _, other := range g.portsNamedByTensor(g.outputs) {
-		if !slices.ContainsFunc(outputs, func(p port) bool { return p.tensor == other.tensor || p.name == other.name }) {
+		clashes := func(p port) bool { return p.tensor == other.tensor || p.name == other.name }
+		if !slices.ContainsFunc(outputs, clashes) {
 			outputs = append(outputs, other)
 		}
 	}
@@ -72,7 +73,8 @@ func (g *subgraphReader) export(m ir.Module, key string, inputs, outputs []port)
 	signature.Func = m.AddFunc(m.Symbols().Fresh(key), block)
 	saved.Export(signature)
 	saved.SetLayout(signature.Func, saved.Layout{
-		Inputs: g.places(g.inputs, inputs), Outputs: g.places(g.outputs, outputs), Primary: g.fn.Name() == string(g.names[0]),
+		Inputs: g.places(g.inputs, inputs), Outputs: g.places(g.outputs, outputs),
+		Primary: g.fn.Name() == string(g.names[0]),
 	})
 }
 

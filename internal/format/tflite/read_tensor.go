@@ -36,7 +36,8 @@ func (g *subgraphReader) typeOf(t table, orScalar bool) *ir.Type {
 
 func (g *subgraphReader) quantized(storage *ir.Type, params table) *ir.Type {
 	low, high := storage.IntRange()
-	q := ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: -1, ZeroPoints: numbers[int64](params, quantZeroPoint)}
+	q := ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: -1}
+	q.ZeroPoints = numbers[int64](params, quantZeroPoint)
 	q.Scales = dense.Map(numbers[float32](params, quantScale), func(scale float32) float64 { return float64(scale) })
 	g.spend(len(q.Scales))
 	if len(q.Scales) == 0 || len(q.Scales) == 1 && q.Scales[0] == 0 {

@@ -45,7 +45,8 @@ func (s *sample) operator(builtin int, custom string, inputs, outputs []int, val
 	if values == nil {
 		values = slots{}
 	}
-	values[operatorCode], values[operatorInputs], values[operatorOutputs] = len(s.codes), s.int32s(inputs), s.int32s(outputs)
+	values[operatorCode] = len(s.codes)
+	values[operatorInputs], values[operatorOutputs] = s.int32s(inputs), s.int32s(outputs)
 	s.codes = append(s.codes, s.table(slots{codeBuiltin: builtin, codeCustom: s.CreateString(custom)}))
 	s.operators = append(s.operators, s.table(values))
 }
@@ -86,7 +87,8 @@ func InBlocks() map[string][]byte {
 	shape, scales := []int{2, 4}, dense.Bytes([]float32{0.5, 2, 4, 1})
 	return map[string][]byte{
 		"int4 with float16 scales": layer(func(s *sample) int {
-			halves := s.tensor("scales", float16Code, []int{2, 2}, dense.Bytes([]uint16{0x3800, 0x4000, 0x4400, 0x3c00}), nil)
+			bits := dense.Bytes([]uint16{0x3800, 0x4000, 0x4400, 0x3c00})
+			halves := s.tensor("scales", float16Code, []int{2, 2}, bits, nil)
 			details := slots{detailsScales: halves, detailsZeroPoints: -1, detailsBlockSize: 2}
 			return s.tensor("w", int4Code, shape, []byte{0x21, 0xc3, 0xa5, 0x87}, s.detailed(blockwiseTag, details))
 		}, nil),
@@ -99,7 +101,8 @@ func InBlocks() map[string][]byte {
 			return s.tensor("w", int8Code, shape, integers, s.detailed(blockwiseTag, details))
 		}, nil),
 		"zero points left out": layer(func(s *sample) int {
-			details := slots{detailsScales: s.tensor("scales", float32Code, []int{2, 2}, scales, nil), detailsBlockSize: 2}
+			index := s.tensor("scales", float32Code, []int{2, 2}, scales, nil)
+			details := slots{detailsScales: index, detailsBlockSize: 2}
 			return s.tensor("w", int4Code, shape, []byte{0x21, 0xc3, 0xa5, 0x87}, s.detailed(blockwiseTag, details))
 		}, nil),
 		"multi-axis": layer(func(s *sample) int {

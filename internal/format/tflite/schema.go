@@ -90,7 +90,8 @@ func elemOf(code uint8) (*ir.Type, error) {
 	case later < 0:
 		return elems[code], nil
 	case later < len(laterElems):
-		return laterElems[later].elem, diag.Errorf("has the type %s, which lathe does not support", laterElems[later].name)
+		known := laterElems[later]
+		return known.elem, diag.Errorf("has the type %s, which lathe does not support", known.name)
 	}
 	return ir.UnknownElem, diag.Errorf("has the type %d, which is newer than lathe", code)
 }

@@ -125,7 +125,9 @@ func (w *writer) function(fn ir.Func) int {
 			gives = g.arrange(gives, s.Outputs, layout.Outputs)
 		}
 		g.write(name, fn.Body(), takes, gives)
-		g.try(fn.Loc, func() { w.ports[g.index] = [2][]int{g.tensorsOf(fn.Body().Args()), g.tensorsOf(fn.Body().Returned())} })
+		g.try(fn.Loc, func() {
+			w.ports[g.index] = [2][]int{g.tensorsOf(fn.Body().Args()), g.tensorsOf(fn.Body().Returned())}
+		})
 	}
 	return w.functions[fn.Op]
 }

@@ -159,7 +159,8 @@ func (g *subgraphWriter) builtin(op *ir.Op) slots {
 	var inputs []int
 	for i, operand := range slices.Concat(op.Operands(), captures) {
 		if slices.Contains(builtin.State, i) && operand.Constant() != nil && !isSharedState(operand) {
-			inputs = append(inputs, g.addTensor(operand.Type(), g.fresh(op.Loc.Node+"/state"), slots{tensorIsVariable: true}))
+			state := g.addTensor(operand.Type(), g.fresh(op.Loc.Node+"/state"), slots{tensorIsVariable: true})
+			inputs = append(inputs, state)
 		} else {
 			inputs = append(inputs, g.tensorOf(operand))
 		}

@@ -28,7 +28,9 @@ func TestFilteredBatchesMayBeEmpty(t *testing.T) {
 			whole := ir.Attrs{"begin_mask": 1, "end_mask": 1}
 			return g.Op(tf.StridedSlice, whole, x, []int{0, 1, 0, 1}, []int{0, 3, 2, 2}, []int{1, 1, 1, 1})
 		}, func(file ir.Module) bool {
-			return file.Contains(func(op *ir.Op) bool { return op.Is(tfl.StridedSlice) && op.Int("ellipsis_mask") != 0 })
+			return file.Contains(func(op *ir.Op) bool {
+				return op.Is(tfl.StridedSlice) && op.Int("ellipsis_mask") != 0
+			})
 		}},
 		"unpack": {func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Ops(tf.Unpack, ir.Attrs{"num": 2, "axis": -1}, x)[1]

@@ -75,7 +75,9 @@ func TestOnlyUnboundedIndicesAreLimited(t *testing.T) {
 		true:  func(g *Graph) *ir.Value { return g.Typed(ir.I64, 3) },
 		false: func(g *Graph) *ir.Value { return g.Op(tf.ArgMax, g.In(3, 5), 1) },
 	} {
-		m := must(Program(ir.F32, func(g *Graph) Values { return Values{g.Op(tf.GatherV2, g.Weights(5, 2), index(g), 0)} }))
+		m := must(Program(ir.F32, func(g *Graph) Values {
+			return Values{g.Op(tf.GatherV2, g.Weights(5, 2), index(g), 0)}
+		}))
 		file := written(t, m, pipeline.ToTFLite...)
 		if file.Contains(func(op *ir.Op) bool { return op.Is(tfl.Minimum) }) != want {
 			t.Errorf("the ops are %s", OpNames(file))

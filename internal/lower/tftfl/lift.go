@@ -90,7 +90,8 @@ func (l *lifter) block(block *ir.Block) {
 		if diag.IsFault(err) {
 			diag.Throw(diag.Locate(op.Loc, err))
 		}
-		l.refused.add(op.Loc, "cannot run "+tfl.Describe(op)+": "+err.Error(), "use the model that this file was converted from")
+		cause := "cannot run " + tfl.Describe(op) + ": " + err.Error()
+		l.refused.add(op.Loc, cause, "use the model that this file was converted from")
 		for _, result := range op.Results() {
 			result.SetType(storedAs(result.Type())) // So that its readers are not refused too.
 		}
