@@ -23,26 +23,21 @@ import (
 func (r Reader) Batches(path string) (batches iter.Seq2[Named, error], done func(), err error) {
 	defer diag.Catch(&err)
 	if isFolder(path) {
-		return r.caught(r.finiteFiles(samplesIn(path))), func() {}, nil
+		return caught(r.finiteFiles(samplesIn(path))), func() {}, nil
 	}
 	file := reading(path, func() *files.File { return r.open(path) }) // Only once, since it may be a pipe.
-	return r.caught(r.parts(file, path)), func() { _ = file.Close() }, nil
+	return caught(r.parts(file, path)), func() { _ = file.Close() }, nil
 }
 
-// caught completes each batch, and gives what a sequence throws as its last item.
-func (r Reader) caught(batches iter.Seq[Named]) iter.Seq2[Named, error] {
+// caught gives what a sequence throws as its last item.
+func caught(batches iter.Seq[Named]) iter.Seq2[Named, error] {
 	return func(yield func(Named, error) bool) {
 		next, stop := iter.Pull(batches)
 		defer stop()
 		for {
 			var batch Named
 			var more bool
-			err := diag.Try(diag.Location{}, func() {
-				if batch, more = next(); more && r.Complete != nil {
-					batch = r.Complete(batch)
-				}
-			})
-			if err != nil {
+			if err := diag.Try(diag.Location{}, func() { batch, more = next() }); err != nil {
 				yield(nil, err)
 				return
 			}
