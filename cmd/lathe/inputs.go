@@ -98,7 +98,8 @@ func invent(command *cobra.Command, reader arrays.Reader) lathe.Tensors {
 	inputs := diag.Must(reader.Invent())
 	for _, input := range reader.Inputs {
 		if made := inputs[input.Name]; made != nil {
-			fmt.Fprintf(command.ErrOrStderr(), "lathe: made up the input %s as %v%v\n", input.Name, input.DType, made.Shape())
+			fmt.Fprintf(command.ErrOrStderr(), "lathe: made up the input %s as %v%v\n",
+				input.Name, input.DType, made.Shape())
 		}
 	}
 	return inputs

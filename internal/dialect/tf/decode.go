@@ -29,7 +29,8 @@ var (
 		Name: "EncodeWav", Doc: "The inverse of DecodeWav.", Ports: "audio: float32, sample_rate: int32 -> contents: string", Infer: scalars,
 	})
 	EncodePng = pureHost(ir.Def{
-		Name: "EncodePng", Doc: "Each image of the last three axes as a PNG. Its bytes may differ from TensorFlow's, but not its pixels.",
+		Name:  "EncodePng",
+		Doc:   "Each image of the last three axes as a PNG. Its bytes may differ from TensorFlow's, but not its pixels.",
 		Ports: "image: T -> contents: string", Attrs: ir.Attrs{"compression": -1},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			diag.Require(len(shape) >= 3, "an image needs a height, a width and channels, but has rank %d", len(shape))

@@ -24,7 +24,8 @@ func (im *Importer) Defaults(names []string, cut Cut) saved.Optionals {
 			continue
 		}
 		own := im.importer(im.ctx, ir.NewModule())
-		others := Cut{Feeds: slices.Delete(slices.Clone(cut.Feeds), i, i+1), Known: cut.Known, Fetches: []string{feed.Tensor}}
+		feeds := slices.Delete(slices.Clone(cut.Feeds), i, i+1)
+		others := Cut{Feeds: feeds, Known: cut.Known, Fetches: []string{feed.Tensor}}
 		fn, err := own.Import(SignatureKey, others)
 		if diag.Refusal(err) != nil || own.Module.Contains(isStateful) {
 			continue

@@ -83,7 +83,8 @@ func TestListsThatStartAlikeMayHoldDifferentShapes(t *testing.T) {
 		rows, reserved := values{g.In(3), g.In(1)}, g.Op(tf.TensorListReserve, ir.Attrs{"element_dtype": ir.F32}, -1, 2)
 		set := func(g graph, count *ir.Value, lists values) values {
 			return values{
-				g.Op(tf.TensorListSetItem, lists[0], count, rows[0]), g.Op(tf.TensorListSetItem, lists[1], count, rows[1]),
+				g.Op(tf.TensorListSetItem, lists[0], count, rows[0]),
+				g.Op(tf.TensorListSetItem, lists[1], count, rows[1]),
 			}
 		}
 		lists := counted(g, 2, tf.Scalar(g.Builder, ir.I1, 1), values{reserved, reserved}, set)
