@@ -3,6 +3,7 @@ package quant
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tensorlathe/lathe/internal/dense"
 	"github.com/tensorlathe/lathe/tensor"
@@ -45,6 +46,8 @@ func (c channel) plus(other channel) channel {
 type channels struct {
 	role
 	axes [][]channel
+	// whole takes all numbers for one channel. It serves an output that has no other, such as one score.
+	whole [1]channel
 	// notFinite says that a finite number became a NaN or an infinity.
 	notFinite bool
 }
@@ -72,6 +75,11 @@ func (c *channels) add(got, want *tensor.Tensor) {
 	gotValues, wantValues := dense.Values[float32](got), dense.Values[float32](want)
 	for i := 0; sameShapes && i < len(wantValues); i++ {
 		c.notFinite = c.notFinite || isFinite(wantValues[i]) && !isFinite(gotValues[i])
+	}
+	if c.selected {
+		addUnordered(c.whole[:], gotValues, wantValues)
+	} else {
+		addAlong(c.whole[:], len(wantValues), gotValues, wantValues)
 	}
 	for axis, sums := range c.axes {
 		if len(wantShape) != len(c.axes) || wantShape[axis] != len(sums) || gotShape[axis] != len(sums) {
@@ -127,6 +135,8 @@ const (
 	fewestNumbers = 16
 	// fewestActive numbers that are not zero show that a channel carries a signal.
 	fewestActive = 8
+	// fewestForSize numbers that are not zero show a channel's size, if not its variance.
+	fewestForSize = 4
 )
 
 // worst returns the damage of the channel that has most.
@@ -135,36 +145,57 @@ func (c *channels) worst() (worst damage) {
 	if spread := c.greatestSpread(); c.mustVary && spread > 0 {
 		resolution = min(resolution, spread/2)
 	}
-	for axis, sums := range c.axes {
-		judge := func(index int, noise, signal float64) {
-			if signal = max(signal, resolution*resolution/ruinous); noise > worst.ratio*signal {
-				const text = "channel %d of axis %d has an error of %.3g, and a signal of only %.3g"
-				worst = damage{ratio: noise / signal, text: fmt.Sprintf(text, index, axis, math.Sqrt(noise), math.Sqrt(signal))}
-			}
-		}
-		var pooled, constants channel
-		lastConstant := 0
-		for index, own := range sums {
-			if pooled = pooled.plus(own); pooled.want.count < fewestNumbers {
-				continue
-			}
-			variance, level := pooled.want.variance(), pooled.want.mean()*pooled.want.mean()
-			switch {
-			case pooled.active < fewestActive:
-			case variance < 1e-10*level: // One constant may lie near zero by chance, so all are judged together.
-				constants, lastConstant = constants.plus(pooled), index
-			case axis < len(c.axes)-1: // A row of an image may be all but flat. A tenth of its mean then serves.
-				judge(index, c.noiseOf(pooled), max(variance, level/100))
-			default:
-				judge(index, c.noiseOf(pooled), variance)
-			}
-			pooled = channel{}
-		}
-		if constants.want.count > 0 {
-			judge(lastConstant, c.noiseOf(constants), constants.want.squares/constants.want.count)
+	judge := func(noise, signal float64, subject func() string) {
+		if signal = max(signal, resolution*resolution/ruinous); noise > worst.ratio*signal {
+			const text = "%s has an error of %.3g, and a signal of only %.3g"
+			worst = damage{ratio: noise / signal, text: fmt.Sprintf(text, subject(), math.Sqrt(noise), math.Sqrt(signal))}
 		}
 	}
+	for axis, sums := range c.axes {
+		c.compare(sums, axis < len(c.axes)-1, func(index int, noise, signal float64) {
+			judge(noise, signal, func() string { return fmt.Sprintf("channel %d of axis %d", index, axis) })
+		})
+	}
+	if !slices.ContainsFunc(c.axes, func(sums []channel) bool { return sums != nil }) {
+		c.compare(c.whole[:], !c.calibrated, func(_ int, noise, signal float64) {
+			judge(noise, signal, func() string { return "the value" })
+		})
+	}
 	return worst
+}
+
+// compare gives the noise of each channel of an axis, with the signal against which it is to be held.
+func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int, noise, signal float64)) {
+	var pooled, constants channel
+	lastConstant := 0
+	for index, own := range sums {
+		if own.want.count < fewestNumbers && own.active >= fewestForSize && !c.selected {
+			// A large neighbour would hide it. So few numbers may be small by chance, and count double.
+			judge(index, c.noiseOf(own), 2*own.want.squares/own.want.count)
+		}
+		if pooled = pooled.plus(own); pooled.want.count < fewestNumbers {
+			continue
+		}
+		variance, level := pooled.want.variance(), pooled.want.mean()*pooled.want.mean()
+		switch {
+		case pooled.active < fewestActive:
+		case variance < 1e-10*level: // One constant may lie near zero by chance, so all are judged together.
+			constants, lastConstant = constants.plus(pooled), index
+		case mayBeFlat: // A row of an image may be all but flat. A tenth of its mean then serves.
+			judge(index, c.noiseOf(pooled), max(variance, level/100))
+		default:
+			judge(index, c.noiseOf(pooled), variance)
+		}
+		pooled = channel{}
+	}
+	if constants.want.count > 0 {
+		judge(lastConstant, c.noiseOf(constants), constants.want.squares/constants.want.count)
+	}
+	// Few calls of a narrow output leave a rest. Its variance is unsure, and counts fourfold.
+	varies := pooled.active >= fewestForSize && pooled.want.variance() > 1e-10*pooled.want.mean()*pooled.want.mean()
+	if varies && !mayBeFlat && !c.selected && c.calibrated {
+		judge(len(sums)-1, c.noiseOf(pooled), 4*pooled.want.variance())
+	}
 }
 
 // greatestSpread returns the greatest standard deviation of a channel of the last axis, or 0 if none shows one.

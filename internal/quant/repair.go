@@ -27,6 +27,10 @@ const ruinous, tolerable = 0.2, 0.05
 type role struct {
 	// selected outputs hold rows that the data chooses or orders, such as detections.
 	selected bool
+	// labelled outputs are selected, but keep their order: each row follows from a label.
+	labelled bool
+	// calibrated outputs are measured on the user's data. Made-up inputs may hardly move an output.
+	calibrated bool
 	// random outputs differ from run to run anyway.
 	random bool
 	// resolution is an error that is no damage, however small the channel.
@@ -35,16 +39,24 @@ type role struct {
 	mustVary bool
 }
 
+// choosers give rows whose number or order follows from the data, or may do so.
+var choosers = []*ir.Def{
+	tfl.TopKV2, tfl.Where, tfl.Unique, tfl.NonMaxSuppressionV4, tfl.NonMaxSuppressionV5, tfl.Custom,
+}
+
 // rolesOf returns the role of each output of a signature.
 func (q *quantizer) rolesOf(s saved.Signature, calibrated bool) (roles []role) {
 	body := s.Func.Body()
-	selected := downstream(body, func(op *ir.Op) bool {
-		picksOne := op.Is(tfl.ArgMax, tfl.ArgMin) && !onlyReturned(op.Out(0))
-		return picksOne || op.Is(tfl.TopKV2, tfl.Where, tfl.Unique, tfl.NonMaxSuppressionV4, tfl.NonMaxSuppressionV5, tfl.Custom)
+	picksOne := func(op *ir.Op) bool { return op.Is(tfl.ArgMax, tfl.ArgMin) && !onlyReturned(op.Out(0)) }
+	picked := downstream(body, picksOne)
+	reordered := downstream(body, func(op *ir.Op) bool {
+		decodes := picksOne(op) && op.Block() != body // In a loop, one other label changes all that follow.
+		return decodes || op.Is(choosers...)
 	})
 	random := downstream(body, func(op *ir.Op) bool { return op.Is(tfl.RandomUniform, tfl.RandomStandardNormal, tfl.Multinomial) })
 	for _, v := range body.Returned() {
-		r := role{selected: selected[v], random: random[v]}
+		r := role{calibrated: calibrated, random: random[v]}
+		r.selected, r.labelled = picked[v] || reordered[v], picked[v] && !reordered[v]
 		for v.From(views...) != nil {
 			v = v.Producer().In(0)
 		}
@@ -91,12 +103,14 @@ func (q Quality) damage() damage {
 		return damage{ratio: math.Inf(1), text: "it has a NaN or an infinity where the float model has a number"}
 	case q.channels.random:
 		return damage{}
-	case q.channels.selected || q.gap.Signal == 0:
+	case q.channels.selected && !q.channels.labelled || q.gap.Signal == 0:
 		return q.channels.worst()
 	case !q.Float: // Labels must mostly be equal, and quantities near.
 		unequal := damage{ratio: 2 * ruinous * (1 - q.Equal), text: fmt.Sprintf("only %.0f%% of it stays equal", 100*q.Equal)}
 		unequal.ratio = min(unequal.ratio, whole.ratio)
 		return unequal
+	case q.channels.labelled: // Half of the labels wrong make about 0 dB.
+		whole.ratio /= 10
 	}
 	if part := q.channels.worst(); part.ratio > whole.ratio {
 		return part

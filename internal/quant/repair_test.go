@@ -145,3 +145,42 @@ func TestOneLargeOutputDoesNotKeepALayerInFloat(t *testing.T) {
 		t.Errorf("a channel errs by %.2f of its spread, with %d ops raised", worst, o.Raised)
 	}
 }
+
+func TestOneLargeColumnBehindANarrowOutput(t *testing.T) {
+	hidden := func(g *Graph) *ir.Value {
+		return g.Op(tf.Relu, layer(g, "first", g.Op(tf.Mul, g.In(1, columns), units(g, columns, 1e-5)), 64))
+	}
+	for name, build := range map[string]func(g *Graph) *ir.Value{
+		"one score": func(g *Graph) *ir.Value { return g.Op(tf.AddV2, layer(g, "head", hidden(g), 1), 50.0) },
+		"what a label picks": func(g *Graph) *ir.Value {
+			logits := g.Op(tf.MatMul, g.Op(tf.Mul, g.In(1, columns), units(g, columns, 1e-5)), g.Weights(columns, 40))
+			return g.Op(tf.GatherV2, g.Weights(40, 8), g.Op(tf.ArgMax, logits, 1), 0)
+		},
+	} {
+		for _, count := range []int{12, 64} {
+			m := program(build)
+			data := samples(m, count, 1)
+			for row := range slices.Chunk(dense.Values[float32](data["arg0"]), columns) {
+				row[0] *= 1e5
+			}
+			_, err := runJob(t, silent(t), m, quant.Options{Mode: quant.Int8, Calibration: batches(data)})
+			if !errors.Is(err, quant.ErrRuined) {
+				t.Errorf("%s, on %d samples: got %v", name, count, err)
+			}
+		}
+	}
+}
+
+func TestFewSamplesShowASmallChannel(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value {
+		sizes := tf.ConstantOf(g.Builder, dense.Vector(slices.Repeat([]float32{640, 1}, columns/2)...))
+		return g.Op(tf.Mul, g.Op(tf.Sigmoid, layer(g, "head", g.In(1, columns), columns)), sizes)
+	})
+	o := quantize(t, m, quant.Options{Mode: quant.Int8, Calibration: batches(samples(m, 5, 1))})
+	got, want := bothResults(t, o, m, randomFloats(2, 1, columns))
+	for i := 1; i < columns; i += 2 {
+		if math.Abs(float64(got[i]-want[i])) > 0.1 {
+			t.Errorf("score %d is %g, not %g", i, got[i], want[i])
+		}
+	}
+}
