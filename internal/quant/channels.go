@@ -38,7 +38,8 @@ type channel struct {
 
 func (c channel) plus(other channel) channel {
 	return channel{
-		want: c.want.plus(other.want), got: c.got.plus(other.got), noise: c.noise + other.noise, active: c.active + other.active,
+		want: c.want.plus(other.want), got: c.got.plus(other.got),
+		noise: c.noise + other.noise, active: c.active + other.active,
 	}
 }
 
@@ -148,7 +149,8 @@ func (c *channels) worst() (worst damage) {
 	judge := func(noise, signal float64, subject func() string) {
 		if signal = max(signal, resolution*resolution/ruinous); noise > worst.ratio*signal {
 			const text = "%s has an error of %.3g, and a signal of only %.3g"
-			worst = damage{ratio: noise / signal, text: fmt.Sprintf(text, subject(), math.Sqrt(noise), math.Sqrt(signal))}
+			worst.ratio = noise / signal
+			worst.text = fmt.Sprintf(text, subject(), math.Sqrt(noise), math.Sqrt(signal))
 		}
 	}
 	for axis, sums := range c.axes {

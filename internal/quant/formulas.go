@@ -68,9 +68,10 @@ func isHornerStep(product *ir.Op) bool {
 		terms := []*ir.Value{product.In(1 - i)}
 		const depth = 7 // Two levels of sums.
 		for j := 0; j < len(terms) && j < depth; j++ {
-			if sum := terms[j].From(tfl.Add, tfl.Sub); sum != nil {
+			sum, inner := terms[j].From(tfl.Add, tfl.Sub), terms[j].From(tfl.Mul)
+			if sum != nil {
 				terms = append(terms, sum.Operands()...)
-			} else if inner := terms[j].From(tfl.Mul); j > 0 && inner != nil && slices.Contains(inner.Operands(), factor) {
+			} else if j > 0 && inner != nil && slices.Contains(inner.Operands(), factor) {
 				return factor.Constant() == nil
 			}
 		}

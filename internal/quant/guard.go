@@ -23,7 +23,9 @@ type guard struct {
 }
 
 func (s *study) newGuard() *guard {
-	g := &guard{study: s, ceilings: map[*ir.Op]form{}, unroundable: map[*ir.Value]string{}, spans: map[*ir.Value]interval{}}
+	g := &guard{
+		study: s, ceilings: map[*ir.Op]form{}, unroundable: map[*ir.Value]string{}, spans: map[*ir.Value]interval{},
+	}
 	var formulas map[*ir.Op]bool
 	formulas, g.smooth = formulaOps(s.m)
 	g.protectIndices()

@@ -28,7 +28,8 @@ func exactOperands(op *ir.Op) []*ir.Value {
 // isLearned reports whether an op is a layer with many weights. What it gives is an estimate anyway.
 func isLearned(op *ir.Op) bool {
 	found := weightsOf(op)
-	return len(found) > 0 && !op.Is(tfl.Gather, tfl.EmbeddingLookup) && op.In(found[0].operand).Type().Count() >= fewestWeights
+	return len(found) > 0 && !op.Is(tfl.Gather, tfl.EmbeddingLookup) &&
+		op.In(found[0].operand).Type().Count() >= fewestWeights
 }
 
 // protectIndices keeps in float all that leads to an exact operand, from the inputs or the last learned layer on.
@@ -153,8 +154,10 @@ func isWeighting(v *ir.Value) bool {
 func passesSizeOn(op *ir.Op, sized map[*ir.Value]bool) bool {
 	var carriers []*ir.Value // Other operands give shapes and positions.
 	for i, v := range op.Operands() {
-		isData := i == 0 && !op.Is(tfl.Fill, tfl.Split, tfl.EmbeddingLookup, tfl.OneHot, tfl.TransposeConv, tfl.Conv3DTranspose, tfl.ScatterNd)
-		isTerm := op.Is(tfl.Add, tfl.Sub, tfl.Mul, tfl.Div, tfl.FloorDiv, tfl.Maximum, tfl.Minimum, tfl.Range, tfl.Pack, tfl.Concatenation)
+		isData := i == 0 && !op.Is(tfl.Fill, tfl.Split, tfl.EmbeddingLookup, tfl.OneHot,
+			tfl.TransposeConv, tfl.Conv3DTranspose, tfl.ScatterNd)
+		isTerm := op.Is(tfl.Add, tfl.Sub, tfl.Mul, tfl.Div, tfl.FloorDiv, tfl.Maximum, tfl.Minimum,
+			tfl.Range, tfl.Pack, tfl.Concatenation)
 		if sized[v] && (isFloat(v) || isData || isTerm || op.Is(tfl.Fill) && i == 1) {
 			carriers = append(carriers, v)
 		}
@@ -174,6 +177,7 @@ func passesSizeOn(op *ir.Op, sized map[*ir.Value]bool) bool {
 
 // bounds gives the results of the functions that have a range whatever their operand.
 var bounds = map[*ir.Def]interval{
-	tfl.Sin: {-1, 1}, tfl.Cos: {-1, 1}, tfl.Tanh: {-1, 1}, tfl.Sign: {-1, 1}, tfl.L2Normalization: {-1, 1}, tfl.ReluN1To1: {-1, 1},
+	tfl.Sin: {-1, 1}, tfl.Cos: {-1, 1}, tfl.Tanh: {-1, 1}, tfl.Sign: {-1, 1},
+	tfl.L2Normalization: {-1, 1}, tfl.ReluN1To1: {-1, 1},
 	tfl.Logistic: {0, 1}, tfl.Softmax: {0, 1}, tfl.Relu0To1: {0, 1}, tfl.Relu6: {0, 6},
 }

@@ -94,7 +94,8 @@ func newJudge(model probe.Model, m ir.Module, s *suite) *judge {
 	j := &judge{model: model, signature: probe.SignatureOf(m, s.Key)}
 	for _, name := range j.signature.Outputs {
 		sums := &channels{role: s.roles[slices.Index(s.Outputs, name)]}
-		j.qualities = append(j.qualities, Quality{Signature: s.Key, Output: name, Calibrated: s.calibrated, channels: sums})
+		quality := Quality{Signature: s.Key, Output: name, Calibrated: s.calibrated, channels: sums}
+		j.qualities = append(j.qualities, quality)
 	}
 	return j
 }

@@ -50,7 +50,8 @@ func (g *guard) protectMagnitude(magnitude *ir.Value, seen map[*ir.Value]bool) {
 			continue
 		}
 		seen[v] = true
-		hasSignedWeights := slices.ContainsFunc(weightsOf(op), func(w weights) bool { return g.extent(op.In(w.operand)).low < 0 })
+		isSigned := func(w weights) bool { return g.extent(op.In(w.operand)).low < 0 }
+		hasSignedWeights := slices.ContainsFunc(weightsOf(op), isSigned)
 		endsTerm := g.extent(v).low < 0 || hasSignedWeights || isRectified(op)
 		if endsTerm && !direct {
 			continue

@@ -53,7 +53,9 @@ func (q *quantizer) rolesOf(s saved.Signature, calibrated bool) (roles []role) {
 		decodes := picksOne(op) && op.Block() != body // In a loop, one other label changes all that follow.
 		return decodes || op.Is(choosers...)
 	})
-	random := downstream(body, func(op *ir.Op) bool { return op.Is(tfl.RandomUniform, tfl.RandomStandardNormal, tfl.Multinomial) })
+	random := downstream(body, func(op *ir.Op) bool {
+		return op.Is(tfl.RandomUniform, tfl.RandomStandardNormal, tfl.Multinomial)
+	})
 	for _, v := range body.Returned() {
 		r := role{calibrated: calibrated, random: random[v]}
 		r.selected, r.labelled = picked[v] || reordered[v], picked[v] && !reordered[v]
@@ -106,9 +108,8 @@ func (q Quality) damage() damage {
 	case q.channels.selected && !q.channels.labelled || q.gap.Signal == 0:
 		return q.channels.worst()
 	case !q.Float: // Labels must mostly be equal, and quantities near.
-		unequal := damage{ratio: 2 * ruinous * (1 - q.Equal), text: fmt.Sprintf("only %.0f%% of it stays equal", 100*q.Equal)}
-		unequal.ratio = min(unequal.ratio, whole.ratio)
-		return unequal
+		ratio := min(2*ruinous*(1-q.Equal), whole.ratio)
+		return damage{ratio: ratio, text: fmt.Sprintf("only %.0f%% of it stays equal", 100*q.Equal)}
 	case q.channels.labelled: // Half of the labels wrong make about 0 dB.
 		whole.ratio /= 10
 	}
@@ -122,7 +123,8 @@ func (q Quality) damage() damage {
 func worstDamage(qualities []Quality) (worst damage) {
 	for _, q := range qualities {
 		if own := q.damage(); own.ratio > worst.ratio {
-			worst = damage{ratio: own.ratio, text: fmt.Sprintf("in the output %q of %q, %s", q.Output, q.Signature, own.text)}
+			worst.ratio = own.ratio
+			worst.text = fmt.Sprintf("in the output %q of %q, %s", q.Output, q.Signature, own.text)
 		}
 	}
 	return worst
@@ -138,7 +140,8 @@ func (s *study) repair(first plan) plan {
 		return first
 	}
 	const hopeless = 1e6
-	sources := ordered(s.sourcesOfNoise(first, s.suites, func(q Quality) float64 { return min(q.damage().ratio, hopeless) }), first)
+	harm := func(q Quality) float64 { return min(q.damage().ratio, hopeless) }
+	sources := ordered(s.sourcesOfNoise(first, s.suites, harm), first)
 	for _, bar := range []float64{tolerable, ruinous} {
 		p := s.fewestRemoved(first, sources, "repairing", func(p plan) bool { return damageOf(p).ratio <= bar })
 		if s.quantizesAnything(p) {
