@@ -63,15 +63,30 @@ var highest = ir.Enum{Dialect: "stablehlo", Kind: "precision", Value: "HIGHEST"}
 
 func (a *adapted) adaptOp(op *ir.Op, body *ir.Block) {
 	switch {
-	case op.Is(hlo.DotGeneral, hlo.Convolution) && op.Attr("precision_config") == nil:
-		// By default a GPU or a TPU would multiply float32 in fewer bits.
-		op.SetAttr("precision_config", ir.ListOf(highest, highest))
+	case op.Is(hlo.DotGeneral, hlo.Convolution):
+		if op.Attr("precision_config") == nil { // By default a GPU or a TPU would multiply float32 in fewer bits.
+			op.SetAttr("precision_config", ir.ListOf(highest, highest))
+		}
+		sumInFloat32(op)
 	case op.Is(hlo.Constant):
 		if constant := op.Out(0).Constant(); !constant.Small() && constant.Splat() == nil {
 			a.weights = append(a.weights, constant)
 			op.Out(0).ReplaceUses(body.AddArg(constant.Type()))
 			op.Erase()
 		}
+	}
+}
+
+// sumInFloat32 has a product of 16-bit floats round only once. XLA's CPU convolution would round each partial sum.
+func sumInFloat32(op *ir.Op) {
+	sum := op.Out(0)
+	narrow, uses := sum.Elem(), slices.Clone(sum.Uses())
+	if narrow != ir.F16 && narrow != ir.BF16 {
+		return
+	}
+	sum.SetType(ir.Tensor(ir.F32, sum.Shape()...))
+	for _, use := range uses {
+		use.Op.SetIn(use.Index, before(use.Op).Convert(sum, narrow))
 	}
 }
 

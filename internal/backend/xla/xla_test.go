@@ -151,6 +151,25 @@ func TestEveryDTypeTravels(t *testing.T) {
 	}
 }
 
+func TestProductsOfHalvesAreSummedInFloat32(t *testing.T) {
+	for _, half := range []string{"f16", "bf16"} {
+		call, _ := load(t, strings.ReplaceAll(`func.func @main(%x: tensor<1x65x1xf32>) -> tensor<1x2x1xf32> {
+  %h = stablehlo.convert %x : (tensor<1x65x1xf32>) -> tensor<1x65x1xHALF>
+  %y = "stablehlo.convolution"(%h, %h) {
+    dimension_numbers = #stablehlo.conv<[b, 0, f]x[o, 0, i]->[b, 0, f]>,
+    padding = dense<[[0, 1]]> : tensor<1x2xi64>, feature_group_count = 1 : i64, batch_group_count = 1 : i64
+  } : (tensor<1x65x1xHALF>, tensor<1x65x1xHALF>) -> tensor<1x2x1xHALF>
+  %r = stablehlo.convert %y : (tensor<1x2x1xHALF>) -> tensor<1x2x1xf32>
+  return %r : tensor<1x2x1xf32>
+}`, "HALF", half), 1)
+		// Beside 64², a 16-bit float cannot hold a further 1.
+		got, err := call(dense.Of(append([]float32{64}, slices.Repeat([]float32{1}, 64)...), 1, 65, 1))
+		if want := dense.Of([]float32{64*64 + 64, 64 + 63}, 1, 2, 1); err != nil || !got.Equal(want) {
+			t.Errorf("%s gives %v and %v, want %v", half, got, err, want)
+		}
+	}
+}
+
 func TestReplicasGiveOneDevicesResults(t *testing.T) {
 	call, _ := load(t, `func.func @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
   %axis = "tf.Const"() {value = dense<0> : tensor<i32>} : () -> tensor<i32>
