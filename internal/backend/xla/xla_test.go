@@ -152,20 +152,27 @@ func TestEveryDTypeTravels(t *testing.T) {
 }
 
 func TestProductsOfHalvesAreSummedInFloat32(t *testing.T) {
+	// Beside 4096, a 16-bit float cannot hold a further 1.
+	pixel := append([]float32{4096}, slices.Repeat([]float32{1}, 31)...)
+	image := dense.Of(slices.Repeat(pixel, 8*8), 1, 8, 8, 32)
 	for _, half := range []string{"f16", "bf16"} {
-		call, _ := load(t, strings.ReplaceAll(`func.func @main(%x: tensor<1x65x1xf32>) -> tensor<1x2x1xf32> {
-  %h = stablehlo.convert %x : (tensor<1x65x1xf32>) -> tensor<1x65x1xHALF>
-  %y = "stablehlo.convolution"(%h, %h) {
-    dimension_numbers = #stablehlo.conv<[b, 0, f]x[o, 0, i]->[b, 0, f]>,
-    padding = dense<[[0, 1]]> : tensor<1x2xi64>, feature_group_count = 1 : i64, batch_group_count = 1 : i64
-  } : (tensor<1x65x1xHALF>, tensor<1x65x1xHALF>) -> tensor<1x2x1xHALF>
-  %r = stablehlo.convert %y : (tensor<1x2x1xHALF>) -> tensor<1x2x1xf32>
-  return %r : tensor<1x2x1xf32>
+		call, _ := load(t, strings.ReplaceAll(`func.func @main(%x: tensor<1x8x8x32xf32>) -> tensor<1x7x7x16xf32> {
+  %h = stablehlo.convert %x : (tensor<1x8x8x32xf32>) -> tensor<1x8x8x32xHALF>
+  %w = stablehlo.constant dense<1.0> : tensor<2x2x32x16xHALF>
+  %y = "stablehlo.convolution"(%h, %w) {
+    dimension_numbers = #stablehlo.conv<[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]>,
+    feature_group_count = 1 : i64, batch_group_count = 1 : i64
+  } : (tensor<1x8x8x32xHALF>, tensor<2x2x32x16xHALF>) -> tensor<1x7x7x16xHALF>
+  %r = stablehlo.convert %y : (tensor<1x7x7x16xHALF>) -> tensor<1x7x7x16xf32>
+  return %r : tensor<1x7x7x16xf32>
 }`, "HALF", half), 1)
-		// Beside 64², a 16-bit float cannot hold a further 1.
-		got, err := call(dense.Of(append([]float32{64}, slices.Repeat([]float32{1}, 64)...), 1, 65, 1))
-		if want := dense.Of([]float32{64*64 + 64, 64 + 63}, 1, 2, 1); err != nil || !got.Equal(want) {
-			t.Errorf("%s gives %v and %v, want %v", half, got, err, want)
+		got, err := call(image)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// XLA may skip the last rounding.
+		if sum := dense.Values[float32](got)[0]; sum < 4*(4096+31) || sum > 4*(4096+32) {
+			t.Errorf("%s gives %v, want %d or the next %[1]s", half, sum, 4*(4096+31))
 		}
 	}
 }
