@@ -104,6 +104,7 @@ func addAlong(sums []channel, run int, got, want []float32) {
 				}
 				off := float64(got[i]) - float64(want[i])
 				own.want.add(float64(want[i]))
+				own.got.add(float64(got[i]))
 				own.noise += off * off
 				if want[i] != 0 {
 					own.active++
@@ -138,6 +139,8 @@ const (
 	fewestActive = 8
 	// fewestForSize numbers that are not zero show a channel's size, if not its variance.
 	fewestForSize = 4
+	// saturatedStep is the step of an int8 TANH.
+	saturatedStep = 1.0 / 128
 )
 
 // worst returns the damage of the channel that has most.
@@ -171,7 +174,7 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 	var pooled, constants channel
 	lastConstant := 0
 	for index, own := range sums {
-		if own.want.count < fewestNumbers && own.active >= fewestForSize && !c.selected {
+		if own.want.count < fewestNumbers && own.active >= fewestForSize && !c.selected && c.calibrated {
 			// A large neighbour would hide it. So few numbers may be small by chance, and count double.
 			judge(index, c.noiseOf(own), 2*own.want.squares/own.want.count)
 		}
@@ -183,6 +186,8 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 		case pooled.active < fewestActive:
 		case variance < 1e-10*level: // One constant may lie near zero by chance, so all are judged together.
 			constants, lastConstant = constants.plus(pooled), index
+		case c.saturates && level > 0.8: // Next to its bound, a step of the result is no damage.
+			judge(index, c.noiseOf(pooled), max(variance, saturatedStep*saturatedStep/ruinous))
 		case mayBeFlat: // A row of an image may be all but flat. A tenth of its mean then serves.
 			judge(index, c.noiseOf(pooled), max(variance, level/100))
 		default:
@@ -215,11 +220,15 @@ func (c *channels) greatestSpread() (spread float64) {
 
 // noiseOf returns a channel's mean square error.
 func (c *channels) noiseOf(own channel) float64 {
-	if !c.selected {
-		return own.noise / own.want.count
+	shift := own.got.mean() - own.want.mean()
+	switch noise := own.noise / own.want.count; {
+	case c.selected:
+	case c.coarse: // A channel that is shifted still follows its input, so a shift counts by a quarter.
+		return noise - shift*shift*15/16
+	default:
+		return noise
 	}
 	// Other rows may rightly be chosen, so only the mean and the spread count, and those by half.
-	shift := own.got.mean() - own.want.mean()
 	shrink := math.Sqrt(own.got.variance()) - math.Sqrt(own.want.variance())
 	return (shift*shift + shrink*shrink) / 4
 }

@@ -31,6 +31,10 @@ type role struct {
 	labelled bool
 	// calibrated outputs are measured on the user's data. Made-up inputs may hardly move an output.
 	calibrated bool
+	// saturates marks the result of a tanh or a sigmoid.
+	saturates bool
+	// coarse outputs come from weights of four bits, which shift every channel somewhat.
+	coarse bool
 	// random outputs differ from run to run anyway.
 	random bool
 	// resolution is an error that is no damage, however small the channel.
@@ -57,11 +61,12 @@ func (q *quantizer) rolesOf(s saved.Signature, calibrated bool) (roles []role) {
 		return op.Is(tfl.RandomUniform, tfl.RandomStandardNormal, tfl.Multinomial)
 	})
 	for _, v := range body.Returned() {
-		r := role{calibrated: calibrated, random: random[v]}
+		r := role{calibrated: calibrated, coarse: q.Mode == Int4, random: random[v]}
 		r.selected, r.labelled = picked[v] || reordered[v], picked[v] && !reordered[v]
 		for v.From(views...) != nil {
 			v = v.Producer().In(0)
 		}
+		r.saturates = v.From(tfl.Tanh, tfl.Logistic) != nil
 		// Most of a softmax's classes are always next to zero. Who asks for probabilities in bytes accepts that too.
 		if v.From(tfl.Softmax) != nil || v.From(tfl.Logistic) != nil && q.integerPorts() {
 			r.resolution, r.mustVary = 1.0/256, calibrated && !q.integerPorts()

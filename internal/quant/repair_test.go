@@ -123,6 +123,9 @@ func TestSoundOutputsNeedNoRepair(t *testing.T) {
 		"rare classes": func(g *Graph) *ir.Value {
 			return g.Op(tf.Softmax, g.Op(tf.Sub, layer(g, "head", g.In(rows, columns), 8), units(g, 8, 12, 12)))
 		},
+		"a saturated channel": func(g *Graph) *ir.Value {
+			return g.Op(tf.Tanh, g.Op(tf.AddV2, g.Op(tf.Mul, layer(g, "head", g.In(rows, columns), 8), 0.2), units(g, 8, 3.5)))
+		},
 		"rows in the order of their scores": func(g *Graph) *ir.Value {
 			x := layer(g, "head", g.In(rows, columns), 8)
 			return g.Op(tf.GatherV2, x, g.Ops(tf.TopKV2, g.Op(tf.Mean, x, []int{1}), rows)[1], 0)
