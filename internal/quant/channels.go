@@ -191,7 +191,7 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 		case mayBeFlat: // A row of an image may be all but flat. A tenth of its mean then serves.
 			judge(index, c.noiseOf(pooled), max(variance, level/100))
 		default:
-			judge(index, c.noiseOf(pooled), variance)
+			judge(index, c.noiseOf(pooled), variance*doubt(pooled.want.count))
 		}
 		pooled = channel{}
 	}
@@ -204,6 +204,10 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 		judge(len(sums)-1, c.noiseOf(pooled), 4*pooled.want.variance())
 	}
 }
+
+// doubt returns by how much the variance of so few numbers may fall short, in the unluckiest of many channels.
+// It stays below 1/ruinous, so a channel that has become constant is always lost.
+func doubt(count float64) float64 { return 1 + 400/(count*count) }
 
 // greatestSpread returns the greatest standard deviation of a channel of the last axis, or 0 if none shows one.
 func (c *channels) greatestSpread() (spread float64) {

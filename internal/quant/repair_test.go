@@ -187,3 +187,13 @@ func TestFewSamplesShowASmallChannel(t *testing.T) {
 		}
 	}
 }
+
+func TestChanceAmongManyChannelsIsNoRuin(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value {
+		return g.Op(tf.AddV2, g.Op(tf.Mul, layer(g, "head", g.In(1, 64), 4000), 0.04), g.Weights(4000))
+	})
+	options := quant.Options{Mode: quant.Int8, Calibration: batches(samples(m, 16, 1))}
+	if o, err := runJob(t, silent(t), m, options); err != nil || o.sqnr < 40 {
+		t.Errorf("got %.1f dB, %v", o.sqnr, err)
+	}
+}
