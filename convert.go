@@ -3,11 +3,11 @@ package lathe
 import (
 	"context"
 
-	"github.com/tensorlathe/lathe/internal/convert"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/tools/convert"
 )
 
 // Conversion describes a file that [Convert] wrote.

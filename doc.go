@@ -8,7 +8,7 @@
 // Nothing here panics, prints or exits. A failure that concerns the model is an [*Error].
 package lathe
 
-import "github.com/tensorlathe/lathe/internal/diag"
+import "github.com/tensorlathe/lathe/internal/base/diag"
 
 // Error is a refusal or a failure. Its fields are Where, the name of the model's node if one is at fault;
 // Message, the cause; Notes, further facts; and Fix, the next step.

@@ -3,9 +3,9 @@ package lathe
 import (
 	"time"
 
-	"github.com/tensorlathe/lathe/internal/convert"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/runtime/handle"
+	"github.com/tensorlathe/lathe/internal/tools/convert"
 )
 
 // Memory says what a memory budget did.

@@ -13,8 +13,8 @@ import (
 	"testing/fstest"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/checkpoint"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/tensor"
 )

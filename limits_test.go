@@ -9,8 +9,8 @@ import (
 	"testing/fstest"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // callText loads MLIR text, and calls it with a number.

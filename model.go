@@ -6,13 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/arrays"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format"
-	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/internal/runtime/handle"
+	"github.com/tensorlathe/lathe/internal/tools/inputs"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -57,7 +57,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 	stated := map[string]ends{}
 	for _, s := range saved.Signatures(source.Module) {
 		stated[s.Key] = ends{
-			inputs: arrays.InputsOf(s), outputs: arrays.Describe(s.Outputs, s.Func.Body().Returned()),
+			inputs: inputs.InputsOf(s), outputs: inputs.Describe(s.Outputs, s.Func.Body().Returned()),
 			optional: source.Optional[s.Key],
 		}
 	}

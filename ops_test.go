@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/fixture"
+	"github.com/tensorlathe/lathe/internal/dev/fixture"
 )
 
 func endpoints(c fixture.OpCase, pinned bool) []lathe.Option {

@@ -3,12 +3,12 @@ package lathe
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/convert"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/format"
-	"github.com/tensorlathe/lathe/internal/limit"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 	"github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/internal/runtime/handle"
+	"github.com/tensorlathe/lathe/internal/tools/convert"
 )
 
 // Option adjusts [Load], [LoadFS] or [Convert]. One that does not apply to the call, or to the model's

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/tensorlathe/lathe/internal/quant"
+	"github.com/tensorlathe/lathe/internal/tools/quantize"
 )
 
 // Quality says how near an output of a quantized model is to that of the float model.
@@ -18,7 +18,7 @@ type Quality struct {
 	Calibrated bool
 }
 
-func qualitiesOf(measured []quant.Quality) (qualities []Quality) {
+func qualitiesOf(measured []quantize.Quality) (qualities []Quality) {
 	for _, q := range measured {
 		quality := Quality{Signature: q.Signature, Output: q.Output, SQNR: q.SQNR(), Calibrated: q.Calibrated}
 		if !q.Float {
@@ -33,7 +33,7 @@ func qualitiesOf(measured []quant.Quality) (qualities []Quality) {
 // "int16x8" or "int4". The modes int8 and int16x8 need [WithCalibration], unless training left ranges.
 func WithQuantization(mode string) Option {
 	return newOption("WithQuantization", converting, func(s *settings) {
-		s.writing.Quantize.Mode = quant.Mode(mode)
+		s.writing.Quantize.Mode = quantize.Mode(mode)
 	})
 }
 

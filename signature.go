@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/arrays"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/tools/inputs"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -22,7 +22,7 @@ type Signature struct {
 
 // ends is what the file says of a signature, where quantized tensors are not yet plain integers.
 type ends struct {
-	inputs, outputs []arrays.Input
+	inputs, outputs []inputs.Input
 	optional        saved.Optionals
 }
 
@@ -52,8 +52,8 @@ func (s *Signature) Key() string { return s.signature.Key }
 
 // Inputs describes the tensors that a call gives.
 func (s *Signature) Inputs() []Spec {
-	inputs := arrays.WithOptional(typed(s.stated.inputs, s.signature.InputTypes()), s.stated.optional)
-	return specs(inputs)
+	given := inputs.WithOptional(typed(s.stated.inputs, s.signature.InputTypes()), s.stated.optional)
+	return specs(given)
 }
 
 // Outputs describes the tensors that a call returns, as far as their shapes follow from the inputs'.
@@ -62,7 +62,7 @@ func (s *Signature) Outputs() []Spec {
 }
 
 // typed returns the stated ports with the types that they have at run time.
-func typed(stated []arrays.Input, types []*ir.Type) []arrays.Input {
+func typed(stated []inputs.Input, types []*ir.Type) []inputs.Input {
 	ports := slices.Clone(stated)
 	for i, typ := range types {
 		ports[i].DType, ports[i].Shape = typ.DType(), slices.Clone(typ.Shape())
@@ -70,8 +70,8 @@ func typed(stated []arrays.Input, types []*ir.Type) []arrays.Input {
 	return ports
 }
 
-func specs(ports []arrays.Input) []Spec {
-	return dense.Map(ports, func(port arrays.Input) Spec { return Spec(port) })
+func specs(ports []inputs.Input) []Spec {
+	return dense.Map(ports, func(port inputs.Input) Spec { return Spec(port) })
 }
 
 // Call runs the signature. The inputs must not change during the call, and the model keeps none of them.

@@ -3,9 +3,10 @@ package lathe
 import (
 	"context"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
-	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/runtime/fold"
 	"github.com/tensorlathe/lathe/internal/runtime/handle"
 )
 
@@ -51,7 +52,7 @@ func (m *Model) Save(ctx context.Context, folder string) (err error) {
 		return diag.Errorf("cannot save what calls have written to the tables %q", changed).Fix("save a model whose tables are as they were loaded")
 	}
 	module := diag.Must(m.running().Source(ctx))
-	if err := pipeline.NewEnv(ctx).Run(module, pipeline.ToSavedModel...); err != nil {
+	if err := fold.NewEnv(ctx).Run(module, pipeline.ToSavedModel...); err != nil {
 		return err
 	}
 	return savedmodel.Write(ctx, folder, module, m.running().Variables(), m.running().Files())

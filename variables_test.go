@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/fixture"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dev/fixture"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

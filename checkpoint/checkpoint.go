@@ -7,9 +7,9 @@ package checkpoint
 import (
 	"io/fs"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format/bundle"
-	"github.com/tensorlathe/lathe/internal/format/files"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe/checkpoint"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

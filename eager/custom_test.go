@@ -11,9 +11,9 @@ import (
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/eager"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/pipeline/passtest"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dev/passtest"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/internal/runtime/handle"
 	"github.com/tensorlathe/lathe/tensor"

@@ -12,4 +12,4 @@
 // Everything here is safe for concurrent use, except the tensors within a function that is being traced.
 package eager
 
-//go:generate go run ../internal/opgen ops.go
+//go:generate go run ../internal/dev/genops ops.go

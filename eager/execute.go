@@ -4,12 +4,12 @@ import (
 	"crypto/rand"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tf/registry"
-	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/host"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -4,15 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/autodiff"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/autodiff"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/pipeline"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/fold"
 )
 
 // forward is a signature whose trained variables have become arguments, after its inputs. Of the other
@@ -34,7 +35,7 @@ func newForward(ctx context.Context, model *executor.Model, key string, chosen f
 	}
 	saved.SetValues(module, values)
 	saved.RemoveInitializers(module)
-	if err := pipeline.NewEnv(ctx).Run(module, slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, pipeline.Flatten)...); err != nil {
+	if err := fold.NewEnv(ctx).Run(module, slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, pipeline.Flatten)...); err != nil {
 		diag.Throw(err)
 	}
 	f, handles := forward{Signature: saved.Signatures(module)[0]}, map[string][]*ir.Op{}

@@ -3,12 +3,13 @@ package eager
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/autodiff"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/autodiff"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/pipeline"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/runtime/fold"
 )
 
 // Gradient returns a function, traced as by [Trace], that gives the gradients of the sum of f's first result
@@ -52,7 +53,7 @@ func (t *trace) inline(body *ir.Block, operands []*ir.Value, change func(ir.Func
 		arg.SetType(operands[i].Type())
 	}
 	module, fn := executor.Alone(body)
-	err := pipeline.NewEnv(t.base.ctx).Run(module, slices.Concat(pipeline.ForGradients, []*ir.Pass{
+	err := fold.NewEnv(t.base.ctx).Run(module, slices.Concat(pipeline.ForGradients, []*ir.Pass{
 		{Name: "change", Run: func(*ir.Env, ir.Module) error { return change(fn) }},
 		autodiff.ReleaseBarriers,
 	})...)

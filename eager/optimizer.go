@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // Optimizer is a rule by which a [Trainer] changes variables. The formulas and the defaults are those of

@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/runtime/handle"
 	"github.com/tensorlathe/lathe/tensor"
 )

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/fixture"
+	"github.com/tensorlathe/lathe/internal/dev/fixture"
 	"github.com/tensorlathe/lathe/pjrt"
 )
 
-const graphs = "../internal/transform/tpu/testdata/"
+const graphs = "../internal/compiler/tpu/testdata/"
 
 func plugin(t *testing.T) string {
 	t.Helper()

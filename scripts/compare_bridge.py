@@ -1,4 +1,4 @@
-"""Holds the text tests of internal/transform/tpu against TensorFlow's passes of the same names.
+"""Holds the text tests of internal/compiler/tpu against TensorFlow's passes of the same names.
 
 Usage, from the repository's root: python scripts/compare_bridge.py
 A case agrees if both refuse it, or if TensorFlow prints both results alike.
@@ -38,7 +38,7 @@ def normal(text: str) -> str:
 
 def main() -> int:
     differing = 0
-    for path in sorted(Path("internal/transform/tpu/testdata").glob("*.txtar")):
+    for path in sorted(Path("internal/compiler/tpu/testdata").glob("*.txtar")):
         header, *parts = re.split(r"^-- (\S+) --\n", path.read_text(), flags=re.MULTILINE)
         files = dict(zip(parts[::2], parts[1::2], strict=True))
         pipelines = [pipeline_of(name) for name in header.split()[1].split(",")]

@@ -1,6 +1,6 @@
 """Fits the polynomials of erf, erfc and lgamma, and prints them as Go.
 
-python scripts/fit_special.py | gofmt > internal/transform/decompose/coefficients.go
+python scripts/fit_special.py | gofmt > internal/compiler/decompose/coefficients.go
 """
 
 import math

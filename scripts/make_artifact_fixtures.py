@@ -1,4 +1,4 @@
-"""Records portable artifacts that JAX wrote, for the tests of internal/format/vhlo.
+"""Records portable artifacts that JAX wrote, for the tests of internal/format/mlirbytecode.
 
 Usage, from the repository's root: python scripts/make_artifact_fixtures.py
 """
@@ -11,7 +11,7 @@ import numpy as np
 from jax import export
 from jaxlib.mlir.dialects import stablehlo
 
-FOLDER = Path("internal/format/vhlo/testdata")
+FOLDER = Path("internal/format/mlirbytecode/testdata")
 # The first version, and one for each later layout of the bytecode or of a custom call. The last needs jaxlib 0.12.
 VERSIONS = ("0.9.0", "0.12.0", "0.14.0", "1.15.0", "1.18.0")
 

@@ -1,4 +1,4 @@
-"""Writes internal/manual/testdata/tensorflow.txtar: what TensorFlow's passes make of the examples of docs/passes.md.
+"""Writes internal/dev/gendocs/testdata/tensorflow.txtar: what TensorFlow's passes make of the examples of docs/passes.md.
 
 Needs TensorFlow 2.19:
 

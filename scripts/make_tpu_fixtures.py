@@ -1,4 +1,4 @@
-"""Builds graphs with TensorFlow's TPU API, for the tests of internal/transform/tpu.
+"""Builds graphs with TensorFlow's TPU API, for the tests of internal/compiler/tpu.
 
 Usage, from the repository's root: python scripts/make_tpu_fixtures.py
 No TPU runs them here, so each file of calls holds what NumPy computes.
@@ -13,7 +13,7 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.python.tpu.ops import tpu_ops
 
-FOLDER = Path("internal/transform/tpu/testdata")
+FOLDER = Path("internal/compiler/tpu/testdata")
 tpu = tf.compat.v1.tpu
 X = np.random.default_rng(0).normal(size=(4, 2, 4)).astype(np.float32)
 W = np.random.default_rng(1).normal(size=(4, 3)).astype(np.float32)

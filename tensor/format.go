@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/half"
+	"github.com/tensorlathe/lathe/internal/base/floats"
 )
 
 const (
@@ -53,9 +53,9 @@ func (t *Tensor) element(index int) string {
 	case String:
 		return strconv.Quote(t.strings[index])
 	case Float16:
-		return fmt.Sprint(half.FromFloat16(binary.LittleEndian.Uint16(t.data[2*index:])))
+		return fmt.Sprint(floats.FromFloat16(binary.LittleEndian.Uint16(t.data[2*index:])))
 	case BFloat16:
-		return fmt.Sprint(half.FromBFloat16(binary.LittleEndian.Uint16(t.data[2*index:])))
+		return fmt.Sprint(floats.FromBFloat16(binary.LittleEndian.Uint16(t.data[2*index:])))
 	}
 	return printers[t.dtype](t, index)
 }

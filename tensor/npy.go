@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/npy"
+	"github.com/tensorlathe/lathe/internal/base/npy"
 )
 
 // Zero-width strings take no room in a file, so its size does not bound their number.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/npy"
+	"github.com/tensorlathe/lathe/internal/base/npy"
 )
 
 // maxInflated is the default of a model's limit on memory.

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/placement"
+	"github.com/tensorlathe/lathe/internal/tools/placement"
 )
 
 // memoryBudget is 0 until its flag is given.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorlathe/lathe/internal/format/files"
-	"github.com/tensorlathe/lathe/internal/inspect"
+	"github.com/tensorlathe/lathe/internal/base/files"
+	"github.com/tensorlathe/lathe/internal/tools/inspect"
 )
 
 func inspectCommand() *cobra.Command {

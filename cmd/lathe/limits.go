@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tensorlathe/lathe/internal/limit"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 )
 
 // addLimits gives every command the flags that bound a model, and puts their values in its context.

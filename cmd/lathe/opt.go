@@ -11,11 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/format"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
-	"github.com/tensorlathe/lathe/internal/limit"
-	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
+	"github.com/tensorlathe/lathe/internal/runtime/fold"
 )
 
 func optCommand() *cobra.Command {
@@ -46,13 +47,13 @@ func optCommand() *cobra.Command {
 			for _, warning := range warnings {
 				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
 			}
-			env := pipeline.NewEnv(command.Context())
+			env := fold.NewEnv(command.Context())
 			env.VerifyEach = len(warnings) == 0
 			log := pipeline.Log{Text: command.ErrOrStderr(), Modules: printAll, Times: timed}
 			if err := log.Run(env, module, diag.Must(pipeline.Named(names...))...); err != nil {
 				return err
 			}
-			return syntax.Print(command.OutOrStdout(), module)
+			return mlirtext.Print(command.OutOrStdout(), module)
 		}),
 	}
 	command.Flags().StringSliceVar(&names, "passes", nil, "the passes to run, in order, by `NAMES` with commas")

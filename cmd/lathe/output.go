@@ -3,10 +3,10 @@ package main
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/arrays"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/tools/inputs"
 )
 
 // sources are what a command reads. A path may be empty.
@@ -25,7 +25,7 @@ func (s sources) protect(output string) {
 		read = append(read, format.Parts(model)...)
 	}
 	for _, input := range s.inputs {
-		read = append(read, arrays.FilesOf(input)...)
+		read = append(read, inputs.FilesOf(input)...)
 	}
 	if err := files.Protect(output, read...); err != nil {
 		diag.Throw(err)

@@ -12,26 +12,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/arrays"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/quant"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/tools/inputs"
+	"github.com/tensorlathe/lathe/internal/tools/quantize"
 )
 
 // quantizeFlags are those of the commands that quantize.
 type quantizeFlags struct {
-	quant.Options
+	quantize.Options
 	calibration string
 }
 
 func (q *quantizeFlags) add(command *cobra.Command) {
 	var modes []string
-	for _, mode := range quant.Modes {
+	for _, mode := range quantize.Modes {
 		modes = append(modes, string(mode))
 	}
-	choiceFlag(command, "quantize", "store the model in fewer bits, in this `MODE`: "+strings.Join(modes, ", "), modes, func(i int) { q.Mode = quant.Modes[i] })
+	choiceFlag(command, "quantize", "store the model in fewer bits, in this `MODE`: "+strings.Join(modes, ", "), modes, func(i int) { q.Mode = quantize.Modes[i] })
 	fileFlag(command, "calibration", "", "typical inputs: a `FILE.npz` with the samples stacked on the first axis, or a folder of samples", &q.calibration, "npz")
-	choiceFlag(command, "ranges", "the `METHOD` for the ranges of activations: "+strings.Join(quant.Ranges, ", "), quant.Ranges, func(i int) { q.Ranges = quant.Ranges[i] })
-	choiceFlag(command, "io-type", "the `TYPE` of inputs and outputs: "+strings.Join(quant.IOTypes, ", "), quant.IOTypes, func(i int) { q.IOType = quant.IOTypes[i] })
+	choiceFlag(command, "ranges", "the `METHOD` for the ranges of activations: "+strings.Join(quantize.Ranges, ", "), quantize.Ranges, func(i int) { q.Ranges = quantize.Ranges[i] })
+	choiceFlag(command, "io-type", "the `TYPE` of inputs and outputs: "+strings.Join(quantize.IOTypes, ", "), quantize.IOTypes, func(i int) { q.IOType = quantize.IOTypes[i] })
 	command.Flags().StringArrayVar(&q.KeepFloat, "keep-float", nil, "leave in float the nodes whose names hold this `PATTERN`, where * is any text; repeatable")
 	command.Flags().Func("min-sqnr", "leave as few ops as possible in higher precision, so that each output reaches `DB` decibels", func(text string) error {
 		decibels, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "db")), 64)
@@ -43,11 +43,11 @@ func (q *quantizeFlags) add(command *cobra.Command) {
 }
 
 // open makes the calibration data ready to be read, until done is called.
-func (q *quantizeFlags) open(inputs *inputFlags, reader func() arrays.Reader) (done func()) {
+func (q *quantizeFlags) open(given *inputFlags, reader func() inputs.Reader) (done func()) {
 	if q.calibration == "" {
 		return func() {}
 	}
-	batches, done, err := inputs.scaled(reader()).Batches(q.calibration)
+	batches, done, err := given.scaled(reader()).Batches(q.calibration)
 	q.Calibration = diag.Must(batches, err)
 	return done
 }

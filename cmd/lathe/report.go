@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format"
-	"github.com/tensorlathe/lathe/internal/format/files"
-	"github.com/tensorlathe/lathe/internal/report"
+	"github.com/tensorlathe/lathe/internal/tools/report"
 )
 
 func reportCommand() *cobra.Command {

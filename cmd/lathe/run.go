@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/arrays"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
+	"github.com/tensorlathe/lathe/internal/tools/inputs"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -45,14 +45,14 @@ func runCommand() *cobra.Command {
 			}
 			defer model.Close()
 			signature := diag.Must(model.Signature(""))
-			inputs := flags.inputs.read(readerOf(command.Context(), signature))
+			given := flags.inputs.read(readerOf(command.Context(), signature))
 			var labels []string
 			if labelFile != "" {
-				labels, top = diag.Must(arrays.ReadLabels(labelFile)), cmp.Or(top, defaultTop)
+				labels, top = diag.Must(inputs.ReadLabels(labelFile)), cmp.Or(top, defaultTop)
 			}
 			var results lathe.Tensors
 			for i := 0; i < repeat && err == nil; i++ {
-				results, err = model.Call(command.Context(), inputs)
+				results, err = model.Call(command.Context(), given)
 			}
 			if err != nil {
 				return err
@@ -61,7 +61,7 @@ func runCommand() *cobra.Command {
 				fmt.Fprintln(command.ErrOrStderr(), "lathe:", describeMemory(model.Memory()))
 			}
 			if top > 0 {
-				err = arrays.WriteTop(command.OutOrStdout(), described(signature.Outputs()), results, top, labels)
+				err = inputs.WriteTop(command.OutOrStdout(), described(signature.Outputs()), results, top, labels)
 			}
 			if output != "" && err == nil {
 				err = files.Replace(output, func(w io.Writer) error { return tensor.WriteNPZ(w, results) })

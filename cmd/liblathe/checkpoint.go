@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorlathe/lathe/checkpoint"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 type reader struct {

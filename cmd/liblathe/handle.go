@@ -13,8 +13,8 @@ import (
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/eager"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 type eagerContext struct{ device *eager.Device }

@@ -9,8 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/tensorlathe/lathe/eager"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf/registry"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"

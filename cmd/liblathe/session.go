@@ -11,11 +11,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
-	graphs "github.com/tensorlathe/lathe/internal/session"
+	graphs "github.com/tensorlathe/lathe/internal/runtime/session"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"unsafe"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 type status struct {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // Profile collects the time that each step of a device's programs takes.

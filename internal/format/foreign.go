@@ -6,9 +6,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format/bundle"
-	"github.com/tensorlathe/lathe/internal/format/files"
 )
 
 // foreign recognises the files that people most often take for a model.

@@ -12,10 +12,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format/bundle"
-	"github.com/tensorlathe/lathe/internal/format/files"
-	"github.com/tensorlathe/lathe/internal/limit"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 )
 
 // Kind names a format, as messages do.

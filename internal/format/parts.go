@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/base/files"
 )
 
 // savedModelParts are the files and folders that TensorFlow and Keras write in a SavedModel's folder.

@@ -13,17 +13,17 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
+	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
+	"github.com/tensorlathe/lathe/internal/format/mlirbytecode"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
-	"github.com/tensorlathe/lathe/internal/format/vhlo"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
-	"github.com/tensorlathe/lathe/internal/limit"
-	"github.com/tensorlathe/lathe/internal/memory"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 )
 
 const (
@@ -69,7 +69,7 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 		return s.tflite()
 	}
 	switch start := files.Text(s.data[:min(len(s.data), 16*headSize)]); {
-	case vhlo.Is(head):
+	case mlirbytecode.Is(head):
 		return s.artifact()
 	case graphText.Match(start) && isText(start):
 		return s.graph(ctx, files.Text(s.data), prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
@@ -171,7 +171,7 @@ func (s source) tflite() (*Model, error) {
 
 func (s source) mlir(text []byte) (*Model, error) {
 	s.checkOptions(MLIR)
-	module, err := syntax.Read(s.name, text)
+	module, err := mlirtext.Read(s.name, text)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func (s source) mlir(text []byte) (*Model, error) {
 
 func (s source) artifact() (*Model, error) {
 	s.checkOptions(Artifact)
-	module, err := vhlo.Read(s.data)
+	module, err := mlirbytecode.Read(s.data)
 	if err != nil {
 		return nil, diag.Errorf("cannot read %s: %w", s.name, err)
 	}

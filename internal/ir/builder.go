@@ -1,6 +1,6 @@
 package ir
 
-import "github.com/tensorlathe/lathe/internal/diag"
+import "github.com/tensorlathe/lathe/internal/base/diag"
 
 // Builder adds ops at a point in a block, inferring their types. It throws if an op is wrong.
 type Builder struct {

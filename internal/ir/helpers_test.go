@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
 )
 
 // A small dialect, so that these tests depend on no real one.
@@ -46,7 +46,7 @@ func negations(count int) (ir.Module, *ir.Block) {
 func text(t *testing.T, m ir.Module) string {
 	t.Helper()
 	var out strings.Builder
-	if err := syntax.Print(&out, m); err != nil {
+	if err := mlirtext.Print(&out, m); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

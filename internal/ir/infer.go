@@ -3,7 +3,7 @@ package ir
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // In a shape rule, a negative size is open. Dynamic is open and unlike any other; each size below it

@@ -6,9 +6,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
 )
 
 func TestUseListsMirrorOperands(t *testing.T) {
@@ -94,7 +94,7 @@ func TestPorts(t *testing.T) {
 }
 
 func TestVerifierNamesEveryFault(t *testing.T) {
-	m, err := syntax.Parse("f.mlir", []byte(`func.func @f(%x: tensor<2xf32>, %y: tensor<3xf32>) {
+	m, err := mlirtext.Parse("f.mlir", []byte(`func.func @f(%x: tensor<2xf32>, %y: tensor<3xf32>) {
   %0 = "test.add"(%x, %y) : (tensor<2xf32>, tensor<3xf32>) -> tensor<3xf32>
   %1 = "test.neg"(%x) : (tensor<2xf32>) -> tensor<4xf32> loc("layer/neg")
   call @missing() : () -> ()

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // Pass is one named step of a pipeline.

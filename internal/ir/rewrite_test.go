@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

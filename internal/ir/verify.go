@@ -4,7 +4,7 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // Verify checks a module's structure and each op against its definition. It reports every op at fault.

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/tensorlathe/lathe/internal/backend"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/schedule"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/schedule"
 )
 
 // tightening is the share by which the peak must fall before a cluster is compiled again.

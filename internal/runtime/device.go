@@ -6,7 +6,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu"
-	"github.com/tensorlathe/lathe/internal/backend/portable"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/portable"
 	"github.com/tensorlathe/lathe/internal/backend/reference"
 )
 

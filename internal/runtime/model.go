@@ -13,12 +13,13 @@ import (
 	"sync/atomic"
 
 	"github.com/tensorlathe/lathe/internal/backend"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
-	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/limit"
-	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
+	"github.com/tensorlathe/lathe/internal/runtime/fold"
+	"github.com/tensorlathe/lathe/internal/runtime/host"
 )
 
 // Config says how to run a module.
@@ -32,7 +33,7 @@ type Config struct {
 	RelaxRanks bool
 	// AddGradients, if set, gives a copy of the module what only training and saving need.
 	AddGradients func(context.Context, ir.Module) error
-	// Env, if set, makes the environments in which passes run, in place of pipeline.NewEnv.
+	// Env, if set, makes the environments in which passes run, in place of fold.NewEnv.
 	Env func(context.Context) *ir.Env
 }
 
@@ -67,7 +68,7 @@ func Load(ctx context.Context, module ir.Module, config Config) (*Model, error) 
 func load(ctx context.Context, module ir.Module, config Config, state host.Snapshot) (m *Model, err error) {
 	defer diag.Catch(&err)
 	if config.Env == nil {
-		config.Env = pipeline.NewEnv
+		config.Env = fold.NewEnv
 	}
 	source := module.Clone()
 	if err := config.Env(ctx).Run(module, pipeline.Flatten...); err != nil {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/limit"
-	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

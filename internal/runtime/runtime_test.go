@@ -14,10 +14,10 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/reference"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -43,7 +43,7 @@ func (w *watched) Close() error {
 
 func loadOn(t testing.TB, device Device) *Model {
 	t.Helper()
-	module, err := syntax.Parse("programs.mlir", diag.Must(os.ReadFile("testdata/programs.mlir")))
+	module, err := mlirtext.Parse("programs.mlir", diag.Must(os.ReadFile("testdata/programs.mlir")))
 	if err != nil {
 		t.Fatal(err)
 	}

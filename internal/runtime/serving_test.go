@@ -13,15 +13,15 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/convert"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dev/passtest"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
-	"github.com/tensorlathe/lathe/internal/pipeline/passtest"
 	"github.com/tensorlathe/lathe/internal/runtime"
+	"github.com/tensorlathe/lathe/internal/tools/convert"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -99,7 +99,7 @@ const runningSums = `func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 
 func serveRunningSums(t *testing.T) served {
 	text := strings.NewReplacer("INT", "tensor<i32>", "ROW", "tensor<?xf32>", "LIST", "tensor<!tf_type.variant<tensor<?xf32>>>").Replace(runningSums)
-	model := diag.Must(runtime.Load(t.Context(), diag.Must(syntax.Read("test", []byte(text))), runtime.Config{}))
+	model := diag.Must(runtime.Load(t.Context(), diag.Must(mlirtext.Read("test", []byte(text))), runtime.Config{}))
 	t.Cleanup(func() { model.Close() })
 	return served{t, model}
 }

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
-	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/limit"
-	"github.com/tensorlathe/lathe/internal/pipeline"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
+	"github.com/tensorlathe/lathe/internal/runtime/host"
 )
 
 // Signature is a function that callers can reach. It is shared by a model and its forks.

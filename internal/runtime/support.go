@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/tostablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
-	"github.com/tensorlathe/lathe/internal/host"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/lower/tfhlo"
+	"github.com/tensorlathe/lathe/internal/runtime/host"
 )
 
 // placement says what runs an op.
@@ -31,7 +31,7 @@ func placementOf(op *ir.Op) placement {
 		return asConstant
 	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion), op.Is(stablehlo.While, stablehlo.If, stablehlo.Case) && !compilesWhole(op):
 		return inExecutor
-	case op.Def.Registered() && tfhlo.Supports(op):
+	case op.Def.Registered() && tostablehlo.Supports(op):
 		return onDevice
 	case host.Find(op) != nil:
 		return onHost
@@ -44,7 +44,7 @@ func compilesWhole(op *ir.Op) bool {
 	for nested := range op.Walk() {
 		open := slices.ContainsFunc(nested.Results(), func(v *ir.Value) bool { return !v.Type().Static() })
 		decided := !slices.ContainsFunc(nested.StaticOperands(), func(v *ir.Value) bool { return !isConstant(v) })
-		if open || !decided || !nested.Has(ir.Terminator) && !tfhlo.Supports(nested) {
+		if open || !decided || !nested.Has(ir.Terminator) && !tostablehlo.Supports(nested) {
 			return false
 		}
 	}
@@ -73,7 +73,7 @@ func CheckSupport(fn ir.Func) error {
 			if op.Is(stablehlo.CustomCall) {
 				name += " @" + op.Str("call_target_name")
 			}
-			if tfhlo.Lowers(op.Def) { // The op is known, but not on such values.
+			if tostablehlo.Lowers(op.Def) { // The op is known, but not on such values.
 				values := slices.Concat(op.Operands(), op.Results())
 				held := values[slices.IndexFunc(values, func(v *ir.Value) bool { return !v.Type().IsNumeric() })].Elem()
 				if held == ir.UnknownElem && len(nodes) > 0 {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

@@ -8,10 +8,10 @@ package cpu
 
 import (
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/portable"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/engine"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/backend/portable"
 )
 
 // New returns the device. With 0 threads it uses as many as the process may.
@@ -23,7 +23,7 @@ func New(threads int) (backend.Device, error) {
 	if set == nil {
 		return portable.New(threads), nil
 	}
-	return engine.New(threads, set.target(cacheSize()), set.compile), nil
+	return runner.New(threads, set.target(cacheSize()), set.compile), nil
 }
 
 func (set *instructionSet) target(cacheSize int) plan.Target {
@@ -33,7 +33,7 @@ func (set *instructionSet) target(cacheSize int) plan.Target {
 	}
 }
 
-func (set *instructionSet) compile(n *plan.Nest, l *engine.Linker) engine.Step {
+func (set *instructionSet) compile(n *plan.Nest, l *runner.Linker) runner.Step {
 	class := classOf(n)
 	if class == interpreted {
 		return portable.Compile(n, l)

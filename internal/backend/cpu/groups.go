@@ -3,8 +3,8 @@ package cpu
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

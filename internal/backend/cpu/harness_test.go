@@ -8,13 +8,13 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu"
-	"github.com/tensorlathe/lathe/internal/backend/portable"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/portable"
 	"github.com/tensorlathe/lathe/internal/backend/reference"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -81,7 +81,7 @@ func (g *graph) outputs() (outputs []*tensor.Tensor) {
 
 func (g *graph) String() string {
 	var text strings.Builder
-	_ = syntax.Print(&text, g.module)
+	_ = mlirtext.Print(&text, g.module)
 	return text.String()[:min(text.Len(), 6000)]
 }
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"

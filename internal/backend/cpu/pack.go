@@ -1,7 +1,7 @@
 package cpu
 
 import (
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // PeakFlops measures the float32 arithmetic that one core can do in a second, at 2 for a multiply-add.

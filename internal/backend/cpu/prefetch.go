@@ -2,8 +2,8 @@ package cpu
 
 import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/memory"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/memory"
 )
 
 // A tile reads and writes many short runs, a pattern that processors do not learn. So kernels ask, at

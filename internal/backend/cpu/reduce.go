@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 )
 
 // Budgets for unrolling, in instructions as plan.Cost counts them.

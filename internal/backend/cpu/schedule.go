@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/engine"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -54,7 +54,7 @@ type schedule struct {
 	views   []access // By view of the nest.
 }
 
-func newSchedule(n *plan.Nest, set *instructionSet, l *engine.Linker) *schedule {
+func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule {
 	s := &schedule{Nest: n, Machine: set.Machine, nearCache: l.Cache() / 2, column: -1, columns: 1, group: 1}
 	if !s.groupTerms(set.byteData) {
 		s.chooseColumn()

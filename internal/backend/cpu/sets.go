@@ -13,11 +13,11 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/amd64"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/arm64"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/native"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/engine"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/memory"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -29,7 +29,7 @@ type instructionSet struct {
 	// byteData is the type of the data in products of bytes, or 0 if those are not used.
 	byteData tensor.DType
 	// kernels are shared by all models, since they hold neither weights nor addresses.
-	kernels engine.Cache[kernel]
+	kernels runner.Cache[kernel]
 }
 
 type encoder func(*vec.Program, vec.Machine) []byte

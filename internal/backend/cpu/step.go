@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/engine"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 )
 
 // Amounts of work, in operations on vectors, of which a core does a few thousand in a microsecond.
@@ -26,7 +26,7 @@ type step struct {
 	*schedule
 	kernel  *kernel
 	fetched *stream
-	retry   engine.Step // Runs the nest again if the kernel raised its flag.
+	retry   runner.Step // Runs the nest again if the kernel raised its flag.
 
 	batchSizes              []int
 	rowTiles, columnTiles   int
@@ -39,7 +39,7 @@ type step struct {
 	alternates   bool     // See engine.Call.Backwards.
 }
 
-func newStep(s *schedule, k *kernel, l *engine.Linker) *step {
+func newStep(s *schedule, k *kernel, l *runner.Linker) *step {
 	l.NeedScratch(k.frameWords)
 	st := &step{
 		schedule: s, kernel: k, fetched: s.fetchedWeights(), batchSizes: dense.Pick(s.Dims, s.batches),
@@ -118,14 +118,14 @@ func (s *step) String() string {
 	return fmt.Sprintf("%s %v%v", name, s.Dims[:s.Outer], s.Inner())
 }
 
-func (s *step) Run(c *engine.Call) error {
+func (s *step) Run(c *runner.Call) error {
 	if err := c.Parallel(s.tasks, s); err != nil || s.retry == nil || !c.Flag.Swap(false) {
 		return err
 	}
 	return s.retry.Run(c)
 }
 
-func (s *step) RunTask(c *engine.Call, thread *engine.Thread, task int) {
+func (s *step) RunTask(c *runner.Call, thread *runner.Thread, task int) {
 	frame, first, end := thread.Scratch, 0, s.calls
 	if s.tasks > 1 {
 		first, end = task*s.calls/s.tasks, (task+1)*s.calls/s.tasks
@@ -204,7 +204,7 @@ func (s *step) place(args []uint64, call int) {
 	}
 }
 
-func (s *step) addAddresses(c *engine.Call, args []uint64) {
+func (s *step) addAddresses(c *runner.Call, args []uint64) {
 	arg := argStreams
 	for _, st := range s.streams {
 		args[arg] += addressOf(c.Bytes(st.ref))

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/backend/engine"
-	"github.com/tensorlathe/lathe/internal/backend/plan"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -15,7 +15,7 @@ import (
 // share one. All distances are in bytes.
 type stream struct {
 	index    int // Among the schedule's.
-	ref      engine.Ref
+	ref      runner.Ref
 	origin   int
 	size     int // Of an element.
 	sign     vec.Sign
@@ -25,7 +25,7 @@ type stream struct {
 	row            int
 	neighbour      int         // Between most rows and the next, even if there is a table.
 	span           int         // Of all that the nest reaches.
-	table          *engine.Ref // If set, it has each row's offset as an int32, since they are not evenly spaced.
+	table          *runner.Ref // If set, it has each row's offset as an int32, since they are not evenly spaced.
 	lane           int
 	// If panel is not 0, columns are packed in zero-padded panels of that many, panelStride apart.
 	panel, panelStride int
@@ -45,7 +45,7 @@ func (s *stream) columnOffset(column int) int {
 	return column * s.lane
 }
 
-func (s *schedule) makeStreams(l *engine.Linker) {
+func (s *schedule) makeStreams(l *runner.Linker) {
 	weights, packable := s.weights()
 	views := s.Views()
 	for i, view := range views {
@@ -70,7 +70,7 @@ func (s *schedule) sameInAllRows(view plan.View) bool {
 	return !slices.ContainsFunc(s.rowLoops, func(d int) bool { return view.Strides[d] != 0 })
 }
 
-func (s *schedule) inPlace(view plan.View, l *engine.Linker) *stream {
+func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 	st := &stream{ref: l.Ref(view.Buffer), size: view.Buffer.Type.Size(), counting: view.Buffer.Storage == plan.Counting}
 	if st.counting {
 		st.size = 1
@@ -102,7 +102,7 @@ func (s *schedule) inPlace(view plan.View, l *engine.Linker) *stream {
 	return st
 }
 
-func rowTable(sizes, strides []int, l *engine.Linker) engine.Ref {
+func rowTable(sizes, strides []int, l *runner.Linker) runner.Ref {
 	return l.Weights(fmt.Sprint("rows", sizes, strides), func() []byte {
 		table := make([]int32, dense.Count(sizes))
 		for row := range table {
@@ -114,7 +114,7 @@ func rowTable(sizes, strides []int, l *engine.Linker) engine.Ref {
 
 // packed lays weights out in the order in which the kernel reads them: by batch, by panel, by
 // term, by column.
-func (s *schedule) packed(view plan.View, l *engine.Linker) *stream {
+func (s *schedule) packed(view plan.View, l *runner.Linker) *stream {
 	const size = 4
 	st := &stream{size: size, lane: size, panel: s.tileColumns, batches: make([]int, len(s.batches)), inner: make([]int, len(s.Inner()))}
 	if s.style == matrix {

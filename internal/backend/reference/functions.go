@@ -5,9 +5,9 @@ import (
 	"math/bits"
 	"math/cmplx"
 
+	"github.com/tensorlathe/lathe/internal/base/floats"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/precise"
 )
 
 // function is what an elementwise op does to each kind of element that it takes. An op of one operand
@@ -28,7 +28,7 @@ var functions = map[*ir.Def]function{
 	hlo.Neg: {signed: neg[int64], unsigned: neg[uint64], float: neg[float64], complex: neg[complex128]},
 	hlo.Div: {signed: intDiv[int64], unsigned: intDiv[uint64], float: div[float64], complex: div[complex128]},
 	hlo.Rem: {signed: intRem[int64], unsigned: intRem[uint64], float: math.Mod},
-	hlo.Pow: {signed: intPow[int64], unsigned: intPow[uint64], float: precise.Pow, complex: complexPow},
+	hlo.Pow: {signed: intPow[int64], unsigned: intPow[uint64], float: floats.Pow, complex: complexPow},
 	hlo.Max: {signed: greater[int64], unsigned: greater[uint64], float: greater[float64], complex: complexMax},
 	hlo.Min: {signed: lesser[int64], unsigned: lesser[uint64], float: lesser[float64], complex: complexMin},
 

@@ -3,10 +3,10 @@ package reference
 import (
 	"context"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/limit"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/backend"
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 )

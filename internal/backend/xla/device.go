@@ -7,7 +7,7 @@ import (
 	"weak"
 
 	"github.com/tensorlathe/lathe/internal/backend"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // openLibrary returns a plugin's table. The library is never closed: XLA's threads and statics outlive its clients.

@@ -5,7 +5,7 @@ package xla
 import (
 	"unsafe"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 func openLibrary(string) (*apiHeader, error) {

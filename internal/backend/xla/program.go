@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tensorlathe/lathe/internal/backend"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/vhlo"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/format/mlirbytecode"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -32,7 +32,7 @@ func (d *Device) Compile(ctx context.Context, fn ir.Func) (compiled backend.Prog
 	defer diag.Catch(&err)
 	p := &program{adapted: adapt(fn, d.replicas), device: d}
 	var code bytes.Buffer
-	if err := vhlo.Write(&code, ir.ModuleOf(fn.Op)); err != nil {
+	if err := mlirbytecode.Write(&code, ir.ModuleOf(fn.Op)); err != nil {
 		return nil, err
 	}
 	if err := ctx.Err(); err != nil {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/reference"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -35,7 +35,7 @@ func load(t *testing.T, text string, replicas int) (func(...*tensor.Tensor) (*te
 	t.Helper()
 	device := diag.Must(Open(Config{Path: pluginPath(t), Replicas: replicas}))
 	config := executor.Config{Device: executor.NewDevice("pjrt", func(int) (backend.Device, error) { return device, nil })}
-	model := diag.Must(executor.Load(t.Context(), diag.Must(syntax.Read("test", []byte(text))), config))
+	model := diag.Must(executor.Load(t.Context(), diag.Must(mlirtext.Read("test", []byte(text))), config))
 	t.Cleanup(func() { model.Close() })
 	return func(args ...*tensor.Tensor) (*tensor.Tensor, error) {
 		inputs := map[string]*tensor.Tensor{}
@@ -110,7 +110,7 @@ const guarded = `func.func @main(%limit: tensor<i32>) -> tensor<i32> {
 }`
 
 func TestGuardsBecomeAStatus(t *testing.T) {
-	m := diag.Must(syntax.Read("test", []byte(guarded)))
+	m := diag.Must(mlirtext.Read("test", []byte(guarded)))
 	fn := m.Symbols().Func("main")
 	a := adapt(fn, 1)
 	if err := ir.Verify(m); err != nil || hasGuards(fn.Walk()) {

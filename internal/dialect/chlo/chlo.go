@@ -1,12 +1,12 @@
 // Package chlo defines the ops of CHLO, which JAX and TensorFlow emit beside StableHLO's for the
-// compiler to expand. Package corehlo does that.
+// compiler to expand. Package stablehlocore does that.
 package chlo
 
 import (
 	"slices"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 )

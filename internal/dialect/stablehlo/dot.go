@@ -3,7 +3,7 @@ package stablehlo
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

@@ -4,15 +4,15 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/syntax"
 )
 
 // JAX computes the padding in int32, and XLA reads no convolution whose padding is not int64.
 func TestAStaticConvolutionHasPaddingOfInt64(t *testing.T) {
-	m := diag.Must(syntax.Read("m", []byte(`
+	m := diag.Must(mlirtext.Read("m", []byte(`
 func.func @main(%x: tensor<1x6x2xf32>, %w: tensor<3x2x4xf32>) -> tensor<1x7x4xf32> {
   %padding = stablehlo.constant dense<[[1, 2]]> : tensor<1x2xi32>
   %y = "stablehlo.dynamic_conv"(%x, %w, %padding) {

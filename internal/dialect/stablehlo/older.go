@@ -3,7 +3,7 @@ package stablehlo
 import (
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

@@ -8,7 +8,7 @@ package stablehlo
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

@@ -3,7 +3,7 @@ package tf
 import (
 	"math/bits"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

@@ -2,7 +2,7 @@
 //
 // A definition holds what the file format needs: the op's code, the layout of its options, and what the
 // stock kernel accepts at which version. It has no shape rule. An op means what its tf twin means; see
-// package tftfl.
+// package tfliteops.
 package tfl
 
 import (
@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 

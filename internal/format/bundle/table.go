@@ -8,7 +8,7 @@ import (
 
 	"github.com/golang/snappy"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // A checkpoint's index is a sorted table in LevelDB's layout: data blocks, a block that locates them,

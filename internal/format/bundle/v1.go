@@ -3,8 +3,8 @@ package bundle
 import (
 	"encoding/binary"
 
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 )
 
 // IsV1 reports whether a file that is not an index is a checkpoint in TensorFlow's first format: one table

@@ -16,9 +16,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/tensor"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/format/files"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/tensor"
 )
 

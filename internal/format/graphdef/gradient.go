@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/gradient"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/dialect/training"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -73,13 +73,13 @@ func (b *body) attachGradient(n *node, data []value) {
 	if len(passed) == 0 {
 		return
 	}
-	state, region := ir.State{Def: gradient.Custom, Operands: dense.Pick(outputs, passed), Loc: where}, ir.NewBlock()
+	state, region := ir.State{Def: training.CustomGradient, Operands: dense.Pick(outputs, passed), Loc: where}, ir.NewBlock()
 	within, receivers, yielded := ir.AtEnd(region, where), []*ir.Value(nil), []*ir.Value(nil)
 	seed := func(output int) *ir.Value {
 		diag.Require(output < len(outputs), "the custom gradient takes more gradients than the node has outputs")
 		switch v := outputs[output]; {
 		case carriesGradient(v):
-			return within.MakeTyped(gradient.Seed, v.Type(), ir.Attrs{"index": slices.Index(passed, output)}, v)
+			return within.MakeTyped(training.GradientSeed, v.Type(), ir.Attrs{"index": slices.Index(passed, output)}, v)
 		case v.Type().DType() != 0:
 			return within.MakeTyped(tf.ZerosLike, v.Type(), nil, v)
 		}
@@ -97,7 +97,7 @@ func (b *body) attachGradient(n *node, data []value) {
 	})
 	within.Create(ir.State{Def: tf.Yield, Operands: yielded})
 	if state.Regions = []*ir.Block{region}; err != nil {
-		ir.NewOp(ir.State{Def: gradient.Custom, Regions: state.Regions}).Erase() // So that it uses nothing.
+		ir.NewOp(ir.State{Def: training.CustomGradient, Regions: state.Regions}).Erase() // So that it uses nothing.
 		state.Regions, state.Attrs = nil, refusalOf(err)
 		receivers = slices.DeleteFunc(inputs, func(v *ir.Value) bool { return !carriesGradient(v) })
 	}

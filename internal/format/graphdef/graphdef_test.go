@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/prototext"
 
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"

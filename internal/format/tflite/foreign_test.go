@@ -9,13 +9,13 @@ import (
 	"testing/fstest"
 
 	"github.com/tensorlathe/lathe"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/format"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
-	"github.com/tensorlathe/lathe/internal/inspect"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/inspect"
 )
 
 func onDisk(t *testing.T, name string, data []byte) string {

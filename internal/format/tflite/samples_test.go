@@ -3,7 +3,7 @@ package tflite
 import (
 	flatbuffers "github.com/google/flatbuffers/go"
 
-	"github.com/tensorlathe/lathe/internal/dense"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 )
 
 // The schema's codes of types and ops.

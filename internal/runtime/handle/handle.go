@@ -7,9 +7,9 @@ package handle
 import (
 	"context"
 
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/limit"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
 	"github.com/tensorlathe/lathe/internal/runtime"
 )
 

@@ -2,8 +2,8 @@ package amd64
 
 import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 var (

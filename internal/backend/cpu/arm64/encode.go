@@ -8,7 +8,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
-	"github.com/tensorlathe/lathe/internal/diag"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // Instructions on four lanes, without their operands.

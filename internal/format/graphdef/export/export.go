@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/gradient"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tf/registry"
+	"github.com/tensorlathe/lathe/internal/dialect/training"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -119,7 +119,7 @@ func (s *scope) op(op *ir.Op) {
 	switch spec := registry.Lookup(op.Def.ShortName()); {
 	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion):
 		s.control(op)
-	case op.Is(gradient.Custom):
+	case op.Is(training.CustomGradient):
 		s.customGradient(op)
 	case spec == nil || op.Def.Dialect() != tf.Const.Dialect():
 		diag.Throw(diag.Errorf("cannot write %s to a SavedModel", op.Def.ShortName()).Fix("leave out the signatures that use it"))

@@ -3,10 +3,10 @@ package export
 import (
 	"slices"
 
-	"github.com/tensorlathe/lathe/internal/dense"
-	"github.com/tensorlathe/lathe/internal/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/gradient"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/dialect/training"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -37,6 +37,6 @@ func gradientBody(op *ir.Op, inputs []*ir.Value) *ir.Block {
 	body, mapping := ir.NewBlock(ir.Types(slices.Concat(inputs, op.Results()))...), ir.Mapping{}
 	mapping.Bind(inputs, body.Args()[:len(inputs)])
 	b := ir.AtEnd(body, op.Loc)
-	b.Create(ir.State{Def: tf.Yield, Operands: gradient.Expand(b, op, mapping, func(result int) *ir.Value { return body.Args()[len(inputs)+result] })})
+	b.Create(ir.State{Def: tf.Yield, Operands: training.ExpandGradient(b, op, mapping, func(result int) *ir.Value { return body.Args()[len(inputs)+result] })})
 	return body
 }

@@ -1,0 +1,98 @@
+// Package plan turns a StableHLO function into steps over buffers, for any device that runs on the CPU.
+//
+// Reshapes, transposes, slices and broadcasts become views, and cost nothing. Nearly all arithmetic
+// becomes one kind of step, the [Nest]: loops over strided views, with an optional reduction and an
+// expression to finish each result. Padding is a larger buffer that the producer writes into, so a
+// convolution or a pool is a plain nest too. Fusion then merges nests, and what is left of the
+// temporary buffers is laid out in one arena.
+package plan
+
+import (
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Plan is a function as a list of steps.
+type Plan struct {
+	Steps     []Step
+	ArenaSize int // In bytes.
+
+	inputs []*Buffer // Of a strip's shape.
+}
+
+// Target is what planning needs to know of a device.
+type Target struct {
+	// Class sorts nests by how the device runs them. Only nests of one class are fused, so that an op
+	// which the device runs slowly does not take others with it.
+	Class func(*Nest) int
+	// Threads is how many share a step, and Lanes how many floats one instruction takes.
+	Threads, Lanes int
+	// Cache is the bytes of cache that a thread has to itself. With 0, nothing is run in strips.
+	Cache int
+	// InOrder says that no work may be put off past other work; see backend.InOrder.
+	InOrder bool
+	// Pairs says that products of int16 with constants are fast. ByteData is the type of the bytes whose
+	// products with constant int8 are faster still, or 0.
+	Pairs    bool
+	ByteData tensor.DType
+}
+
+// Build plans a block whose shapes are static. The plan's inputs are the block's arguments and then
+// the values, other than constants, that it captures. Build throws if it cannot.
+func Build(block *ir.Block, target Target) *Plan {
+	recast(block)
+	return build(block, target)
+}
+
+func build(block *ir.Block, target Target) *Plan {
+	steps := translate(block, target)
+	steps = fuse(steps, target)
+	steps = narrowIntegers(steps, target)
+	steps = arrange(steps)
+	steps = formStrips(steps, target)
+	for _, step := range steps {
+		step.checkBounds()
+	}
+	return &Plan{Steps: steps, ArenaSize: placeBuffers(steps)}
+}
+
+// Storage says where a buffer lives.
+type Storage uint8
+
+// The places.
+const (
+	Arena    Storage = iota // At Buffer.Place bytes into the arena.
+	Input                   // The caller's input number Buffer.Place.
+	Output                  // The caller's output number Buffer.Place.
+	Constant                // In Buffer.Constant.
+	Counting                // Nowhere: element i is the int32 i.
+)
+
+// Buffer is a run of elements. All its writers come before its readers.
+type Buffer struct {
+	Storage  Storage
+	Place    int
+	Type     tensor.DType
+	Count    int
+	Constant *ir.Constant
+
+	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
+	slack  int     // The elements at its end that nothing writes.
+}
+
+// Size returns the buffer's bytes.
+func (b *Buffer) Size() int { return b.Count * b.Type.Size() }
+
+// Step is a *Nest, *Strips, *Move, *Sort, *Check, *Control or *Evaluate.
+type Step interface {
+	// Location returns the nodes whose work the step does.
+	Location() diag.Location
+	buffers() (reads, writes []*Buffer)
+	// checkBounds throws unless every access lies within its buffer. Generated code relies on it.
+	checkBounds()
+}
+
+type located struct{ loc diag.Location }
+
+func (l located) Location() diag.Location { return l.loc }

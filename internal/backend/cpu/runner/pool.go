@@ -1,0 +1,173 @@
+package runner
+
+import (
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+)
+
+// Tasks is work that is cut into independent pieces.
+type Tasks interface {
+	// RunTask does one piece.
+	RunTask(c *Call, thread *Thread, task int)
+}
+
+// Parallel runs tasks 0 to count-1, on other threads too if they are free. The caller waits for tasks
+// and not for threads, so one that is slow to wake delays nobody.
+func (c *Call) Parallel(count int, tasks Tasks) error {
+	p := c.pool
+	if count == 1 || len(c.threads) == 1 || !p.taken.CompareAndSwap(false, true) {
+		for task := 0; task < count && c.failure.Load() == nil; task++ {
+			c.runTask(tasks, 0, task)
+		}
+	} else {
+		p.publish(c, tasks, count)
+		p.work(0)
+		for spins := 1; p.pending.Load() > 0; spins++ {
+			relax(spins)
+		}
+		p.call, p.tasks = nil, nil
+		p.taken.Store(false)
+	}
+	if failure := c.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (c *Call) runTask(tasks Tasks, thread, task int) {
+	var err error
+	defer func() {
+		if err != nil {
+			c.fail(err)
+		}
+	}()
+	defer diag.Catch(&err)
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	if err = c.ctx.Err(); err == nil {
+		tasks.RunTask(c, &c.threads[thread], task)
+	}
+}
+
+// pool is a device's threads. They help one step at a time, spin briefly for the next, and then park.
+type pool struct {
+	taken  atomic.Bool
+	call   *Call
+	tasks  Tasks
+	shares []share // Thread 0 is the caller.
+
+	_       [64]byte
+	pending atomic.Int64
+	_       [64]byte
+	parked  atomic.Int32
+	wake    chan struct{}
+	closed  chan struct{}
+	start   func()
+	stop    func()
+}
+
+// share is the run of tasks that a thread does first, so that from step to step it keeps the same part
+// of the data in its cache. Others take from its far end when they have finished theirs.
+type share struct {
+	span atomic.Uint64 // The next task in the low half, and the end in the high half.
+	_    [56]byte
+}
+
+func (s *share) claim(fromEnd bool) (task int, ok bool) {
+	for {
+		span := s.span.Load()
+		next, end := int(uint32(span)), int(span>>32)
+		switch {
+		case next >= end:
+			return 0, false
+		case fromEnd && s.span.CompareAndSwap(span, span-1<<32):
+			return end - 1, true
+		case !fromEnd && s.span.CompareAndSwap(span, span+1):
+			return next, true
+		}
+	}
+}
+
+func newPool(threads int) *pool {
+	p := &pool{shares: make([]share, threads), wake: make(chan struct{}, threads), closed: make(chan struct{})}
+	p.start = sync.OnceFunc(func() {
+		for thread := 1; thread < threads; thread++ {
+			go p.serve(thread)
+		}
+	})
+	p.stop = sync.OnceFunc(func() { close(p.closed) })
+	return p
+}
+
+func (p *pool) close() { p.stop() }
+
+func (p *pool) publish(c *Call, tasks Tasks, count int) {
+	p.start()
+	p.call, p.tasks = c, tasks
+	p.pending.Store(int64(count))
+	for i := range p.shares {
+		p.shares[i].span.Store(uint64(i*count/len(p.shares)) | uint64((i+1)*count/len(p.shares))<<32)
+	}
+	for range min(int(p.parked.Load()), count-1) {
+		select {
+		case p.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// work does tasks until none is left, and reports whether there were any. A claimed task keeps its
+// step from ending, which is what makes it safe to read the step's fields.
+func (p *pool) work(thread int) (worked bool) {
+	for i := range p.shares {
+		for {
+			task, ok := p.shares[(thread+i)%len(p.shares)].claim(i > 0)
+			if !ok {
+				break
+			}
+			p.call.runTask(p.tasks, thread, task)
+			p.pending.Add(-1)
+			worked = true
+		}
+	}
+	return worked
+}
+
+// spinTime outlasts the gaps between the steps of a call, and between calls made back to back.
+const spinTime = 200 * time.Microsecond
+
+func (p *pool) serve(thread int) {
+	for {
+		p.spin(thread)
+		p.parked.Add(1)
+		if !p.work(thread) { // A step may have been published before it could see this thread parked.
+			select {
+			case <-p.wake:
+			case <-p.closed:
+				return
+			}
+		}
+		p.parked.Add(-1)
+	}
+}
+
+func (p *pool) spin(thread int) {
+	for idleSince, spins := time.Now(), 1; spins%64 != 0 || time.Since(idleSince) < spinTime; spins++ {
+		if p.work(thread) {
+			idleSince = time.Now()
+		}
+		relax(spins)
+	}
+}
+
+// relax now and then lets other goroutines have this thread.
+func relax(spins int) {
+	if spins%1024 == 0 {
+		runtime.Gosched()
+	}
+	pause()
+}

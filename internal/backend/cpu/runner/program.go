@@ -1,0 +1,161 @@
+package runner
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/memory"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Step is one step of a program. It keeps no state of its own while it runs.
+type Step interface {
+	Run(*Call) error
+	// String says what the step does, for profiles.
+	String() string
+}
+
+type step struct {
+	Step
+	where diag.Location
+	flops int64
+}
+
+type program struct {
+	device       *Device
+	steps        []step
+	arenaSize    int
+	stripSize    int
+	scratchWords int
+	idle         sync.Pool // Of *Call.
+}
+
+// Call is the memory of one run of a program.
+type Call struct {
+	// Flag is for a step's tasks to signal the step, which must leave it clear.
+	Flag atomic.Bool
+	// Backwards changes from each run to the next. A step that walks its weights that way starts with those
+	// that are still in the cache.
+	Backwards bool
+
+	ctx             context.Context
+	pool            *pool
+	profile         *backend.Profile
+	arena           []byte
+	inputs, outputs [][]byte
+	threads         []Thread
+	failure         atomic.Pointer[error]
+}
+
+// Thread is the memory that one thread has to itself in a call.
+type Thread struct {
+	Scratch []uint64
+	strip   *Call // For the steps of strips. It has no pool.
+}
+
+func (c *Call) fail(err error) { c.failure.CompareAndSwap(nil, &err) }
+
+// Bytes returns a buffer's memory. A counting buffer has none.
+func (c *Call) Bytes(r Ref) []byte {
+	switch r.storage {
+	case plan.Arena:
+		return c.arena[r.place : r.place+r.size]
+	case plan.Input:
+		return c.inputs[r.place]
+	case plan.Output:
+		return c.outputs[r.place]
+	case plan.Constant:
+		return r.blob.data
+	}
+	return nil
+}
+
+// Err reports whether the call was cancelled. Tasks that can be long ask now and then.
+func (c *Call) Err() error { return c.ctx.Err() }
+
+// Run implements backend.Program.
+func (p *program) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) (err error) {
+	defer diag.Catch(&err)
+	c := p.begin(ctx, backend.ProfileOf(ctx))
+	for _, input := range inputs {
+		c.inputs = append(c.inputs, input.Bytes())
+	}
+	for _, output := range outputs {
+		c.outputs = append(c.outputs, output.Bytes())
+	}
+	return p.finish(c)
+}
+
+// begin returns a call that has yet to be given its inputs and outputs.
+func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
+	c, ok := p.idle.Get().(*Call)
+	if !ok {
+		c = &Call{pool: p.device.pool, arena: memory.Allocate(p.arenaSize)}
+		for range c.pool.shares {
+			thread := Thread{Scratch: dense.View[uint64](memory.Allocate(8 * p.scratchWords))}
+			if p.stripSize > 0 {
+				thread.strip = &Call{arena: memory.Allocate(p.stripSize), threads: []Thread{thread}}
+			}
+			c.threads = append(c.threads, thread)
+		}
+	}
+	c.ctx, c.profile, c.Backwards = ctx, profile, !c.Backwards
+	return c
+}
+
+// finish runs a call. Only one that succeeds is used again, so a failure can leave it in any state.
+func (p *program) finish(c *Call) error {
+	err := c.run(p.steps)
+	if err == nil {
+		p.idle.Put(c)
+	}
+	return err
+}
+
+// run lets go of the caller's memory when the steps are done.
+func (c *Call) run(steps []step) error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	for i := range steps {
+		if err := steps[i].run(c); err != nil {
+			return err
+		}
+	}
+	clear(c.inputs)
+	clear(c.outputs)
+	c.ctx, c.profile, c.inputs, c.outputs = nil, nil, c.inputs[:0], c.outputs[:0]
+	return nil
+}
+
+func (s *step) run(c *Call) error {
+	if c.profile != nil {
+		defer s.record(c.profile, time.Now())
+	}
+	err := s.Run(c)
+	if cancelled := c.ctx.Err(); cancelled != nil {
+		return cancelled
+	}
+	return diag.Locate(s.where, err)
+}
+
+func (s *step) record(profile *backend.Profile, started time.Time) {
+	switch s.Step.(type) {
+	case *control, *strips: // The steps within speak for them.
+	default:
+		profile.Add(s, time.Since(started), func() backend.StepProfile {
+			return backend.StepProfile{What: s.String(), Where: s.where, Flops: s.flops}
+		})
+	}
+}
+
+// TemporaryBytes implements backend.Sized.
+func (p *program) TemporaryBytes() int64 {
+	return int64(p.arenaSize + p.device.target.Threads*p.stripSize)
+}

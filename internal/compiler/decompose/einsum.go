@@ -1,0 +1,101 @@
+package decompose
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+var einsumRules = rules{tf.Einsum: one(einsum)}
+
+// term is a factor of an einsum, with a label for each axis.
+type term struct {
+	value  *ir.Value
+	labels []int
+}
+
+func (t term) axes(labels []int) []int {
+	axes := make([]int, len(labels))
+	for i, label := range labels {
+		axes[i] = slices.Index(t.labels, label)
+	}
+	return axes
+}
+
+// among and without filter labels, keeping their order.
+func among(labels, set []int) []int {
+	return slices.DeleteFunc(slices.Clone(labels), func(label int) bool { return !slices.Contains(set, label) })
+}
+
+func without(labels, set []int) []int {
+	return slices.DeleteFunc(slices.Clone(labels), func(label int) bool { return slices.Contains(set, label) })
+}
+
+func einsum(e expansion) *ir.Value {
+	equation := tf.EquationOf(e.op)
+	output := equation.Output
+	need(len(slices.Compact(slices.Sorted(slices.Values(output)))) == len(output))
+	t := e.diagonal(term{e.in(0), equation.Inputs[0]})
+	if len(equation.Inputs) == 2 {
+		u := e.diagonal(term{e.in(1), equation.Inputs[1]})
+		t = e.multiply(e.summed(t, slices.Concat(output, u.labels)), e.summed(u, slices.Concat(output, t.labels)), output)
+	}
+	t = e.summed(t, output)
+	return e.transpose(t.value, t.axes(output)...)
+}
+
+// diagonal keeps one axis for each label of a term.
+func (e expansion) diagonal(t term) term {
+	for axis := len(t.labels) - 1; axis > 0; axis-- {
+		if first := slices.Index(t.labels, t.labels[axis]); first < axis {
+			kept := e.where(e.eq(e.index(t.value, first), e.index(t.value, axis)), t.value, 0)
+			t = term{e.reduce(tf.Sum, kept, false, axis), slices.Delete(slices.Clone(t.labels), axis, axis+1)}
+		}
+	}
+	return t
+}
+
+// summed reduces the axes whose labels are not needed.
+func (e expansion) summed(t term, needed []int) term {
+	if dropped := without(t.labels, needed); len(dropped) > 0 {
+		return term{e.reduce(tf.Sum, t.value, false, t.axes(dropped)...), among(t.labels, needed)}
+	}
+	return t
+}
+
+func (e expansion) sizesOf(t term, labels []int) []*ir.Value {
+	return dense.Pick(e.dims(t.value), t.axes(labels))
+}
+
+// matrices arranges a term as its batch axes, then one axis for each of two groups of labels. It reports
+// whether it has left those two swapped, as it does when that saves a transpose.
+func (e expansion) matrices(t term, batch, rows, columns []int) (x *ir.Value, swapped bool) {
+	inOrder := func(first, second []int) bool { return slices.Equal(t.labels, slices.Concat(batch, first, second)) }
+	if swapped = !inOrder(rows, columns) && inOrder(columns, rows) && !t.value.Type().IsComplex(); swapped {
+		rows, columns = columns, rows
+	}
+	x = e.transpose(t.value, t.axes(slices.Concat(batch, rows, columns))...)
+	if len(rows) != 1 || len(columns) != 1 {
+		x = e.reshape(x, append(e.sizesOf(t, batch), e.product(e.sizesOf(t, rows)...), e.product(e.sizesOf(t, columns)...))...)
+	}
+	return x, swapped
+}
+
+func (e expansion) multiply(t, u term, output []int) term {
+	shared := among(t.labels, u.labels)
+	batch, depth, rows, columns := among(shared, output), without(shared, output), without(t.labels, shared), without(u.labels, shared)
+	x, swappedX := e.matrices(t, batch, rows, depth)
+	y, swappedY := e.matrices(u, batch, depth, columns)
+	var product *ir.Value
+	if len(batch) == 0 {
+		product = e.Make(tf.MatMul, ir.Attrs{"transpose_a": swappedX, "transpose_b": swappedY}, x, y)
+	} else {
+		product = e.Make(tf.BatchMatMulV2, ir.Attrs{"adj_x": swappedX, "adj_y": swappedY}, x, y)
+	}
+	if len(rows) != 1 || len(columns) != 1 {
+		product = e.reshape(product, slices.Concat(e.dims(product)[:len(batch)], e.sizesOf(t, rows), e.sizesOf(u, columns))...)
+	}
+	return term{product, slices.Concat(batch, rows, columns)}
+}

@@ -1,0 +1,58 @@
+package decompose
+
+import (
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+var speechRules = rules{tf.AudioSpectrogram: mapping(spectrogram), tf.Mfcc: mapping(cepstrum)}
+
+func spectrogram(e expansion, audio *ir.Value) *ir.Value {
+	size, stride := e.op.Int("window_size"), e.op.Int("stride")
+	window := make([]float64, size)
+	for i := range window {
+		window[i] = 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(size))
+	}
+	count := e.size(e.op.Out(0).Dim(1))
+	if known(count) < 0 {
+		count = e.do(tf.FloorDiv, e.max(e.add(e.dim(audio, 0), stride-size), 0), stride)
+	}
+	starts := e.mul(e.iota(count), stride)
+	frames := e.gather(e.transpose(audio, 1, 0), e.add(e.expand(starts, 1), e.iota(e.size(size))), 1, 0)
+	spectrum := e.typed(tf.RFFT, ir.C64, e.mul(frames, table(e, ir.F32, window, size)), e.int32s(tf.SpectrogramLength(e.op)))
+	magnitude := e.typed(tf.ComplexAbs, ir.F32, spectrum)
+	if e.op.Bool("magnitude_squared") {
+		return e.do(tf.Square, magnitude)
+	}
+	return magnitude
+}
+
+func cepstrum(e expansion, power *ir.Value) *ir.Value {
+	bins, bands, count := static(power, 2), e.op.Int("filterbank_channel_count"), e.op.Int("dct_coefficient_count")
+	diag.Require(count > 0 && count <= bands, "%d coefficients cannot come from %d bands", count, bands)
+	filters := melFilters(bins, bands, float64(e.ints(1)[0]), e.op.Float("lower_frequency_limit"), e.op.Float("upper_frequency_limit"))
+	cosines := make([]float64, bands*count)
+	for i := range cosines {
+		cosines[i] = math.Sqrt(2/float64(bands)) * math.Cos(float64(i%count)*math.Pi/float64(bands)*(float64(i/count)+0.5))
+	}
+	energies := e.do(tf.BatchMatMulV2, e.sqrt(power), table(e, ir.F32, filters, bins, bands))
+	return e.do(tf.BatchMatMulV2, e.log(e.max(energies, 1e-12)), table(e, ir.F32, cosines, bands, count))
+}
+
+// melFilters returns the weight of each frequency in each of the triangular bands, which are evenly
+// spaced on the mel scale.
+func melFilters(bins, bands int, rate, low, high float64) []float64 {
+	diag.Require(bins > 1 && rate > 0 && low >= 0 && low < high, "there is no filter bank from %v to %v Hz on %d frequencies at a rate of %v", low, high, bins, rate)
+	mel := func(hertz float64) float64 { return 1127 * math.Log1p(hertz/700) }
+	spacing, perBin := (mel(high)-mel(low))/float64(bands+1), rate/2/float64(bins-1)
+	weights := make([]float64, bins*bands)
+	for bin := int(1.5 + low/perBin); bin <= min(int(high/perBin), bins-1); bin++ {
+		for band := range bands {
+			weights[bin*bands+band] = max(1-math.Abs((mel(float64(bin)*perBin)-mel(low))/spacing-float64(band+1)), 0)
+		}
+	}
+	return weights
+}

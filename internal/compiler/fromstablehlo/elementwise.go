@@ -1,0 +1,136 @@
+package fromstablehlo
+
+import (
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
+	hlo "github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+var elementwiseRules = rules{
+	hlo.Ceil: twin(tf.Ceil), hlo.Floor: twin(tf.Floor), hlo.RoundEven: twin(tf.Round), hlo.Sign: twin(tf.Sign), hlo.Neg: twin(tf.Neg),
+	hlo.Cos: twin(tf.Cos), hlo.Sin: twin(tf.Sin), hlo.Tan: twin(tf.Tan), hlo.Tanh: twin(tf.Tanh), hlo.Atan2: twin(tf.Atan2),
+	hlo.Exp: twin(tf.Exp), hlo.Expm1: twin(tf.Expm1), hlo.Log: twin(tf.Log), hlo.Log1p: twin(tf.Log1p), hlo.Logistic: twin(tf.Sigmoid),
+	hlo.Sqrt: twin(tf.Sqrt), hlo.Rsqrt: twin(tf.Rsqrt), hlo.IsFinite: twin(tf.IsFinite), hlo.Sub: twin(tf.Sub),
+	hlo.Complex: twin(tf.Complex), hlo.Select: twin(tf.SelectV2),
+
+	hlo.Not: onBools(tf.LogicalNot, twin(tf.Invert)), hlo.Xor: onBools(tf.NotEqual, twin(tf.BitwiseXor)),
+	hlo.And: onBools(tf.LogicalAnd, twin(tf.BitwiseAnd)), hlo.Or: onBools(tf.LogicalOr, twin(tf.BitwiseOr)),
+	hlo.Add: onBools(tf.LogicalOr, twin(tf.AddV2)), hlo.Mul: onBools(tf.LogicalAnd, twin(tf.Mul)),
+	hlo.Max: onBools(tf.LogicalOr, extreme(tf.Maximum, -1)), hlo.Min: onBools(tf.LogicalAnd, extreme(tf.Minimum, 1)),
+
+	hlo.Abs:  onComplexes(tf.ComplexAbs, twin(tf.Abs)),
+	hlo.Real: onComplexes(tf.Real, one(func(r raising) *ir.Value { return r.in[0] })),
+	hlo.Imag: onComplexes(tf.Imag, twin(tf.ZerosLike)),
+
+	hlo.Clamp: one(func(r raising) *ir.Value { return r.do(tf.Minimum, r.do(tf.Maximum, r.in[1], r.in[0]), r.in[2]) }),
+	hlo.Cbrt: one(func(r raising) *ir.Value {
+		if r.typ().IsComplex() {
+			return r.with(tf.Pow, r.in[0], 1.0/3)
+		}
+		return r.do(tf.Mul, r.do(tf.Sign, r.in[0]), r.with(tf.Pow, r.do(tf.Abs, r.in[0]), 1.0/3))
+	}),
+	hlo.RoundAway:      one(roundAway),
+	hlo.Compare:        one(compare),
+	hlo.Convert:        one(func(r raising) *ir.Value { return r.convert(r.in[0], r.typ().Elem()) }),
+	hlo.BitcastConvert: twin(tf.Bitcast),
+}
+
+func twin(def *ir.Def) rule {
+	return one(func(r raising) *ir.Value { return r.MakeTyped(def, ir.Unranked(r.typ().Elem()), nil, r.in...) })
+}
+
+// when picks the rule by the elements of the first operand.
+func when(holds func(*ir.Type) bool, then, otherwise rule) rule {
+	return func(r raising) []*ir.Value {
+		if holds(r.in[0].Elem()) {
+			return then(r)
+		}
+		return otherwise(r)
+	}
+}
+
+func onBools(def *ir.Def, otherwise rule) rule {
+	return when(func(elem *ir.Type) bool { return elem == ir.I1 }, twin(def), otherwise)
+}
+
+func onComplexes(def *ir.Def, otherwise rule) rule {
+	return when((*ir.Type).IsComplex, twin(def), otherwise)
+}
+
+// extreme drops an infinite bound, which JAX puts on every maximum that it reduces.
+func extreme(def *ir.Def, neutralSign int) rule {
+	return func(r raising) []*ir.Value {
+		for i, x := range r.in {
+			if x.Rank() == 0 && tfbuild.Is(x, math.Inf(neutralSign)) {
+				return r.in[1-i : 2-i]
+			}
+		}
+		return twin(def)(r)
+	}
+}
+
+func roundAway(r raising) *ir.Value {
+	magnitude := r.do(tf.Abs, r.in[0])
+	below := r.do(tf.Floor, magnitude)
+	up := r.with(tf.GreaterEqual, r.do(tf.Sub, magnitude, below), 0.5)
+	return r.do(tf.Mul, r.do(tf.Sign, r.in[0]), r.where(up, r.with(tf.AddV2, below, 1), below))
+}
+
+var comparisons = map[hlo.Direction]*ir.Def{
+	hlo.EQ: tf.Equal, hlo.NE: tf.NotEqual, hlo.LT: tf.Less, hlo.LE: tf.LessEqual, hlo.GT: tf.Greater, hlo.GE: tf.GreaterEqual,
+}
+
+func compare(r raising) *ir.Value {
+	def, operands := comparisons[hlo.DirectionOf(r.op)], r.in
+	if hlo.IsTotalOrder(r.op) || operands[0].Elem() == ir.I1 && def != tf.Equal && def != tf.NotEqual {
+		operands = each(operands, r.ordinal)
+	}
+	return r.do(def, operands...)
+}
+
+// ordinal returns integers that are ordered as the elements of x are, with floats in their total order.
+func (b builder) ordinal(x *ir.Value) *ir.Value {
+	switch {
+	case x.Elem() == ir.I1:
+		return b.cast(x, ir.I32)
+	case !x.Type().IsFloat():
+		return x
+	case x.Type().Width() < 32:
+		x = b.cast(x, ir.F32)
+	}
+	bits := b.retype(tf.Bitcast, x, ir.Signed(x.Type().Width()))
+	lowest, _ := b.bounds(bits.Elem())
+	negative := b.do(tf.Minimum, bits, b.like(bits, -1))
+	return b.where(b.with(tf.Less, bits, 0), b.with(tf.Sub, b.do(tf.Sub, lowest, negative), 1), bits)
+}
+
+// bounds adds the least and the greatest integer of a type.
+func (b builder) bounds(elem *ir.Type) (lowest, highest *ir.Value) {
+	low, high := elem.IntRange()
+	return tf.ConstantOf(b.Builder, dense.FromNumbers(elem.DType(), []int64{low})), tf.ConstantOf(b.Builder, dense.FromNumbers(elem.DType(), []uint64{high}))
+}
+
+// convert saturates where Cast is undefined.
+func (b builder) convert(x *ir.Value, elem *ir.Type) *ir.Value {
+	if x.Type().IsComplex() && !elem.IsComplex() {
+		x = b.MakeTyped(tf.Real, ir.Unranked(x.Type().Real()), nil, x)
+	}
+	if elem == ir.I1 && x.Elem() != ir.I1 {
+		return b.with(tf.NotEqual, x, 0)
+	}
+	if !x.Type().IsFloat() || !elem.IsInteger() {
+		return b.cast(x, elem)
+	}
+	if x.Type().Width() < 32 {
+		x = b.cast(x, ir.F32)
+	}
+	low, high := elem.IntRange()
+	_, highest := b.bounds(elem)
+	fits := b.with(tf.Less, x, float64(high)+1) // Not so for NaN.
+	inside := b.cast(b.with(tf.Maximum, b.where(fits, x, b.like(x, 0)), float64(low)), elem)
+	return b.where(b.with(tf.GreaterEqual, x, float64(high)+1), highest, inside)
+}

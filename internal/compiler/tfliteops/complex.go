@@ -1,0 +1,148 @@
+package tfliteops
+
+import (
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// Complex arithmetic by its parts, and Fourier transforms as matrix products.
+
+func init() {
+	alternative(one(func(b builder, op *ir.Op) *ir.Value {
+		parts, _ := b.broadcastAll(op)
+		return b.MakeTyped(tf.Bitcast, op.Out(0).Type(), nil, b.op(tf.Pack, ir.Attrs{"axis": -1}, parts))
+	}), tf.Complex)
+	alternative(one(partByPart), tf.Add, tf.AddV2, tf.Sub, tf.Neg, tf.Sum, tf.Mean)
+	alternative(one(complexQuotient), tf.Div, tf.RealDiv)
+	alternative(one(func(b builder, op *ir.Op) *ir.Value {
+		only(op.In(0).Type().IsComplex())
+		return b.mul(op.In(0), op.In(0))
+	}), tf.Square)
+
+	alternative(one(rfftOfOneRow), tf.RFFT)
+	for axes, defs := range [][]*ir.Def{{tf.FFT, tf.IFFT, tf.RFFT, tf.IRFFT}, {tf.FFT2D, tf.IFFT2D, tf.RFFT2D, tf.IRFFT2D}, {tf.FFT3D, tf.IFFT3D, tf.RFFT3D, tf.IRFFT3D}} {
+		for kind, def := range defs {
+			alternative(one(fourier{axes: axes + 1, inverse: kind%2 == 1, real: kind >= 2}.transform), def)
+		}
+	}
+}
+
+// parts is a complex tensor as two real ones. A nil im is zero.
+type parts struct{ re, im *ir.Value }
+
+func (b builder) split(z *ir.Value) parts {
+	if built := z.From(tf.Complex); built != nil && z.Type().Static() && built.In(0).Type() == built.In(1).Type() {
+		return parts{built.In(0), built.In(1)}
+	}
+	typ := z.Type().WithElem(z.Type().Real())
+	return parts{b.MakeTyped(tf.Real, typ, nil, z), b.MakeTyped(tf.Imag, typ, nil, z)}
+}
+
+func (b builder) join(z parts) *ir.Value {
+	return b.MakeTyped(tf.Complex, ir.Unranked(ir.Complex(z.re.Elem())), nil, z.re, z.im)
+}
+
+// partByPart serves the ops that are linear in their complex operands.
+func partByPart(b builder, op *ir.Op) *ir.Value {
+	only(op.In(0).Type().IsComplex())
+	var res, ims []*ir.Value
+	for _, x := range op.Operands() {
+		z := parts{x, x}
+		if x.Type().IsComplex() {
+			z = b.split(x)
+		}
+		res, ims = append(res, z.re), append(ims, z.im)
+	}
+	return b.join(parts{b.op(op.Def, op.Attrs, res), b.op(op.Def, op.Attrs, ims)})
+}
+
+// complexQuotient scales the divisor first, so that its square neither overflows nor vanishes.
+func complexQuotient(b builder, op *ir.Op) *ir.Value {
+	only(op.In(0).Type().IsComplex())
+	x, y := b.split(op.In(0)), b.split(op.In(1))
+	scale := b.op(tf.Maximum, b.op(tf.Abs, y.re), b.op(tf.Abs, y.im))
+	re, im := b.div(y.re, scale), b.div(y.im, scale)
+	norm := b.add(b.mul(y.re, re), b.mul(y.im, im))
+	return b.join(parts{b.div(b.add(b.mul(x.re, re), b.mul(x.im, im)), norm), b.div(b.sub(b.mul(x.im, re), b.mul(x.re, im)), norm)})
+}
+
+func rfftOfOneRow(b builder, op *ir.Op) *ir.Value {
+	length := constantInts(op.In(1))[0]
+	only(length > 1 && length&(length-1) == 0)
+	return b.squeeze(b.MakeTyped(tf.RFFT2D, ir.Unranked(op.Out(0).Elem()), nil, b.expand(op.In(0), -2), b.ints(1, length)), -2)
+}
+
+// fourier describes one of TensorFlow's transforms of the last axes.
+type fourier struct {
+	axes          int
+	inverse, real bool
+}
+
+// longestDFT bounds a transform whose matrix goes into the file.
+const longestDFT = 2048
+
+func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
+	z, rank := parts{re: op.In(0)}, rankOf(op.In(0))
+	diag.Require(rank >= f.axes, "a transform over %d axes is given rank %d", f.axes, rank)
+	if op.In(0).Type().IsComplex() {
+		z = b.split(op.In(0))
+	}
+	for step := range f.axes {
+		// The real axis is the last: a forward transform starts there, and an inverse one ends there.
+		i := f.axes - 1 - step
+		if f.inverse {
+			i = step
+		}
+		axis := rank - f.axes + i
+		length := staticDim(z.re, axis)
+		if f.real {
+			length = constantInts(op.In(1))[i]
+		}
+		z = f.along(b, z, axis, length, f.real && axis == rank-1)
+	}
+	if z.im == nil {
+		return z.re
+	}
+	return b.join(z)
+}
+
+// along transforms one axis. If halved, the frequencies are only those that are not negative.
+func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts {
+	diag.Require(length <= longestDFT, "TFLite has only real transforms whose lengths are powers of two, and lathe spells out others up to a length of %d", longestDFT)
+	given, used, wanted, sign := staticDim(z.re, axis), length, length, -1.0
+	if halved && f.inverse {
+		used = tf.Frequencies(length)
+	} else if halved {
+		wanted = tf.Frequencies(length)
+	}
+	cosines, sines := make([]float64, given*wanted), make([]float64, given*wanted)
+	for row := range min(given, used) {
+		weight := 1.0
+		if f.inverse {
+			if sign, weight = 1, 1/float64(length); halved && row > 0 && 2*row < length {
+				weight *= 2 // It also stands for its mirror image.
+			}
+		}
+		for column := range wanted {
+			sin, cos := math.Sincos(sign * 2 * math.Pi * float64(row*column%length) / float64(length))
+			cosines[row*wanted+column], sines[row*wanted+column] = weight*cos, weight*sin
+		}
+	}
+	order := dense.Iota(z.re.Rank())
+	order[axis], order[len(order)-1] = order[len(order)-1], order[axis]
+	times := func(x *ir.Value, matrix []float64) *ir.Value {
+		weights := b.constant(dense.FromNumbers(x.Type().DType(), matrix, given, wanted))
+		return b.transpose(b.squeeze(b.op(tf.BatchMatMulV2, b.expand(b.transpose(x, order...), 0), weights), 0), order...)
+	}
+	switch {
+	case z.im == nil:
+		return parts{times(z.re, cosines), times(z.re, sines)}
+	case halved:
+		return parts{re: b.sub(times(z.re, cosines), times(z.im, sines))}
+	}
+	return parts{b.sub(times(z.re, cosines), times(z.im, sines)), b.add(times(z.re, sines), times(z.im, cosines))}
+}

@@ -1,0 +1,67 @@
+package gendocs
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tensorlathe/lathe/internal/compiler/tostablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+const opsPreface = `# TensorFlow ops
+
+lathe knows these %d ops. A model may hold others, as long as the signatures that are called do not need them;
+a signature that does is refused with a list of the ops and their nodes.
+
+| Column | Meaning |
+|---|---|
+| Operands → results | TensorFlow's names. **Bold** operands decide a shape, so each new value of one compiles a new program |
+| Runs | *device*: compiled, and can be exported as StableHLO (on strings the same op runs in Go). *host*: in plain Go, between compiled programs. *control*: inlined, or run by the executor |
+
+The importer also reads Placeholder, TF1's control flow (Switch, Merge, Enter, Exit, NextIteration, LoopCond) and
+reference variables (VariableV2, Assign, the Scatter and Apply ops), and turns them into the ops below.
+
+| Op | Operands → results | Runs | Meaning |
+|---|---|---|---|
+`
+
+// Ops returns docs/ops.md.
+func Ops() string {
+	defs := ir.Definitions(tf.Const.Dialect())
+	var page strings.Builder
+	fmt.Fprintf(&page, generated+opsPreface, len(defs))
+	for _, def := range defs {
+		fmt.Fprintf(&page, "| %s | %s → %s | %s | %s |\n", def.ShortName(), portNames(def.Inputs(), def.Static), portNames(def.Outputs(), nil), placement(def), cell(def.Doc))
+	}
+	return page.String()
+}
+
+func portNames(ports []ir.Port, static []string) string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		if names[i] = port.Name; port.IsRun() {
+			names[i] += "…"
+		}
+		for _, name := range static {
+			if name == port.Name {
+				names[i] = "**" + names[i] + "**"
+			}
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func placement(def *ir.Def) string {
+	switch {
+	case def.Regions != 0 || def.Traits&(ir.Calls|ir.Terminator) != 0 || def == tf.If || def == tf.Case || def == tf.While:
+		return "control"
+	case tostablehlo.Lowers(def):
+		return "device"
+	case tf.NeedsEmbeddingEngine(def):
+		return "refused"
+	case def.Traits&ir.Host == 0: // A pass turns it into others.
+		return "control"
+	}
+	return "host"
+}

@@ -1,4 +1,0 @@
-// Package fuzz holds the fuzz tests of every reader, on through compiling, running and converting:
-//
-//	go test ./internal/fuzz -run '^$' -fuzz FuzzGraphDef -fuzztime 10m
-package fuzz

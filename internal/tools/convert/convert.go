@@ -1,0 +1,323 @@
+// Package convert writes a model in another format.
+package convert
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/runtime/fold"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
+	"github.com/tensorlathe/lathe/internal/tools/placement"
+	"github.com/tensorlathe/lathe/internal/tools/quantize"
+)
+
+// Options say how to convert. The signatures to keep and the shapes to pin are chosen when the model is
+// opened; see format.Options.
+type Options struct {
+	// To names the dialect of MLIR output: stablehlo, which is the default, tf or tfl.
+	To string
+	// DisabledPasses names optional passes to leave out.
+	DisabledPasses []string
+	// FuseLSTM asks for TFLite's fused op in place of the loops that spell an LSTM.
+	FuseLSTM bool
+	Quantize quantize.Options
+	Fitting
+	// NoCheck leaves out the comparison of the output's results with the source's.
+	NoCheck bool
+	// Inputs are for that comparison. If they are nil it makes some up.
+	Inputs compare.Tensors
+	// Progress, if set, is told how far each stage of long work has come.
+	Progress func(stage string, done, total int64)
+}
+
+// Report describes the file that was written.
+type Report struct {
+	Ops   int // Not counting constants.
+	Bytes int64
+	// Warnings says what could not be checked, and what could not be quantized.
+	Warnings []error
+	// DroppedChecks lists the source's checks, which the file cannot hold.
+	DroppedChecks []DroppedCheck
+	// Qualities holds the error of each output of a quantized model. Raised counts the ops that had to be
+	// left in higher precision.
+	Qualities []quantize.Quality
+	Raised    int
+	// Fits says what Fitting did to each signature, and Arena is the size of the arena that it planned.
+	Fits  []Fit
+	Arena int64
+}
+
+// File converts a model, which it leaves as it is, and writes it to a path whose extension says the
+// format. If it fails, any file that was there stays.
+func File(ctx context.Context, model *format.Model, path string, options Options) (report Report, err error) {
+	defer diag.Catch(&err)
+	err = withRepair(model, path, options, func(j *job) (err error) {
+		report, err = j.run(ctx, path)
+		return err
+	})
+	return report, err
+}
+
+// withRepair does a job, and does it again with a repair if quantizing ruins an output. Few models need that,
+// and the others are spared a run over all their samples.
+func withRepair(model *format.Model, path string, options Options, do func(*job) error) error {
+	err := do(diag.Must(newJob(model, path, options)))
+	if errors.Is(err, quantize.ErrRuined) {
+		j := diag.Must(newJob(model, path, options))
+		j.repair = true
+		err = do(j)
+	}
+	return err
+}
+
+func (j *job) run(ctx context.Context, path string) (report Report, err error) {
+	defer diag.Catch(&err)
+	ctx, cancel := context.WithCancel(ctx)
+	repeats := j.dropRepeats(j.env(ctx))
+	verify, wait := j.startCheck(ctx, &report)
+	defer func() {
+		cancel()
+		wait() // Only a refusal, which says more, leaves the source running.
+	}()
+	m, verify, err := j.build(ctx, verify, &report)
+	if err != nil {
+		return report, err
+	}
+	restoreRepeats(m, repeats)
+	if j.targets != nil {
+		placement.Record(m)
+	}
+	if j.PlanArena {
+		j.target.encode = func(m ir.Module) (*output, error) { return withArena(m, &report) }
+	}
+	out := diag.Must(j.target.encode(m))
+	write := func(w io.Writer) error {
+		return out.write(ctx, w, func(done, total int64) { j.progress("writing", done, total) })
+	}
+	if verify != nil { // The very bytes are judged, so they wait in memory.
+		data := bytes.NewBuffer(make([]byte, 0, out.size))
+		if err := write(data); err != nil {
+			return report, err
+		}
+		if err := verify(diag.Must(j.readBack(data.Bytes()))); err != nil {
+			return report, err
+		}
+		write = func(w io.Writer) error { _, err := data.WriteTo(w); return err }
+	}
+	counted := &counter{}
+	err = files.Replace(path, func(w io.Writer) error { return write(io.MultiWriter(w, counted)) })
+	report.Ops, report.Bytes = out.ops, counted.bytes
+	return report, err
+}
+
+// Builtins returns the module that File would write to a .tflite file, without checking it.
+func Builtins(ctx context.Context, model *format.Model, options Options) (m ir.Module, report Report, err error) {
+	defer diag.Catch(&err)
+	err = withRepair(model, ".tflite", options, func(j *job) (err error) {
+		var measure judge
+		report = Report{}
+		if m, measure, err = j.build(ctx, nil, &report); err == nil && measure != nil {
+			err = measure(m)
+		}
+		return err
+	})
+	return m, report, err
+}
+
+// build returns the module to write, and the judge of that.
+func (j *job) build(ctx context.Context, verify judge, report *Report) (m ir.Module, _ judge, err error) {
+	m, env := j.source.Clone(), j.env(ctx)
+	env.OnDroppedCheck = report.checkRecorder()
+	if err := j.target.lower(env, m); err != nil {
+		return m, nil, err
+	}
+	if j.Quantize.Mode != "" {
+		if m, verify, err = j.quantize(env, m, verify, report); err != nil {
+			return m, nil, err
+		}
+	}
+	report.Fits, err = j.fit(ctx, m)
+	return m, verify, err
+}
+
+// judge returns an error if a module that was made of the source must not be written.
+type judge func(ir.Module) error
+
+// startCheck runs the source while the conversion goes on. The judge is nil if there is to be no check.
+func (j *job) startCheck(ctx context.Context, report *Report) (verify judge, wait func()) {
+	var recording errgroup.Group
+	var c *check
+	if wait = func() { _ = recording.Wait() }; j.NoCheck {
+		return nil, wait
+	}
+	recording.Go(func() (err error) {
+		defer diag.Catch(&err)
+		c, err = j.record(ctx)
+		return err
+	})
+	return func(m ir.Module) error {
+		j.progress("checking", 0, 2)
+		if err := recording.Wait(); err != nil {
+			return err
+		}
+		j.progress("checking", 1, 2)
+		err := c.verdict(ctx, m)
+		report.Warnings = append(report.Warnings, c.undecided...)
+		return err
+	}, wait
+}
+
+// quantize checks the float module, and returns a quantized one with the judge that measures its error.
+func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (ir.Module, judge, error) {
+	if verify != nil {
+		if err := verify(m); err != nil {
+			return m, nil, err
+		}
+	}
+	work := quantize.Job{Context: env.Context, Files: j.model.Files, Inputs: j.Inputs, Progress: j.progress, Repair: j.repair}
+	result, err := quantize.Module(work, m, j.Quantize)
+	if err != nil {
+		return m, nil, err
+	}
+	report.Warnings, report.Raised = append(report.Warnings, result.Warnings...), result.Raised
+	if m = result.Module; j.target.fromBuiltins != nil {
+		m, err = j.target.fromBuiltins(env, m)
+	}
+	return m, func(m ir.Module) (err error) {
+		report.Qualities, err = result.Measure(m)
+		return err
+	}, err
+}
+
+// readBack returns the module that an output's bytes hold, under the source's names.
+func (j *job) readBack(data []byte) (ir.Module, error) {
+	m, err := j.target.decode(data)
+	if err != nil {
+		return m, diag.Faultf("the output cannot be read back: %v", err)
+	}
+	if j.target.oneSignature {
+		signature := saved.Signatures(j.source)[0]
+		signature.Func = saved.Signatures(m)[0].Func
+		saved.Export(signature)
+	}
+	return m, nil
+}
+
+func (j *job) progress(stage string, done, total int64) {
+	if j.Progress != nil {
+		j.Progress(stage, done, total)
+	}
+}
+
+type counter struct{ bytes int64 }
+
+func (c *counter) Write(data []byte) (int, error) {
+	c.bytes += int64(len(data))
+	return len(data), nil
+}
+
+// job is a conversion that can be run any number of times.
+type job struct {
+	Options
+	model    *format.Model
+	source   ir.Module // With only the signatures to convert.
+	target   target
+	disabled []*ir.Pass
+	targets  []*placement.Target
+	repair   bool // See quant.Job.
+}
+
+func newJob(model *format.Model, path string, options Options) (*job, error) {
+	target, err := targetFor(strings.ToLower(filepath.Ext(path)), options.To)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.Quantize.Validate(); err != nil {
+		return nil, err
+	}
+	if mode := options.Quantize.Mode; mode != "" {
+		if target, err = target.quantizing(mode); err != nil {
+			return nil, err
+		}
+	}
+	disabled, err := pipeline.Named(options.DisabledPasses...)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(disabled, func(pass *ir.Pass) bool { return !pass.Optional }); i >= 0 {
+		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).Fix("the optional ones are %s", optionalPasses())
+	}
+	j := &job{Options: options, model: model, source: model.Module.Clone(), target: target, disabled: disabled}
+	if options.wanted() && !target.builtins || options.PlanArena && !strings.EqualFold(filepath.Ext(path), ".tflite") {
+		return nil, diag.Errorf("targets, a memory budget and an arena apply only to TFLite").Fix("name an output that ends in .tflite")
+	}
+	if options.wanted() && options.Quantize.Mode == "" && strings.EqualFold(filepath.Ext(path), ".tflite") {
+		j.target.lower = pipeline.Builtins // Fitting works on the ops within composites.
+	}
+	if options.Targets != nil {
+		if j.targets, err = placement.Targets(options.Targets...); err != nil {
+			return nil, err
+		}
+	}
+	if options.FuseLSTM {
+		if !target.builtins {
+			return nil, diag.Errorf("only TFLite has a fused LSTM").Fix("name an output that ends in .tflite")
+		}
+		lower := j.target.lower
+		j.target.lower = func(env *ir.Env, m ir.Module) error {
+			if err := lower(env, m); err != nil {
+				return err
+			}
+			return fuseLSTM(env, m)
+		}
+	}
+	return j, j.chooseSignatures()
+}
+
+func optionalPasses() string {
+	var names []string
+	for _, pass := range pipeline.Passes() {
+		if pass.Optional {
+			names = append(names, pass.Name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func (j *job) chooseSignatures() error {
+	keys := j.model.Keys()
+	if j.target.oneSignature || len(keys) == 0 {
+		key, err := format.ChooseKey(keys, "")
+		if err != nil {
+			return err
+		}
+		format.Keep(j.source, key)
+		return j.model.Refused[key]
+	}
+	var refusals []error
+	for _, key := range slices.Sorted(maps.Keys(j.model.Refused)) {
+		refusals = append(refusals, diag.Errorf("cannot read the signature %q: %w", key, j.model.Refused[key]).Fix("choose the others with --signature"))
+	}
+	return errors.Join(refusals...)
+}
+
+func (j *job) env(ctx context.Context) *ir.Env {
+	env := fold.NewEnv(ctx)
+	env.Files = j.model.Files
+	env.Skip = func(pass *ir.Pass) bool { return slices.Contains(j.disabled, pass) }
+	return env
+}

@@ -1,0 +1,81 @@
+package convert
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/cost"
+	"github.com/tensorlathe/lathe/internal/compiler/schedule"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/format/tflite"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/placement"
+)
+
+// Fitting says how to suit a TFLite model to its device.
+type Fitting struct {
+	// Targets names the devices among which to share the ops.
+	Targets []string
+	// MemoryBudget, if it is not 0, bounds the bytes of activations that are alive at once.
+	MemoryBudget int64
+	// PlanArena has the file say where each activation lies.
+	PlanArena bool
+}
+
+func (f Fitting) wanted() bool { return f.Targets != nil || f.MemoryBudget > 0 || f.PlanArena }
+
+// Fit describes what that did to one signature. Each part is nil or 0 if it was not asked for.
+type Fit struct {
+	Signature string
+	Plan      *placement.Plan
+	Groups    []placement.Group
+	Fallbacks []placement.Fallback
+	Memory    *schedule.Fitted
+}
+
+func (j *job) fit(ctx context.Context, m ir.Module) (fits []Fit, err error) {
+	if !j.wanted() {
+		return nil, nil
+	}
+	for _, s := range slices.CompactFunc(saved.Signatures(m), func(a, b saved.Signature) bool { return a.Func == b.Func }) {
+		fit, body := Fit{Signature: s.Key}, s.Func.Body()
+		if j.targets != nil {
+			fit.Plan = new(placement.Place(body, j.targets))
+		}
+		if j.MemoryBudget > 0 {
+			if err := needSizes(s, "a memory budget"); err != nil {
+				return nil, err
+			}
+			fitted, err := schedule.Fit(ctx, body, j.MemoryBudget)
+			if fit.Memory = &fitted; err != nil {
+				return nil, err
+			}
+		}
+		fit.Groups, fit.Fallbacks = placement.Groups(body), placement.Fallbacks(body)
+		fits = append(fits, fit)
+	}
+	return fits, nil
+}
+
+func needSizes(s saved.Signature, what string) error {
+	if err := needPinnedShapes(s, what); err != nil {
+		return err
+	}
+	if open := cost.FirstOpen(s.Func.Body()); open != nil {
+		return diag.At(open.Producer().Loc, "%s needs every size, but this node gives %s, whose size depends on the data", what, open.Type().Describe()).
+			Fix("pad the result to a fixed size, or move this step out of the model")
+	}
+	return nil
+}
+
+// withArena lays out the first subgraph, which is the one that TFLite Micro runs.
+func withArena(m ir.Module, report *Report) (*output, error) {
+	first := tflite.First(m)
+	if err := needSizes(first, "an arena"); err != nil {
+		return nil, err
+	}
+	offsets, size := schedule.Arena(first.Func.Body())
+	report.Arena = size
+	return flatbuffer(tflite.EncodeWithArena(m, offsets))
+}

@@ -1,0 +1,140 @@
+package convert
+
+import (
+	"context"
+	"io"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/passes"
+	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
+	"github.com/tensorlathe/lathe/internal/compiler/tfliteops"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/format/mlirbytecode"
+	"github.com/tensorlathe/lathe/internal/format/mlirtext"
+	"github.com/tensorlathe/lathe/internal/format/tflite"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/quantize"
+)
+
+// target is a dialect, and the format in which it is written.
+type target struct {
+	oneSignature bool
+	builtins     bool // Whether the dialect is tfl.
+	lower        func(*ir.Env, ir.Module) error
+	// fromBuiltins, if set, turns the tfl ops that the quantizer gives into the dialect.
+	fromBuiltins func(*ir.Env, ir.Module) (ir.Module, error)
+	encode       func(ir.Module) (*output, error)
+	decode       func([]byte) (ir.Module, error)
+}
+
+// output is a converted model that is ready to write.
+type output struct {
+	ops   int
+	size  int64 // Or 0 if it is not known until it is written.
+	write func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
+}
+
+var dialects = map[string]target{
+	"stablehlo": {oneSignature: true, lower: toStableHLO, encode: asText},
+	"tf":        {lower: func(env *ir.Env, m ir.Module) error { return env.Run(m, pipeline.ToTF...) }, encode: asText},
+	"tfl":       {builtins: true, lower: toBuiltinsText, encode: asText},
+}
+
+func targetFor(extension, dialect string) (target, error) {
+	switch {
+	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
+		return target{
+			builtins: true, lower: pipeline.BuiltinsAndComposites, encode: asFlatbuffer, decode: tflite.Read,
+		}, nil
+	case extension == ".tflite":
+		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
+	case extension == ".mlirbc" && (dialect == "" || dialect == "stablehlo"):
+		return target{oneSignature: true, lower: toStableHLO, encode: asArtifact, decode: mlirbytecode.Read}, nil
+	case extension == ".mlirbc":
+		return target{}, diag.Errorf("a portable artifact cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
+	case extension != ".mlir":
+		return target{}, diag.Errorf("the output's name must end in .tflite, .mlir or .mlirbc, which says its format")
+	case dialect == "":
+		dialect = "stablehlo"
+	}
+	found, ok := dialects[dialect]
+	if !ok {
+		return target{}, diag.Errorf("there is no dialect %q", dialect).Fix("choose stablehlo, tf or tfl")
+	}
+	found.decode = func(text []byte) (ir.Module, error) { return mlirtext.Parse("the output", text) }
+	return found, nil
+}
+
+// quantizing returns the target for a model that is to be quantized, which happens to tfl ops.
+func (t target) quantizing(mode quantize.Mode) (target, error) {
+	switch {
+	case t.oneSignature:
+		t.fromBuiltins = toQuantizedStableHLO
+	case !t.builtins:
+		return t, diag.Errorf("the dialect tf has no quantized types").Fix("choose stablehlo or tfl")
+	}
+	pinned := t.oneSignature
+	t.lower = func(env *ir.Env, m ir.Module) error {
+		if err := needPinnedShapes(saved.Signatures(m)[0], "StableHLO"); err != nil && pinned {
+			return err
+		}
+		if (mode == quantize.Int8 || mode == quantize.Dynamic) && !tfliteops.HasBuiltins(m) {
+			if err := env.Run(m, pipeline.RecoverRanges...); err != nil {
+				return err
+			}
+		}
+		return pipeline.Builtins(env, m)
+	}
+	return t, nil
+}
+
+func fuseLSTM(env *ir.Env, m ir.Module) error {
+	if err := env.Run(m, tfliteops.FuseLSTM); err != nil {
+		return err
+	}
+	for op := range m.Walk() {
+		if op.Is(tfl.UnidirectionalSequenceLSTM) {
+			return nil
+		}
+	}
+	return diag.Errorf("the model has no LSTM that can be fused").
+		Note("that needs known sizes, the usual activations, states that start as zeros, no mask, and no use of the last cell state").
+		Fix("pin the shapes of the inputs with --shape NAME=SIZES, or leave out --fuse-lstm")
+}
+
+func toBuiltinsText(env *ir.Env, m ir.Module) error {
+	if err := pipeline.Builtins(env, m); err != nil {
+		return err
+	}
+	return env.Run(m, passes.Conform)
+}
+
+func asFlatbuffer(m ir.Module) (*output, error) { return flatbuffer(tflite.Encode(m)) }
+
+func flatbuffer(file *tflite.File, err error) (*output, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &output{file.Ops, file.Size, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
+		return file.Write(ctx, w, func(done int64) { progress(done, file.Size) })
+	}}, nil
+}
+
+func asArtifact(m ir.Module) (*output, error) {
+	out, err := asText(m)
+	out.write = func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return mlirbytecode.Write(w, m) }
+	return out, err
+}
+
+func asText(m ir.Module) (*output, error) {
+	out := &output{write: func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return mlirtext.Print(w, m) }}
+	for fn := range m.Funcs() {
+		for op := range fn.Body().Walk() {
+			if !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) {
+				out.ops++
+			}
+		}
+	}
+	return out, nil
+}

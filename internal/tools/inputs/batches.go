@@ -1,0 +1,161 @@
+package inputs
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
+	"github.com/tensorlathe/lathe/internal/base/npy"
+	"github.com/tensorlathe/lathe/internal/ir/limit"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Batches returns the samples in a file or a folder a few at a time, stacked on the first axis. Each range
+// over them starts afresh, until done is called. NumPy's files are read in parts, and others whole.
+func (r Reader) Batches(path string) (batches iter.Seq2[Named, error], done func(), err error) {
+	defer diag.Catch(&err)
+	if isFolder(path) {
+		return caught(r.finiteFiles(samplesIn(path))), func() {}, nil
+	}
+	file := reading(path, func() *files.File { return r.open(path) }) // Only once, since it may be a pipe.
+	return caught(r.parts(file, path)), func() { _ = file.Close() }, nil
+}
+
+// caught gives what a sequence throws as its last item.
+func caught(batches iter.Seq[Named]) iter.Seq2[Named, error] {
+	return func(yield func(Named, error) bool) {
+		next, stop := iter.Pull(batches)
+		defer stop()
+		for {
+			var batch Named
+			var more bool
+			if err := diag.Try(diag.Location{}, func() { batch, more = next() }); err != nil {
+				yield(nil, err)
+				return
+			}
+			if !more || !yield(batch, nil) {
+				return
+			}
+		}
+	}
+}
+
+// finiteFiles refuses a NaN here, where the name of its file is known.
+func (r Reader) finiteFiles(paths []string) iter.Seq[Named] {
+	return func(yield func(Named) bool) {
+		for path, batch := range r.files(paths, true) {
+			for _, name := range r.names() {
+				if batch[name] != nil && !compare.Finite(batch[name]) {
+					diag.Throw(diag.Errorf("%q holds a NaN or an infinity in %s", name, path).Fix("leave that file out"))
+				}
+			}
+			if !yield(batch) {
+				return
+			}
+		}
+	}
+}
+
+// batchBytes is about the size of the parts in which a file is read.
+const batchBytes = 1 << 20
+
+func (r Reader) parts(file *files.File, path string) iter.Seq[Named] {
+	return func(yield func(Named) bool) {
+		streams := reading(path, func() []*stream { return r.streamsIn(file) })
+		if streams == nil {
+			yield(reading(path, func() Named { return r.decode(file, path) }))
+			return
+		}
+		// Each batch has the same share of every array, so that inputs keep in step.
+		size, parts := 0.0, 1
+		for _, s := range streams {
+			size, parts = size+s.size, max(parts, s.rows)
+		}
+		partSize := float64(min(batchBytes, limit.Of(r.Context).Memory))
+		parts = int(min(float64(parts), 1+size/partSize))
+		limit.CheckMemory(r.Context, "one batch of "+path, int64(min(size/float64(parts), 1<<62)))
+		for part := 1; part <= parts; part++ {
+			place := path
+			if part > 1 {
+				place = fmt.Sprintf("%s, after its first %d rows", path, slices.MaxFunc(streams, func(a, b *stream) int { return a.done - b.done }).done)
+			}
+			if !yield(reading(place, func() Named { return r.part(streams, float64(part)/float64(parts)) })) {
+				return
+			}
+		}
+	}
+}
+
+func (r Reader) part(streams []*stream, share float64) Named {
+	batch := Named{}
+	for _, s := range streams {
+		array, err := s.upTo(int(share * float64(s.rows)))
+		if err != nil && s.name != unnamed {
+			err = diag.Errorf("array %q: %w", s.name, err)
+		}
+		batch[s.name] = diag.Must(array, err)
+	}
+	return r.fit(batch)
+}
+
+// stream is an array that is read a few rows at a time.
+type stream struct {
+	name       string
+	elements   io.Reader // Nil for an array that no input wants.
+	header     npy.Header
+	size       float64
+	rows, done int
+}
+
+// streamsIn returns nil for a file that must be read whole: one that is not NumPy's or is damaged, or one with
+// an array whose rows are interleaved, as in Fortran's order.
+func (r Reader) streamsIn(file *files.File) (streams []*stream) {
+	if archive, err := zip.NewReader(file, file.Size()); err != nil {
+		streams = []*stream{{name: unnamed, elements: io.NewSectionReader(file, 0, file.Size()), size: float64(file.Size())}}
+	} else {
+		for _, member := range archive.File {
+			s := &stream{name: strings.TrimSuffix(member.Name, ".npy")}
+			diag.Require(!slices.ContainsFunc(streams, func(other *stream) bool { return other.name == s.name }), "the archive has two arrays named %q", s.name)
+			if s.name == firstUnnamed || slices.Contains(r.names(), s.name) {
+				s.elements, s.size = diag.Must(member.Open()), float64(member.UncompressedSize64)
+			}
+			streams = append(streams, s)
+		}
+	}
+	for _, s := range streams {
+		if s.elements == nil {
+			continue
+		}
+		header, err := npy.ReadHeader(s.elements)
+		if err != nil || header.Fortran || len(header.Shape) == 0 {
+			return nil
+		}
+		s.header, s.rows = header, header.Shape[0]
+	}
+	return streams
+}
+
+// upTo reads the rows before this one that are not yet read.
+func (s *stream) upTo(row int) (*tensor.Tensor, error) {
+	if s.elements == nil {
+		return dense.Zeros(tensor.Float32, 0), nil // Its name alone helps to explain a missing input.
+	}
+	var header bytes.Buffer
+	s.header.Shape[0], s.done = row-s.done, row
+	if err := s.header.Write(&header); err != nil {
+		return nil, err
+	}
+	array, err := tensor.ReadNPY(io.MultiReader(&header, s.elements))
+	if err == nil && row == s.rows {
+		_, err = io.Copy(io.Discard, s.elements) // An archive compares its checksum only at the end.
+	}
+	return array, err
+}

@@ -1,0 +1,255 @@
+package quantize
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Each scale and each layer's weights add noise to the outputs, and those noises about add up. So each is
+// measured alone, the sources are ordered by noise for cost, and bisection finds how many must go.
+
+// source is one cause of noise, with the forms that its ops need for it to go.
+type source struct {
+	ops   []*ir.Op
+	form  form
+	bytes int // How much the file then grows.
+	noise float64
+}
+
+// meetBudget returns a plan that reaches the least SQNR, if any does.
+func (s *study) meetBudget(first plan) plan {
+	meets := func(p plan) bool { return s.trial(s.emitter(p).module(), math.MaxInt) >= *s.MinSQNR }
+	if meets(first) {
+		return first
+	}
+	sources := s.sourcesOfNoise(first, s.calibratedSuites(), func(q Quality) float64 {
+		if !q.Float || q.gap.Signal == 0 {
+			return 0
+		}
+		return q.gap.Noise / q.gap.Signal
+	})
+	return s.fewestRemoved(first, ordered(sources, first), "meeting the budget", meets)
+}
+
+// fewestRemoved removes the first sources from a plan, as few as meet a goal, or else all.
+func (s *study) fewestRemoved(first plan, sources []source, stage string, meets func(plan) bool) plan {
+	after := func(count int) plan {
+		p := plan{maps.Clone(first.forms), first.whole}
+		for _, source := range sources[:count] {
+			source.remove(p)
+		}
+		return p
+	}
+	done, total := int64(0), int64(math.Log2(float64(len(sources))))+1
+	return after(1 + sort.Search(len(sources)-1, func(i int) bool {
+		s.Progress(stage, done, total)
+		done++
+		return meets(after(i + 1))
+	}))
+}
+
+// countRaised returns the number of ops that a plan has in higher precision than the first, or than was asked.
+func (s *study) countRaised(first, p plan) (raised int) {
+	for op, asked := range s.askedPlan().forms {
+		asked = max(asked, first.forms[op])
+		if p.forms[op] < asked && (asked == asInteger || s.hasWeightsAs(asked, op)) {
+			raised++
+		}
+	}
+	return raised
+}
+
+func (n source) remove(p plan) {
+	for _, op := range n.ops {
+		if !op.Is(tfl.FakeQuant) {
+			p.forms[op] = min(p.forms[op], n.form)
+		}
+	}
+}
+
+func (s *study) hasWeightsAs(f form, op *ir.Op) bool {
+	return len(s.keysFor(f, op)) > 0 || f == asHalf && len(s.halves(op)) > 0
+}
+
+// ordered picks, again and again, the source with the most noise for the ops and the bytes that it would
+// still cost. The last one leaves everything in float.
+func ordered(sources []source, first plan) (order []source) {
+	p, bytes := plan{forms: maps.Clone(first.forms)}, 1
+	for _, n := range sources {
+		bytes += n.bytes
+	}
+	all := len(sources)
+	worth := func(n source) float64 {
+		raised := 0.1 // One that costs nothing more still has its place by its noise.
+		for _, op := range n.ops {
+			if p.forms[op] > n.form && p.forms[op] == first.forms[op] {
+				raised++
+			}
+		}
+		return n.noise / (raised/float64(all) + float64(n.bytes)/float64(bytes))
+	}
+	for len(sources) > 0 {
+		best, most := 0, -1.0
+		for i, n := range sources {
+			if w := worth(n); w > most {
+				best, most = i, w
+			}
+		}
+		sources[best].remove(p)
+		order, sources = append(order, sources[best]), slices.Delete(sources, best, best+1)
+	}
+	return append(order, source{ops: slices.Collect(maps.Keys(first.forms)), form: asFloat})
+}
+
+// switched is the float model with an input for each source, which turns its noise on. So one compiled
+// program measures them all.
+type switched struct {
+	*emitter
+	signature saved.Signature
+	sources   []source
+}
+
+const (
+	// outputsToProbe is how many numbers of the outputs give a steady enough measure of one noise.
+	outputsToProbe = 2000
+	// nibbleNoise is how much noisier weights are in four bits than in eight.
+	nibbleNoise = 300
+)
+
+// sourcesOfNoise weighs each source by the sum of the harm that it does to the outputs of some suites.
+func (s *study) sourcesOfNoise(p plan, suites []*suite, harm func(Quality) float64) (sources []source) {
+	for _, own := range suites {
+		if own.count == 0 {
+			continue
+		}
+		w := &switched{emitter: s.emitter(p)}
+		w.signature = compare.SignatureOf(w.copied, own.Key)
+		w.addSwitches(compare.SignatureOf(s.m, own.Key).Func.Body())
+		w.measure(own, harm)
+		sources = append(sources, w.sources...)
+	}
+	for _, n := range sources {
+		if n.form == asHybrid {
+			sources = append(sources, source{n.ops, asFloat, 6 * n.bytes, n.noise / nibbleNoise})
+		}
+	}
+	return sources
+}
+
+func switchName(index int) string { return "\x00switch" + strconv.Itoa(index) }
+
+func (w *switched) newSwitch(n source) *ir.Value {
+	w.signature.Inputs, w.sources = append(w.signature.Inputs, switchName(len(w.sources))), append(w.sources, n)
+	return w.signature.Func.Body().AddArg(ir.Tensor(ir.I1))
+}
+
+// switchTo has the readers of v read what build makes of it, while a switch is on.
+func switchTo(b *ir.Builder, on, v *ir.Value, build func() *ir.Value) {
+	readers := slices.Clone(v.Uses())
+	chosen := b.MakeTyped(tf.SelectV2, v.Type(), nil, on, build(), v)
+	for _, use := range readers {
+		use.Op.SetIn(use.Index, chosen)
+	}
+}
+
+func (w *switched) addSwitches(body *ir.Block) {
+	switches := map[*group]*ir.Value{}
+	round := func(b *ir.Builder, v *ir.Value) {
+		g := w.groups[v]
+		if g == nil || !isFinite(g.scale) || g.scale == 0 {
+			return
+		}
+		if switches[g] == nil {
+			switches[g] = w.newSwitch(source{ops: w.opsAround(g), form: asStored})
+		}
+		own, typ := w.mapping[v], v.Type().WithElem(w.typeOf(g.grid, w.activations()))
+		switchTo(b, switches[g], own, func() *ir.Value {
+			return b.MakeTyped(tfl.Dequantize, v.Type(), nil, b.MakeTyped(tfl.Quantize, typ, ir.Attrs{"qtype": typ}, own))
+		})
+	}
+	for _, arg := range body.Args() {
+		round(ir.Before(w.signature.Func.Body().First()), arg)
+	}
+	for op := range body.Walk() {
+		for _, result := range op.Results() {
+			round(after(w.copyOf(op)), result)
+		}
+		if len(op.Results()) == 1 && op.IsPure() && w.hasWeightsAs(w.forms[op], op) {
+			w.switchWeights(op)
+		}
+	}
+	saved.Export(w.signature)
+}
+
+// opsAround returns the integer ops that give or take a group's values.
+func (w *switched) opsAround(g *group) (ops []*ir.Op) {
+	seen := map[*ir.Op]bool{}
+	for _, v := range g.values {
+		for _, use := range append([]ir.Use{{Op: v.Producer()}}, v.Uses()...) {
+			if w.forms[use.Op] == asInteger && !seen[use.Op] {
+				seen[use.Op], ops = true, append(ops, use.Op)
+			}
+		}
+	}
+	return ops
+}
+
+func (w *switched) switchWeights(op *ir.Op) {
+	f, own, count := w.forms[op], w.copyOf(op), 0
+	for _, v := range floatsAmong(op.Operands()) {
+		if v.Constant() != nil {
+			count += v.Type().Count()
+		}
+	}
+	n := source{ops: []*ir.Op{op}, form: asFloat, bytes: 3 * count}
+	switch f {
+	case asNibbles:
+		n.form, n.bytes = asHybrid, count/2
+	case asInteger:
+		f = asStored
+	}
+	b := after(own)
+	noisy := b.Insert(own.Clone(ir.Mapping{}))
+	switchTo(b, w.newSwitch(n), own.Out(0), func() *ir.Value { return noisy.Out(0) })
+	w.withWeightsAs(f, op, noisy)
+}
+
+func (w *switched) measure(own *suite, harm func(Quality) float64) {
+	model := diag.Must(compare.Load(w.Context, w.copied, w.Files))
+	defer model.Close()
+	numbers, inputs := 1, compare.Tensors{}
+	for _, output := range own.kept[0] {
+		numbers += output.Len()
+	}
+	count := min(2+outputsToProbe/numbers, samplesToChoose)
+	if w.Repair && numbers < mostChannels {
+		count = max(count, fewestNumbers) // Each channel must show its variance.
+	}
+	calls := slices.Collect(w.calls(own, count))
+	for i := range w.sources {
+		inputs[switchName(i)] = tensor.Scalar(false)
+	}
+	for i := range w.sources {
+		w.Progress("weighing each op", int64(i), int64(len(w.sources)))
+		inputs[switchName(i)] = tensor.Scalar(true)
+		j := newJudge(model, w.copied, own)
+		for _, call := range calls {
+			j.add(w.Context, call, inputs)
+		}
+		for _, q := range j.qualities {
+			w.sources[i].noise += harm(q)
+		}
+		inputs[switchName(i)] = tensor.Scalar(false)
+	}
+}

@@ -1,0 +1,188 @@
+package quantize
+
+import (
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// study is a float model, with what calibration has shown of it. Its module never changes.
+type study struct {
+	*quantizer
+	m          ir.Module
+	histograms map[*ir.Value]*histogram
+	// channels holds the greatest size in each channel of a layer's result.
+	channels map[*ir.Op]*channelSizes
+	// floors holds the logits below which a softmax gives next to nothing.
+	floors    map[*ir.Op]*float64
+	patches   map[*ir.Op]*patches
+	roundings map[roundingKey]*rounding
+	guard     *guard // Of the first plan.
+}
+
+// watch is told of a tensor's contents in each sample.
+type watch struct {
+	value *ir.Value
+	see   func(t *tensor.Tensor, sample int)
+}
+
+func (q *quantizer) newStudy(m ir.Module) *study {
+	return &study{
+		quantizer: q, m: m, histograms: map[*ir.Value]*histogram{}, channels: map[*ir.Op]*channelSizes{},
+		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{},
+	}
+}
+
+// observe runs the calibration data one sample at a time, and keeps the statistics that the study lacks.
+func (s *study) observe(stage string) {
+	for _, own := range s.suites {
+		if own.calibrated {
+			s.observeSuite(own, stage)
+		}
+	}
+	inParallel(slices.Collect(maps.Values(s.patches)), (*patches).centre)
+}
+
+func (s *study) observeSuite(own *suite, stage string) {
+	signature := compare.SignatureOf(s.m, own.Key)
+	watches := s.watchesFor(signature.Func.Body(), own.count)
+	values, taps := []*ir.Value{}, map[*ir.Value]string{}
+	for _, w := range watches {
+		if taps[w.value] == "" {
+			taps[w.value], values = compare.TapName(len(values)), append(values, w.value)
+		}
+	}
+	model := diag.Must(compare.Load(s.Context, compare.Tap(s.m, signature, values), s.Files))
+	defer model.Close()
+	seen, last := compare.Tensors{}, compare.Tensors{}
+	for i, inputs := range own.first(own.count) {
+		s.Progress(stage, int64(i), int64(own.count))
+		// The last sample's tensors take the next one's, unless its shapes turn out to differ.
+		into := func() error { return model.CallInto(s.Context, model.Signature(own.Key), inputs, seen) }
+		if !maps.EqualFunc(inputs, last, sameShape) || into() != nil {
+			clear(seen)
+			if err := into(); err != nil {
+				diag.Throw(diag.Errorf("the model fails on sample %d of the calibration data: %w", i, err))
+			}
+		}
+		inParallel(watches, func(w watch) { w.see(seen[taps[w.value]], i) })
+		if last = inputs; s.m == s.source {
+			own.keep(i, seen)
+		}
+	}
+}
+
+func sameShape(a, b *tensor.Tensor) bool { return slices.Equal(a.Shape(), b.Shape()) }
+
+func inParallel[T any](items []T, do func(T)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, item := range items {
+		group.Go(func() error { return diag.Try(diag.Location{}, func() { do(item) }) })
+	}
+	if err := group.Wait(); err != nil {
+		diag.Throw(err)
+	}
+}
+
+func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
+	add := func(v *ir.Value, see func(values []float32, width int)) {
+		watches = append(watches, watch{v, func(t *tensor.Tensor, _ int) {
+			if t.Len() > 0 {
+				see(dense.Values[float32](t), append([]int{1}, t.Shape()...)[t.Rank()])
+			}
+		}})
+	}
+	count := func(values []*ir.Value) {
+		for _, v := range floatsAmong(values) {
+			if op := v.Producer(); op != nil && op.Is(views...) && op.In(0).Constant() == nil {
+				s.histograms[v] = s.histograms[op.In(0)]
+			} else if v.Constant() == nil && s.histograms[v] == nil {
+				h := newHistogram()
+				s.histograms[v] = h
+				add(v, func(values []float32, _ int) { h.add(values) })
+			}
+		}
+	}
+	for op := range body.Ops() {
+		if isLayer(op) && !op.Is(tfl.TransposeConv) && s.Mode != Float16 && s.patches[op] == nil {
+			s.patches[op] = &patches{layer: op, samples: samples}
+			watches = append(watches, watch{dataOf(op), s.patches[op].add})
+		}
+	}
+	if s.activations() == nil || s.trainedOnly {
+		return watches
+	}
+	count(body.Args())
+	for op := range body.Ops() {
+		count(op.Results())
+		if isLayer(op) && s.mayEqualize() {
+			s.channels[op] = &channelSizes{}
+			add(op.Out(0), s.channels[op].add)
+		} else if op.Is(tfl.Softmax) && isFloat(op.In(0)) && op.Float("beta") > 0 {
+			floor, bits, beta := new(math.Inf(1)), s.activations().Width(), op.Float("beta")
+			s.floors[op] = floor
+			add(op.In(0), func(values []float32, width int) {
+				*floor = min(*floor, leastPeak(values, width)-(float64(bits+1)*math.Ln2+math.Log(float64(width)))/beta)
+			})
+		}
+	}
+	return watches
+}
+
+// masked is above the numbers by which models hide logits, and below any real logit.
+const masked = -1e3
+
+// leastPeak returns the least of the rows' greatest numbers, leaving out rows that are all masked.
+func leastPeak(values []float32, width int) float64 {
+	least := math.Inf(1)
+	for row := range slices.Chunk(values, width) {
+		if peak := float64(slices.Max(row)); peak > masked {
+			least = min(least, peak)
+		}
+	}
+	return least
+}
+
+type channelSizes struct {
+	greatest []float32
+	rows     int
+}
+
+func (c *channelSizes) add(values []float32, width int) {
+	if c.greatest == nil {
+		c.greatest = make([]float32, width)
+	}
+	for row := range slices.Chunk(values, width) {
+		c.rows++
+		for i, x := range row {
+			if size := math.Float32frombits(math.Float32bits(x) &^ signBit); size > c.greatest[i] {
+				c.greatest[i] = size
+			}
+		}
+	}
+}
+
+// extent returns the least and the greatest of a float tensor's numbers, or everything if they are not known.
+func (s *study) extent(v *ir.Value) interval {
+	if c := v.Constant(); c != nil && c.Type().Count() > 0 {
+		if _, known := s.extents[c.ID()]; !known {
+			s.extents[c.ID()] = extentOf(dense.Values[float32](c.Must()))
+		}
+		return s.extents[c.ID()]
+	}
+	if h := s.histograms[v]; h != nil && h.count > 0 {
+		return interval{float64(h.low), float64(h.high)}
+	}
+	return everything
+}

@@ -1,0 +1,202 @@
+// Package quantize stores a model's weights, and perhaps its activations, in fewer bits, and measures what
+// that costs. It works on modules of tfl ops.
+//
+// Calibration streams samples (samples.go) through the float model, and keeps statistics of each tensor
+// (observe.go). A plan gives each op a form. From the two follow the scales of the activations (scales.go)
+// and the rounded weights (round.go), and a copy of the model is then rewritten (emit.go). Plans are
+// compared by running them. Some ops must stay in float by rule (guard.go), and others are raised if the
+// outputs would be ruined (repair.go) or miss a budget (budget.go).
+package quantize
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
+)
+
+// Mode says what is stored in which type.
+type Mode string
+
+// The modes.
+const (
+	Dynamic Mode = "dynamic" // Weights in int8; kernels quantize their inputs as they run.
+	Float16 Mode = "float16" // Weights in float16.
+	Int8    Mode = "int8"    // Weights and activations in int8.
+	Int16x8 Mode = "int16x8" // Weights in int8 and activations in int16.
+	Int4    Mode = "int4"    // As Dynamic, with the largest weights in four bits.
+)
+
+// The ways to choose the range of an activation.
+const (
+	LeastError = "least-error"
+	MinMax     = "minmax"
+	Percentile = "percentile"
+)
+
+// The choices that options have, each with its default first.
+var (
+	Modes   = []Mode{Dynamic, Float16, Int8, Int16x8, Int4}
+	Ranges  = []string{LeastError, MinMax, Percentile}
+	IOTypes = []string{"float32", "int8", "uint8", "int16"}
+)
+
+// Options say how to quantize.
+type Options struct {
+	Mode        Mode
+	Calibration Batches
+	Ranges      string
+	// MinSQNR, if set, is the ratio of signal to noise, in decibels, that every float output must reach.
+	MinSQNR *float64
+	// KeepFloat holds patterns for the names of nodes to leave as they are.
+	KeepFloat []string
+	IOType    string
+}
+
+// Validate refuses options that do not go together.
+func (o Options) Validate() error {
+	ioType := cmp.Or(o.IOType, IOTypes[0])
+	switch {
+	case o.Mode == "" && (o.Calibration != nil || o.Ranges != "" || o.MinSQNR != nil || o.KeepFloat != nil || o.IOType != ""):
+		return diag.Errorf("options for quantizing are given, but no mode").Fix("add --quantize with one of %v", Modes)
+	case o.Mode != "" && !slices.Contains(Modes, o.Mode):
+		return diag.Errorf("there is no mode %q of quantizing", o.Mode).Fix("choose one of %v", Modes)
+	case o.Ranges != "" && !slices.Contains(Ranges, o.Ranges):
+		return diag.Errorf("there is no way %q to choose ranges", o.Ranges).Fix("choose one of %v", Ranges)
+	case !slices.Contains(IOTypes, ioType):
+		return diag.Errorf("inputs and outputs cannot be %q", ioType).Fix("choose one of %v", IOTypes)
+	case o.Ranges != "" && o.activations() == nil:
+		return diag.Errorf("the mode %s has no ranges of activations to choose", o.Mode).Fix("leave out --ranges, or use --quantize int8")
+	case ioType != IOTypes[0] && (o.activations() == nil || (ioType == "int16") != (o.Mode == Int16x8)):
+		return diag.Errorf("the mode %s cannot have inputs and outputs of %s", o.Mode, ioType).Fix("int8 and uint8 go with --quantize int8, and int16 with --quantize int16x8")
+	case o.MinSQNR != nil && !isFinite(*o.MinSQNR):
+		return diag.Errorf("the least SQNR must be a number of decibels, not %v", *o.MinSQNR)
+	case o.MinSQNR != nil && o.Calibration == nil:
+		return diag.Errorf("a least SQNR needs data on which to measure it").Fix(giveData)
+	}
+	return nil
+}
+
+const giveData = "give typical inputs with --calibration DATA.npz"
+
+// activations returns the integers that hold activations, or nil if those stay floats.
+func (o Options) activations() *ir.Type {
+	return map[Mode]*ir.Type{Int8: ir.I8, Int16x8: ir.I16}[o.Mode]
+}
+
+func (o Options) integerPorts() bool { return o.IOType != "" && o.IOType != IOTypes[0] }
+
+// Job is what quantizing needs of the conversion that it is part of.
+type Job struct {
+	Context context.Context
+	Files   fs.FS
+	// Inputs, if set, are measured on where there is no calibration data.
+	Inputs   compare.Tensors
+	Progress func(stage string, done, total int64)
+	// Repair has ops raised until no output is ruined. It costs further runs, so it is for a second try.
+	Repair bool
+}
+
+// Result is a quantized model.
+type Result struct {
+	Module ir.Module
+	// Raised counts the ops that a rule, MinSQNR or a repair left in higher precision.
+	Raised   int
+	Warnings []error
+	q        *quantizer
+}
+
+type quantizer struct {
+	Job
+	Options
+	source   ir.Module // The float model.
+	suites   []*suite
+	extents  map[string]interval // Of constants, by their identity.
+	warnings []error
+	// trainedOnly gives integers only to the activations whose ranges training left, as the mode Dynamic does.
+	trainedOnly bool
+}
+
+// candidate is one way to quantize a model, with the SQNR of its worst output.
+type candidate struct {
+	*study
+	plan
+	sqnr float64
+}
+
+// samplesToChoose bounds the samples on which candidates are compared.
+const samplesToChoose = 32
+
+// Module returns a quantized copy of a module of float tfl ops.
+func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
+	defer diag.Catch(&err)
+	q := &quantizer{Job: job, Options: options, extents: map[string]interval{}}
+	if q.Mode == Dynamic && statesRanges(m) {
+		q.Mode, q.trainedOnly = Int8, true
+	}
+	q.source = q.prepared(m)
+	q.suites = q.newSuites()
+	base := q.newStudy(q.source)
+	base.observe("calibrating")
+	q.inventSamples()
+	best := q.bestCandidate(base)
+	result = &Result{q: q}
+	final := best.plan
+	if q.MinSQNR != nil {
+		final = best.meetBudget(final)
+	}
+	if q.Repair {
+		final = best.repair(final)
+	}
+	e := best.emitter(final)
+	result.Module, result.Raised = e.module(), best.countRaised(best.plan, final)
+	result.Warnings = slices.Concat(q.warnings, e.warnings())
+	return result, nil
+}
+
+// bestCandidate keeps each refinement only if it measures better.
+func (q *quantizer) bestCandidate(base *study) candidate {
+	best := candidate{study: base, plan: base.firstPlan()}
+	if q.Mode != Int8 || q.Calibration == nil || q.trainedOnly { // Only eight bits make the noise of activations count.
+		return best
+	}
+	const trials = 3
+	done := int64(0)
+	try := func(s *study, p plan) {
+		q.Progress("comparing", done, trials)
+		sqnr := q.trial(s.emitter(p).module(), samplesToChoose)
+		if done++; done == 1 || sqnr > best.sqnr {
+			best = candidate{s, p, sqnr}
+		}
+	}
+	try(base, best.plan)
+	if cmp.Or(q.Ranges, LeastError) == LeastError {
+		try(base, plan{forms: best.forms, whole: true})
+	}
+	if equalized := base.equalized(best.plan); equalized != nil {
+		equalized.observe("equalizing")
+		try(equalized, plan{forms: equalized.firstPlan().forms, whole: best.whole})
+	}
+	return best
+}
+
+// Measure returns the quality of each output of a module that was made from the result's. It fails if one is ruined.
+func (r *Result) Measure(m ir.Module) (qualities []Quality, err error) {
+	defer diag.Catch(&err)
+	qualities = r.q.measure(m, r.q.suites, math.MaxInt, r.q.Progress)
+	calibrated := slices.DeleteFunc(slices.Clone(qualities), func(q Quality) bool { return !q.Calibrated })
+	if least := r.q.MinSQNR; least != nil && worst(calibrated) < *least {
+		return nil, diag.Errorf("an SQNR of %g dB is out of reach: the best found is %.1f dB", *least, worst(calibrated)).Fix("ask for less, or leave out --io-type")
+	}
+	if worst := worstDamage(qualities); worst.ratio > ruinous {
+		return nil, diag.Errorf("%w: %s", ErrRuined, worst.text).Fix("%s", r.q.remedy())
+	}
+	return qualities, nil
+}
+
+func isFinite[T float32 | float64](x T) bool { return x-x == 0 }

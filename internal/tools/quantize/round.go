@@ -1,0 +1,210 @@
+package quantize
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// rounding is weights as integers with no zero point.
+type rounding struct {
+	stored *ir.Constant
+	// shifts holds the mean error of each channel's result, or is nil.
+	shifts []float32
+}
+
+type roundingKey struct {
+	op *ir.Op
+	weights
+	bits int
+}
+
+// matrix is weights with a row for each scale.
+type matrix struct {
+	source *ir.Constant
+	order  []int // The permutation that brings the channels first.
+	axis   int
+	bits   int
+	rows   *ir.Constant
+	scales []float32
+	// taps is how many weights of a row meet one input channel, or 0 if the rows are not summed over.
+	taps int
+}
+
+// oneScale is the axis of weights that have a single scale.
+const oneScale = -1
+
+func newMatrix(c *ir.Constant, axis, bits int) *matrix {
+	m, channels := &matrix{source: c, order: dense.Iota(c.Type().Rank()), axis: axis, bits: bits}, 1
+	if axis != oneScale {
+		m.order, channels = slices.Insert(slices.Delete(m.order, axis, axis+1), 0, axis), c.Type().Shape()[axis]
+	}
+	m.rows = c.Transpose(m.order...).Reshape(channels, c.Type().Count()/channels)
+	return m
+}
+
+// limit is the greatest size of an integer. Stock kernels misread the most negative one.
+func (m *matrix) limit() float32 { return float32(int(1)<<(m.bits-1) - 1) }
+
+func (m *matrix) width() int { return m.rows.Type().Shape()[1] }
+
+// nearest rounds to an integer within a limit. Adding the constant leaves a float32 no bits for a fraction.
+func nearest(x, limit float32) float32 {
+	const noFraction = 3 << 22
+	if x > limit {
+		x = limit
+	} else if x < -limit {
+		x = -limit
+	}
+	return float32(x+noFraction) - noFraction
+}
+
+// chooseScales gives each row the scale, of a few, that rounds it with the least error. Clipping the
+// greatest weight pays with few bits, and weights that training left on a grid find that grid again.
+func (m *matrix) chooseScales(values []float32) {
+	overall, finest := sizesOf(values)
+	diag.Require(isFinite(overall), "its weights hold a NaN or an infinity")
+	shares := []float32{1, 0.97, 0.94, 0.91}
+	if m.bits < 8 || m.width() < 64 {
+		shares = nil
+		for step := range 16 {
+			shares = append(shares, 1.05-float32(step)*0.16/float32(m.bits))
+		}
+		shares = append(shares, 1)
+	}
+	for row := range slices.Chunk(values, m.width()) {
+		greatest, smallest := sizesOf(row)
+		best, least := max(overall, 1e-20)/m.limit(), float32(math.Inf(1))
+		try := func(scale float32) {
+			if noise := roundingNoise(row, scale, m.limit()); noise < least {
+				best, least = scale, noise
+			}
+		}
+		for i := 0; i < len(shares) && greatest > 1e-30; i++ {
+			try(greatest * shares[i] / m.limit())
+		}
+		for _, step := range []float32{finest, smallest} {
+			if greatest > 1e-30 && greatest < step*(m.limit()+0.5) {
+				try(step)
+			}
+		}
+		m.scales = append(m.scales, best)
+	}
+}
+
+// sizesOf returns the greatest size among numbers, and the least that is not zero.
+func sizesOf(values []float32) (greatest, least float32) {
+	var high, low uint32 = 0, math.MaxUint32
+	for _, x := range values {
+		size := math.Float32bits(x) &^ signBit
+		high, low = max(high, size), min(low, size-1)
+	}
+	return math.Float32frombits(high), math.Float32frombits(low + 1)
+}
+
+func roundingNoise(row []float32, scale, limit float32) (noise float32) {
+	inverse := 1 / scale
+	for _, w := range row {
+		steps := w * inverse
+		off := nearest(steps, limit) - steps
+		noise += off * off
+	}
+	return noise * scale * scale
+}
+
+func (m *matrix) roundRow(stored []int8, row []float32, channel int) {
+	inverse, limit := 1/m.scales[channel], m.limit()
+	for i, w := range row {
+		stored[i] = int8(nearest(w*inverse, limit))
+	}
+	// Inputs mostly share a mean, and neighbouring pixels are alike. Errors that sum to zero cancel on those.
+	for first, channels := 0, len(row)/max(m.taps, 1); m.taps > 1 && channels > 1 && first < channels; first++ {
+		balance(stored[first:len(row)], row[first:], channels, inverse, limit)
+	}
+	if m.taps > 0 {
+		balance(stored, row, 1, inverse, limit)
+	}
+}
+
+// balance rounds a few weights the other way, those nearest to a tie, so that the errors of every
+// stride'th one sum to at most half a step.
+func balance(stored []int8, row []float32, stride int, inverse, limit float32) {
+	var sum float32
+	for i := 0; i < len(row); i += stride {
+		sum += float32(stored[i]) - row[i]*inverse
+	}
+	sign := float32(math.Copysign(1, float64(sum)))
+	var room [32]int
+	flips, excess := room[:0], func(i int) float32 { return sign * (float32(stored[i]) - row[i]*inverse) }
+	count := min(int(sign*sum+0.5), len(room)-1)
+	for i, least := 0, float32(0.25); i < len(row) && count > 0; i += stride {
+		if own := excess(i); own > least && sign*float32(stored[i]) > -limit {
+			place := sort.Search(len(flips), func(j int) bool { return excess(flips[j]) < own })
+			if flips = slices.Insert(flips, place, i); len(flips) >= count {
+				flips, least = flips[:count], excess(flips[count-1])
+			}
+		}
+	}
+	for _, i := range flips {
+		stored[i] -= int8(sign)
+	}
+}
+
+// nearestIntegers rounds the weights with no knowledge of the data, when they are needed.
+func (m *matrix) nearestIntegers() *ir.Constant {
+	return ir.Recipe(m.rows.Type().WithElem(ir.I8), fmt.Sprint("rounded ", m.bits, m.taps, m.scales), func(in []*tensor.Tensor) *tensor.Tensor {
+		values, stored, width := dense.Values[float32](in[0]), make([]int8, in[0].Len()), m.width()
+		for channel := range m.scales {
+			m.roundRow(stored[channel*width:], values[channel*width:][:width], channel)
+		}
+		return dense.Of(stored, in[0].Shape()...)
+	}, m.rows)
+}
+
+// quantized gives rows of integers the shape of the weights, and their scales.
+func (m *matrix) quantized(rows *ir.Constant) *ir.Constant {
+	storage, shape := ir.Signed(m.bits), m.source.Type().Shape()
+	low, high := storage.IntRange()
+	q := ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: m.axis, ZeroPoints: make([]int64, len(m.scales))}
+	for _, scale := range m.scales {
+		q.Scales = append(q.Scales, float64(scale))
+	}
+	if len(q.Scales) == 1 {
+		q.Axis = oneScale
+	}
+	return rows.Reshape(dense.Pick(shape, m.order)...).Transpose(dense.Inverse(m.order)...).As(ir.Tensor(ir.Quantized(q), shape...))
+}
+
+// round quantizes an op's weights, with scales no less than floors if those are given.
+func (s *study) round(key roundingKey, shared bool, floors []float32) *rounding {
+	m := newMatrix(key.op.In(key.operand).Constant(), key.axis, key.bits)
+	if shape := m.source.Type().Shape(); key.op.Is(tfl.Conv2D, tfl.DepthwiseConv2D) {
+		m.taps = shape[1] * shape[2]
+	} else if !key.op.Is(tfl.Gather, tfl.EmbeddingLookup) {
+		m.taps = 1
+	}
+	values := dense.Values[float32](m.rows.Must())
+	if err := diag.Try(key.op.Loc, func() { m.chooseScales(values) }); err != nil {
+		diag.Throw(err)
+	}
+	for channel, floor := range floors {
+		m.scales[channel] = max(m.scales[channel], floor)
+	}
+	p := s.patches[key.op]
+	if p == nil || p.count < fewestPatches {
+		return &rounding{stored: m.quantized(m.nearestIntegers())}
+	}
+	stored, shifts := p.refine(m, values, !shared)
+	rows := ir.ConstantOf(dense.Of(stored, m.rows.Type().Shape()...))
+	if shared {
+		rows = m.nearestIntegers() // The same integers, in a form that the file holds only once.
+	}
+	return &rounding{m.quantized(rows), shifts}
+}

@@ -1,0 +1,182 @@
+package quantize
+
+import (
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/saved"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Batches gives calibration data, the same each time that it is ranged over. A batch has an array for each
+// input, with any number of samples stacked on its first axis. No array is kept once the next batch is asked for.
+type Batches = iter.Seq2[compare.Tensors, error]
+
+// cutter cuts one input's arrays into samples. An array's first axis is the input's own, or else one more.
+type cutter struct {
+	name string
+	typ  *ir.Type
+	// rows counts all that it was given, and samples those that it filled.
+	rows, samples int
+	// partial is a sample that awaits more rows, with the count of the elements that it has.
+	partial *tensor.Tensor
+	filled  int
+}
+
+func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
+	if array.Rank() == 0 {
+		diag.Throw(diag.Errorf("the calibration data for %q is a scalar, with no axis for the samples", c.name).Fix("give one value for each sample"))
+	}
+	if array.Len() == 0 {
+		return nil
+	}
+	shape := c.sampleShape(array)
+	c.rows += array.Dim(0)
+	for from := 0; from < array.Len(); {
+		if c.partial == nil {
+			c.partial, c.filled = dense.Zeros(array.DType(), shape...), 0
+		} else if !slices.Equal(c.partial.Shape(), shape) {
+			diag.Throwf("the calibration data for %q changes its shape within sample %d, from %v to %v", c.name, c.samples, c.partial.Shape(), tensor.Shape(shape))
+		}
+		count := min(array.Len()-from, c.partial.Len()-c.filled)
+		dense.Copy(c.partial, c.filled, array, from, count)
+		if from, c.filled = from+count, c.filled+count; c.filled < c.partial.Len() {
+			break
+		}
+		if !compare.Finite(c.partial) {
+			diag.Throw(diag.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d", c.name, c.samples).Fix("leave that sample out"))
+		}
+		samples, c.partial, c.samples = append(samples, c.partial), nil, c.samples+1
+	}
+	return samples
+}
+
+func (c *cutter) sampleShape(array *tensor.Tensor) []int {
+	shape := array.Shape()
+	switch {
+	case !c.typ.Ranked():
+		shape[0] = 1
+	case c.typ.Rank() == array.Rank():
+		shape[0] = max(c.typ.Shape()[0], 1)
+	default:
+		shape = shape[1:]
+	}
+	if array.DType() != c.typ.DType() || ir.Refine(c.typ, c.typ.WithShape(shape...)) == nil {
+		given := ir.TypeOf(array).WithShape(slices.Concat([]int{ir.Dynamic}, array.Shape()[1:])...) // One batch does not show how many there are.
+		diag.Throw(diag.Errorf("the calibration data for %q is %s, but the model takes %s", c.name, given.Describe(), c.typ.Describe()).
+			Fix("stack whole samples of that type on the first axis"))
+	}
+	return shape
+}
+
+// feeder makes a signature's inputs of the batches that have them all.
+type feeder struct {
+	saved.Signature
+	cutters []*cutter
+	fed     bool
+}
+
+func newFeeder(s saved.Signature) *feeder {
+	f := &feeder{Signature: s}
+	for i, name := range s.Inputs {
+		f.cutters = append(f.cutters, &cutter{name: name, typ: s.Func.Body().Args()[i].Type()})
+	}
+	return f
+}
+
+func (f *feeder) missing(batch compare.Tensors) []string {
+	return slices.DeleteFunc(slices.Clone(f.Inputs), func(name string) bool { return batch[name] != nil })
+}
+
+func (f *feeder) takes(batch compare.Tensors) bool {
+	return len(f.Inputs) > 0 && len(f.missing(batch)) == 0
+}
+
+// count returns the number of calls, once the cutters have had all the data.
+func (f *feeder) count() int {
+	if !f.fed {
+		return 0
+	}
+	first := f.cutters[0]
+	for _, c := range f.cutters {
+		diag.Require(c.samples > 0 || c.partial != nil, "the calibration data for %q is empty", c.name)
+		diag.Require(c.samples > 0, "the calibration data for %q has %d rows, but the model takes %s", c.name, c.rows, c.typ.Describe())
+		diag.Require(c.samples == first.samples, "the calibration data has %d samples of %q, but %d of %q", first.samples, first.name, c.samples, c.name)
+	}
+	return first.samples
+}
+
+// countSamples reads the data through, so that a fault at its end is refused before any work is done. It
+// returns how many calls that holds for each signature.
+func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
+	var feeders []*feeder
+	for _, s := range signatures {
+		feeders = append(feeders, newFeeder(s))
+	}
+	for batch, err := range q.Calibration {
+		if err = errors.Join(err, q.Context.Err()); err != nil {
+			diag.Throw(err)
+		}
+		var lacks []error
+		for _, f := range feeders {
+			if !f.takes(batch) {
+				lacks = append(lacks, diag.Errorf("the calibration data lacks the input %q of %q", append(f.missing(batch), "")[0], f.Key).
+					Note("it has the arrays %q", slices.Sorted(maps.Keys(batch))).Fix("save one array for each of %q, under that name", f.Inputs))
+				continue
+			}
+			for _, c := range f.cutters {
+				c.cut(batch[c.name])
+			}
+			f.fed = true
+		}
+		if len(lacks) == len(feeders) {
+			diag.Throw(errors.Join(lacks...))
+		}
+	}
+	for _, f := range feeders {
+		counts = append(counts, f.count())
+	}
+	diag.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }), "the calibration data is empty")
+	return counts
+}
+
+// samplesOf returns the inputs of each call that the data holds for a signature. They are the caller's to keep.
+func samplesOf(s saved.Signature, data Batches) iter.Seq[compare.Tensors] {
+	return func(yield func(compare.Tensors) bool) {
+		f, waiting := newFeeder(s), make([][]*tensor.Tensor, len(s.Inputs))
+		for batch, err := range data {
+			if !f.takes(diag.Must(batch, err)) {
+				continue
+			}
+			for i, c := range f.cutters {
+				waiting[i] = append(waiting[i], c.cut(batch[c.name])...)
+			}
+			for !slices.ContainsFunc(waiting, func(samples []*tensor.Tensor) bool { return len(samples) == 0 }) {
+				inputs := compare.Tensors{}
+				for i, name := range s.Inputs {
+					inputs[name], waiting[i] = waiting[i][0], waiting[i][1:]
+				}
+				if !yield(inputs) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// FirstSample returns the inputs of the first call that calibration data holds for a signature, or nil.
+func FirstSample(s saved.Signature, data Batches) (inputs compare.Tensors, err error) {
+	defer diag.Catch(&err)
+	if data != nil {
+		for inputs = range samplesOf(s, data) {
+			break
+		}
+	}
+	return inputs, nil
+}

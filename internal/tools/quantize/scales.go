@@ -1,0 +1,302 @@
+package quantize
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/ir"
+)
+
+// group is the activations that must have one scale.
+type group struct {
+	values []*ir.Value
+	grid
+	stated bool // Whether a kernel or training prescribes the grid.
+}
+
+// scales holds the grids of the activations under one plan.
+type scales struct {
+	*study
+	plan
+	ops    []*ir.Op // Those that compute in integers, in order.
+	groups map[*ir.Value]*group
+	// cares holds, for each activation, the numbers that its readers tell apart.
+	cares map[*ir.Value]interval
+	// unranged lists the ops that stay in float since a tensor of theirs has no range.
+	unranged []*ir.Op
+}
+
+func (s *study) scalesFor(p plan) *scales {
+	c := &scales{study: s, plan: plan{maps.Clone(p.forms), p.whole}, cares: map[*ir.Value]interval{}}
+	if s.activations() == nil {
+		return c
+	}
+	c.findCares()
+	for settled := false; !settled; {
+		c.ops = slices.DeleteFunc(slices.Collect(s.m.Walk()), func(op *ir.Op) bool { return c.forms[op] != asInteger })
+		c.formGroups()
+		settled = true
+		for _, op := range c.ops {
+			if !c.ranged(op) {
+				c.forms[op], c.unranged, settled = asHybrid, append(c.unranged, op), false
+			}
+		}
+	}
+	if len(c.ops) == 0 && len(c.unranged) > 0 && s.Calibration == nil && !s.trainedOnly {
+		diag.Throw(diag.At(c.unranged[0].Loc, "the mode %s needs the range of this node's values, and the model states none for %d bits", s.Mode, s.activations().Width()).
+			Fix("%s, or use --quantize dynamic", giveData))
+	}
+	for range 2 { // A scale that rises may be that of an earlier op's operand too.
+		for _, op := range c.ops {
+			if g := c.groups[op.Out(0)]; !g.stated {
+				g.scale = float64(float32(max(g.scale, c.leastScale(op))))
+			}
+		}
+	}
+	return c
+}
+
+// warnings names the ops that the mode should have quantized, and could not.
+func (c *scales) warnings() []error {
+	if len(c.unranged) == 0 || c.trainedOnly {
+		return nil
+	}
+	const text = "%d ops stay in float, this one first, since their values have no known finite range"
+	warning := diag.At(c.unranged[0].Loc, text, len(c.unranged))
+	return []error{warning.Fix("give calibration data for every signature, on which all values are finite")}
+}
+
+// varying returns the float tensors among values that are not constants.
+func varying(values []*ir.Value) []*ir.Value {
+	return slices.DeleteFunc(floatsAmong(values), func(v *ir.Value) bool { return v.Constant() != nil })
+}
+
+func (c *scales) findCares() {
+	for _, op := range slices.Backward(slices.Collect(c.m.Walk())) {
+		for i, v := range op.Operands() {
+			if isFloat(v) {
+				c.cares[v] = c.careOf(v).hull(c.careAt(op, i))
+			}
+		}
+	}
+}
+
+func (c *scales) careOf(v *ir.Value) interval {
+	if care, ok := c.cares[v]; ok {
+		return care
+	}
+	return nothing
+}
+
+// careAt returns the numbers that one reader tells apart. So the mask of -1e9 before a softmax saturates,
+// rather than take the whole range.
+func (c *scales) careAt(op *ir.Op, operand int) interval {
+	switch {
+	case op.Is(tfl.TopKV2):
+	case op.Is(picking...):
+		care := nothing
+		for _, result := range op.Results() {
+			care = care.hull(c.careOf(result))
+		}
+		return care
+	case c.floors[op] != nil && isFinite(*c.floors[op]):
+		return interval{*c.floors[op], math.Inf(1)}
+	case op.Is(tfl.Add) && op.Str(tfl.Activation) == "NONE":
+		if care := c.careOf(op.Out(0)); isFinite(care.low) {
+			return interval{care.low - max(c.extent(op.In(1-operand)).high, 0), math.Inf(1)}
+		}
+	}
+	return responsive(op, c.activations().Width())
+}
+
+func (c *scales) groupOf(v *ir.Value) *group {
+	if c.groups[v] == nil {
+		c.groups[v] = &group{values: []*ir.Value{v}}
+	}
+	return c.groups[v]
+}
+
+// join makes one group of two, of which at most one has a stated grid unless those are the same.
+func (c *scales) join(a, b *group) {
+	if len(a.values) < len(b.values) {
+		a, b = b, a
+	}
+	if a == b {
+		return
+	}
+	for _, v := range b.values {
+		c.groups[v] = a
+	}
+	if a.values = append(a.values, b.values...); b.stated {
+		a.grid, a.stated = b.grid, true
+	}
+}
+
+func (c *scales) formGroups() {
+	c.groups = map[*ir.Value]*group{}
+	for _, op := range c.ops {
+		result, operands := c.groupOf(op.Out(0)), varying(op.Operands())
+		if g, stated := statedGrid(op, c.activations()); stated {
+			result.grid, result.stated = g, true
+		}
+		// An operand with a stated grid passes it on only if all do. Otherwise it is rescaled.
+		alike := len(operands) == len(floatsAmong(op.Operands())) && !slices.ContainsFunc(operands, func(v *ir.Value) bool {
+			return !c.groupOf(v).stated || c.groupOf(v).grid != c.groupOf(operands[0]).grid
+		})
+		for _, v := range slices.Concat(floatsAmong(op.Results()), operands) {
+			g := c.groupOf(v)
+			trained := op.Is(tfl.FakeQuant) && !g.stated && !slices.ContainsFunc(g.values, func(v *ir.Value) bool { return !v.HasOneUse() })
+			if trained || sharesScale(op) && (alike || !g.stated) {
+				c.join(c.groups[op.Out(0)], g)
+			}
+		}
+	}
+}
+
+// ranged reports whether all of an op's tensors have a grid, and finds those that are not yet known.
+func (c *scales) ranged(op *ir.Op) bool {
+	for i, v := range op.Operands() {
+		if isFloat(v) && v.Constant() != nil && !sharesScale(op) && !isFinite(c.constantGrid(op, i).scale) {
+			return false
+		}
+	}
+	values := varying(slices.Concat(op.Operands(), op.Results()))
+	if op.Is(tfl.FakeQuant) {
+		values = nil
+	}
+	return !slices.ContainsFunc(values, func(v *ir.Value) bool { return !isFinite(c.gridOf(v).scale) })
+}
+
+// gridOf returns an activation's grid, whose scale is NaN if it has no finite range.
+func (c *scales) gridOf(v *ir.Value) grid {
+	g := c.groupOf(v)
+	if g.scale == 0 {
+		g.grid = c.gridFor(c.limitsOf(g))
+	}
+	return g.grid
+}
+
+// tailShare is the share of the numbers that Percentile leaves beyond each end of a range.
+const tailShare = 1e-4
+
+// limitsOf returns how far a group's range reaches below zero and above it.
+func (c *scales) limitsOf(g *group) [2]float64 {
+	var all spread
+	whole, care := c.whole, nothing
+	for _, v := range g.values {
+		if c.histograms[v] == nil {
+			return [2]float64{math.NaN()}
+		}
+		counts := false
+		for _, use := range v.Uses() {
+			passedOn := use.Op.Is(picking...) && c.groups[use.Op.Out(0)] == g
+			counts = counts || !passedOn && !use.Op.Is(tfl.Shape, tfl.Rank)
+			// The greatest numbers decide these, and what the caller makes of a result.
+			whole = whole || use.Op.Is(tfl.Softmax, tfl.LogSoftmax, tfl.Exp, tfl.ArgMax, tfl.ArgMin, tfl.TopKV2, ir.Return)
+		}
+		if counts {
+			tails := c.histograms[v].tails(c.careOf(v))
+			all[0], all[1], care = append(all[0], tails[0]), append(all[1], tails[1]), care.hull(c.careOf(v))
+		}
+	}
+	limits := all.limits(tail.greatest)
+	switch {
+	case !isFinite(limits[0]+limits[1]) || c.Ranges == MinMax:
+	case c.Ranges == Percentile:
+		limits = all.limits(func(t tail) float64 { return t.percentile(tailShare) })
+	default:
+		limits = all.leastError(c.steps(), c.Mode == Int16x8, whole)
+	}
+	for _, v := range g.values {
+		span := c.guard.spans[v]
+		limits = [2]float64{max(limits[0], -span.low), max(limits[1], span.high)}
+	}
+	return [2]float64{max(-care.clamp(-limits[0]), 0), max(care.clamp(limits[1]), 0)}
+}
+
+func (c *scales) steps() float64 { return float64(int(1)<<c.activations().Width() - 1) }
+
+// idleScale serves a tensor that is always zero.
+const idleScale = 1.0 / 1024
+
+func (c *scales) gridFor(limits [2]float64) grid {
+	const tiny, huge = 1e-30, 1e18 // Stock kernels multiply scales in float32, and abort if that overflows.
+	switch width := limits[0] + limits[1]; {
+	case !(width < huge):
+		return grid{scale: math.NaN()}
+	case width < tiny:
+		return grid{scale: idleScale}
+	case c.Mode == Int16x8:
+		return grid{scale: float64(float32(max(limits[0], limits[1]) / math.MaxInt16))}
+	}
+	scale := float64(float32((limits[0] + limits[1]) / c.steps()))
+	return grid{scale, math.MinInt8 + int64(math.Round(limits[0]/scale))}
+}
+
+// rescaling is within the ratio of scales that every kernel and delegate can bridge.
+const rescaling = 100
+
+// constantGrid returns the grid of a constant that is not a layer's. Its numbers saturate on it.
+func (c *scales) constantGrid(op *ir.Op, operand int) grid {
+	extent, care := c.extent(op.In(operand)), c.careAt(op, operand)
+	if op.Is(tfl.Mul) && extent.high < masked {
+		if mask := c.extent(op.In(1 - operand)); mask.low >= 0 && mask.high <= 1 {
+			care.low = min(c.careOf(op.Out(0)).low, -1)
+		}
+	}
+	return c.gridFor([2]float64{max(-care.clamp(extent.low), 0), max(care.clamp(extent.high), 0)})
+}
+
+// operandGrid returns the grid on which an op takes a float operand.
+func (c *scales) operandGrid(op *ir.Op, operand int) grid {
+	switch v := op.In(operand); {
+	case sharesScale(op) || op.Is(tfl.FakeQuant):
+		return c.gridOf(op.Out(0))
+	case v.Constant() == nil:
+		return c.gridOf(v)
+	}
+	g := c.constantGrid(op, operand)
+	if least := c.gridOf(op.Out(0)).scale / rescaling / 5; op.Is(tfl.Add, tfl.Sub) && g.scale < least {
+		g.scale = float64(float32(least))
+	}
+	return g
+}
+
+// apart is how far the scale of a sum keeps from that of its operand. On nearly the same grid, all the
+// numbers that get one addend would be rounded the same way, and no later mean would cancel that.
+const apart = 0.04
+
+// leastScale returns the scale below which an op's result must not go, mostly since its kernel could not rescale to it.
+func (c *scales) leastScale(op *ir.Op) float64 {
+	if !op.Is(linear...) && !op.Is(multiplying...) && !isLayer(op) {
+		return 0
+	}
+	if isLayer(op) {
+		extent := c.extent(op.In(1))
+		return c.gridOf(dataOf(op)).scale * max(-extent.low, extent.high) / math.MaxInt8 / rescaling
+	}
+	greatest, product := 0.0, 1.0
+	for i, v := range op.Operands() {
+		if isFloat(v) {
+			scale := c.operandGrid(op, i).scale
+			greatest, product = max(greatest, scale), product*scale
+		}
+	}
+	switch {
+	case op.Is(tfl.Add, tfl.Sub) && math.Abs(c.gridOf(op.Out(0)).scale/greatest-1) < apart && (tfl.Broadcasts(op) || len(varying(op.Operands())) == 1):
+		return greatest * (1 + apart)
+	case op.Is(tfl.SquaredDifference):
+		return greatest * greatest / rescaling
+	case op.Is(multiplying...):
+		return product / rescaling
+	}
+	return greatest / rescaling
+}
+
+func (c *scales) typeOf(g grid, storage *ir.Type) *ir.Type {
+	low, high := storage.IntRange()
+	return ir.Quantized(ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: -1, Scales: []float64{g.scale}, ZeroPoints: []int64{g.zero}})
+}
