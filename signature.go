@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime"
@@ -52,8 +53,8 @@ func (s *Signature) Key() string { return s.signature.Key }
 
 // Inputs describes the tensors that a call gives.
 func (s *Signature) Inputs() []Spec {
-	given := inputs.WithOptional(typed(s.stated.inputs, s.signature.InputTypes()), s.stated.optional)
-	return specs(given)
+	ports := inputs.WithOptional(typed(s.stated.inputs, s.signature.InputTypes()), s.stated.optional)
+	return specs(ports)
 }
 
 // Outputs describes the tensors that a call returns, as far as their shapes follow from the inputs'.
@@ -100,4 +101,41 @@ func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) error
 		return err
 	}
 	return s.model.CallInto(ctx, s.signature, inputs, outputs)
+}
+
+// Compile readies the signature ahead of traffic, for inputs shaped like the examples. It runs each example, so
+// their values must be valid, but it changes no variable or table.
+//
+// A dimension in which the examples differ is taken to vary, and one program then serves its sizes up to the
+// largest. So give a small example, and one that is the largest in every such dimension. With no example, Compile
+// uses zeros, and a size of 1 for each dynamic dimension.
+func (s *Signature) Compile(ctx context.Context, examples ...Tensors) (err error) {
+	defer diag.Catch(&err)
+	if len(examples) == 0 {
+		examples = []Tensors{s.zeros()}
+	}
+	completed := dense.Map(examples, func(example Tensors) Tensors {
+		return diag.Must(runtime.Complete(ctx, s.stated.optional, example))
+	})
+	return s.model.Compile(ctx, s.signature, completed)
+}
+
+func (s *Signature) zeros() Tensors {
+	zeros := Tensors{}
+	for _, input := range s.Inputs() {
+		if input.Optional {
+			continue
+		}
+		if input.Shape == nil {
+			diag.Throw(diag.Errorf("the input %q may have any rank", input.Name).Fix("give Compile an example"))
+		}
+		shape := slices.Clone(input.Shape)
+		for axis, size := range shape {
+			if size < 0 {
+				shape[axis] = 1
+			}
+		}
+		zeros[input.Name] = diag.Must(tensor.Zeros(input.DType, shape...))
+	}
+	return zeros
 }

@@ -39,3 +39,22 @@ type Program interface {
 
 // Sized is a program that knows how much memory a run needs besides its inputs and outputs.
 type Sized interface{ TemporaryBytes() int64 }
+
+// Padding describes a function that serves many shapes. Its tensors have room to spare, and a call may want only
+// the leading part of each result.
+type Padding struct {
+	Masks []int   // The arguments that are vectors of bool, true before some length.
+	Axes  [][]int // For each result, the axes along which it is padded.
+}
+
+// PaddingDevice is a device that can skip the work on padding.
+type PaddingDevice interface {
+	// CompilePadded is Compile for a padded function.
+	CompilePadded(ctx context.Context, fn ir.Func, padding Padding) (PaddedProgram, error)
+}
+
+// PaddedProgram is a compiled padded function. It is safe for concurrent use.
+type PaddedProgram interface {
+	// RunPadded is Program.Run, but need fill only the box of each output that has the given shape.
+	RunPadded(ctx context.Context, inputs, outputs []*tensor.Tensor, shapes [][]int) error
+}

@@ -71,7 +71,9 @@ func (m *Model) transact(p *prepared, f *frame, collect func()) error {
 		return err
 	}
 	collect()
-	f.host.State.Commit()
+	if !f.ahead {
+		f.host.State.Commit()
+	}
 	return nil
 }
 

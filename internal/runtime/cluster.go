@@ -10,12 +10,16 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/capacity"
 	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime/host"
 	"github.com/tensorlathe/lathe/tensor"
 )
+
+// cachedPrograms bounds a model's exact programs, besides the last one that each cluster used.
+const cachedPrograms = 256
 
 // cluster is ops that a device runs as one program.
 type cluster struct {
@@ -25,14 +29,21 @@ type cluster struct {
 	deciding []int     // The inputs that are compiled in as constants.
 	state    ir.Attrs  // For the device; see backend.StateInputs.
 	last     atomic.Pointer[program]
+
+	mayPad    bool
+	variation variation
 }
 
-// program is a cluster compiled for the inputs that its key describes.
+// program is a cluster compiled for exactly the inputs that its key describes.
 type program struct {
 	backend.Program
 	key     []byte
 	results []*ir.Type
-	dtypes  []tensor.DType
+}
+
+type cacheKey struct {
+	cluster *cluster
+	inputs  string
 }
 
 func (c *cluster) run(f *frame) {
@@ -40,31 +51,43 @@ func (c *cluster) run(f *frame) {
 	for _, register := range c.in {
 		inputs = append(inputs, host.Tensor(f.values[register]))
 	}
+	f.inputs = inputs
 	f.key = c.appendKey(f.key[:0], inputs)
-	p := c.last.Load() // A loop's turns, and most calls, find their program here with no lock.
-	if p == nil || !bytes.Equal(p.key, f.key) {
-		p = c.engine.cache.get(f.host.Context, cacheKey{c, string(f.key)}, func() *program { return c.compile(f.host.Context, inputs) })
-		c.last.Store(p)
+	p := c.cached(f.key)
+	if c.mayPad && (p == nil || f.ahead) {
+		if padded := c.padded(f, inputs); padded != nil && padded.run(c, f, inputs) {
+			return
+		}
 	}
+	if p == nil {
+		p = c.awaitExact(f, inputs)
+	}
+
 	for _, i := range slices.Backward(c.deciding) {
 		inputs = slices.Delete(inputs, i, i+1)
 	}
-	outputs := f.outputs[:0]
+	f.outputs = f.outputs[:0]
 	for i, typ := range p.results {
-		output, shape := f.given[c.out[i]], typ.Shape()
-		switch {
-		case output != nil && dense.HasLayout(output, p.dtypes[i], shape):
-		case f.handed[c.out[i]]:
-			output = dense.Zeros(p.dtypes[i], shape...)
-		default:
-			output = f.host.Tensor(p.dtypes[i], shape)
-		}
-		outputs, f.values[c.out[i]] = append(outputs, output), output
+		f.outputs = append(f.outputs, c.output(f, i, typ.DType(), typ.Shape()))
 	}
-	if err := p.Run(f.host.Context, inputs, outputs); err != nil {
+	if err := p.Run(f.host.Context, inputs, f.outputs); err != nil {
 		diag.Throw(err)
 	}
-	f.inputs, f.outputs = inputs, outputs
+}
+
+// output puts the tensor for a result in its register.
+func (c *cluster) output(f *frame, index int, dtype tensor.DType, shape []int) *tensor.Tensor {
+	register := c.out[index]
+	output := f.given[register]
+	switch {
+	case output != nil && dense.HasLayout(output, dtype, shape):
+	case f.handed[register]:
+		output = dense.Zeros(dtype, shape...)
+	default:
+		output = f.host.Tensor(dtype, shape)
+	}
+	f.values[register] = output
+	return output
 }
 
 // appendKey describes all that a program depends on: dtypes, shapes, and the values that decide a shape.
@@ -81,33 +104,87 @@ func (c *cluster) appendKey(key []byte, inputs []*tensor.Tensor) []byte {
 	return key
 }
 
-func (c *cluster) compile(ctx context.Context, inputs []*tensor.Tensor) *program {
+// cached returns the exact program with a key, or nil.
+func (c *cluster) cached(key []byte) *program {
+	if p := c.last.Load(); p != nil && bytes.Equal(p.key, key) {
+		return p // A loop's iterations, and most calls, need no lock.
+	}
+	p, ok := c.engine.programs.Get(cacheKey{cluster: c, inputs: string(key)})
+	if ok {
+		c.last.Store(p)
+	}
+	return p
+}
+
+// example is what a compilation needs of a call. It shares no memory with it.
+type example struct {
+	key    string
+	inputs []capacity.Input
+}
+
+func (c *cluster) exampleOf(f *frame, inputs []*tensor.Tensor) example {
+	e := example{key: string(f.key)}
+	for i, input := range inputs {
+		if arg := c.body.Args()[i]; !arg.Type().Accepts(input) {
+			diag.Throw(diag.At(arg.Uses()[0].Op.Loc,
+				"an operand is %v%v, where the model implies %s", input.DType(), input.Shape(), arg.Type().Describe()))
+		}
+		described := capacity.Input{Shape: slices.Clone(input.Shape())}
+		if slices.Contains(c.deciding, i) {
+			described.Value = input.Clone()
+		}
+		e.inputs = append(e.inputs, described)
+	}
+	return e
+}
+
+func (c *cluster) awaitExact(f *frame, inputs []*tensor.Tensor) *program {
+	e := c.exampleOf(f, inputs)
+	for {
+		key := cacheKey{cluster: c, inputs: e.key}
+		c.engine.compilations.await(f.host.Context, key, func(ctx context.Context) { c.compileExact(ctx, e) })
+		if p := c.cached(f.key); p != nil {
+			return p
+		}
+	}
+}
+
+// compileExact adds a program to the cache.
+func (c *cluster) compileExact(ctx context.Context, e example) {
+	key := cacheKey{cluster: c, inputs: e.key}
+	if c.engine.programs.Contains(key) {
+		return
+	}
 	body := c.body.Clone(ir.Mapping{})
 	for i, arg := range body.Args() {
-		if !arg.Type().Accepts(inputs[i]) {
-			diag.Throw(diag.At(arg.Uses()[0].Op.Loc, "an operand is %v%v, where the model implies %s", inputs[i].DType(), inputs[i].Shape(), arg.Type().Describe()))
-		}
-		arg.SetType(arg.Type().WithShape(inputs[i].Shape()...))
+		arg.SetType(arg.Type().WithShape(e.inputs[i].Shape...))
 	}
 	for _, i := range c.deciding {
-		body.Args()[i].ReplaceUses(tf.ConstantOf(ir.Before(body.First()), inputs[i].Clone()))
+		body.Args()[i].ReplaceUses(tf.ConstantOf(ir.Before(body.First()), e.inputs[i].Value))
 	}
 	body.RemoveArgs(func(i int) bool { return slices.Contains(c.deciding, i) })
-	module, fn := Alone(body)
-	if err := c.engine.config.Env(ctx).Run(module, pipeline.Specialize...); err != nil {
-		diag.Throw(err)
-	}
-	p := &program{key: c.appendKey(nil, inputs), results: ir.Types(body.Returned())}
-	for _, result := range body.Returned() {
-		if typ := result.Type(); !typ.Static() || typ.DType() == 0 {
-			diag.Throwf("a result is %s, which is not a tensor whose shape follows from the inputs'", typ.Describe())
-		}
-		p.dtypes = append(p.dtypes, result.Type().DType())
-	}
-	if fn.Attrs = c.state.With("sym_name", fn.Name()); c.engine.config.MemoryBudget > 0 {
+	fn := c.engine.specialize(ctx, body)
+	fn.Attrs = c.state.With("sym_name", fn.Name())
+
+	p := &program{key: []byte(e.key), results: ir.Types(body.Returned())}
+	if c.engine.config.MemoryBudget > 0 {
 		p.Program = c.engine.compileWithin(ctx, fn)
 	} else {
 		p.Program = diag.Must(c.engine.device.Compile(ctx, fn))
 	}
-	return p
+	c.engine.programs.Add(key, p)
+}
+
+// specialize takes over a block whose arguments are static, and lowers it for the device.
+func (e *engine) specialize(ctx context.Context, body *ir.Block) ir.Func {
+	module, fn := Alone(body)
+	if err := e.config.Env(ctx).Run(module, pipeline.Specialize...); err != nil {
+		diag.Throw(err)
+	}
+	for _, result := range body.Returned() {
+		if typ := result.Type(); !typ.Static() || typ.DType() == 0 {
+			diag.Throwf("a result is %s, which is not a tensor whose shape follows from the inputs'", typ.Describe())
+		}
+	}
+	return fn
 }

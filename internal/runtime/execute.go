@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/capacity"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/limit"
 	"github.com/tensorlathe/lathe/internal/runtime/host"
@@ -19,12 +20,15 @@ type frame struct {
 	op      *ir.Op           // The op that is running, which a fault is blamed on.
 	reading host.Transaction
 	limited limit.Context
+	ahead   bool   // The call only warms the model, and its writes are dropped.
 	handed  []bool // By register: whether the caller gets the tensor itself.
 
 	// These are reused from step to step.
 	host            host.Call
 	inputs, outputs []*tensor.Tensor
-	key             []byte
+	key, form       []byte
+	sizes           []int
+	binding         capacity.Binding
 	spares          host.Spares
 }
 
@@ -51,6 +55,7 @@ func (p *prepared) end(f *frame) {
 	clear(f.host.Inputs[:cap(f.host.Inputs)])
 	clear(f.host.Outputs[:cap(f.host.Outputs)])
 	f.spares.Reset()
+	f.ahead = false
 	f.op, f.reading, f.limited, f.host = nil, host.Transaction{}, limit.Context{}, host.Call{Inputs: f.host.Inputs, Outputs: f.host.Outputs}
 	p.idle.Put(f)
 }

@@ -19,7 +19,9 @@ func (m *Model) Function(ctx context.Context, body *ir.Block) (*Signature, error
 	if err := m.config.Env(ctx).Run(module, pipeline.Flatten...); err != nil {
 		return nil, err
 	}
-	return newSignature(m.engine, saved.Signature{Func: fn}), nil
+	signature := newSignature(m.engine, saved.Signature{Func: fn})
+	signature.exact = true
+	return signature, nil
 }
 
 // Run is Call by position, for callers that never change a tensor: nothing is copied, so the results and

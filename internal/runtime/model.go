@@ -1,8 +1,8 @@
 // Package runtime runs models.
 //
 // A signature is prepared at its first call: its ops are gathered into clusters, and what is left runs in
-// Go as host ops, loops and branches. A cluster is compiled for the shapes that reach it, and kept in a
-// bounded cache. A feed-forward model is one cluster, whatever its batch size.
+// Go as host ops, loops and branches. A cluster is compiled for the first shapes that reach it, and after those
+// for capacities. A feed-forward model is one cluster, whatever its batch size.
 package runtime
 
 import (
@@ -11,6 +11,8 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/diag"
@@ -39,17 +41,18 @@ type Config struct {
 
 // engine is what a model shares with its forks: code, weights and threads.
 type engine struct {
-	config     Config
-	limits     limit.Limits // Those of the context in which the model was loaded.
-	device     backend.Device
-	cache      *cache
-	fitted     fittings
-	signatures map[string]*Signature
-	source     ir.Module               // Never changed.
-	initial    host.Snapshot           // What Reset gives.
-	loaded     host.Snapshot           // What the initializers gave, which in a derived model may be older.
-	spoiled    map[host.Resource]error // Why an initializer could not set each of these.
-	users      atomic.Int64            // Open models, and calls in progress.
+	config       Config
+	limits       limit.Limits // Those of the context in which the model was loaded.
+	device       backend.Device
+	programs     *lru.Cache[cacheKey, *program]
+	compilations *compilations
+	fitted       fittings
+	signatures   map[string]*Signature
+	source       ir.Module               // Never changed.
+	initial      host.Snapshot           // What Reset gives.
+	loaded       host.Snapshot           // What the initializers gave, which in a derived model may be older.
+	spoiled      map[host.Resource]error // Why an initializer could not set each of these.
+	users        atomic.Int64            // Open models, and calls in progress.
 }
 
 // Model is a module with its state. It is safe for concurrent use.
@@ -80,7 +83,12 @@ func load(ctx context.Context, module ir.Module, config Config, state host.Snaps
 			values[host.Resource{Name: variable.Name}] = variable.Value.Must()
 		}
 	}
-	e := &engine{source: source, config: config, limits: limit.Of(ctx), cache: newCache(), signatures: map[string]*Signature{}, spoiled: map[host.Resource]error{}}
+	e := &engine{
+		source: source, config: config, limits: limit.Of(ctx),
+		programs:   diag.Must(lru.New[cacheKey, *program](cachedPrograms)),
+		signatures: map[string]*Signature{}, spoiled: map[host.Resource]error{},
+	}
+	e.compilations = newCompilations(limit.With(context.Background(), e.limits))
 	for _, signature := range saved.Signatures(module) {
 		e.signatures[signature.Key] = newSignature(e, signature)
 	}
@@ -157,7 +165,8 @@ func (e *engine) release() error {
 	if e.users.Add(-1) > 0 {
 		return nil
 	}
-	e.cache.clear()
+	e.compilations.stop()
+	e.programs.Purge()
 	return e.device.Close()
 }
 

@@ -16,6 +16,7 @@ type planner struct {
 	engine    *engine
 	numbers   map[*ir.Value]int
 	registers []host.Value
+	mayPad    bool
 }
 
 func newPlanner(e *engine) *planner {
@@ -112,6 +113,7 @@ func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value
 	}
 	body.Insert(ir.NewOp(ir.State{Def: ir.Return, Operands: mapping.All(outputs)}), nil)
 	c = &cluster{ports: ports{p.registersOf(inputs), p.registersOf(outputs)}, engine: p.engine, body: body, deciding: decidingInputs(body)}
+	c.mayPad = p.mayPad
 	c.state = stateAttrs(inputs, outputs, c.deciding)
 	return c, inputs, outputs
 }

@@ -144,7 +144,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 	for size := range cachedPrograms + 10 {
 		call(t, m, "flatten", dense.Zeros(tensor.Int32, 1, size))
 	}
-	expect(t, []int{m.cache.programs.Len(), len(m.cache.compiling)}, cachedPrograms, 0)
+	expect(t, []int{m.programs.Len(), len(m.compilations.running)}, cachedPrograms, 0)
 }
 
 func TestFaultsNameTheNodeAndCommitNothing(t *testing.T) {

@@ -6,22 +6,23 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/limit"
 	"github.com/tensorlathe/lathe/internal/runtime/host"
 )
 
 // Signature is a function that callers can reach. It is shared by a model and its forks.
 type Signature struct {
 	saved.Signature
-	engine    *engine
-	preparing chan struct{} // Full while some call prepares it.
-	prepared  atomic.Pointer[prepared]
-	unranked  atomic.Pointer[Signature]
+	engine *engine
+	// exact keeps its clusters from being padded. An eager op is too little work to pay for the copies.
+	exact    bool
+	prepared atomic.Pointer[prepared]
+	unranked atomic.Pointer[Signature]
 }
 
 // prepared is a signature that is ready to run, or the reason why it cannot be.
@@ -38,7 +39,7 @@ type prepared struct {
 }
 
 func newSignature(e *engine, signature saved.Signature) *Signature {
-	return &Signature{Signature: signature, engine: e, preparing: make(chan struct{}, 1)}
+	return &Signature{Signature: signature, engine: e}
 }
 
 // InputTypes returns the types of the inputs, in the order of their names.
@@ -46,8 +47,10 @@ func (s *Signature) InputTypes() []*ir.Type { return ir.Types(s.Func.Body().Args
 
 // OutputTypes returns the types of the outputs, as far as they follow from the inputs'.
 func (s *Signature) OutputTypes() []*ir.Type {
-	p, _ := s.prepare(context.Background())
-	return p.results
+	if p, _ := s.prepare(context.Background()); p != nil {
+		return p.results
+	}
+	return ir.Types(s.Func.Body().Returned()) // The model is closed.
 }
 
 // prepare does its work once. Only cancellation makes it return nil.
@@ -55,22 +58,20 @@ func (s *Signature) prepare(ctx context.Context) (*prepared, error) {
 	if p := s.prepared.Load(); p != nil {
 		return p, p.refusal
 	}
-	select {
-	case s.preparing <- struct{}{}:
-		defer func() { <-s.preparing }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := diag.Try(diag.Location{}, func() { s.engine.compilations.await(ctx, s, s.build) }); err != nil {
+		return nil, err
 	}
-	p := s.prepared.Load()
-	if p == nil {
-		p = &prepared{results: ir.Types(s.Func.Body().Returned())}
-		p.refusal = diag.Try(diag.Location{}, func() { p.build(limit.With(ctx, s.engine.limits), s) })
-		if p.refusal != nil && ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		s.prepared.Store(p)
+	return s.prepare(ctx)
+}
+
+func (s *Signature) build(ctx context.Context) {
+	if s.prepared.Load() != nil {
+		return
 	}
-	return p, p.refusal
+	p := &prepared{results: ir.Types(s.Func.Body().Returned())}
+	p.refusal = diag.Try(diag.Location{}, func() { p.build(ctx, s) })
+	diag.Must(0, ctx.Err())
+	s.prepared.Store(p)
 }
 
 func (p *prepared) build(ctx context.Context, s *Signature) {
@@ -80,6 +81,8 @@ func (p *prepared) build(ctx context.Context, s *Signature) {
 		diag.Throw(err)
 	}
 	planner := newPlanner(s.engine)
+	_, devicePads := s.engine.device.(backend.PaddingDevice)
+	planner.mayPad = devicePads && !s.exact && s.engine.config.MemoryBudget == 0
 	p.body = planner.block(fn.Body())
 	p.registers = planner.registers
 	for _, result := range fn.Body().Returned() {

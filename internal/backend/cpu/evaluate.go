@@ -138,14 +138,12 @@ func (e *evaluator) value(n *node) vec.V {
 func (e *evaluator) finish(c cell) {
 	e.moveTo(c, nil)
 	e.loaded = e.loaded[:0] // Loading again costs less than holding a register that the sums need.
-	for i, store := range e.Stores {
-		v := e.value(e.stored[i])
-		if store.Value.Type == tensor.Bool {
-			v = e.b.And(v, e.b.Int(1))
-		}
-		a := e.address(len(e.Operands) + i)
-		e.b.Store(a.base, a.offset, a.Access, v)
+	v := e.value(e.stored)
+	if e.Store.Value.Type == tensor.Bool {
+		v = e.b.And(v, e.b.Int(1))
 	}
+	a := e.address(len(e.Operands))
+	e.b.Store(a.base, a.offset, a.Access, v)
 }
 
 // accumulate takes one term into a cell's sum.

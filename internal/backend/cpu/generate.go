@@ -20,6 +20,7 @@ const (
 	argNarrowColumnTiles // 0 or 1.
 	argRectangles        // Turns of the last batch loop.
 	argNextWeights       // See fetchedWeights.
+	argGranules          // Of the first inner loop, if it varies.
 	argStreams
 )
 
@@ -32,7 +33,7 @@ type generator struct {
 	tables      position
 	nextWeights vec.S
 
-	stored   []*node
+	stored   *node
 	term     *node
 	combiner operator
 	identity uint32
@@ -86,8 +87,8 @@ func (g *generator) rectangle(at position) {
 		g.nextWeights = g.b.Sum(at[fetched.index], g.b.Arg(argNextWeights))
 	}
 	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, g.tileRows) })
-	if g.shortTiles > 0 {
-		g.b.Loop(g.b.Arg(argShortRowTiles), func() { g.band(at, g.shortRows) })
+	if g.tiles.short > 0 || g.rowsVary() && g.tileRows > 1 {
+		g.b.Loop(g.b.Arg(argShortRowTiles), func() { g.band(at, g.tileRows-1) })
 	}
 }
 
@@ -158,7 +159,7 @@ func (g *generator) tile(at position, rows, columns int) {
 // chains of operations, and costs registers.
 func (s *schedule) finishedTogether() int {
 	const longChain, registersEach = 8, 3
-	if len(s.Stores) > 1 || plan.Cost(s.Values()...) < longChain {
+	if plan.Cost(s.Store.Value) < longChain {
 		return 1
 	}
 	return (s.Vectors - 2) / registersEach

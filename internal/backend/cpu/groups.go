@@ -28,7 +28,7 @@ func (s *schedule) groupTerms(byteData tensor.DType) bool {
 	}
 	groups := dense.CeilDiv(s.Dims[last], s.group)
 	_, high := data.Extent(s.Dims)
-	if _, packable := s.weights(); !packable || high+groups*s.group-s.Dims[last] >= data.Buffer.Count || slices.Contains(operandsOf(s.Values()...), a) {
+	if _, packable := s.weights(); !packable || high+groups*s.group-s.Dims[last] >= data.Buffer.Count || slices.Contains(operandsOf(s.Store.Value), a) {
 		s.group = 1
 		return false
 	}

@@ -37,9 +37,7 @@ func (g *generator) chooseInstructions() {
 		n.args = dense.Map(args, func(arg *plan.Expr) *node { return nodes[arg] })
 		nodes[e] = n
 	}
-	for _, store := range g.Stores {
-		g.stored = append(g.stored, nodes[store.Value])
-	}
+	g.stored = nodes[g.Store.Value]
 	if g.Term != nil {
 		g.term, g.combiner, g.identity = nodes[g.Term], operatorFor(combination(g.Nest)), laneBits(plan.Identity(g.Combine, g.Term.Type))
 	}

@@ -29,7 +29,7 @@ var laneTypes = []tensor.DType{tensor.Float32, tensor.Int32, tensor.Bool, tensor
 
 func classOf(n *plan.Nest) class {
 	isHuge := func(v plan.View) bool { return v.Buffer.Size() > maxBufferSize }
-	if slices.ContainsFunc(n.Operands, isHuge) || slices.ContainsFunc(n.Stores, func(s plan.Store) bool { return isHuge(s.View) }) {
+	if slices.ContainsFunc(n.Operands, isHuge) || isHuge(n.Store.View) {
 		return interpreted
 	}
 	result := generated

@@ -92,7 +92,7 @@ func (r *reducer) prefetchWeights(tap []int) {
 // by the present one, or nil. With many rows, the wait for a block hardly counts.
 func (s *schedule) fetchedWeights() *stream {
 	const manyTiles = 64
-	if tiles := s.fullTiles + s.shortTiles; s.style == matrix && s.byColumns && tiles > 1 && tiles < manyTiles {
+	if tiles := s.tiles.count(); s.style == matrix && s.byColumns && tiles > 1 && tiles < manyTiles {
 		if _, b, _ := s.Product(); s.views[b].panel != 0 {
 			return s.views[b].stream
 		}

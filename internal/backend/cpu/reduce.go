@@ -19,17 +19,17 @@ const (
 // split, is unrolled in part; the others stay loops.
 type reducer struct {
 	*evaluator
-	cells    []cell
-	spares   [][]vec.V // For each cell, more sums among which its terms are dealt.
-	streams  []*stream // Those that the term reads.
-	cursors  map[*stream][]vec.S
-	split    int
-	unrolled int // How many of split's indices one turn of its loop takes.
+	cells     []cell
+	extraSums [][]vec.V // For each cell, more sums among which its terms are dealt.
+	streams   []*stream // Those that the term reads.
+	cursors   map[*stream][]vec.S
+	split     int
+	unrolled  int // How many of split's indices one turn of its loop takes.
 }
 
 // reduce leaves the outcome of each cell's reduction in its sum.
 func (g *generator) reduce(at position, rows int, cells []cell) {
-	r := &reducer{evaluator: g.newEvaluator(g.nowhere()), cells: cells, cursors: map[*stream][]vec.S{}, spares: make([][]vec.V, len(cells))}
+	r := &reducer{evaluator: g.newEvaluator(g.nowhere()), cells: cells, cursors: map[*stream][]vec.S{}, extraSums: make([][]vec.V, len(cells))}
 	for _, operand := range operandsOf(g.Term) {
 		if st := g.views[operand].stream; r.cursors[st] == nil {
 			r.start(st, at[st.index], rows)
@@ -39,13 +39,13 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 	for i := range cells {
 		cells[i].sum = start.startingSum(cells[i])
 		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
-			r.spares[i] = append(r.spares[i], g.b.Variable(g.identity))
+			r.extraSums[i] = append(r.extraSums[i], g.b.Variable(g.identity))
 		}
 	}
 	r.chooseUnrolling()
 	r.loop(0)
 	for i := range cells {
-		for _, spare := range r.spares[i] {
+		for _, spare := range r.extraSums[i] {
 			cells[i].sum = g.combine(cells[i].sum, spare)
 		}
 		if g.style == across {
@@ -92,8 +92,12 @@ func (r *reducer) chooseUnrolling() {
 	for r.split = len(inner) - 1; ; r.split-- {
 		step := r.termsPerStep(r.split)
 		steps := dense.CeilDiv(inner[r.split], step)
-		if cost*steps > wholeLoopBudget {
+		varies := r.varies(r.Outer + r.split)
+		if cost*steps > wholeLoopBudget || varies {
 			r.unrolled = step * max(1, min(partLoopBudget/cost, inFlight))
+			for varies && plan.Granule%r.unrolled != 0 {
+				r.unrolled -= step
+			}
 			return
 		}
 		if cost *= steps; r.split == 0 {
@@ -108,18 +112,27 @@ func (r *reducer) chooseUnrolling() {
 func (r *reducer) loop(level int) (passed int) {
 	size := r.Inner()[level]
 	if level == r.split {
-		r.b.Times(size/r.unrolled, func() {
+		r.repeat(level, r.unrolled, func() {
 			r.block(r.unrolled)
 			r.advance(func(st *stream) int { return r.unrolled * st.inner[level] })
 		})
 		r.block(size % r.unrolled)
 		return size - size%r.unrolled
 	}
-	r.b.Times(size, func() {
+	r.repeat(level, 1, func() {
 		within := r.loop(level + 1)
 		r.advance(func(st *stream) int { return st.inner[level] - within*st.inner[level+1] })
 	})
 	return size
+}
+
+// repeat emits a loop whose body takes step indices of a level.
+func (r *reducer) repeat(level, step int, body func()) {
+	if !r.varies(r.Outer + level) {
+		r.b.Times(r.Inner()[level]/step, body)
+		return
+	}
+	r.b.Loop(r.b.Arg(argGranules), func() { r.b.Times(plan.Granule/step, body) })
 }
 
 func (r *reducer) advance(distance func(*stream) int) {
@@ -153,7 +166,7 @@ func (r *reducer) block(count int) {
 		tap[last] *= r.termsPerStep(last)
 		for i, c := range r.cells {
 			if r.style == across {
-				sums := append([]vec.V{c.sum}, r.spares[i]...)
+				sums := append([]vec.V{c.sum}, r.extraSums[i]...)
 				c.lanes, c.sum = min(r.Lanes, sizes[last]-tap[last]), sums[group%len(sums)]
 			}
 			terms = append(terms, term{cell: c, tap: tap, group: group})
@@ -161,7 +174,7 @@ func (r *reducer) block(count int) {
 		group++
 	}
 	if r.nextWeights != 0 {
-		prefetcher{r.nextWeights, dense.CeilDiv(4*len(terms)/len(r.cells)*r.tileColumns, r.fullTiles+r.shortTiles)}.step(r.b)
+		prefetcher{r.nextWeights, dense.CeilDiv(4*len(terms)/len(r.cells)*r.tileColumns, r.tiles.count())}.step(r.b)
 	}
 	group = -1
 	for _, i := range r.order(terms) {

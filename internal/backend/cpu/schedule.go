@@ -41,9 +41,8 @@ type schedule struct {
 	rowLoops, batches []int
 	columns, rows     int
 
-	// There are fullTiles of tileRows rows, then shortTiles of shortRows.
-	tileRows, fullTiles, shortRows, shortTiles int
-	tileColumns                                int
+	tileRows, tileColumns int
+	tiles                 rowTiles
 	// byColumns has all the rows pass by a few columns of a matrix before the next are read.
 	byColumns bool
 
@@ -82,7 +81,7 @@ func operandsOf(roots ...*plan.Expr) []int {
 // weights returns the constant operand of a product, which can be packed in any layout.
 func (s *schedule) weights() (operand int, ok bool) {
 	_, b, ok := s.Product()
-	if !ok || s.Term.Type != tensor.Float32 && s.group == 1 || s.Operands[b].Buffer.Storage != plan.Constant || slices.Contains(operandsOf(s.Values()...), b) {
+	if !ok || s.Term.Type != tensor.Float32 && s.group == 1 || s.Operands[b].Buffer.Storage != plan.Constant || slices.Contains(operandsOf(s.Store.Value), b) {
 		return 0, false
 	}
 	reached := 1
@@ -96,8 +95,8 @@ func (s *schedule) weights() (operand int, ok bool) {
 
 func (s *schedule) findBias() {
 	isReduced := func(e *plan.Expr) bool { return e.Kind == plan.Reduced }
-	uses := slices.DeleteFunc(plan.Order(s.Values()...), func(e *plan.Expr) bool { return !slices.ContainsFunc(e.Args, isReduced) })
-	if _, _, ok := s.Product(); !ok || s.style == across || len(uses) != 1 || uses[0].Op != stablehlo.Add || slices.ContainsFunc(s.Values(), isReduced) {
+	uses := slices.DeleteFunc(plan.Order(s.Store.Value), func(e *plan.Expr) bool { return !slices.ContainsFunc(e.Args, isReduced) })
+	if _, _, ok := s.Product(); !ok || s.style == across || len(uses) != 1 || uses[0].Op != stablehlo.Add || isReduced(s.Store.Value) {
 		return
 	}
 	for _, arg := range uses[0].Args {
@@ -117,7 +116,7 @@ const (
 func (s *schedule) chooseColumn() {
 	views, terms := s.Views(), float64(dense.Count(s.Inner()))
 	weights, packable := s.weights()
-	inTerm, inFinish := operandsOf(s.Term), append(operandsOf(s.Values()...), dense.Iota(len(views))[len(s.Operands):]...)
+	inTerm, inFinish := operandsOf(s.Term), append(operandsOf(s.Store.Value), dense.Iota(len(views))[len(s.Operands):]...)
 	vectorCost := func(d int, among []int) float64 {
 		cost := 1
 		for _, i := range among {
@@ -127,7 +126,7 @@ func (s *schedule) chooseColumn() {
 		}
 		return float64(cost*dense.CeilDiv(s.Dims[d], s.Lanes)) / float64(s.Dims[d])
 	}
-	finishing := float64(plan.Cost(s.Values()...))
+	finishing := float64(plan.Cost(s.Store.Value))
 	cost := func(d int) float64 {
 		cost := vectorCost(d, inFinish) + finishing*vectorCost(d, nil)
 		if s.Term != nil {
@@ -208,9 +207,9 @@ func (s *schedule) chooseTile() {
 	case matrix:
 		tileVectors = s.panelVectors()
 		// Besides its sums, a tile needs one register for each vector of a panel.
-		s.tileRows = min((s.Vectors-tileVectors-s.spares())/tileVectors, inFlight)
+		s.tileRows = min((s.Vectors-tileVectors-s.scratchRegisters())/tileVectors, inFlight)
 		if s.rows <= s.tileRows/2 {
-			tileVectors *= max(1, min(inFlight, (s.Vectors-s.rows-s.spares())/s.rows)/tileVectors)
+			tileVectors *= max(1, min(inFlight, (s.Vectors-s.rows-s.scratchRegisters())/s.rows)/tileVectors)
 		}
 	case sliding:
 		s.tileRows = inFlight
@@ -219,13 +218,14 @@ func (s *schedule) chooseTile() {
 		return
 	default:
 		cells := inFlight
-		if len(s.Stores) > 1 {
-			cells = 1
-		} else if s.Term == nil {
+		if s.Term == nil {
 			cells = inFlight / 2
 		}
 		tileVectors = min(vectors, cells)
-		if len(s.Stores) == 1 && slices.ContainsFunc(s.rowLoops, s.transposes) {
+		if s.varies(s.column) && s.rows >= cells {
+			tileVectors = 1 // Whole tiles are run, so narrow ones waste least.
+		}
+		if slices.ContainsFunc(s.rowLoops, s.transposes) {
 			cells, tileVectors = cacheLine/4, 1
 		}
 		s.tileRows = cells / tileVectors
@@ -233,8 +233,8 @@ func (s *schedule) chooseTile() {
 	s.tileColumns = tileVectors * s.Lanes
 }
 
-// spares returns how many registers one step of a product takes, besides its sum and its weights.
-func (s *schedule) spares() int {
+// scratchRegisters returns how many registers one step of a product takes, besides its sum and its weights.
+func (s *schedule) scratchRegisters() int {
 	if s.group == 2 && !s.PairDots {
 		return 2
 	}
@@ -247,9 +247,11 @@ func (s *schedule) panelVectors() int {
 	switch vectors := dense.CeilDiv(s.columns, s.Lanes); {
 	case vectors == 1:
 		return 1
+	case s.varies(s.column):
+		return 2
 	case s.Vectors > 16 && vectors%4 == 0 && vectors%3 != 0:
 		return 4
-	case s.Vectors > 16 && vectors%3 != 1 && vectors > 2, vectors%2 == 1 && vectors%3 != 1 && s.spares() == 1:
+	case s.Vectors > 16 && vectors%3 != 1 && vectors > 2, vectors%2 == 1 && vectors%3 != 1 && s.scratchRegisters() == 1:
 		return 3
 	}
 	return 2
@@ -257,12 +259,32 @@ func (s *schedule) panelVectors() int {
 
 // cutRows prefers several tiles that are one row short to one that is much too short to run well.
 func (s *schedule) cutRows() {
-	s.tileRows = min(s.tileRows, s.rows)
 	tiles := dense.CeilDiv(s.rows, s.tileRows)
 	s.tileRows = dense.CeilDiv(s.rows, tiles)
-	s.shortRows, s.shortTiles = s.tileRows-1, tiles*s.tileRows-s.rows
-	s.fullTiles = tiles - s.shortTiles
+	s.tiles = tilesFor(s.rows, s.tileRows)
 }
 
+// rowTiles are some tiles of a height, and then some that are one row shorter.
+type rowTiles struct{ height, full, short int }
+
+// tilesFor covers some rows with the fewest tiles. Those may reach past the last row if the rows are few.
+func tilesFor(rows, height int) rowTiles {
+	count := dense.CeilDiv(rows, height)
+	short := min(count*height-rows, count)
+	return rowTiles{height: height, full: count - short, short: short}
+}
+
+func (t rowTiles) count() int { return t.full + t.short }
+
 // firstRow returns the row at which a tile starts.
-func (s *schedule) firstRow(tile int) int { return tile*s.tileRows - max(0, tile-s.fullTiles) }
+func (t rowTiles) firstRow(tile int) int { return tile*t.height - max(0, tile-t.full) }
+
+// varies reports whether a loop's trip count is set by each call.
+func (s *schedule) varies(loop int) bool { return slices.Contains(s.Variable, loop) }
+
+func (s *schedule) rowsVary() bool { return slices.ContainsFunc(s.rowLoops, s.varies) }
+
+// rowsHaveGaps reports whether padding may lie between the rows that a call needs.
+func (s *schedule) rowsHaveGaps() bool {
+	return len(s.rowLoops) > 1 && slices.ContainsFunc(s.rowLoops[1:], s.varies)
+}

@@ -26,6 +26,7 @@ type stream struct {
 	neighbour      int         // Between most rows and the next, even if there is a table.
 	span           int         // Of all that the nest reaches.
 	table          *runner.Ref // If set, it has each row's offset as an int32, since they are not evenly spaced.
+	rowStrides     []int       // Of the row loops, if there is a table.
 	lane           int
 	// If panel is not 0, columns are packed in zero-padded panels of that many, panelStride apart.
 	panel, panelStride int
@@ -93,8 +94,12 @@ func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 		st.neighbour, st.span = rowStrides[len(rowStrides)-1], (high-low)*st.size
 	}
 	for i, stride := range rowStrides {
-		if i > 0 && rowStrides[i-1] != stride*sizes[i] {
-			st.row, st.table = 0, new(rowTable(sizes, rowStrides, l))
+		uneven := i > 0 && rowStrides[i-1] != stride*sizes[i]
+		if uneven || stride != 0 && s.rowsHaveGaps() {
+			table := l.Weights(fmt.Sprint("rows", sizes, rowStrides), func() []byte {
+				return rowTable(sizes, rowStrides, s.rows)
+			})
+			st.row, st.table, st.rowStrides = 0, &table, rowStrides
 			break
 		}
 		st.row = stride
@@ -102,14 +107,20 @@ func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 	return st
 }
 
-func rowTable(sizes, strides []int, l *runner.Linker) runner.Ref {
-	return l.Weights(fmt.Sprint("rows", sizes, strides), func() []byte {
-		table := make([]int32, dense.Count(sizes))
-		for row := range table {
-			table[row] = int32(dense.Locate(row, sizes, strides))
+// rowTable lists the offsets of the rows that some loops visit, and repeats the last to fill a length.
+func rowTable(sizes, strides []int, length int) []byte {
+	table := make([]int32, 0, length)
+	for row := range dense.Count(sizes[:len(sizes)-1]) {
+		offset := dense.Locate(row, sizes[:len(sizes)-1], strides)
+		for range sizes[len(sizes)-1] {
+			table = append(table, int32(offset))
+			offset += strides[len(strides)-1]
 		}
-		return dense.Bytes(table)
-	})
+	}
+	for len(table) < length {
+		table = append(table, table[len(table)-1])
+	}
+	return dense.Bytes(table)
 }
 
 // packed lays weights out in the order in which the kernel reads them: by batch, by panel, by

@@ -119,3 +119,25 @@ func gatherColumns[T any](dst, src []T, offset int, shape, strides []int) {
 		}
 	}
 }
+
+// CopyCorner copies between two numeric tensors of one rank the leading box that both have.
+func CopyCorner(dst, src *tensor.Tensor) {
+	if dst.Len() > 0 && src.Len() > 0 {
+		copyCorner(dst, src, dst.Bytes(), src.Bytes(), 0)
+	}
+}
+
+func copyCorner(dst, src *tensor.Tensor, to, from []byte, axis int) {
+	sameRows := true
+	for inner := axis + 1; inner < dst.Rank(); inner++ {
+		sameRows = sameRows && dst.Dim(inner) == src.Dim(inner)
+	}
+	if sameRows {
+		copy(to, from)
+		return
+	}
+	toRow, fromRow := len(to)/dst.Dim(axis), len(from)/src.Dim(axis)
+	for row := range min(dst.Dim(axis), src.Dim(axis)) {
+		copyCorner(dst, src, to[row*toRow:][:toRow], from[row*fromRow:][:fromRow], axis+1)
+	}
+}

@@ -19,7 +19,7 @@ func arrange(steps []Step) []Step {
 		}
 		for _, part := range splitLongSum(n) {
 			for _, nest := range withColumnsAdjacent(part) {
-				nest.simplify(nest.Stores[0].View)
+				nest.simplify(nest.Store.View)
 				nest.complete()
 				arranged = append(arranged, nest)
 			}
@@ -55,16 +55,15 @@ func splitLongSum(n *Nest) []*Nest {
 			continue
 		}
 		partial := n.clone()
-		partial.Stores = nil
 		for i, operand := range partial.Operands {
 			partial.Operands[i].Offset += part.first * chunk * operand.Strides[n.Outer]
 		}
 		dims := slices.Concat([]int{part.count}, outer, []int{part.step}, n.Inner()[1:])
 		partial.restride(dims, n.Outer+1, func(strides []int) []int { return slices.Concat([]int{chunk * strides[n.Outer]}, strides) })
 		to := partials.along(0, part.first, part.count, 1)
-		partial.Stores = []Store{{to.withStrides(to.Strides, zeros(len(n.Inner()))), &Expr{Kind: Reduced, Type: n.Term.Type}}}
+		partial.Store = Store{to.withStrides(to.Strides, zeros(len(n.Inner()))), &Expr{Kind: Reduced, Type: n.Term.Type}}
 		partial.rebuild(partial.load)
-		partial.simplify(partial.Stores[0].View)
+		partial.simplify(partial.Store.View)
 		nests = append(nests, splitLongSum(partial)...)
 	}
 
@@ -103,7 +102,7 @@ func withColumnsAdjacent(n *Nest) []*Nest {
 	}
 	to := temporary(matrix.Buffer.Type, from.shape)
 	copier := &Nest{located: n.located, Dims: from.shape, Outer: len(from.shape)}
-	copier.Stores = []Store{{to.View, copier.load(from.View)}}
+	copier.Store = Store{to.View, copier.load(from.View)}
 	n.Operands[b] = to.broadcast(n.Dims, order).View
 	return []*Nest{copier, n}
 }

@@ -93,10 +93,10 @@ func (s *survey) enter(n *Nest) { s.nest, s.exprs = n, map[*Expr]bounds{} }
 // record notes what a step writes. A nest must have been entered.
 func (s *survey) record(step Step) {
 	_, writes := step.buffers()
-	for i, buffer := range writes {
+	for _, buffer := range writes {
 		written := typeBounds(buffer.Type)
 		if n, ok := step.(*Nest); ok {
-			written = s.of(n.Stores[i].Value)
+			written = s.of(n.Store.Value)
 		}
 		if before, ok := s.buffers[buffer]; ok {
 			written = written.union(before)

@@ -14,6 +14,8 @@ const (
 	stripCost    = 1000 // Starting a nest.
 	tileTailCost = 3    // The results' worth of time that a product loses at the end of its rows.
 	maxChained   = 6    // Buffers inside a chain.
+	// A strip runs whole if any of it is needed, so padding is skipped only where strips are many.
+	minVariableStrips = 12
 )
 
 // chainer finds the chains that are worth running in strips.
@@ -31,7 +33,8 @@ func formStrips(steps []Step, target Target) []Step {
 	best := make([]choice, len(steps)+1)
 	for place, step := range steps {
 		best[place+1] = choice{saving: best[place].saving}
-		if n, ok := step.(*Nest); !ok || !n.storesAlike() {
+		// Padding along an inner axis would be in every strip.
+		if n, ok := step.(*Nest); !ok || !n.canRunInParts() || slices.ContainsFunc(n.Variable, isNotFirst) {
 			continue
 		}
 		for _, option := range c.chainsTo(place) {
@@ -105,7 +108,7 @@ func (c chainer) nextInside(members []int, inside map[*Buffer]bool) (next *Buffe
 			}
 			for writer := range c.writers[buffer] {
 				n, isNest := c.steps[writer].(*Nest)
-				ok, written = ok && isNest && n.storesAlike(), max(written, writer)
+				ok, written = ok && isNest && n.canRunInParts(), max(written, writer)
 			}
 			if ok && written > latest {
 				next, latest = buffer, written
@@ -123,7 +126,7 @@ func (c chainer) chainOf(members []int, inside map[*Buffer]bool) *chain {
 	last, earlier := nests[len(nests)-1].clone(), nests[:len(nests)-1]
 	// A pointwise nest sees images as one long run of rows. The nests before it know where their lines end.
 	for _, n := range slices.Backward(earlier) {
-		if n.Outer > 2 && (n.Term != nil || len(n.Stores) > 1) {
+		if n.Outer > 2 && n.Term != nil {
 			for d := 0; d < n.Outer-2 && d == last.cuttable()-1 && last.Dims[d] > n.Dims[d] && last.Dims[d]%n.Dims[d] == 0; d++ {
 				last.split(d, last.Dims[d]/n.Dims[d])
 			}
@@ -135,9 +138,13 @@ func (c chainer) chainOf(members []int, inside map[*Buffer]bool) *chain {
 
 // cuts returns a few ways to cut near that at which a strip just fits the cache.
 func (c *chain) cuts(target Target) (cuts []cut) {
-	bytes := c.last.Stores[0].Buffer.Size()
+	bytes := c.last.Store.Buffer.Size()
 	for buffer := range c.inside {
 		bytes += buffer.Size()
+	}
+	fewest := 2
+	if len(c.last.Variable) > 0 {
+		fewest = minVariableStrips
 	}
 	for _, strips := range []int{2, 3, 4, 6} {
 		strips = max(dense.CeilDiv(strips*bytes, target.Cache), 2)
@@ -145,7 +152,7 @@ func (c *chain) cuts(target Target) (cuts []cut) {
 		if strips > c.last.Dims[0] && c.last.cuttable() > 1 {
 			by = cut{1, dense.CeilDiv(c.last.Dims[1], dense.CeilDiv(strips, c.last.Dims[0]))}
 		}
-		if count := c.count(by); c.last.cuttable() > 0 && count > 1 && count <= maxStrips && !slices.Contains(cuts, by) {
+		if count := c.count(by); c.last.cuttable() > 0 && count >= fewest && count <= maxStrips && !slices.Contains(cuts, by) {
 			cuts = append(cuts, by)
 		}
 	}
@@ -198,13 +205,13 @@ func (c chainer) missed(bytes int) float64 {
 
 // cycles estimates a nest's time, given the share of each buffer that comes from afar.
 func (c chainer) cycles(n *Nest, far func(*Buffer) float64) float64 {
-	first := n.Stores[0]
+	first := n.Store
 	if c.costs[first.Value] == 0 {
-		c.costs[first.Value] = Cost(n.Values()...) + len(n.Stores)
+		c.costs[first.Value] = Cost(n.Store.Value) + 1
 	}
 	perResult, results := c.costs[first.Value], dense.Count(n.Dims[:n.Outer])
 	// A line that is written is fetched first, and sent back later.
-	bytes := 1.5 * float64(results*len(n.Stores)*first.Buffer.Type.Size()) * far(first.Buffer)
+	bytes := 1.5 * float64(results*first.Buffer.Type.Size()) * far(first.Buffer)
 	for i, view := range n.Operands {
 		if i == 0 || view.Buffer != n.Operands[i-1].Buffer {
 			low, high := view.Extent(n.Dims)
@@ -218,3 +225,5 @@ func (c chainer) cycles(n *Nest, far func(*Buffer) float64) float64 {
 	arithmetic, waiting := float64(perResult)*float64(results)/float64(2*c.target.Lanes), farByteCost*bytes
 	return stripCost + max(arithmetic, waiting) + exposed*min(arithmetic, waiting)
 }
+
+func isNotFirst(loop int) bool { return loop > 0 }

@@ -23,9 +23,7 @@ func (n *Nest) part(d, first, count int) *Nest {
 	for i := range part.Operands {
 		part.Operands[i].Offset += first * part.Operands[i].Strides[d]
 	}
-	for i := range part.Stores {
-		part.Stores[i].Offset += first * part.Stores[i].Strides[d]
-	}
+	part.Store.Offset += first * part.Store.Strides[d]
 	return part
 }
 
@@ -38,19 +36,16 @@ func (n *Nest) cuttable() int {
 	return n.Outer
 }
 
-// storesAlike reports whether all the stores go forwards through one buffer, at the same pace.
-func (n *Nest) storesAlike() bool {
-	first := n.Stores[0]
-	return slices.Min(first.Strides) >= 0 && !slices.ContainsFunc(n.Stores, func(s Store) bool {
-		return s.Buffer != first.Buffer || !slices.Equal(s.Strides, first.Strides)
-	})
+// canRunInParts reports whether the nest stores forwards, and its parts have trip counts that are known now.
+func (n *Nest) canRunInParts() bool {
+	return slices.Min(n.Store.Strides) >= 0 && !slices.Contains(n.Variable, n.Outer)
 }
 
-// clipped returns a part of a nest, whose stores are alike, that makes all those of them which lie in an
-// interval. It returns nil if there are none.
+// clipped returns a part of a nest that makes all those of its stores which lie in an interval.
+// It returns nil if there are none.
 func (n *Nest) clipped(wanted interval) *Nest {
 	for d := range n.cuttable() {
-		stride := n.Stores[0].Strides[d]
+		stride := n.Store.Strides[d]
 		if n.Dims[d] == 1 || stride == 0 {
 			continue
 		}
@@ -72,13 +67,8 @@ func (n *Nest) clipped(wanted interval) *Nest {
 	return n
 }
 
-// stored returns what alike stores reach in loops of some sizes.
+// stored returns what the store reaches in loops of some sizes.
 func (n *Nest) stored(dims []int) interval {
-	low, high := n.Stores[0].Extent(dims)
-	reached := interval{low, high}
-	for _, store := range n.Stores[1:] {
-		shift := store.Offset - n.Stores[0].Offset
-		reached = reached.union(interval{low + shift, high + shift})
-	}
-	return reached
+	low, high := n.Store.Extent(dims)
+	return interval{low, high}
 }

@@ -91,7 +91,7 @@ func (f *fuser) mayWait(from, until int) bool {
 	return !f.target.InOrder || !slices.ContainsFunc(f.steps[from+1:until], func(step Step) bool { return step != nil })
 }
 
-// elementwise returns the step at a place if it is a nest with one store and no reduction.
+// elementwise returns the step at a place if it is a nest with no reduction.
 func (f *fuser) elementwise(place int) (*Nest, bool) {
 	n, ok := f.steps[place].(*Nest)
 	return n, ok && n.isElementwise()
@@ -113,12 +113,12 @@ func (f *fuser) partners(n *Nest, places map[int]bool) (map[int]*Nest, bool) {
 	return nests, true
 }
 
-func (n *Nest) isElementwise() bool { return n.Term == nil && len(n.Stores) == 1 }
+func (n *Nest) isElementwise() bool { return n.Term == nil }
 
-func (n *Nest) isCopy() bool { return n.isElementwise() && n.Stores[0].Value.Kind == Load }
+func (n *Nest) isCopy() bool { return n.isElementwise() && n.Store.Value.Kind == Load }
 
 func (n *Nest) withinBounds() bool {
-	return len(n.Operands) <= maxOperands*len(n.Stores) && len(n.Exprs()) <= maxExprs*len(n.Stores)
+	return len(n.Operands) <= maxOperands && len(n.Exprs()) <= maxExprs
 }
 
 // intoReaders has an elementwise nest computed where its results are read, if that repeats no work.
@@ -127,7 +127,7 @@ func (f *fuser) intoReaders(place int) {
 	if !ok {
 		return
 	}
-	out := producer.Stores[0].View
+	out := producer.Store.View
 	if out.Buffer.Storage != Arena || len(f.writers[out.Buffer]) != 1 || !out.covers(producer.Dims) {
 		return
 	}
@@ -168,13 +168,13 @@ func (n *Nest) elementsRead(buffer *Buffer) (reads int) {
 		}
 	}
 	count(n.Dims, n.Term)
-	count(n.Dims[:n.Outer], n.Values()...)
+	count(n.Dims[:n.Outer], n.Store.Value)
 	return reads
 }
 
 // inline replaces n's loads of the producer's results by the producer's expression.
 func (n *Nest) inline(producer *Nest) bool {
-	out := producer.Stores[0]
+	out := producer.Store
 	if a, b, ok := n.Product(); ok && (n.Operands[a].Buffer == out.Buffer || n.Operands[b].Buffer == out.Buffer) {
 		return false // The devices' fastest code is for products of plain loads.
 	}
@@ -196,14 +196,14 @@ func (n *Nest) inline(producer *Nest) bool {
 		}
 		return substituting(func(e *Expr) *Expr { return n.load(m.carry(producer.Operands[e.Operand])) }).of(out.Value)
 	})
-	n.simplify(n.Stores[0].View)
+	n.simplify(n.Store.View)
 	n.loc = n.loc.With(producer.loc)
 	return ok && n.withinBounds() && (n.isElementwise() || n.run() >= min(run, minRun))
 }
 
 // run returns how many adjacent results the last outer loop stores.
 func (n *Nest) run() int {
-	if n.Outer == 0 || n.Stores[0].Strides[n.Outer-1] != 1 {
+	if n.Outer == 0 || n.Store.Strides[n.Outer-1] != 1 {
 		return 1
 	}
 	return n.Dims[n.Outer-1]
@@ -245,22 +245,21 @@ func (f *fuser) intoWriters(place int) {
 func (n *Nest) finishWith(epilogue *Nest) bool {
 	run := n.run()
 	n.align(len(n.Operands), epilogue.Dims)
-	for i, before := range n.Stores {
-		m, ok := indexMapOf(before.View, n.Dims, epilogue.Dims)
-		if !ok {
-			return false
-		}
-		value := substituting(func(e *Expr) *Expr {
-			if v := epilogue.Operands[e.Operand]; v.Buffer != before.Buffer {
-				return n.load(m.carry(v))
-			}
-			return before.Value
-		}).of(epilogue.Stores[0].Value)
-		n.Stores[i] = Store{m.carry(epilogue.Stores[0].View), value}
+	before := n.Store
+	m, ok := indexMapOf(before.View, n.Dims, epilogue.Dims)
+	if !ok {
+		return false
 	}
+	value := substituting(func(e *Expr) *Expr {
+		if v := epilogue.Operands[e.Operand]; v.Buffer != before.Buffer {
+			return n.load(m.carry(v))
+		}
+		return before.Value
+	}).of(epilogue.Store.Value)
+	n.Store = Store{View: m.carry(epilogue.Store.View), Value: value}
 	n.loc = n.loc.With(epilogue.loc)
 	n.rebuild(n.load)
 	stillRuns := n.run() >= min(run, minRun)
-	n.simplify(n.Stores[0].View)
+	n.simplify(n.Store.View)
 	return n.withinBounds() && (n.isElementwise() || stillRuns)
 }

@@ -187,7 +187,7 @@ func (w *narrower) replaceable(buffer *Buffer) bool {
 func (w *narrower) copied(user *Nest, from View, count int, dtype tensor.DType, shift int) coding {
 	c := newCoding(&Buffer{Count: count}, dtype, shift)
 	copier := &Nest{located: user.located, Dims: []int{count}, Outer: 1}
-	copier.Stores = []Store{{View{c.to, 0, []int{1}}, c.encode(copier.load(from))}}
+	copier.Store = Store{View{c.to, 0, []int{1}}, c.encode(copier.load(from))}
 	w.steps = append(w.steps, copier)
 	return c
 }
@@ -195,16 +195,15 @@ func (w *narrower) copied(user *Nest, from View, count int, dtype tensor.DType, 
 // recode has a nest load and store the buffers that replace its own. Other int32 are stored as int16
 // if they fit, which halves their traffic.
 func (w *narrower) recode(n *Nest) {
-	for i, store := range n.Stores {
-		from := store.Buffer
-		c, ok := w.codings[from]
-		if b, surveyed := w.buffers[from]; !ok && surveyed && from.Type == tensor.Int32 && w.replaceable(from) && b.fits(tensor.Int16) {
-			c, ok = newCoding(from, tensor.Int16, 0), true
-			w.codings[from] = c
-		}
-		if ok {
-			n.Stores[i].Buffer, n.Stores[i].Value = c.to, c.encode(store.Value)
-		}
+	from := n.Store.Buffer
+	c, ok := w.codings[from]
+	b, surveyed := w.buffers[from]
+	if !ok && surveyed && from.Type == tensor.Int32 && w.replaceable(from) && b.fits(tensor.Int16) {
+		c, ok = newCoding(from, tensor.Int16, 0), true
+		w.codings[from] = c
+	}
+	if ok {
+		n.Store.Buffer, n.Store.Value = c.to, c.encode(n.Store.Value)
 	}
 	n.rebuild(func(v View) *Expr {
 		c, ok := w.codings[v.Buffer]

@@ -11,7 +11,7 @@ import (
 )
 
 // Nest is a loop nest. For each index of its outer loops, which are independent, it combines Term over
-// the inner loops, starting from the identity of Combine, and then makes its stores.
+// the inner loops, starting from the identity of Combine, and then stores a result.
 //
 // In a finished plan no loop is empty, there is at least one outer loop, the last of them is the one
 // along which the stores lie closest, and there are inner loops just when there is a Term.
@@ -22,7 +22,9 @@ type Nest struct {
 	Operands []View
 	Term     *Expr
 	Combine  *ir.Def
-	Stores   []Store
+	Store    Store
+	// Variable lists the loops whose trip counts a Demand sets. Of the inner loops only the first can be one.
+	Variable []int
 }
 
 // Store writes a value for each index of the outer loops.
@@ -34,40 +36,18 @@ type Store struct {
 // Inner returns the sizes of the inner loops.
 func (n *Nest) Inner() []int { return n.Dims[n.Outer:] }
 
-// Values returns what the stores write.
-func (n *Nest) Values() []*Expr {
-	values := make([]*Expr, len(n.Stores))
-	for i, store := range n.Stores {
-		values[i] = store.Value
-	}
-	return values
-}
-
 // Exprs returns every part of the nest's expressions.
-func (n *Nest) Exprs() []*Expr {
-	var order exprIndex
-	for _, store := range n.Stores {
-		order.visit(store.Value)
-	}
-	order.visit(n.Term)
-	return order.list
-}
+func (n *Nest) Exprs() []*Expr { return Order(n.Store.Value, n.Term) }
 
-// Views returns the operands and then the views of the stores.
-func (n *Nest) Views() []View {
-	views := append(make([]View, 0, len(n.Operands)+len(n.Stores)), n.Operands...)
-	for _, store := range n.Stores {
-		views = append(views, store.View)
-	}
-	return views
-}
+// Views returns the operands and then the view of the store.
+func (n *Nest) Views() []View { return append(slices.Clip(n.Operands), n.Store.View) }
 
 // view returns one of Views.
 func (n *Nest) view(index int) View {
 	if index < len(n.Operands) {
 		return n.Operands[index]
 	}
-	return n.Stores[index-len(n.Operands)].View
+	return n.Store.View
 }
 
 // Product reports whether the nest sums products of two operands, as a matrix product or a convolution
@@ -129,9 +109,7 @@ func (n *Nest) rebuild(load func(View) *Expr) {
 	n.Operands = make([]View, 0, len(old)+2)
 	s := substituting(func(e *Expr) *Expr { return load(old[e.Operand]) })
 	n.Term = s.of(n.Term)
-	for i := range n.Stores {
-		n.Stores[i].Value = s.of(n.Stores[i].Value)
-	}
+	n.Store.Value = s.of(n.Store.Value)
 }
 
 // rewrite replaces each expression, after its arguments, by what change gives for it.
@@ -151,14 +129,12 @@ func (n *Nest) rewrite(change func(*Expr) *Expr) {
 	if n.Term != nil {
 		n.Term = update(n.Term)
 	}
-	for i := range n.Stores {
-		n.Stores[i].Value = update(n.Stores[i].Value)
-	}
+	n.Store.Value = update(n.Store.Value)
 }
 
 func (n *Nest) clone() *Nest {
 	clone := *n
-	clone.Operands, clone.Stores = slices.Clone(n.Operands), slices.Clone(n.Stores)
+	clone.Operands = slices.Clone(n.Operands)
 	return &clone
 }
 
@@ -168,9 +144,7 @@ func (n *Nest) restride(dims []int, outer int, strides func([]int) []int) {
 	for i := range n.Operands {
 		n.Operands[i].Strides = strides(n.Operands[i].Strides)
 	}
-	for i := range n.Stores {
-		n.Stores[i].Strides = strides(n.Stores[i].Strides)
-	}
+	n.Store.Strides = strides(n.Store.Strides)
 }
 
 // split turns one loop into two, the second of which has this size.
@@ -228,15 +202,15 @@ func (n *Nest) complete() {
 }
 
 func (n *Nest) buffers() (reads, writes []*Buffer) {
-	buffers := make([]*Buffer, len(n.Operands)+len(n.Stores))
+	buffers := make([]*Buffer, len(n.Operands)+1)
 	for i := range buffers {
 		buffers[i] = n.view(i).Buffer
 	}
-	return buffers[:len(n.Operands):len(n.Operands)], buffers[len(n.Operands):]
+	return slices.Clip(buffers[:len(n.Operands)]), buffers[len(n.Operands):]
 }
 
 func (n *Nest) checkBounds() {
-	for i := range len(n.Operands) + len(n.Stores) {
+	for i := range len(n.Operands) + 1 {
 		n.view(i).checkBounds(n.Dims)
 	}
 }

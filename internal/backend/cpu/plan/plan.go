@@ -8,6 +8,7 @@
 package plan
 
 import (
+	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
@@ -16,7 +17,8 @@ import (
 // Plan is a function as a list of steps.
 type Plan struct {
 	Steps     []Step
-	ArenaSize int // In bytes.
+	ArenaSize int     // In bytes.
+	Demand    *Demand // Nil unless the function is padded.
 
 	inputs []*Buffer // Of a strip's shape.
 }
@@ -39,22 +41,27 @@ type Target struct {
 }
 
 // Build plans a block whose shapes are static. The plan's inputs are the block's arguments and then
-// the values, other than constants, that it captures. Build throws if it cannot.
-func Build(block *ir.Block, target Target) *Plan {
+// the values, other than constants, that it captures. padding may be nil. Build throws if it cannot.
+func Build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	recast(block)
-	return build(block, target)
+	return build(block, target, padding)
 }
 
-func build(block *ir.Block, target Target) *Plan {
+func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
+	p := &Plan{}
 	steps := translate(block, target)
 	steps = fuse(steps, target)
 	steps = narrowIntegers(steps, target)
 	steps = arrange(steps)
-	steps = formStrips(steps, target)
-	for _, step := range steps {
+	if padding != nil {
+		p.Demand = analyzeDemand(steps, block.Returned(), *padding)
+	}
+	p.Steps = formStrips(steps, target)
+	for _, step := range p.Steps {
 		step.checkBounds()
 	}
-	return &Plan{Steps: steps, ArenaSize: placeBuffers(steps)}
+	p.ArenaSize = placeBuffers(p.Steps)
+	return p
 }
 
 // Storage says where a buffer lives.

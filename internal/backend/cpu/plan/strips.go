@@ -61,7 +61,7 @@ func (c *chain) strip(by cut, index int) ([]*Nest, map[*Buffer]interval) {
 	read, reached := map[*Buffer]interval{}, map[*Buffer]interval{}
 	add := func(part *Nest) {
 		parts = append(parts, part)
-		for i := range len(part.Operands) + len(part.Stores) {
+		for i := range len(part.Operands) + 1 {
 			view := part.view(i)
 			low, high := view.Extent(part.Dims)
 			if extend(reached, view.Buffer, interval{low, high}); i < len(part.Operands) {
@@ -71,7 +71,7 @@ func (c *chain) strip(by cut, index int) ([]*Nest, map[*Buffer]interval) {
 	}
 	add(last)
 	for _, n := range slices.Backward(c.earlier) {
-		if wanted, ok := read[n.Stores[0].Buffer]; ok {
+		if wanted, ok := read[n.Store.Buffer]; ok {
 			if part := n.clipped(wanted); part != nil {
 				add(part)
 			}
@@ -93,7 +93,7 @@ const maxShapes, maxStrips = 6, 1 << 14
 
 // cutUp returns nil if the strips have too many shapes, or one of them needs more memory than room.
 func (c *chain) cutUp(by cut, room int) *Strips {
-	s := &Strips{located: c.last.located, Outside: []*Buffer{c.last.Stores[0].Buffer}}
+	s := &Strips{located: c.last.located, Outside: []*Buffer{c.last.Store.Buffer}}
 	for _, n := range append(slices.Clone(c.earlier), c.last) {
 		for _, operand := range n.Operands {
 			if !c.inside[operand.Buffer] && inMemoryOfCall(operand.Buffer) && !slices.Contains(s.Outside, operand.Buffer) {
@@ -134,8 +134,8 @@ func shapeKey(parts []*Nest, reached map[*Buffer]interval, numbers map[any]int) 
 	}
 	key := make([]int, 0, 512)
 	for _, part := range parts {
-		key = append(append(key, numberOf(part.Stores[0].Value), len(part.Dims), len(part.Operands), len(part.Stores)), part.Dims...)
-		for i := range len(part.Operands) + len(part.Stores) {
+		key = append(append(key, numberOf(part.Store.Value), len(part.Dims), len(part.Operands)), part.Dims...)
+		for i := range len(part.Operands) + 1 {
 			view := part.view(i)
 			if inMemoryOfCall(view.Buffer) {
 				view.Offset -= reached[view.Buffer].low
@@ -171,10 +171,9 @@ func (s *Strips) shape(parts []*Nest, reached map[*Buffer]interval) *Plan {
 		for i := range part.Operands {
 			move(&part.Operands[i])
 		}
-		for i := range part.Stores {
-			move(&part.Stores[i].View)
-		}
-		part.simplify(part.Stores[0].View)
+		move(&part.Store.View)
+		part.Variable = nil
+		part.simplify(part.Store.View)
 		part.complete()
 		part.checkBounds()
 		p.Steps = append(p.Steps, part)

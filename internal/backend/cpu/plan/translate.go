@@ -151,9 +151,9 @@ func (t *translator) each(shape []int) *Nest {
 // store finishes a nest and adds it.
 func (t *translator) store(n *Nest, to array, value *Expr) {
 	if to.count() > 0 {
-		n.Stores = []Store{{to.withStrides(to.Strides, zeros(len(n.Inner()))), value}}
+		n.Store = Store{to.withStrides(to.Strides, zeros(len(n.Inner()))), value}
 		n.rebuild(n.load)
-		n.simplify(n.Stores[0].View)
+		n.simplify(n.Store.View)
 		t.steps = append(t.steps, n)
 	}
 }
@@ -197,7 +197,7 @@ func (t *translator) control(op *ir.Op) {
 	operands := op.Operands()
 	for _, region := range op.Regions() {
 		captures := variables(region.Captures())
-		step.Regions = append(step.Regions, Region{build(region, t.target), dense.Iota(len(operands) + len(captures))[len(operands):]})
+		step.Regions = append(step.Regions, Region{build(region, t.target, nil), dense.Iota(len(operands) + len(captures))[len(operands):]})
 		operands = append(operands, captures...)
 	}
 	step.whole = t.whole(op, operands)

@@ -110,11 +110,12 @@ func (t *translator) move(m *Move) {
 	}
 	first := len(m.Positions)
 	box := t.each(m.Box)
-	box.Operands = []View{m.From.withStrides(m.From.Strides[first:]), m.To.withStrides(m.To.Strides[first:])}
-	box.simplify(box.Operands[1])
+	box.Operands = []View{m.From.withStrides(m.From.Strides[first:])}
+	box.Store.View = m.To.withStrides(m.To.Strides[first:])
+	box.simplify(box.Store.View)
 	box.complete()
 	m.located, m.Box = t.located, box.Dims
 	m.From = m.From.withStrides(m.From.Strides[:first], box.Operands[0].Strides)
-	m.To = m.To.withStrides(m.To.Strides[:first], box.Operands[1].Strides)
+	m.To = m.To.withStrides(m.To.Strides[:first], box.Store.Strides)
 	t.steps = append(t.steps, m)
 }

@@ -44,15 +44,13 @@ func (n *nest) compile() {
 		sum = n.newRegister()
 		n.compileReduction(sum)
 	}
-	if store := n.Stores[0]; len(n.Stores) == 1 && n.Term == nil && store.Value.Kind == plan.Load {
+	if store := n.Store; n.Term == nil && store.Value.Kind == plan.Load {
 		n.finish = []instruction{n.copier(len(n.Operands), store.Value.Operand)}
 		return
 	}
 	var registers map[*plan.Expr]register
-	n.finish, registers = n.evaluate(n.Outer-1, sum, n.Values()...)
-	for i, store := range n.Stores {
-		n.finish = append(n.finish, n.storer(len(n.Operands)+i, registers[store.Value]))
-	}
+	n.finish, registers = n.evaluate(n.Outer-1, sum, n.Store.Value)
+	n.finish = append(n.finish, n.storer(len(n.Operands), registers[n.Store.Value]))
 }
 
 func (n *nest) compileReduction(sum register) {

@@ -100,10 +100,10 @@ func (n *nest) copier(to, from int) instruction {
 
 // scaledSums returns the inner loop of a matrix product: it adds rows of operand b to sum, each scaled
 // by an element of operand a.
-func scaledSums[T float32 | float64](n *nest, sum register, a, b int) func(frame) {
+func scaledSums[T float32 | float64](n *nest, sum register, a, b int) func(frame, int) {
 	last := len(n.Dims) - 1
-	length, aStep, bStep, column := n.Dims[last], n.Operands[a].Strides[last], n.Operands[b].Strides[last], n.Operands[b].Strides[n.Outer-1]
-	return func(f frame) {
+	aStep, bStep, column := n.Operands[a].Strides[last], n.Operands[b].Strides[last], n.Operands[b].Strides[n.Outer-1]
+	return func(f frame, length int) {
 		out, scales, rows := read[T](f, sum), dense.View[T](f.call.Bytes(n.refs[a])), dense.View[T](f.call.Bytes(n.refs[b]))
 		i, j, k := f.offsets[a], f.offsets[b], 0
 		for ; column == 1 && k+4 <= length; i, j, k = i+4*aStep, j+4*bStep, k+4 {

@@ -24,7 +24,7 @@ type nest struct {
 
 	start, term, finish []instruction
 	fold                func(f frame, count int)
-	product             func(f frame) // If set, does the last inner loop at once.
+	product             func(f frame, length int) // If set, does the last inner loop at once.
 	registers           int
 
 	width, unitsPerRow, units, unitsPerTask int
@@ -57,11 +57,25 @@ func Compile(planned *plan.Nest, l *runner.Linker) runner.Step {
 		n.width = 1
 	}
 	n.compile()
+	n.partition()
+	l.NeedScratch(n.registers*chunk + 2*len(n.views))
+	return n
+}
+
+func (n *nest) partition() {
+	columns := n.Dims[n.Outer-1]
 	n.unitsPerRow = dense.CeilDiv(columns, n.width)
 	n.units = n.unitsPerRow * dense.Count(n.Dims[:n.Outer-1])
 	n.unitsPerTask = dense.CeilDiv(elementsPerTask, min(columns, n.width)*dense.Count(n.Inner()))
-	l.NeedScratch(n.registers*chunk + 2*len(n.views))
-	return n
+}
+
+// Resize implements runner.Resizable.
+func (n *nest) Resize(counts []int) runner.Step {
+	resized, loops := *n, *n.Nest
+	loops.Dims = counts
+	resized.Nest = &loops
+	resized.partition()
+	return &resized
 }
 
 func (n *nest) String() string { return fmt.Sprintf("portable %v%v", n.Dims[:n.Outer], n.Inner()) }
@@ -99,7 +113,7 @@ func (n *nest) reduce(f frame, origins []int) {
 			f.offsets[i] = origins[i] + dense.Locate(position, n.Dims[n.Outer:last], view.Strides[n.Outer:])
 		}
 		if n.product != nil {
-			n.product(f)
+			n.product(f, length)
 			continue
 		}
 		for first := 0; first < length; first += step {

@@ -43,9 +43,21 @@ func New(threads int, target plan.Target, compile Compiler) *Device {
 // Compile implements backend.Device.
 func (d *Device) Compile(ctx context.Context, fn ir.Func) (compiled backend.Program, err error) {
 	defer diag.Catch(&err)
+	return d.build(ctx, fn, nil), nil
+}
+
+// CompilePadded implements backend.PaddingDevice.
+func (d *Device) CompilePadded(ctx context.Context, fn ir.Func, padding backend.Padding) (
+	compiled backend.PaddedProgram, err error,
+) {
+	defer diag.Catch(&err)
+	return d.build(ctx, fn, &padding), nil
+}
+
+func (d *Device) build(ctx context.Context, fn ir.Func, padding *backend.Padding) *program {
 	target := d.target
 	target.InOrder, _ = fn.Attrs[backend.InOrder].(bool)
-	return d.link(ctx, plan.Build(fn.Body(), target), &memory.Slabs{}), nil
+	return d.link(ctx, plan.Build(fn.Body(), target, padding), &memory.Slabs{})
 }
 
 // Close implements backend.Device. Memory goes when the programs do.
@@ -58,7 +70,10 @@ func (d *Device) link(ctx context.Context, p *plan.Plan, slabs *memory.Slabs) *p
 	l := &Linker{Slabs: slabs, device: d, ctx: ctx, threads: d.target.Threads}
 	limit.CheckMemory(ctx, "the temporary values of a call", int64(p.ArenaSize))
 	steps := l.steps(p)
-	return &program{device: d, steps: steps, arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords}
+	return &program{
+		device: d, steps: steps, demand: p.Demand,
+		arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords,
+	}
 }
 
 // steps generates code and packs weights on as many threads as the steps will have.
@@ -73,6 +88,9 @@ func (l *Linker) steps(p *plan.Plan) []step {
 				planned := p.Steps[i]
 				steps[i].where = planned.Location()
 				failures[i] = diag.Try(steps[i].where, func() { steps[i].Step = linkers[worker].step(planned) })
+				if p.Demand != nil && p.Demand.Varies(planned) {
+					steps[i].variable = planned
+				}
 				if nest, ok := planned.(*plan.Nest); ok {
 					steps[i].flops = nest.Flops()
 				}
@@ -149,3 +167,6 @@ type Blob struct{ data []byte }
 func (l *Linker) Weights(key string, build func() []byte) Ref {
 	return Ref{storage: plan.Constant, blob: l.device.weights.Get(key, func() *Blob { return &Blob{build()} })}
 }
+
+// Table returns constant memory that belongs to one step.
+func Table(data []byte) Ref { return Ref{storage: plan.Constant, blob: &Blob{data}} }

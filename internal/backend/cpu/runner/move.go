@@ -14,7 +14,7 @@ const elementsPerMove = 1 << 15
 
 // move runs a plan.Move on elements of type T, which matters only for its size.
 type move[T any] struct {
-	*plan.Move
+	plan.Move
 	from, to  Ref
 	indices   []Ref
 	perTask   int
@@ -45,16 +45,28 @@ func (l *Linker) move(planned *plan.Move) Step {
 func newMove[T any](l *Linker, planned *plan.Move) *move[T] {
 	m := &move[T]{
 		line: copyLine[T],
-		Move: planned, from: l.Ref(planned.From.Buffer), to: l.Ref(planned.To.Buffer),
-		perTask: dense.CeilDiv(elementsPerMove, dense.Count(planned.Box)), positions: dense.Count(planned.Positions),
+		Move: *planned, from: l.Ref(planned.From.Buffer), to: l.Ref(planned.To.Buffer),
 	}
-	if planned.Scatters {
-		m.perTask = m.positions
-	}
+	m.partition()
 	for _, start := range planned.Starts {
 		m.indices = append(m.indices, l.Ref(start.Index.Buffer))
 	}
 	return m
+}
+
+func (m *move[T]) partition() {
+	m.positions = dense.Count(m.Positions)
+	m.perTask = dense.CeilDiv(elementsPerMove, dense.Count(m.Box))
+	if m.Scatters {
+		m.perTask = m.positions
+	}
+}
+
+func (m *move[T]) Resize(counts []int) Step {
+	resized := *m
+	resized.Positions, resized.Box = counts[:len(m.Positions)], counts[len(m.Positions):]
+	resized.partition()
+	return &resized
 }
 
 func (m *move[T]) String() string { return fmt.Sprintf("move %v of %v", m.Positions, m.Box) }

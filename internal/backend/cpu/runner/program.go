@@ -23,13 +23,15 @@ type Step interface {
 
 type step struct {
 	Step
-	where diag.Location
-	flops int64
+	where    diag.Location
+	flops    int64
+	variable plan.Step // What was planned, if its work depends on the call.
 }
 
 type program struct {
 	device       *Device
 	steps        []step
+	demand       *plan.Demand
 	arenaSize    int
 	stripSize    int
 	scratchWords int
@@ -51,6 +53,9 @@ type Call struct {
 	inputs, outputs [][]byte
 	threads         []Thread
 	failure         atomic.Pointer[error]
+
+	trace   plan.Trace
+	resized []step // The steps for that trace.
 }
 
 // Thread is the memory that one thread has to itself in a call.
@@ -82,6 +87,10 @@ func (c *Call) Err() error { return c.ctx.Err() }
 // Run implements backend.Program.
 func (p *program) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) (err error) {
 	defer diag.Catch(&err)
+	return p.finish(p.beginWith(ctx, inputs, outputs), p.steps)
+}
+
+func (p *program) beginWith(ctx context.Context, inputs, outputs []*tensor.Tensor) *Call {
 	c := p.begin(ctx, backend.ProfileOf(ctx))
 	for _, input := range inputs {
 		c.inputs = append(c.inputs, input.Bytes())
@@ -89,7 +98,7 @@ func (p *program) Run(ctx context.Context, inputs, outputs []*tensor.Tensor) (er
 	for _, output := range outputs {
 		c.outputs = append(c.outputs, output.Bytes())
 	}
-	return p.finish(c)
+	return c
 }
 
 // begin returns a call that has yet to be given its inputs and outputs.
@@ -110,8 +119,8 @@ func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
 }
 
 // finish runs a call. Only one that succeeds is used again, so a failure can leave it in any state.
-func (p *program) finish(c *Call) error {
-	err := c.run(p.steps)
+func (p *program) finish(c *Call, steps []step) error {
+	err := c.run(steps)
 	if err == nil {
 		p.idle.Put(c)
 	}

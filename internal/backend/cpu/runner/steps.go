@@ -83,7 +83,7 @@ func (r region) run(outer *Call, args, results []span) error {
 	for _, result := range results {
 		c.outputs = append(c.outputs, result.in(outer))
 	}
-	return r.finish(c)
+	return r.finish(c, r.steps)
 }
 
 type control struct {
