@@ -127,7 +127,7 @@ func (c *Inference) Shape(operand int) (shape []int, ranked bool) {
 func (c *Inference) ShapeOfRank(operand, rank int) []int {
 	shape, ranked := c.Shape(operand)
 	if !ranked {
-		return OpenShape(rank)
+		return DynamicShape(rank)
 	}
 	if len(shape) != rank {
 		diag.Throwf("%s needs rank %d for operand %d, but it is %s", c.Op.Def.ShortName(), rank, operand, c.Op.In(operand).typ.Describe())

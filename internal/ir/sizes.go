@@ -9,8 +9,8 @@ import (
 
 // Arithmetic on sizes that may be open, for shape rules.
 
-// OpenShape returns a shape of which only the rank is known.
-func OpenShape(rank int) []int { return slices.Repeat([]int{Dynamic}, rank) }
+// DynamicShape returns a shape of which only the rank is known.
+func DynamicShape(rank int) []int { return slices.Repeat([]int{Dynamic}, rank) }
 
 // Axis returns an axis as a number from 0 to rank-1, counting from the end if it is negative. It
 // throws if there is no such axis.

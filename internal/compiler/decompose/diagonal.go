@@ -89,7 +89,7 @@ func withDiagonals(e expansion, x, diagonals *ir.Value) *ir.Value { return e.unp
 func diagPart(e expansion, x *ir.Value) *ir.Value {
 	band, rows, columns := e.band(), static(x, -2), static(x, -1)
 	packed := band.Packed(rows, columns)
-	sources := ir.OpenShape(dense.Count(packed))
+	sources := ir.DynamicShape(dense.Count(packed))
 	for element, slot := range slots(band, rows, columns) {
 		if slot >= 0 {
 			sources[slot] = element

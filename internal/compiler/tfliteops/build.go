@@ -154,12 +154,12 @@ func (b builder) padAxis(x *ir.Value, axis, before, after int, fill *ir.Value) *
 	return b.pad(x, low, high, fill)
 }
 
-// errOpenShape is the reason of recipes that need more of a shape than is known.
-var errOpenShape = errors.New("it needs sizes that are not known until the model runs")
+// errDynamicShape is the reason of recipes that need more of a shape than is known.
+var errDynamicShape = errors.New("it needs sizes that are not known until the model runs")
 
 func known(ok bool) {
 	if !ok {
-		diag.Throw(errOpenShape)
+		diag.Throw(errDynamicShape)
 	}
 }
 

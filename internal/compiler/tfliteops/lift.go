@@ -202,5 +202,5 @@ func carriedType(initial, final *ir.Type) *ir.Type {
 	if !initial.Ranked() || final.Ranked() && final.Rank() != initial.Rank() {
 		return ir.Unranked(initial.Elem())
 	}
-	return initial.WithShape(ir.OpenShape(initial.Rank())...)
+	return initial.WithShape(ir.DynamicShape(initial.Rank())...)
 }

@@ -50,7 +50,7 @@ func (s sweep) margins() (low, high int) {
 // windows, and gives wrong results.
 func padBeforeConv(b builder, op *ir.Op) *ir.Value {
 	only(op.Str("padding") == "SAME")
-	x, shape := op.In(0), ir.OpenShape(4)
+	x, shape := op.In(0), ir.DynamicShape(4)
 	if x.Rank() == 4 {
 		shape = slices.Clone(x.Shape())
 	}

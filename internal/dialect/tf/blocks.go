@@ -55,7 +55,7 @@ func blockAndMargins(c *ir.Inference, shape []int) (block, low, high []int, ok b
 		block, ok = []int{c.Op.Int("block_size"), c.Op.Int("block_size")}, true
 	}
 	if !ok {
-		c.Set(0, ir.OpenShape(len(shape))...)
+		c.Set(0, ir.DynamicShape(len(shape))...)
 		return nil, nil, nil, false
 	}
 	requireRank(c, shape, 1+len(block))

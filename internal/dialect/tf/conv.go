@@ -58,7 +58,7 @@ var (
 func setWindowed(c *ir.Inference, channelsOut func(channelsIn int) int) {
 	w, ok := readWindow(c.Op, c.Ints)
 	if !ok {
-		c.Set(0, ir.OpenShape(4)...) // Only 2-D pools take their window as operands.
+		c.Set(0, ir.DynamicShape(4)...) // Only 2-D pools take their window as operands.
 		return
 	}
 	batch, spatial, channels := w.Split(c.ShapeOfRank(0, len(w.Strides)+2))
@@ -114,7 +114,7 @@ func inferInputGradient(c *ir.Inference) {
 	rank := len(w.Strides) + 2
 	batch, positions, _ := w.Split(c.ShapeOfRank(2, rank))
 	c.ShapeOfRank(1, rank)
-	spatial, channels := ir.OpenShape(rank-2), ir.Dynamic
+	spatial, channels := ir.DynamicShape(rank-2), ir.Dynamic
 	if sizes, ok := sizesIn(c, 0); ok && len(sizes) == rank-2 {
 		spatial, channels = sizes, c.ShapeOfRank(1, rank)[rank-2]
 	} else if ok {

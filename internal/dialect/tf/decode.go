@@ -78,7 +78,7 @@ func decodingImage(name, operands, elem string, rank int, doc string) *ir.Def {
 				channels = ir.Dynamic
 			}
 			if rank == 4 {
-				c.Set(0, append(ir.OpenShape(3), 3)...)
+				c.Set(0, append(ir.DynamicShape(3), 3)...)
 			} else if rank == 3 || !c.Op.Bool("expand_animations") {
 				c.Set(0, ir.Dynamic, ir.Dynamic, channels)
 			}

@@ -44,7 +44,7 @@ func inferConcat(c *ir.Inference, first, axisOperand int) {
 	if rank < 0 {
 		return
 	}
-	shape := ir.OpenShape(rank)
+	shape := ir.DynamicShape(rank)
 	if axis, ok := c.Int(axisOperand); ok {
 		axis = ir.Axis(axis, rank)
 		total := 0
@@ -95,7 +95,7 @@ func inferSplit(c *ir.Inference, value, axisOperand int, parts func(c *ir.Infere
 	axis, ok := c.Int(axisOperand)
 	if !ok {
 		for i := range c.Op.Results() {
-			c.Set(i, ir.OpenShape(len(shape))...)
+			c.Set(i, ir.DynamicShape(len(shape))...)
 		}
 		return
 	}
@@ -122,7 +122,7 @@ func statedParts(c *ir.Inference, size int) []int {
 		if parts, ok = c.AsShape(1); ok && len(parts) == len(c.Op.Results()) {
 			return parts
 		}
-		return ir.OpenShape(len(c.Op.Results()))
+		return ir.DynamicShape(len(c.Op.Results()))
 	}
 	rest, total := slices.Index(parts, -1), 0
 	for i, part := range parts {

@@ -110,7 +110,7 @@ func inferExpandDims(c *ir.Inference, shape []int) {
 		c.Set(0, slices.Insert(shape, ir.Axis(axis, len(shape)+1), 1)...)
 		keepElements(c)
 	} else {
-		c.Set(0, ir.OpenShape(len(shape)+1)...)
+		c.Set(0, ir.DynamicShape(len(shape)+1)...)
 	}
 }
 
@@ -149,7 +149,7 @@ func inferTranspose(c *ir.Inference) {
 	if axes, ok := c.Ints(1); ok {
 		c.Set(0, dense.Pick(c.ShapeOfRank(0, len(axes)), Permutation(axes))...)
 	} else if rank := max(c.Op.In(0).Rank(), c.Op.In(1).Type().Count()); rank >= 0 {
-		c.Set(0, ir.OpenShape(rank)...)
+		c.Set(0, ir.DynamicShape(rank)...)
 	}
 }
 

@@ -38,7 +38,7 @@ var (
 		Name: "SoftmaxCrossEntropyWithLogits", Doc: "Each row's cross entropy against probabilities, and its gradient.",
 		Ports: "features: T, labels: T -> loss: T, backprop: T",
 		Infer: func(c *ir.Inference) {
-			shape := ir.OpenShape(2)
+			shape := ir.DynamicShape(2)
 			if c.Op.In(0).Rank() >= 0 && c.Op.In(1).Rank() >= 0 {
 				features, _ := c.Shape(0)
 				labels, _ := c.Shape(1)

@@ -62,7 +62,7 @@ var (
 			}
 			requireRank(c, values, 1)
 			ragged := slices.DeleteFunc(ir.ListAttr[string](c.Op, "row_partition_types"), func(kind string) bool { return kind == "FIRST_DIM_SIZE" })
-			shape := append(ir.OpenShape(len(ragged)+1), values[1:]...)
+			shape := append(ir.DynamicShape(len(ragged)+1), values[1:]...)
 			if stated, ok := c.AsShape(0); ok && c.Op.In(0).Rank() == 1 {
 				shape = ir.SameShape(shape, stated)
 			}

@@ -58,9 +58,9 @@ func inferReduction(c *ir.Inference) {
 	case known:
 		c.Set(0, ReducedShape(shape, axes, keep)...)
 	case keep:
-		c.Set(0, ir.OpenShape(len(shape))...)
+		c.Set(0, ir.DynamicShape(len(shape))...)
 	case c.Op.In(1).Type().Count() == 1 && len(shape) > 0:
-		c.Set(0, ir.OpenShape(len(shape)-1)...)
+		c.Set(0, ir.DynamicShape(len(shape)-1)...)
 	}
 }
 
@@ -84,7 +84,7 @@ func argument(name, doc string) *ir.Def {
 			if axis, ok := c.Int(1); ok {
 				c.Set(0, ReducedShape(shape, []int{axis}, false)...)
 			} else {
-				c.Set(0, ir.OpenShape(len(shape)-1)...)
+				c.Set(0, ir.DynamicShape(len(shape)-1)...)
 			}
 		}),
 	})

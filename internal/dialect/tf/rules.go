@@ -74,7 +74,7 @@ func sizesIn(c *ir.Inference, operand int) (sizes []int, ok bool) {
 func sizesOfLength(c *ir.Inference, operand, count int) []int {
 	sizes, ok := sizesIn(c, operand)
 	if !ok {
-		return ir.OpenShape(count)
+		return ir.DynamicShape(count)
 	}
 	diag.Require(len(sizes) == count, "operand %d of %s must hold %d integers, but holds %d", operand, c.Op.Def.ShortName(), count, len(sizes))
 	return sizes

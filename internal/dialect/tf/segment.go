@@ -48,7 +48,7 @@ var (
 		Ports: "indices: int64, values: Tidx, dense_shape: int64, size: Tidx, weights: T -> output: T", Attrs: bincountAttrs,
 		Infer: func(c *ir.Inference) {
 			if rank := c.ShapeOfRank(2, 1)[0]; rank > 0 {
-				c.Set(0, append(ir.OpenShape(rank-1), sizeIn(c, 3))...)
+				c.Set(0, append(ir.DynamicShape(rank-1), sizeIn(c, 3))...)
 			}
 		},
 	})

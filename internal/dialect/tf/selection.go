@@ -38,7 +38,7 @@ var (
 func ofRanks(ranks ...int) func(*ir.Inference) {
 	return func(c *ir.Inference) {
 		for i, rank := range ranks {
-			c.Set(i, ir.OpenShape(rank)...)
+			c.Set(i, ir.DynamicShape(rank)...)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func sparsePorts(name string) string {
 func perSparseRow(c *ir.Inference) {
 	if shape, ranked := sizesIn(c, 2); ranked {
 		requireRank(c, shape, 2)
-		c.Set(0, ir.OpenShape(len(shape)-1)...)
+		c.Set(0, ir.DynamicShape(len(shape)-1)...)
 	}
 }
 

@@ -42,7 +42,7 @@ func inferSlice(c *ir.Inference) {
 	if rank < 0 {
 		return
 	} else if !ok {
-		sizes = partialsOf(ir.OpenShape(rank))
+		sizes = partialsOf(ir.DynamicShape(rank))
 	}
 	shape, begin := c.ShapeOfRank(0, rank), sizesOfLength(c, 1, rank)
 	diag.Require(len(sizes) == rank, "%d sizes are given for rank %d", len(sizes), rank)

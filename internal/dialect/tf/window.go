@@ -114,7 +114,7 @@ func filterSizes(op *ir.Op, count int) []int {
 		filter = op.In(i)
 	}
 	if filter.Rank() < count {
-		return ir.OpenShape(count)
+		return ir.DynamicShape(count)
 	}
 	return filter.Shape()[:count]
 }
@@ -124,7 +124,7 @@ func (w Window) Span(axis int) int { return (w.Sizes[axis]-1)*w.Dilations[axis] 
 
 // Output returns the spatial sizes of the result for those of the input. Any may be open.
 func (w Window) Output(input []int) []int {
-	output := ir.OpenShape(len(input))
+	output := ir.DynamicShape(len(input))
 	for axis, size := range input {
 		stride, added := w.Strides[axis], w.Low[axis]+w.High[axis]+1-w.Span(axis)
 		if w.Padding == "SAME" {

@@ -156,7 +156,7 @@ func raggedToDense(c *Call) {
 	if kinds[0] == "FIRST_DIM_SIZE" {
 		rows, partitions, kinds = c.Int(3), partitions[1:], kinds[1:]
 	}
-	shape := append(ir.OpenShape(len(kinds)+1), values.Shape()[1:]...)
+	shape := append(ir.DynamicShape(len(kinds)+1), values.Shape()[1:]...)
 	if c.In(0).Rank() > 0 {
 		shape = ir.SameShape(shape, c.ints(0))
 	}

@@ -148,7 +148,7 @@ func (s *search) try(ctx context.Context, inputs Tensors) {
 func (s sizes) fill(t *ir.Type, unknownRank, width int) *ir.Type {
 	shape := slices.Clone(t.Shape())
 	if !t.Ranked() {
-		shape = ir.OpenShape(unknownRank)
+		shape = ir.DynamicShape(unknownRank)
 	}
 	for axis, size := range shape {
 		if size < 0 && axis == len(shape)-1 && width > 0 {

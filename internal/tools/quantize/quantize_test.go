@@ -293,7 +293,7 @@ func TestEmbeddings(t *testing.T) {
 	}
 }
 
-func TestEmbeddingsOfOpenShapes(t *testing.T) {
+func TestEmbeddingsOfDynamicShapes(t *testing.T) {
 	for _, shape := range [][]int{{}, {-1}, {-1, 1}, {-1, -1}, {-1, 2, -1}} {
 		m := builtins(t, program(func(g *Graph) *ir.Value {
 			return g.Op(tf.GatherV2, g.Weights(200, 64), g.Typed(ir.I64, shape...), 0)
