@@ -18,7 +18,7 @@ var aliasRules = rules{
 	tf.Concat: func(e expansion) []*ir.Value {
 		return e.as(tf.ConcatV2, append(slices.Clone(e.op.Port("values")), e.in(0))...)
 	},
-	tf.TopK: func(e expansion) []*ir.Value { return e.as(tf.TopKV2, e.in(0), e.size(e.op.Int("k"))) },
+	tf.TopK: func(e expansion) []*ir.Value { return e.as(tf.TopKV2, e.in(0), e.Int32(e.op.Int("k"))) },
 	tf.InTopK: func(e expansion) []*ir.Value {
 		return e.as(tf.InTopKV2, e.in(0), e.in(1), table(e, e.in(1).Elem(), []int{e.op.Int("k")}))
 	},
@@ -27,12 +27,12 @@ var aliasRules = rules{
 		flags := e.ints(1)
 		diag.Require(len(flags) == e.in(0).Rank(), "%d flags are given for rank %d", len(flags), e.in(0).Rank())
 		axes := slices.DeleteFunc(dense.Iota(len(flags)), func(axis int) bool { return flags[axis] == 0 })
-		return e.as(tf.ReverseV2, e.in(0), e.int32s(axes...))
+		return e.as(tf.ReverseV2, e.in(0), e.Int32s(axes...))
 	},
 	tf.Empty: mapping(func(e expansion, shape *ir.Value) *ir.Value {
-		return e.do(tf.Fill, shape, tf.Scalar(e.Builder, e.elem(), 0))
+		return e.Op(tf.Fill, shape, e.Scalar(e.elem(), 0))
 	}),
-	tf.ConjugateTranspose: pairwise(func(e expansion, x, perm *ir.Value) *ir.Value { return e.do(tf.Transpose, e.conjugate(x), perm) }),
+	tf.ConjugateTranspose: pairwise(func(e expansion, x, perm *ir.Value) *ir.Value { return e.Op(tf.Transpose, e.conjugate(x), perm) }),
 }
 
 // as adds an op of another kind with the same attributes and result types.
@@ -46,6 +46,6 @@ func alias(def *ir.Def) rule {
 
 func onSquares(def *ir.Def) rule {
 	return func(e expansion) []*ir.Value {
-		return e.as(def, e.in(0), e.int32s(e.op.Int("block_size"), e.op.Int("block_size")), e.in(1))
+		return e.as(def, e.in(0), e.Int32s(e.op.Int("block_size"), e.op.Int("block_size")), e.in(1))
 	}
 }

@@ -33,22 +33,22 @@ func (e expansion) interpolated(x *ir.Value, limit float64, terms int, f func(fl
 			coefficients[k] += 2 * sample * math.Cos(float64(k)*angle) / float64(terms)
 		}
 	}
-	twice := e.sub(e.mul(x, 4/limit), 2)
-	sum, previous := e.like(x, 0), e.like(x, 0)
+	twice := e.Sub(e.Mul(x, 4/limit), 2)
+	sum, previous := e.ScalarLike(x, 0), e.ScalarLike(x, 0)
 	for k := byPrecision(x, terms/2+3, terms-1); k > 0; k-- {
-		sum, previous = e.add(e.sub(e.mul(twice, sum), previous), coefficients[k]), sum
+		sum, previous = e.Add(e.Sub(e.Mul(twice, sum), previous), coefficients[k]), sum
 	}
-	return e.add(e.sub(e.mul(e.mul(twice, 0.5), sum), previous), coefficients[0]/2)
+	return e.Add(e.Sub(e.Mul(e.Mul(twice, 0.5), sum), previous), coefficients[0]/2)
 }
 
 // inSquare is interpolated for an even function, and inReciprocal for f(x)·sqrt(x) from a limit on.
 func (e expansion) inSquare(x *ir.Value, limit float64, f func(float64) float64) *ir.Value {
-	return e.interpolated(e.mul(x, x), limit*limit, 18, func(square float64) float64 { return f(math.Sqrt(square)) })
+	return e.interpolated(e.Mul(x, x), limit*limit, 18, func(square float64) float64 { return f(math.Sqrt(square)) })
 }
 
 func (e expansion) inReciprocal(x *ir.Value, limit float64, f func(float64) float64) *ir.Value {
 	smooth := func(reciprocal float64) float64 { return f(1/reciprocal) / math.Sqrt(reciprocal) }
-	return e.div(e.interpolated(e.div(1, x), 1/limit, 26, smooth), e.sqrt(x))
+	return e.RealDiv(e.interpolated(e.RealDiv(1, x), 1/limit, 26, smooth), e.Sqrt(x))
 }
 
 // timesPower multiplies by x to the power of an order.
@@ -56,7 +56,7 @@ func (e expansion) timesPower(y, x *ir.Value, n int) *ir.Value {
 	if n == 0 {
 		return y
 	}
-	return e.mul(y, x)
+	return e.Mul(y, x)
 }
 
 // scaledI is exp(-x)·Iₙ(x) and scaledK is exp(x)·Kₙ(x). The trapezoid rule converges geometrically on
@@ -83,22 +83,22 @@ func scaledK(n int, x float64) (sum float64) {
 }
 
 func besselIe(e expansion, n int, x *ir.Value) *ir.Value {
-	a := e.abs(x)
+	a := e.Abs(x)
 	near := e.interpolated(a, besselFar, 32, func(x float64) float64 { return scaledI(n, x) / math.Pow(x, float64(n)) })
 	far := e.inReciprocal(a, besselFar, func(x float64) float64 { return scaledI(n, x) })
-	return e.where(e.lt(a, besselFar), e.timesPower(near, x, n), e.timesPower(far, e.do(tf.Sign, x), n))
+	return e.Select(e.Less(a, besselFar), e.timesPower(near, x, n), e.timesPower(far, e.Op(tf.Sign, x), n))
 }
 
 func besselI(e expansion, n int, x *ir.Value) *ir.Value {
-	return e.mul(besselIe(e, n, x), e.exp(e.abs(x)))
+	return e.Mul(besselIe(e, n, x), e.Exp(e.Abs(x)))
 }
 
 // logarithmic evaluates f(x) = factor·ln(x)·regular(x) + even(x)/xⁿ, which has a pole at 0.
 func (e expansion) logarithmic(n int, x *ir.Value, limit, factor float64, f, regular func(float64) float64) *ir.Value {
 	even := e.inSquare(x, limit, func(x float64) float64 { return (f(x) - factor*math.Log(x)*regular(x)) * math.Pow(x, float64(n)) })
 	smooth := e.timesPower(e.inSquare(x, limit, func(x float64) float64 { return regular(x) / math.Pow(x, float64(n)) }), x, n)
-	sum := e.add(e.mul(e.mul(e.log(x), factor), smooth), e.timesPower(even, e.div(1, x), n))
-	return e.where(e.eq(x, 0), math.Copysign(math.Inf(1), f(0.01)), sum)
+	sum := e.Add(e.Mul(e.Mul(e.Log(x), factor), smooth), e.timesPower(even, e.RealDiv(1, x), n))
+	return e.Select(e.Equal(x, 0), math.Copysign(math.Inf(1), f(0.01)), sum)
 }
 
 func (e expansion) besselKParts(n int, x *ir.Value) (near, scaledFar *ir.Value) {
@@ -109,31 +109,31 @@ func (e expansion) besselKParts(n int, x *ir.Value) (near, scaledFar *ir.Value) 
 
 func besselK(e expansion, n int, x *ir.Value) *ir.Value {
 	near, far := e.besselKParts(n, x)
-	return e.where(e.lt(x, besselKFar), near, e.mul(far, e.exp(e.neg(x))))
+	return e.Select(e.Less(x, besselKFar), near, e.Mul(far, e.Exp(e.Neg(x))))
 }
 
 func besselKe(e expansion, n int, x *ir.Value) *ir.Value {
 	near, far := e.besselKParts(n, x)
-	return e.where(e.lt(x, besselKFar), e.mul(near, e.exp(x)), far)
+	return e.Select(e.Less(x, besselKFar), e.Mul(near, e.Exp(x)), far)
 }
 
 // oscillating returns Jₙ and Yₙ of a large x, from (Jₙ + i·Yₙ)·exp(-i·x), which does not oscillate.
 func (e expansion) oscillating(n int, x *ir.Value) (j, y *ir.Value) {
 	re := e.inReciprocal(x, besselFar, func(x float64) float64 { return math.Jn(n, x)*math.Cos(x) + math.Yn(n, x)*math.Sin(x) })
 	im := e.inReciprocal(x, besselFar, func(x float64) float64 { return math.Yn(n, x)*math.Cos(x) - math.Jn(n, x)*math.Sin(x) })
-	sin, cos := e.do(tf.Sin, x), e.do(tf.Cos, x)
-	return e.sub(e.mul(re, cos), e.mul(im, sin)), e.add(e.mul(re, sin), e.mul(im, cos))
+	sin, cos := e.Op(tf.Sin, x), e.Op(tf.Cos, x)
+	return e.Sub(e.Mul(re, cos), e.Mul(im, sin)), e.Add(e.Mul(re, sin), e.Mul(im, cos))
 }
 
 func besselJ(e expansion, n int, x *ir.Value) *ir.Value {
-	a := e.abs(x)
+	a := e.Abs(x)
 	near := e.inSquare(x, besselFar, func(x float64) float64 { return math.Jn(n, x) / math.Pow(x, float64(n)) })
 	far, _ := e.oscillating(n, a)
-	return e.where(e.lt(a, besselFar), e.timesPower(near, x, n), e.timesPower(far, e.do(tf.Sign, x), n))
+	return e.Select(e.Less(a, besselFar), e.timesPower(near, x, n), e.timesPower(far, e.Op(tf.Sign, x), n))
 }
 
 func besselY(e expansion, n int, x *ir.Value) *ir.Value {
 	near := e.logarithmic(n, x, besselFar, 2/math.Pi, func(x float64) float64 { return math.Yn(n, x) }, func(x float64) float64 { return math.Jn(n, x) })
 	_, far := e.oscillating(n, x)
-	return e.where(e.lt(x, besselFar), near, far)
+	return e.Select(e.Less(x, besselFar), near, far)
 }

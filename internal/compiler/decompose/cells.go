@@ -13,19 +13,19 @@ var cellRules = rules{
 	tf.BlockLSTM:     unrolledLSTM, tf.BlockLSTMV2: unrolledLSTM,
 	tf.GRUBlockCell: func(e expansion) []*ir.Value {
 		x, previous := e.in(0), e.in(1)
-		gates := e.columns(e.do(tf.Sigmoid, e.affine(x, previous, e.in(2), e.in(4))), 2)
-		candidate := e.do(tf.Tanh, e.affine(x, e.mul(previous, gates[0]), e.in(3), e.in(5)))
-		return append(gates, candidate, e.add(e.mul(gates[1], e.sub(previous, candidate)), candidate))
+		gates := e.columns(e.Op(tf.Sigmoid, e.affine(x, previous, e.in(2), e.in(4))), 2)
+		candidate := e.Op(tf.Tanh, e.affine(x, e.Mul(previous, gates[0]), e.in(3), e.in(5)))
+		return append(gates, candidate, e.Add(e.Mul(gates[1], e.Sub(previous, candidate)), candidate))
 	},
 }
 
 func (e expansion) affine(x, state, weights, bias *ir.Value) *ir.Value {
-	return e.add(e.do(tf.MatMul, e.concat(1, x, state), weights), bias)
+	return e.Add(e.Op(tf.MatMul, e.Concat(1, x, state), weights), bias)
 }
 
 // columns splits a matrix into equal parts.
 func (e expansion) columns(x *ir.Value, parts int) []*ir.Value {
-	return slices.Clone(e.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": parts}, Operands: []*ir.Value{e.size(1), x}}).Results())
+	return slices.Clone(e.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": parts}, Operands: []*ir.Value{e.Int32(1), x}}).Results())
 }
 
 // lstmStep returns what an LSTMBlockCell does.
@@ -36,17 +36,17 @@ func (e expansion) lstmStep(x, cell, hidden *ir.Value) []*ir.Value {
 	}
 	gate := func(sum, cell *ir.Value, peephole string) *ir.Value {
 		if e.op.Bool("use_peephole") {
-			sum = e.add(sum, e.mul(cell, e.op.Port(peephole)[0]))
+			sum = e.Add(sum, e.Mul(cell, e.op.Port(peephole)[0]))
 		}
-		return e.do(tf.Sigmoid, sum)
+		return e.Op(tf.Sigmoid, sum)
 	}
-	input, candidate, forget := gate(gates[0], cell, "wci"), e.do(tf.Tanh, gates[1]), gate(e.add(gates[2], e.op.Float("forget_bias")), cell, "wcf")
-	cell = e.add(e.mul(input, candidate), e.mul(forget, cell))
+	input, candidate, forget := gate(gates[0], cell, "wci"), e.Op(tf.Tanh, gates[1]), gate(e.Add(gates[2], e.op.Float("forget_bias")), cell, "wcf")
+	cell = e.Add(e.Mul(input, candidate), e.Mul(forget, cell))
 	if limit := e.op.Float("cell_clip"); limit > 0 {
 		cell = e.clip(cell, -limit, limit)
 	}
-	output, squashed := gate(gates[3], cell, "wco"), e.do(tf.Tanh, cell)
-	return []*ir.Value{input, cell, forget, output, candidate, squashed, e.mul(output, squashed)}
+	output, squashed := gate(gates[3], cell, "wco"), e.Op(tf.Tanh, cell)
+	return []*ir.Value{input, cell, forget, output, candidate, squashed, e.Mul(output, squashed)}
 }
 
 func unrolledLSTM(e expansion) []*ir.Value {
@@ -61,10 +61,10 @@ func unrolledLSTM(e expansion) []*ir.Value {
 			series[i] = append(series[i], result)
 		}
 	}
-	rest := slices.Repeat([]*ir.Value{e.do(tf.ZerosLike, cell)}, steps-taken)
+	rest := slices.Repeat([]*ir.Value{e.Op(tf.ZerosLike, cell)}, steps-taken)
 	stacked := make([]*ir.Value, len(series))
 	for i := range series {
-		stacked[i] = e.stack(0, append(series[i], rest...)...)
+		stacked[i] = e.Stack(0, append(series[i], rest...)...)
 	}
 	return stacked
 }

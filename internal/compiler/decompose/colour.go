@@ -9,27 +9,27 @@ import (
 var colourRules = rules{
 	tf.RGBToHSV: widening(func(e expansion, x *ir.Value) *ir.Value {
 		c := e.colourOf(x)
-		return e.concat(x.Rank()-1, c.hue, e.saturation(c), c.value)
+		return e.Concat(x.Rank()-1, c.hue, e.saturation(c), c.value)
 	}),
 	tf.HSVToRGB: widening(func(e expansion, x *ir.Value) *ir.Value {
 		hue, saturation, value := e.threeChannels(x)
-		return e.rgb(colour{hue, e.mul(saturation, value), value})
+		return e.rgb(colour{hue, e.Mul(saturation, value), value})
 	}),
 	tf.AdjustHue: widening(func(e expansion, x *ir.Value) *ir.Value {
 		c := e.colourOf(x)
-		turned := e.add(c.hue, e.in(1))
-		c.hue = e.sub(turned, e.floor(turned))
+		turned := e.Add(c.hue, e.in(1))
+		c.hue = e.Sub(turned, e.Floor(turned))
 		return e.rgb(c)
 	}),
 	tf.AdjustSaturation: widening(func(e expansion, x *ir.Value) *ir.Value {
 		c := e.colourOf(x)
-		c.chroma = e.mul(e.clip(e.mul(e.saturation(c), e.in(1)), 0, 1), c.value)
+		c.chroma = e.Mul(e.clip(e.Mul(e.saturation(c), e.in(1)), 0, 1), c.value)
 		return e.rgb(c)
 	}),
 	tf.AdjustContrastv2: widening(func(e expansion, x *ir.Value) *ir.Value {
 		diag.Require(x.Rank() >= 3, "images need rank 3 or more, but rank %d is given", x.Rank())
-		mean := e.reduce(tf.Mean, x, true, x.Rank()-3, x.Rank()-2)
-		return e.add(e.mul(e.sub(x, mean), e.in(1)), mean)
+		mean := e.Reduce(tf.Mean, x, true, x.Rank()-3, x.Rank()-2)
+		return e.Add(e.Mul(e.Sub(x, mean), e.in(1)), mean)
 	}),
 }
 
@@ -44,22 +44,22 @@ func (e expansion) threeChannels(x *ir.Value) (first, second, third *ir.Value) {
 
 func (e expansion) colourOf(x *ir.Value) colour {
 	r, g, b := e.threeChannels(x)
-	value := e.max(e.max(r, g), b)
-	chroma := e.sub(value, e.min(e.min(r, g), b))
-	sixths := e.where(e.eq(r, value), e.div(e.sub(g, b), chroma),
-		e.where(e.eq(g, value), e.add(e.div(e.sub(b, r), chroma), 2), e.add(e.div(e.sub(r, g), chroma), 4)))
-	hue := e.where(e.lt(0, chroma), e.div(sixths, 6), 0)
-	return colour{e.where(e.lt(hue, 0), e.add(hue, 1), hue), chroma, value}
+	value := e.Max(e.Max(r, g), b)
+	chroma := e.Sub(value, e.Min(e.Min(r, g), b))
+	sixths := e.Select(e.Equal(r, value), e.RealDiv(e.Sub(g, b), chroma),
+		e.Select(e.Equal(g, value), e.Add(e.RealDiv(e.Sub(b, r), chroma), 2), e.Add(e.RealDiv(e.Sub(r, g), chroma), 4)))
+	hue := e.Select(e.Less(0, chroma), e.RealDiv(sixths, 6), 0)
+	return colour{e.Select(e.Less(hue, 0), e.Add(hue, 1), hue), chroma, value}
 }
 
 func (e expansion) saturation(c colour) *ir.Value {
-	return e.where(e.lt(0, c.value), e.div(c.chroma, c.value), 0)
+	return e.Select(e.Less(0, c.value), e.RealDiv(c.chroma, c.value), 0)
 }
 
 // rgb uses that each channel is a trapezoid in the hue.
 func (e expansion) rgb(c colour) *ir.Value {
 	perChannel := func(values ...float64) *ir.Value { return table(e, c.hue.Elem(), values, 3) }
-	distance := e.abs(e.sub(e.mul(c.hue, 6), perChannel(3, 2, 4)))
-	lacking := e.clip(e.add(e.mul(distance, perChannel(-1, 1, 1)), perChannel(2, -1, -1)), 0, 1)
-	return e.sub(c.value, e.mul(c.chroma, lacking))
+	distance := e.Abs(e.Sub(e.Mul(c.hue, 6), perChannel(3, 2, 4)))
+	lacking := e.clip(e.Add(e.Mul(distance, perChannel(-1, 1, 1)), perChannel(2, -1, -1)), 0, 1)
+	return e.Sub(c.value, e.Mul(c.chroma, lacking))
 }

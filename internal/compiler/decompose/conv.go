@@ -11,8 +11,8 @@ var convRules = rules{tf.Conv: pairwise(generalConv)}
 
 // generalConv gives Conv2D or Conv3D one batch axis. They find the groups from the filter's shape.
 func generalConv(e expansion, x, filter *ir.Value) *ir.Value {
-	w, sizes, batches := tf.WindowOf(e.op), e.dims(x), e.op.Int("batch_dims")
-	x = e.reshape(x, slices.Insert(slices.Clone(sizes[batches:]), 0, e.product(sizes[:batches]...))...)
+	w, sizes, batches := tf.WindowOf(e.op), e.Dims(x), e.op.Int("batch_dims")
+	x = e.Reshape(x, slices.Insert(slices.Clone(sizes[batches:]), 0, e.Product(sizes[:batches]...))...)
 	def, spatial, attrs := tf.Conv2D, "HW", e.attrs("strides", "padding")
 	if len(w.Strides) == 3 {
 		def, spatial = tf.Conv3D, "DHW"
@@ -31,5 +31,5 @@ func generalConv(e expansion, x, filter *ir.Value) *ir.Value {
 		attrs["padding"] = "VALID"
 	}
 	y := e.Make(def, attrs, x, filter)
-	return e.reshape(y, slices.Concat(sizes[:batches], e.dims(y)[1:])...)
+	return e.Reshape(y, slices.Concat(sizes[:batches], e.Dims(y)[1:])...)
 }

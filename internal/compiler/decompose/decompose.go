@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -80,5 +81,5 @@ func Expand(b *ir.Builder, op *ir.Op) (values []*ir.Value, ok bool) {
 			op.Prev().Erase()
 		}
 	}()
-	return rule(expansion{b, op}), true
+	return rule(expansion{tfbuild.With(b), op}), true
 }

@@ -14,23 +14,23 @@ var diagonalRules = rules{
 	tf.MatrixSetDiag: pairwise(withDiagonals), tf.MatrixSetDiagV2: pairwise(withDiagonals), tf.MatrixSetDiagV3: pairwise(withDiagonals),
 
 	tf.Diag: mapping(func(e expansion, x *ir.Value) *ir.Value {
-		flat := e.reshapeTo(x, -1)
-		index := e.iota(e.dim(flat, 0))
-		return e.reshape(e.where(e.eq(e.expand(index, 1), index), flat, 0), append(e.dims(x), e.dims(x)...)...)
+		flat := e.ReshapeTo(x, -1)
+		index := e.Iota(e.Dim(flat, 0))
+		return e.Reshape(e.Select(e.Equal(e.ExpandDims(index, 1), index), flat, 0), append(e.Dims(x), e.Dims(x)...)...)
 	}),
 	tf.DiagPart: mapping(func(e expansion, x *ir.Value) *ir.Value {
-		sizes := e.dims(x)[:x.Rank()/2]
-		index := e.iota(e.product(sizes...))
-		return e.reshape(e.gather(e.reshapeTo(x, -1), e.add(e.mul(index, e.product(sizes...)), index), 0, 0), sizes...)
+		sizes := e.Dims(x)[:x.Rank()/2]
+		index := e.Iota(e.Product(sizes...))
+		return e.Reshape(e.Gather(e.ReshapeTo(x, -1), e.Add(e.Mul(index, e.Product(sizes...)), index), 0), sizes...)
 	}),
 }
 
 func bandPart(e expansion, x *ir.Value) *ir.Value {
 	within := func(distance, bound *ir.Value) *ir.Value {
-		return e.or(e.lt(bound, 0), e.le(e.cast(distance, bound.Elem()), bound))
+		return e.Or(e.Less(bound, 0), e.LessEqual(e.Cast(distance, bound.Elem()), bound))
 	}
-	above := e.sub(e.index(x, -1), e.index(x, -2))
-	return e.where(e.and(within(e.neg(above), e.in(1)), within(above, e.in(2))), x, 0)
+	above := e.Sub(e.index(x, -1), e.index(x, -2))
+	return e.Select(e.And(within(e.Neg(above), e.in(1)), within(above, e.in(2))), x, 0)
 }
 
 func (e expansion) band() tf.Band {
@@ -44,7 +44,7 @@ func (e expansion) offBand() *ir.Value {
 	if tf.HasOperand(e.op, "padding_value") {
 		return e.in(-1)
 	}
-	return e.like(e.in(0), 0)
+	return e.ScalarLike(e.in(0), 0)
 }
 
 // slots returns the place among the packed diagonals of each element of a matrix, or -1.
@@ -59,16 +59,16 @@ func slots(band tf.Band, rows, columns int) []int {
 // rearranged replaces the last axes of x by a shape whose elements come from flat positions in them, or from
 // fallback where a position is negative.
 func (e expansion) rearranged(x *ir.Value, axes int, sources, shape []int, fallback *ir.Value) *ir.Value {
-	batch, sizes := x.Rank()-axes, e.dims(x)
+	batch, sizes := x.Rank()-axes, e.Dims(x)
 	inside, complete := make([]int, len(sources)), true
 	for i, source := range sources {
 		inside[i], sources[i], complete = min(source+1, 1), max(source, 0), complete && source >= 0
 	}
-	picked := e.gather(e.reshape(x, append(sizes[:batch:batch], e.product(sizes[batch:]...))...), table(e, ir.I32, sources, shape...), batch, 0)
+	picked := e.Gather(e.Reshape(x, append(sizes[:batch:batch], e.Product(sizes[batch:]...))...), table(e, ir.I32, sources, shape...), batch)
 	if complete {
 		return picked
 	}
-	return e.where(table(e, ir.I1, inside, shape...), picked, fallback)
+	return e.Select(table(e, ir.I1, inside, shape...), picked, fallback)
 }
 
 // unpacked returns matrices in the result's shape that have these diagonals, and fallback elsewhere.

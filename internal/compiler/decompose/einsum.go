@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -43,15 +44,15 @@ func einsum(e expansion) *ir.Value {
 		t = e.multiply(e.summed(t, slices.Concat(output, u.labels)), e.summed(u, slices.Concat(output, t.labels)), output)
 	}
 	t = e.summed(t, output)
-	return e.transpose(t.value, t.axes(output)...)
+	return e.Transpose(t.value, t.axes(output)...)
 }
 
 // diagonal keeps one axis for each label of a term.
 func (e expansion) diagonal(t term) term {
 	for axis := len(t.labels) - 1; axis > 0; axis-- {
 		if first := slices.Index(t.labels, t.labels[axis]); first < axis {
-			kept := e.where(e.eq(e.index(t.value, first), e.index(t.value, axis)), t.value, 0)
-			t = term{e.reduce(tf.Sum, kept, false, axis), slices.Delete(slices.Clone(t.labels), axis, axis+1)}
+			kept := e.Select(e.Equal(e.index(t.value, first), e.index(t.value, axis)), t.value, 0)
+			t = term{e.Reduce(tf.Sum, kept, false, axis), slices.Delete(slices.Clone(t.labels), axis, axis+1)}
 		}
 	}
 	return t
@@ -60,13 +61,13 @@ func (e expansion) diagonal(t term) term {
 // summed reduces the axes whose labels are not needed.
 func (e expansion) summed(t term, needed []int) term {
 	if dropped := without(t.labels, needed); len(dropped) > 0 {
-		return term{e.reduce(tf.Sum, t.value, false, t.axes(dropped)...), among(t.labels, needed)}
+		return term{e.Reduce(tf.Sum, t.value, false, t.axes(dropped)...), among(t.labels, needed)}
 	}
 	return t
 }
 
-func (e expansion) sizesOf(t term, labels []int) []*ir.Value {
-	return dense.Pick(e.dims(t.value), t.axes(labels))
+func (e expansion) sizesOf(t term, labels []int) []tfbuild.Size {
+	return dense.Pick(e.Dims(t.value), t.axes(labels))
 }
 
 // matrices arranges a term as its batch axes, then one axis for each of two groups of labels. It reports
@@ -76,9 +77,9 @@ func (e expansion) matrices(t term, batch, rows, columns []int) (x *ir.Value, sw
 	if swapped = !inOrder(rows, columns) && inOrder(columns, rows) && !t.value.Type().IsComplex(); swapped {
 		rows, columns = columns, rows
 	}
-	x = e.transpose(t.value, t.axes(slices.Concat(batch, rows, columns))...)
+	x = e.Transpose(t.value, t.axes(slices.Concat(batch, rows, columns))...)
 	if len(rows) != 1 || len(columns) != 1 {
-		x = e.reshape(x, append(e.sizesOf(t, batch), e.product(e.sizesOf(t, rows)...), e.product(e.sizesOf(t, columns)...))...)
+		x = e.Reshape(x, append(e.sizesOf(t, batch), e.Product(e.sizesOf(t, rows)...), e.Product(e.sizesOf(t, columns)...))...)
 	}
 	return x, swapped
 }
@@ -95,7 +96,7 @@ func (e expansion) multiply(t, u term, output []int) term {
 		product = e.Make(tf.BatchMatMulV2, ir.Attrs{"adj_x": swappedX, "adj_y": swappedY}, x, y)
 	}
 	if len(rows) != 1 || len(columns) != 1 {
-		product = e.reshape(product, slices.Concat(e.dims(product)[:len(batch)], e.sizesOf(t, rows), e.sizesOf(u, columns))...)
+		product = e.Reshape(product, slices.Concat(e.Dims(product)[:len(batch)], e.sizesOf(t, rows), e.sizesOf(u, columns))...)
 	}
 	return term{product, slices.Concat(batch, rows, columns)}
 }

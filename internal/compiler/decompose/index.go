@@ -18,7 +18,7 @@ var indexRules = rules{
 	tf.UpperBound:   pairwise(func(e expansion, sorted, x *ir.Value) *ir.Value { return e.search(sorted, x, true) }),
 	tf.Bucketize: mapping(func(e expansion, x *ir.Value) *ir.Value {
 		if x.Elem() != ir.F64 {
-			x = e.cast(x, ir.F32)
+			x = e.Cast(x, ir.F32)
 		}
 		boundaries := ir.ListAttr[float64](e.op, "boundaries")
 		return e.search(table(e, x.Elem(), boundaries, len(boundaries)), x, true)
@@ -32,11 +32,11 @@ func roll(e expansion, x, shifts *ir.Value) *ir.Value {
 	for i, axis := range axes {
 		axis = ir.Axis(axis, x.Rank())
 		if size := x.Dim(axis); !constant || size < 0 {
-			size := e.max(e.dim(x, axis), 1)
-			shift := e.do(tf.FloorMod, e.at(e.reshapeTo(shifts, len(axes)), 0, i), e.cast(size, shifts.Elem()))
-			x = e.gather(x, e.do(tf.FloorMod, e.sub(e.iota(e.dim(x, axis)), e.cast(shift, ir.I32)), size), axis, 0)
+			size := e.Max(e.Dim(x, axis), 1)
+			shift := e.Op(tf.FloorMod, e.at(e.ReshapeTo(shifts, len(axes)), 0, i), e.Cast(size, shifts.Elem()))
+			x = e.Gather(x, e.Op(tf.FloorMod, e.Sub(e.Iota(e.Dim(x, axis)), e.Cast(shift, ir.I32)), size), axis)
 		} else if cut := (size - amounts[i]%max(size, 1)) % max(size, 1); cut > 0 {
-			x = e.concat(axis, e.slice(x, span{axis, cut, size, 1}), e.slice(x, span{axis, 0, cut, 1}))
+			x = e.Concat(axis, e.slice(x, span{axis, cut, size, 1}), e.slice(x, span{axis, 0, cut, 1}))
 		}
 	}
 	return x
@@ -46,19 +46,19 @@ func unravel(e expansion, indices, dims *ir.Value) *ir.Value {
 	coordinates := make([]*ir.Value, static(dims, 0))
 	for axis := len(coordinates) - 1; axis >= 0; axis-- {
 		size := e.at(dims, 0, axis)
-		coordinates[axis], indices = e.do(tf.FloorMod, indices, size), e.do(tf.FloorDiv, indices, size)
+		coordinates[axis], indices = e.Op(tf.FloorMod, indices, size), e.Op(tf.FloorDiv, indices, size)
 	}
 	// What is left is zero for every index that lies within dims, and Gather fails on any other.
-	return e.add(e.stack(0, coordinates...), e.gather(table(e, dims.Elem(), []int{0}, 1), indices, 0, 0))
+	return e.Add(e.Stack(0, coordinates...), e.Gather(table(e, dims.Elem(), []int{0}, 1), indices, 0))
 }
 
 func inTopK(e expansion, predictions, targets *ir.Value) *ir.Value {
-	last := e.cast(e.sub(e.dim(predictions, 1), 1), targets.Elem())
+	last := e.Cast(e.Sub(e.Dim(predictions, 1), 1), targets.Elem())
 	inside := e.clip(targets, 0, last)
-	own := e.expand(e.gather(predictions, inside, 1, 1), 1)
-	better := e.reduce(tf.Sum, e.cast(e.lt(own, predictions), ir.I32), false, 1)
-	finite := e.reduce(tf.All, e.lt(e.abs(predictions), math.Inf(1)), false, 1)
-	return e.and(e.and(finite, e.eq(inside, targets)), e.lt(e.cast(better, targets.Elem()), e.in(2)))
+	own := e.ExpandDims(e.BatchGather(predictions, inside, 1), 1)
+	better := e.Reduce(tf.Sum, e.Cast(e.Less(own, predictions), ir.I32), false, 1)
+	finite := e.Reduce(tf.All, e.Less(e.Abs(predictions), math.Inf(1)), false, 1)
+	return e.And(e.And(finite, e.Equal(inside, targets)), e.Less(e.Cast(better, targets.Elem()), e.in(2)))
 }
 
 // search counts, by bisection, the elements of a sorted vector that come before each of x. If sorted is a
@@ -66,17 +66,17 @@ func inTopK(e expansion, predictions, targets *ir.Value) *ir.Value {
 func (e expansion) search(sorted, x *ir.Value, passEqual bool) *ir.Value {
 	size, last := static(sorted, -1), sorted.Rank()-1
 	diag.Require(size <= math.MaxInt32/2, "cannot search %d elements", size)
-	count := e.cast(e.do(tf.ZerosLike, x), ir.I32)
+	count := e.Cast(e.Op(tf.ZerosLike, x), ir.I32)
 	for step := 1 << bits.Len(uint(size)) / 2; step > 0; step /= 2 {
-		further := e.min(e.add(count, step), size)
-		element := e.gather(sorted, e.sub(further, 1), last, last)
+		further := e.Min(e.Add(count, step), size)
+		element := e.BatchGather(sorted, e.Sub(further, 1), last)
 		if passEqual {
-			count = e.where(e.lt(x, element), count, further)
+			count = e.Select(e.Less(x, element), count, further)
 		} else {
-			count = e.where(e.lt(element, x), further, count)
+			count = e.Select(e.Less(element, x), further, count)
 		}
 	}
-	return e.cast(count, e.elem())
+	return e.Cast(count, e.elem())
 }
 
 // flatIndices turns vectors of leading coordinates, along the last axis of indices, into row numbers.
@@ -86,12 +86,12 @@ func (e expansion) flatIndices(indices, x *ir.Value) *ir.Value {
 		sizes[axis] = static(x, axis)
 	}
 	strides, last := dense.Strides(sizes), indices.Rank()-1
-	rows := e.reduce(tf.Sum, e.mul(e.cast(indices, ir.I32), e.int32s(strides...)), false, last)
+	rows := e.Reduce(tf.Sum, e.Mul(e.Cast(indices, ir.I32), e.Int32s(strides...)), false, last)
 	if indices.Elem() != ir.I64 || len(sizes) == 0 {
 		return rows
 	}
 	// An index that is out of range must stay so, and not wrap onto another row.
 	sizes[0] = math.MaxInt32 / max(strides[0], 1)
-	inside := e.and(e.le(0, indices), e.lt(indices, table(e, ir.I64, sizes, len(sizes))))
-	return e.where(e.reduce(tf.All, inside, false, last), rows, math.MaxInt32)
+	inside := e.And(e.LessEqual(0, indices), e.Less(indices, table(e, ir.I64, sizes, len(sizes))))
+	return e.Select(e.Reduce(tf.All, inside, false, last), rows, math.MaxInt32)
 }

@@ -8,27 +8,27 @@ import (
 
 var legacyRules = rules{
 	tf.BatchNormWithGlobalNormalization: pairwise(func(e expansion, x, mean *ir.Value) *ir.Value {
-		gain := e.do(tf.Rsqrt, e.add(e.in(2), e.op.Float("variance_epsilon")))
+		gain := e.Op(tf.Rsqrt, e.Add(e.in(2), e.op.Float("variance_epsilon")))
 		if e.op.Bool("scale_after_normalization") {
-			gain = e.mul(gain, e.in(4))
+			gain = e.Mul(gain, e.in(4))
 		}
-		return e.add(e.mul(x, gain), e.sub(e.in(3), e.mul(mean, gain)))
+		return e.Add(e.Mul(x, gain), e.Sub(e.in(3), e.Mul(mean, gain)))
 	}),
 	tf.FusedPadConv2D:          mapping(paddedConv),
 	tf.FusedResizeAndPadConv2D: mapping(func(e expansion, x *ir.Value) *ir.Value { return paddedConv(e, resizedForConv(e, x)) }),
 	tf.QuantizeAndDequantize: mapping(func(e expansion, x *ir.Value) *ir.Value {
-		low, high := e.like(x, e.op.Float("input_min")), e.like(x, e.op.Float("input_max"))
+		low, high := e.ScalarLike(x, e.op.Float("input_min")), e.ScalarLike(x, e.op.Float("input_max"))
 		return e.Make(tf.QuantizeAndDequantizeV2, e.attrs("signed_input", "num_bits", "range_given"), x, low, high)
 	}),
 	tf.DataFormatVecPermute: mapping(func(e expansion, x *ir.Value) *ir.Value {
 		diag.Require(x.Rank() == 1 || x.Rank() == 2 && static(x, 1) == 2, "%s is neither a vector nor a list of pairs", x.Type().Describe())
-		return e.gather(x, e.int32s(tf.FormatOrder(e.op, static(x, 0))...), 0, 0)
+		return e.Gather(x, e.Int32s(tf.FormatOrder(e.op, static(x, 0))...), 0)
 	}),
 	tf.AccumulateNV2:           one(func(e expansion) *ir.Value { return e.Make(tf.AddN, nil, e.op.Operands()...) }),
-	tf.ParallelConcat:          one(func(e expansion) *ir.Value { return e.concat(0, e.op.Operands()...) }),
+	tf.ParallelConcat:          one(func(e expansion) *ir.Value { return e.Concat(0, e.op.Operands()...) }),
 	tf.ScatterNdNonAliasingAdd: alias(tf.TensorScatterAdd),
 	tf.SparseMatMul: pairwise(func(e expansion, a, b *ir.Value) *ir.Value {
-		return e.Make(tf.MatMul, e.attrs("transpose_a", "transpose_b"), e.cast(a, ir.F32), e.cast(b, ir.F32))
+		return e.Make(tf.MatMul, e.attrs("transpose_a", "transpose_b"), e.Cast(a, ir.F32), e.Cast(b, ir.F32))
 	}),
 }
 
@@ -49,7 +49,7 @@ func paddedConv(e expansion, x *ir.Value) *ir.Value {
 func resizedForConv(e expansion, x *ir.Value) *ir.Value {
 	aligned := e.op.Bool("resize_align_corners")
 	if x.Elem() != ir.F64 {
-		return e.cast(e.Make(tf.ResizeBilinear, ir.Attrs{"align_corners": aligned}, x, e.in(1)), x.Elem())
+		return e.Cast(e.Make(tf.ResizeBilinear, ir.Attrs{"align_corners": aligned}, x, e.in(1)), x.Elem())
 	}
 	// ResizeBilinear would round the pixels to float32. Only their positions are.
 	for i, size := range e.ints(1) {
@@ -58,10 +58,10 @@ func resizedForConv(e expansion, x *ir.Value) *ir.Value {
 		if aligned && size > 1 {
 			scale = float32(given-1) / float32(size-1)
 		}
-		position := e.mul(e.cast(e.iota(e.size(size)), ir.F32), float64(scale))
-		pixels := func(at *ir.Value) *ir.Value { return e.gather(x, e.cast(e.clip(at, 0, given-1), ir.I32), axis, 0) }
-		before, after := pixels(e.floor(position)), pixels(e.do(tf.Ceil, position))
-		x = e.add(before, e.mul(e.sub(after, before), e.along(e.cast(e.sub(position, e.floor(position)), ir.F64), axis, 4)))
+		position := e.Mul(e.Cast(e.Iota(e.Fixed(size)), ir.F32), float64(scale))
+		pixels := func(at *ir.Value) *ir.Value { return e.Gather(x, e.Cast(e.clip(at, 0, given-1), ir.I32), axis) }
+		before, after := pixels(e.Floor(position)), pixels(e.Op(tf.Ceil, position))
+		x = e.Add(before, e.Mul(e.Sub(after, before), e.Along(e.Cast(e.Sub(position, e.Floor(position)), ir.F64), axis, 4)))
 	}
 	return x
 }

@@ -16,7 +16,7 @@ var marginRules = rules{
 func (e expansion) padded(x *ir.Value, axis, before, after int) *ir.Value {
 	margins := make([]int, 2*x.Rank())
 	margins[2*axis], margins[2*axis+1] = before, after
-	return e.do(tf.Pad, x, table(e, ir.I32, margins, x.Rank(), 2))
+	return e.Op(tf.Pad, x, table(e, ir.I32, margins, x.Rank(), 2))
 }
 
 func foldMargins(e expansion, x *ir.Value) *ir.Value {
@@ -35,8 +35,8 @@ func foldMargins(e expansion, x *ir.Value) *ir.Value {
 		sum := e.slice(x, span{axis, low, low + size, 1})
 		fold := func(start, count, onto int) {
 			if count > 0 {
-				margin := e.do(tf.ReverseV2, e.slice(x, span{axis, start, start + count, 1}), e.int32s(axis))
-				sum = e.add(sum, e.padded(margin, axis, onto, size-onto-count))
+				margin := e.Op(tf.ReverseV2, e.slice(x, span{axis, start, start + count, 1}), e.Int32s(axis))
+				sum = e.Add(sum, e.padded(margin, axis, onto, size-onto-count))
 			}
 		}
 		fold(0, low, edge)
@@ -49,12 +49,12 @@ func foldMargins(e expansion, x *ir.Value) *ir.Value {
 func tridiagonalProduct(e expansion) *ir.Value {
 	x := e.in(3)
 	axis, rows := x.Rank()-2, static(x, -2)
-	column := func(operand int) *ir.Value { return e.expand(e.at(e.in(operand), axis, 0), -1) }
-	product := e.mul(column(1), x)
+	column := func(operand int) *ir.Value { return e.ExpandDims(e.at(e.in(operand), axis, 0), -1) }
+	product := e.Mul(column(1), x)
 	if rows < 2 {
 		return product
 	}
 	upper, lower := span{axis, 0, rows - 1, 1}, span{axis, 1, rows, 1}
-	above, below := e.mul(e.slice(column(0), upper), e.slice(x, lower)), e.mul(e.slice(column(2), lower), e.slice(x, upper))
-	return e.add(e.add(product, e.padded(above, axis, 0, 1)), e.padded(below, axis, 1, 0))
+	above, below := e.Mul(e.slice(column(0), upper), e.slice(x, lower)), e.Mul(e.slice(column(2), lower), e.slice(x, upper))
+	return e.Add(e.Add(product, e.padded(above, axis, 0, 1)), e.padded(below, axis, 1, 0))
 }

@@ -33,7 +33,7 @@ func (s sample) normalized() sample {
 // whole rows or columns.
 func resampling(sampleOf func(e expansion, grid tf.Grid, axis, pixel int) sample) rule {
 	return mapping(func(e expansion, x *ir.Value) *ir.Value {
-		x = e.cast(x, ir.F32)
+		x = e.Cast(x, ir.F32)
 		for i, size := range e.ints(1) {
 			axis := i + 1
 			grid := tf.Grid{In: static(x, axis), Out: size, AlignCorners: e.op.Attr("align_corners") == true, HalfPixel: e.op.Attr("half_pixel_centers") == true}
@@ -51,7 +51,7 @@ func resampling(sampleOf func(e expansion, grid tf.Grid, axis, pixel int) sample
 						weights[pixel] = s.weights[tap]
 					}
 				}
-				terms[tap] = e.mul(e.gather(x, e.int32s(sources...), axis, 0), e.along(table(e, ir.F32, weights, size), axis, 4))
+				terms[tap] = e.Mul(e.Gather(x, e.Int32s(sources...), axis), e.Along(table(e, ir.F32, weights, size), axis, 4))
 			}
 			x = e.Make(tf.AddN, nil, terms...)
 		}

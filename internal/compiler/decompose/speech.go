@@ -16,16 +16,16 @@ func spectrogram(e expansion, audio *ir.Value) *ir.Value {
 	for i := range window {
 		window[i] = 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(size))
 	}
-	count := e.size(e.op.Out(0).Dim(1))
-	if known(count) < 0 {
-		count = e.do(tf.FloorDiv, e.max(e.add(e.dim(audio, 0), stride-size), 0), stride)
+	count := e.Fixed(e.op.Out(0).Dim(1))
+	if count.Static() < 0 {
+		count = e.SizeOf(e.Op(tf.FloorDiv, e.Max(e.Add(e.Dim(audio, 0), stride-size), 0), stride))
 	}
-	starts := e.mul(e.iota(count), stride)
-	frames := e.gather(e.transpose(audio, 1, 0), e.add(e.expand(starts, 1), e.iota(e.size(size))), 1, 0)
-	spectrum := e.typed(tf.RFFT, ir.C64, e.mul(frames, table(e, ir.F32, window, size)), e.int32s(tf.SpectrogramLength(e.op)))
+	starts := e.Mul(e.Iota(count), stride)
+	frames := e.Gather(e.Transpose(audio, 1, 0), e.Add(e.ExpandDims(starts, 1), e.Iota(e.Fixed(size))), 1)
+	spectrum := e.typed(tf.RFFT, ir.C64, e.Mul(frames, table(e, ir.F32, window, size)), e.Int32s(tf.SpectrogramLength(e.op)))
 	magnitude := e.typed(tf.ComplexAbs, ir.F32, spectrum)
 	if e.op.Bool("magnitude_squared") {
-		return e.do(tf.Square, magnitude)
+		return e.Op(tf.Square, magnitude)
 	}
 	return magnitude
 }
@@ -38,8 +38,8 @@ func cepstrum(e expansion, power *ir.Value) *ir.Value {
 	for i := range cosines {
 		cosines[i] = math.Sqrt(2/float64(bands)) * math.Cos(float64(i%count)*math.Pi/float64(bands)*(float64(i/count)+0.5))
 	}
-	energies := e.do(tf.BatchMatMulV2, e.sqrt(power), table(e, ir.F32, filters, bins, bands))
-	return e.do(tf.BatchMatMulV2, e.log(e.max(energies, 1e-12)), table(e, ir.F32, cosines, bands, count))
+	energies := e.Op(tf.BatchMatMulV2, e.Sqrt(power), table(e, ir.F32, filters, bins, bands))
+	return e.Op(tf.BatchMatMulV2, e.Log(e.Max(energies, 1e-12)), table(e, ir.F32, cosines, bands, count))
 }
 
 // melFilters returns the weight of each frequency in each of the triangular bands, which are evenly

@@ -3,6 +3,7 @@ package decompose
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -32,11 +33,11 @@ func stitch(r *ir.Rewriter, op *ir.Op) bool {
 	if slices.Contains(sources, -1) {
 		return false
 	}
-	e := expansion{r.Builder, op}
+	e := expansion{tfbuild.With(r.Builder), op}
 	var rows []*ir.Value
 	for i, data := range op.Port("data") {
 		indices := op.Port("indices")[i].Type()
-		rows = append(rows, e.reshapeTo(data, append([]int{indices.Count()}, data.Shape()[indices.Rank():]...)...))
+		rows = append(rows, e.ReshapeTo(data, append([]int{indices.Count()}, data.Shape()[indices.Rank():]...)...))
 	}
-	return r.Replace(op, e.gather(e.concat(0, rows...), e.int32s(sources...), 0, 0))
+	return r.Replace(op, e.Gather(e.Concat(0, rows...), e.Int32s(sources...), 0))
 }

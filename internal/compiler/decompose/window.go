@@ -15,9 +15,9 @@ var windowRules = rules{
 	tf.MaxPoolWithArgmax: maxPoolWithArgmax,
 	tf.MaxPool3D:         inTwoPools(tf.MaxPool), tf.AvgPool3D: inTwoPools(tf.AvgPool),
 	tf.MaxPool: mapping(func(e expansion, x *ir.Value) *ir.Value {
-		run, sizes := tf.ChannelWindow(e.op), e.dims(x)
+		run, sizes := tf.ChannelWindow(e.op), e.Dims(x)
 		need(run > 1 && !tf.FormatOf(e.op).ChannelsFirst)
-		return e.reduce(tf.Max, e.reshape(x, append(sizes[:3], e.size(static(x, 3)/run), e.size(run))...), false, 4)
+		return e.Reduce(tf.Max, e.Reshape(x, append(sizes[:3], e.Fixed(static(x, 3)/run), e.Fixed(run))...), false, 4)
 	}),
 }
 
@@ -38,7 +38,7 @@ func (e expansion) taps(x, padding *ir.Value) []*ir.Value {
 		margins[2*axis+2], margins[2*axis+3] = low[axis], high[axis]
 	}
 	if w.Padding != "VALID" {
-		x = e.do(tf.PadV2, x, table(e, ir.I32, margins, x.Rank(), 2), padding)
+		x = e.Op(tf.PadV2, x, table(e, ir.I32, margins, x.Rank(), 2), padding)
 	}
 	taps, strides := make([]*ir.Value, dense.Count(w.Sizes)), dense.Strides(w.Sizes)
 	for tap := range taps {
@@ -53,31 +53,31 @@ func (e expansion) taps(x, padding *ir.Value) []*ir.Value {
 }
 
 func patches(e expansion, x *ir.Value) *ir.Value {
-	return e.concat(x.Rank()-1, e.taps(x, e.like(x, 0))...)
+	return e.Concat(x.Rank()-1, e.taps(x, e.ScalarLike(x, 0))...)
 }
 
 // lowest returns the scalar that no element of x's type is below.
 func (e expansion) lowest(x *ir.Value) *ir.Value {
 	if x.Type().IsFloat() {
-		return e.like(x, math.Inf(-1))
+		return e.ScalarLike(x, math.Inf(-1))
 	}
 	low, _ := x.Type().IntRange()
 	return table(e, x.Elem(), []int64{low})
 }
 
 func dilate(e expansion, x, filter *ir.Value) *ir.Value {
-	weights, best := e.reshapeTo(filter, static(filter, 0)*static(filter, 1), -1), e.lowest(x)
+	weights, best := e.ReshapeTo(filter, static(filter, 0)*static(filter, 1), -1), e.lowest(x)
 	taps := e.taps(x, best)
 	var inside []*ir.Value // Integers have no infinity to pad with, so a sum with padding would wrap or win.
 	if !x.Type().IsFloat() {
-		inside = e.taps(e.do(tf.OnesLike, x), e.like(x, 0))
+		inside = e.taps(e.Op(tf.OnesLike, x), e.ScalarLike(x, 0))
 	}
 	for i, tap := range taps {
-		sum := e.add(tap, e.at(weights, 0, i))
+		sum := e.Add(tap, e.at(weights, 0, i))
 		if inside != nil {
-			sum = e.where(e.eq(inside[i], 1), sum, tap)
+			sum = e.Select(e.Equal(inside[i], 1), sum, tap)
 		}
-		best = e.max(best, sum)
+		best = e.Max(best, sum)
 	}
 	return best
 }
@@ -86,15 +86,15 @@ func maxPoolWithArgmax(e expansion) []*ir.Value {
 	x := e.in(0)
 	pooled := e.Make(tf.MaxPool, e.op.Attrs, x)
 	image := []int{1, static(x, 1), static(x, 2), static(x, 3)}
-	count := e.size(dense.Count(image))
-	places, first := e.taps(e.reshapeTo(e.iota(count), image...), count), count
+	count := e.Fixed(dense.Count(image))
+	places, first := e.taps(e.ReshapeTo(e.Iota(count), image...), count.Value()), count.Value()
 	for i, tap := range e.taps(x, e.lowest(x)) {
-		first = e.min(first, e.where(e.or(e.eq(tap, pooled), e.do(tf.NotEqual, tap, tap)), places[i], count))
+		first = e.Min(first, e.Select(e.Or(e.Equal(tap, pooled), e.Op(tf.NotEqual, tap, tap)), places[i], count))
 	}
 	elem := e.op.Out(1).Elem()
-	first = e.cast(first, elem)
+	first = e.Cast(first, elem)
 	if e.op.Bool("include_batch_in_index") {
-		first = e.add(first, e.mul(e.cast(e.index(x, 0), elem), known(count)))
+		first = e.Add(first, e.Mul(e.Cast(e.index(x, 0), elem), count.Static()))
 	}
 	return []*ir.Value{pooled, first}
 }
@@ -107,11 +107,11 @@ func inTwoPools(def *ir.Def) rule {
 		pool := func(x *ir.Value, sizes, strides []int) *ir.Value {
 			return e.Make(def, ir.Attrs{"ksize": ir.ListOf(w.Join(1, sizes, 1)...), "strides": ir.ListOf(w.Join(1, strides, 1)...), "padding": w.Padding}, x)
 		}
-		sizes := e.dims(x)
+		sizes := e.Dims(x)
 		batch, depth, channels := sizes[0], sizes[1], sizes[4]
-		x = pool(e.reshape(x, e.product(batch, depth), sizes[2], sizes[3], channels), w.Sizes[1:], w.Strides[1:])
-		height, width := e.dim(x, 1), e.dim(x, 2)
-		x = pool(e.reshape(x, batch, depth, e.product(height, width), channels), []int{w.Sizes[0], 1}, []int{w.Strides[0], 1})
-		return e.reshape(x, batch, e.dim(x, 1), height, width, channels)
+		x = pool(e.Reshape(x, e.Product(batch, depth), sizes[2], sizes[3], channels), w.Sizes[1:], w.Strides[1:])
+		height, width := e.Dim(x, 1), e.Dim(x, 2)
+		x = pool(e.Reshape(x, batch, depth, e.Product(height, width), channels), []int{w.Sizes[0], 1}, []int{w.Strides[0], 1})
+		return e.Reshape(x, batch, e.Dim(x, 1), height, width, channels)
 	})
 }

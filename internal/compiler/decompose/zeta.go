@@ -14,43 +14,43 @@ func onRealPairs(f func(e expansion, x, y *ir.Value) *ir.Value) rule {
 	return onReals(func(e expansion, x *ir.Value) *ir.Value { return f(e, x, e.widened(e.in(1))) })
 }
 
-func (e expansion) isWhole(x *ir.Value) *ir.Value { return e.eq(x, e.floor(x)) }
+func (e expansion) isWhole(x *ir.Value) *ir.Value { return e.Equal(x, e.Floor(x)) }
 
 // alternating returns (-1)ⁿ for a whole n.
 func (e expansion) alternating(n *ir.Value) *ir.Value {
-	return e.where(e.isWhole(e.mul(n, 0.5)), e.like(n, 1), -1)
+	return e.Select(e.isWhole(e.Mul(n, 0.5)), e.ScalarLike(n, 1), -1)
 }
 
 // zetaOfPositive adds the first terms, and the rest by the formula of Euler and Maclaurin.
 func (e expansion) zetaOfPositive(s, q *ir.Value) *ir.Value {
-	far := e.add(q, asymptotic)
-	last := e.do(tf.Pow, far, e.neg(s))
-	sum := e.mul(last, e.add(e.div(far, e.sub(s, 1)), 0.5))
-	term := e.div(e.mul(last, s), e.mul(far, 2))
+	far := e.Add(q, asymptotic)
+	last := e.Op(tf.Pow, far, e.Neg(s))
+	sum := e.Mul(last, e.Add(e.RealDiv(far, e.Sub(s, 1)), 0.5))
+	term := e.RealDiv(e.Mul(last, s), e.Mul(far, 2))
 	for k, number := range bernoulli {
-		sum = e.add(sum, e.mul(term, number))
-		term = e.div(e.mul(e.div(e.mul(term, e.add(s, 2*k+1)), far), e.add(s, 2*k+2)), e.mul(far, (2*k+3)*(2*k+4)))
+		sum = e.Add(sum, e.Mul(term, number))
+		term = e.RealDiv(e.Mul(e.RealDiv(e.Mul(term, e.Add(s, 2*k+1)), far), e.Add(s, 2*k+2)), e.Mul(far, (2*k+3)*(2*k+4)))
 	}
 	for k := asymptotic - 1; k >= 0; k-- {
-		sum = e.add(sum, e.do(tf.Pow, e.add(q, k), e.neg(s)))
+		sum = e.Add(sum, e.Op(tf.Pow, e.Add(q, k), e.Neg(s)))
 	}
 	return sum
 }
 
 func zeta(e expansion, s, q *ir.Value) *ir.Value {
-	positive := e.lt(0, q)
-	fraction := e.sub(q, e.floor(q))
-	sum := e.zetaOfPositive(s, e.where(positive, q, fraction))
+	positive := e.Less(0, q)
+	fraction := e.Sub(q, e.Floor(q))
+	sum := e.zetaOfPositive(s, e.Select(positive, q, fraction))
 	// The terms below zero are a difference of two sums over their magnitudes.
-	below := e.sub(e.zetaOfPositive(s, e.sub(1, fraction)), e.zetaOfPositive(s, e.sub(1, q)))
-	reflected := e.where(e.isWhole(s), e.add(sum, e.mul(e.alternating(s), below)), math.NaN())
-	pole := e.where(e.isWhole(e.mul(s, 0.5)), e.like(s, math.Inf(1)), math.NaN())
-	sum = e.where(positive, sum, e.where(e.isWhole(q), pole, reflected))
-	return e.where(e.eq(s, 1), math.Inf(1), e.where(e.lt(s, 1), math.NaN(), sum))
+	below := e.Sub(e.zetaOfPositive(s, e.Sub(1, fraction)), e.zetaOfPositive(s, e.Sub(1, q)))
+	reflected := e.Select(e.isWhole(s), e.Add(sum, e.Mul(e.alternating(s), below)), math.NaN())
+	pole := e.Select(e.isWhole(e.Mul(s, 0.5)), e.ScalarLike(s, math.Inf(1)), math.NaN())
+	sum = e.Select(positive, sum, e.Select(e.isWhole(q), pole, reflected))
+	return e.Select(e.Equal(s, 1), math.Inf(1), e.Select(e.Less(s, 1), math.NaN(), sum))
 }
 
 func polygamma(e expansion, n, x *ir.Value) *ir.Value {
-	next := e.add(n, 1)
-	derivative := e.mul(e.mul(e.alternating(next), e.exp(lgamma(e, next))), zeta(e, next, x))
-	return e.where(e.and(e.isWhole(n), e.le(0, n)), e.where(e.eq(n, 0), digamma(e, x), derivative), math.NaN())
+	next := e.Add(n, 1)
+	derivative := e.Mul(e.Mul(e.alternating(next), e.Exp(lgamma(e, next))), zeta(e, next, x))
+	return e.Select(e.And(e.isWhole(n), e.LessEqual(0, n)), e.Select(e.Equal(n, 0), digamma(e, x), derivative), math.NaN())
 }

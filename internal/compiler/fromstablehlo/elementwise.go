@@ -26,12 +26,12 @@ var elementwiseRules = rules{
 	hlo.Real: onComplexes(tf.Real, one(func(r raising) *ir.Value { return r.in[0] })),
 	hlo.Imag: onComplexes(tf.Imag, twin(tf.ZerosLike)),
 
-	hlo.Clamp: one(func(r raising) *ir.Value { return r.do(tf.Minimum, r.do(tf.Maximum, r.in[1], r.in[0]), r.in[2]) }),
+	hlo.Clamp: one(func(r raising) *ir.Value { return r.Min(r.Max(r.in[1], r.in[0]), r.in[2]) }),
 	hlo.Cbrt: one(func(r raising) *ir.Value {
 		if r.typ().IsComplex() {
-			return r.with(tf.Pow, r.in[0], 1.0/3)
+			return r.Op(tf.Pow, r.in[0], 1.0/3)
 		}
-		return r.do(tf.Mul, r.do(tf.Sign, r.in[0]), r.with(tf.Pow, r.do(tf.Abs, r.in[0]), 1.0/3))
+		return r.Mul(r.Op(tf.Sign, r.in[0]), r.Op(tf.Pow, r.Abs(r.in[0]), 1.0/3))
 	}),
 	hlo.RoundAway:      one(roundAway),
 	hlo.Compare:        one(compare),
@@ -74,10 +74,10 @@ func extreme(def *ir.Def, neutralSign int) rule {
 }
 
 func roundAway(r raising) *ir.Value {
-	magnitude := r.do(tf.Abs, r.in[0])
-	below := r.do(tf.Floor, magnitude)
-	up := r.with(tf.GreaterEqual, r.do(tf.Sub, magnitude, below), 0.5)
-	return r.do(tf.Mul, r.do(tf.Sign, r.in[0]), r.where(up, r.with(tf.AddV2, below, 1), below))
+	magnitude := r.Abs(r.in[0])
+	below := r.Floor(magnitude)
+	up := r.Op(tf.GreaterEqual, r.Sub(magnitude, below), 0.5)
+	return r.Mul(r.Op(tf.Sign, r.in[0]), r.Select(up, r.Add(below, 1), below))
 }
 
 var comparisons = map[hlo.Direction]*ir.Def{
@@ -89,29 +89,29 @@ func compare(r raising) *ir.Value {
 	if hlo.IsTotalOrder(r.op) || operands[0].Elem() == ir.I1 && def != tf.Equal && def != tf.NotEqual {
 		operands = each(operands, r.ordinal)
 	}
-	return r.do(def, operands...)
+	return r.Op(def, operands)
 }
 
 // ordinal returns integers that are ordered as the elements of x are, with floats in their total order.
 func (b builder) ordinal(x *ir.Value) *ir.Value {
 	switch {
 	case x.Elem() == ir.I1:
-		return b.cast(x, ir.I32)
+		return b.Cast(x, ir.I32)
 	case !x.Type().IsFloat():
 		return x
 	case x.Type().Width() < 32:
-		x = b.cast(x, ir.F32)
+		x = b.Cast(x, ir.F32)
 	}
 	bits := b.retype(tf.Bitcast, x, ir.Signed(x.Type().Width()))
 	lowest, _ := b.bounds(bits.Elem())
-	negative := b.do(tf.Minimum, bits, b.like(bits, -1))
-	return b.where(b.with(tf.Less, bits, 0), b.with(tf.Sub, b.do(tf.Sub, lowest, negative), 1), bits)
+	negative := b.Min(bits, b.ScalarLike(bits, -1))
+	return b.Select(b.Less(bits, 0), b.Sub(b.Sub(lowest, negative), 1), bits)
 }
 
 // bounds adds the least and the greatest integer of a type.
 func (b builder) bounds(elem *ir.Type) (lowest, highest *ir.Value) {
 	low, high := elem.IntRange()
-	return tf.ConstantOf(b.Builder, dense.FromNumbers(elem.DType(), []int64{low})), tf.ConstantOf(b.Builder, dense.FromNumbers(elem.DType(), []uint64{high}))
+	return b.Tensor(dense.FromNumbers(elem.DType(), []int64{low})), b.Tensor(dense.FromNumbers(elem.DType(), []uint64{high}))
 }
 
 // convert saturates where Cast is undefined.
@@ -120,17 +120,17 @@ func (b builder) convert(x *ir.Value, elem *ir.Type) *ir.Value {
 		x = b.MakeTyped(tf.Real, ir.Unranked(x.Type().Real()), nil, x)
 	}
 	if elem == ir.I1 && x.Elem() != ir.I1 {
-		return b.with(tf.NotEqual, x, 0)
+		return b.Op(tf.NotEqual, x, 0)
 	}
 	if !x.Type().IsFloat() || !elem.IsInteger() {
-		return b.cast(x, elem)
+		return b.Cast(x, elem)
 	}
 	if x.Type().Width() < 32 {
-		x = b.cast(x, ir.F32)
+		x = b.Cast(x, ir.F32)
 	}
 	low, high := elem.IntRange()
 	_, highest := b.bounds(elem)
-	fits := b.with(tf.Less, x, float64(high)+1) // Not so for NaN.
-	inside := b.cast(b.with(tf.Maximum, b.where(fits, x, b.like(x, 0)), float64(low)), elem)
-	return b.where(b.with(tf.GreaterEqual, x, float64(high)+1), highest, inside)
+	fits := b.Less(x, float64(high)+1) // Not so for NaN.
+	inside := b.Cast(b.Max(b.Select(fits, x, b.ScalarLike(x, 0)), float64(low)), elem)
+	return b.Select(b.Op(tf.GreaterEqual, x, float64(high)+1), highest, inside)
 }

@@ -121,13 +121,13 @@ func (k *knowledge) replace(op *ir.Op) {
 		op.Erase()
 		return
 	}
-	r := raising{builder{ir.Before(op)}, k, op, op.Operands()}
+	r := raising{newBuilder(ir.Before(op)), k, op, op.Operands()}
 	var values []*ir.Value
 	switch {
 	case op.IsPure() && !slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return v.Type().Count() != 0 }),
 		op.Is(hlo.Convolution) && op.Out(0).Type().Static() && op.In(0).Type().Count()*op.In(1).Type().Count() == 0: // It sums nothing.
 		for _, result := range op.Results() {
-			values = append(values, tf.ConstantOf(r.Builder, dense.Zeros(result.Type().DType(), result.Shape()...)))
+			values = append(values, r.Tensor(dense.Zeros(result.Type().DType(), result.Shape()...)))
 		}
 	case op.Has(ir.Elementwise) && len(op.Results()) == 1:
 		values = []*ir.Value{r.beforeBroadcasting()}
@@ -182,7 +182,7 @@ func (r raising) beforeBroadcasting() *ir.Value {
 		return y
 	}
 	if shape == nil {
-		shape = r.vector(r.dims(r.op.In(-1))...)
+		shape = r.ShapeVector(r.Dims(r.op.In(-1))...)
 	}
 	return r.MakeTyped(tf.BroadcastTo, r.typ(), nil, y, shape)
 }
@@ -205,7 +205,7 @@ func (r raising) apply(region *ir.Block, args ...*ir.Value) ([]*ir.Value, ir.Map
 		case op.Is(hlo.Reshape, hlo.BroadcastInDim) && op.Out(0).Rank() == 0:
 			mapping.Bind(op.Results(), inner.in)
 		case op.Out(0).Constant() != nil && op.Out(0).Rank() == 0:
-			mapping[op.Out(0)] = tf.Constant(r.Builder, op.Out(0).Constant())
+			mapping[op.Out(0)] = r.Const(op.Out(0).Constant())
 		case !op.Has(ir.Elementwise) && (!op.Is(hlo.BitcastConvert) || op.Out(0).Rank() != 0):
 			r.need(false, "its region holds "+op.Name()+", which does not work element by element")
 		case isStableHLO(op):
@@ -225,7 +225,7 @@ func (r raising) combinerOf(region *ir.Block) combiner {
 		results, _ := r.apply(region, slices.Concat(left, right)...)
 		for i, result := range results {
 			if result.Rank() < left[0].Rank() {
-				results[i] = r.broadcast(result, r.dims(left[0])...)
+				results[i] = r.BroadcastTo(result, r.Dims(left[0])...)
 			}
 		}
 		return results

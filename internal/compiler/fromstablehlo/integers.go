@@ -21,7 +21,7 @@ var integerRules = rules{
 	hlo.ShiftRightArithmetic: shift(tf.RightShift, ir.Signed),
 	hlo.Popcnt:               one(func(r raising) *ir.Value { return r.bitSum(r.in[0], true) }),
 	hlo.Clz: one(func(r raising) *ir.Value {
-		return r.do(tf.Sub, r.like(r.in[0], float64(r.typ().Width())), r.bitSum(r.in[0], false))
+		return r.Sub(r.ScalarLike(r.in[0], float64(r.typ().Width())), r.bitSum(r.in[0], false))
 	}),
 }
 
@@ -33,42 +33,42 @@ func between(x *ir.Value, low, limit int) bool {
 
 // safeDivisor has 1 where y is 0 or -1, by which a processor may refuse to divide.
 func (b builder) safeDivisor(y *ir.Value) *ir.Value {
-	unsafe := b.with(tf.Equal, y, 0)
+	unsafe := b.Equal(y, 0)
 	if !y.Type().IsUnsigned() {
-		unsafe = b.do(tf.LogicalOr, unsafe, b.with(tf.Equal, y, -1))
+		unsafe = b.Or(unsafe, b.Equal(y, -1))
 	}
-	return b.where(unsafe, b.like(y, 1), y)
+	return b.Select(unsafe, b.ScalarLike(y, 1), y)
 }
 
 func divide(r raising) *ir.Value {
 	x, y := r.in[0], r.in[1]
 	if between(y, 1, math.MaxInt) {
-		return r.do(tf.TruncateDiv, x, y)
+		return r.Op(tf.TruncateDiv, x, y)
 	}
-	quotient := r.do(tf.TruncateDiv, x, r.safeDivisor(y))
+	quotient := r.Op(tf.TruncateDiv, x, r.safeDivisor(y))
 	if !y.Type().IsUnsigned() {
-		quotient = r.where(r.with(tf.Equal, y, -1), r.do(tf.Neg, x), quotient)
+		quotient = r.Select(r.Equal(y, -1), r.Neg(x), quotient)
 	}
-	return r.where(r.with(tf.Equal, y, 0), tf.ConstantOf(r.Builder, dense.FromNumbers(y.Type().DType(), []int{-1})), quotient)
+	return r.Select(r.Equal(y, 0), r.Tensor(dense.FromNumbers(y.Type().DType(), []int{-1})), quotient)
 }
 
 func remainder(r raising) *ir.Value {
 	x, y := r.in[0], r.in[1]
 	if between(y, 1, math.MaxInt) {
-		return r.do(tf.TruncateMod, x, y)
+		return r.Op(tf.TruncateMod, x, y)
 	}
-	return r.where(r.with(tf.Equal, y, 0), x, r.do(tf.TruncateMod, x, r.safeDivisor(y)))
+	return r.Select(r.Equal(y, 0), x, r.Op(tf.TruncateMod, x, r.safeDivisor(y)))
 }
 
 // power gives 0 for a negative exponent, unless the base is 1 or -1.
 func power(r raising) *ir.Value {
 	x, y := r.in[0], r.in[1]
 	if y.Type().IsUnsigned() || between(y, 0, math.MaxInt) {
-		return r.do(tf.Pow, x, y)
+		return r.Op(tf.Pow, x, y)
 	}
-	negative := r.with(tf.Less, y, 0)
-	raised := r.do(tf.Pow, x, r.where(negative, r.with(tf.FloorMod, y, 2), y))
-	return r.where(r.do(tf.LogicalAnd, negative, r.with(tf.NotEqual, r.do(tf.Abs, x), 1)), r.like(x, 0), raised)
+	negative := r.Less(y, 0)
+	raised := r.Op(tf.Pow, x, r.Select(negative, r.Op(tf.FloorMod, y, 2), y))
+	return r.Select(r.And(negative, r.Op(tf.NotEqual, r.Abs(x), 1)), r.ScalarLike(x, 0), raised)
 }
 
 // shift works on the bits as a type that view gives, which decides what a right shift fills with.
@@ -80,26 +80,26 @@ func shift(def *ir.Def, view func(width int) *ir.Type) rule {
 			elem = view(width)
 		}
 		shifted := func(by *ir.Value) *ir.Value {
-			return r.retype(tf.Bitcast, r.do(def, r.retype(tf.Bitcast, x, elem), r.cast(by, elem)), x.Elem())
+			return r.retype(tf.Bitcast, r.Op(def, r.retype(tf.Bitcast, x, elem), r.Cast(by, elem)), x.Elem())
 		}
 		if between(y, 0, width) {
 			return shifted(y)
 		}
-		inside := r.do(tf.LogicalAnd, r.with(tf.GreaterEqual, y, 0), r.with(tf.Less, y, float64(width)))
-		z := shifted(r.where(inside, y, r.like(y, float64(width-1))))
+		inside := r.And(r.Op(tf.GreaterEqual, y, 0), r.Less(y, float64(width)))
+		z := shifted(r.Select(inside, y, r.ScalarLike(y, float64(width-1))))
 		if def == tf.RightShift && !elem.IsUnsigned() {
 			return z
 		}
-		return r.where(inside, z, r.like(z, 0))
+		return r.Select(inside, z, r.ScalarLike(z, 0))
 	})
 }
 
 // bitSum counts the bits that are one, or else all up to the highest of them.
 func (b builder) bitSum(x *ir.Value, onlyOnes bool) *ir.Value {
 	bits := b.retype(tf.Bitcast, x, ir.Unsigned(x.Type().Width()))
-	shifted := b.do(tf.RightShift, b.do(tf.ExpandDims, bits, b.size(x.Rank())), b.cast(b.counting(b.size(x.Type().Width())), bits.Elem()))
+	shifted := b.Op(tf.RightShift, b.Op(tf.ExpandDims, bits, b.Int32(x.Rank())), b.Cast(b.Iota(b.Fixed(x.Type().Width())), bits.Elem()))
 	if onlyOnes {
-		shifted = b.with(tf.BitwiseAnd, shifted, 1)
+		shifted = b.Op(tf.BitwiseAnd, shifted, 1)
 	}
-	return b.cast(b.do(tf.Sum, b.cast(b.with(tf.NotEqual, shifted, 0), ir.I32), b.ints(x.Rank())), x.Elem())
+	return b.Cast(b.Op(tf.Sum, b.Cast(b.Op(tf.NotEqual, shifted, 0), ir.I32), b.Int32s(x.Rank())), x.Elem())
 }

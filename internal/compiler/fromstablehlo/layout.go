@@ -14,18 +14,18 @@ import (
 
 var layoutRules = rules{
 	hlo.Constant:       one(constant),
-	hlo.Iota:           one(func(r raising) *ir.Value { return r.iota(r.sizes(r.typ().Shape()...)) }),
-	hlo.Reshape:        one(func(r raising) *ir.Value { return r.reshape(r.in[0], r.sizes(r.typ().Shape()...)...) }),
-	hlo.BroadcastInDim: one(func(r raising) *ir.Value { return r.broadcastInDim(r.sizes(r.typ().Shape()...)) }),
-	hlo.Transpose:      one(func(r raising) *ir.Value { return r.transpose(r.in[0], r.op.Ints("permutation")...) }),
+	hlo.Iota:           one(func(r raising) *ir.Value { return r.iota(r.Sizes(r.typ().Shape()...)) }),
+	hlo.Reshape:        one(func(r raising) *ir.Value { return r.Reshape(r.in[0], r.Sizes(r.typ().Shape()...)...) }),
+	hlo.BroadcastInDim: one(func(r raising) *ir.Value { return r.broadcastInDim(r.Sizes(r.typ().Shape()...)) }),
+	hlo.Transpose:      one(func(r raising) *ir.Value { return r.Transpose(r.in[0], r.op.Ints("permutation")...) }),
 	hlo.Reverse:        one(func(r raising) *ir.Value { return r.reverse(r.in[0], r.op.Ints("dimensions")) }),
-	hlo.Concatenate:    one(func(r raising) *ir.Value { return r.concat(r.op.Int("dimension"), r.in...) }),
+	hlo.Concatenate:    one(func(r raising) *ir.Value { return r.Concat(r.op.Int("dimension"), r.in...) }),
 	hlo.Slice: one(func(r raising) *ir.Value {
 		starts, limits, strides := hlo.SliceOf(r.op)
 		if len(starts) == 0 {
 			return r.in[0]
 		}
-		return r.do(tf.StridedSlice, r.in[0], r.ints(starts...), r.ints(limits...), r.ints(strides...))
+		return r.Op(tf.StridedSlice, r.in[0], r.Int32s(starts...), r.Int32s(limits...), r.Int32s(strides...))
 	}),
 	hlo.Pad: one(func(r raising) *ir.Value {
 		low, high, interior := hlo.PaddingOf(r.op)
@@ -34,18 +34,18 @@ var layoutRules = rules{
 	hlo.FFT: one(fourier),
 
 	hlo.DynamicIota:           one(func(r raising) *ir.Value { return r.iota(r.stated(r.in[0], r.typ().Shape())) }),
-	hlo.DynamicReshape:        one(func(r raising) *ir.Value { return r.reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...) }),
+	hlo.DynamicReshape:        one(func(r raising) *ir.Value { return r.Reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...) }),
 	hlo.DynamicBroadcastInDim: one(func(r raising) *ir.Value { return r.broadcastInDim(r.stated(r.in[1], r.typ().Shape())) }),
-	hlo.GetDimensionSize:      one(func(r raising) *ir.Value { return r.dims(r.in[0])[r.op.Int("dimension")] }),
+	hlo.GetDimensionSize:      one(func(r raising) *ir.Value { return r.Dim(r.in[0], r.op.Int("dimension")).Value() }),
 	hlo.RealDynamicSlice:      twin(tf.StridedSlice),
 }
 
 // stated returns the sizes that a vector holds, as constants where a shape knows them.
-func (b builder) stated(vector *ir.Value, shape []int) []*ir.Value {
-	sizes := b.sizes(shape...)
+func (b builder) stated(vector *ir.Value, shape []int) []tfbuild.Size {
+	sizes := b.Sizes(shape...)
 	for axis, n := range shape {
 		if n < 0 {
-			sizes[axis] = b.item(b.cast(vector, ir.I32), 0, axis)
+			sizes[axis] = b.SizeOf(b.item(b.Cast(vector, ir.I32), 0, axis))
 		}
 	}
 	return sizes
@@ -60,9 +60,9 @@ func constant(r raising) *ir.Value {
 		pattern = unrepeated(value.Must())
 	}
 	if pattern == nil || pattern.Len() == r.typ().Count() {
-		return tf.Constant(r.Builder, value)
+		return r.Const(value)
 	}
-	y := r.broadcast(tf.ConstantOf(r.Builder, pattern), r.sizes(shape...)...)
+	y := r.BroadcastTo(r.Tensor(pattern), r.Sizes(shape...)...)
 	if axis := len(shape) - pattern.Rank(); pattern.Rank() > 0 && r.counts(r.op.Out(0), axis) {
 		r.iotas[y] = axis
 	}
@@ -81,9 +81,9 @@ func unrepeated(t *tensor.Tensor) *tensor.Tensor {
 	return t
 }
 
-func (r raising) iota(sizes []*ir.Value) *ir.Value {
+func (r raising) iota(sizes []tfbuild.Size) *ir.Value {
 	axis := r.op.Int("iota_dimension")
-	y := r.broadcast(r.spread(r.cast(r.counting(sizes[axis]), r.typ().Elem()), len(sizes), axis), sizes...)
+	y := r.BroadcastTo(r.spread(r.Cast(r.Iota(sizes[axis]), r.typ().Elem()), len(sizes), axis), sizes...)
 	r.iotas[y] = axis
 	return y
 }
@@ -105,7 +105,7 @@ func (k *knowledge) counts(x *ir.Value, axis int) bool {
 	return true
 }
 
-func (r raising) broadcastInDim(sizes []*ir.Value) *ir.Value {
+func (r raising) broadcastInDim(sizes []tfbuild.Size) *ir.Value {
 	x := r.in[0]
 	if inner := x.From(tf.BroadcastTo); inner != nil && inner.In(0).Rank() == 0 {
 		x = inner.In(0)
@@ -114,16 +114,16 @@ func (r raising) broadcastInDim(sizes []*ir.Value) *ir.Value {
 		places := r.op.Ints("broadcast_dimensions")
 		order := dense.Iota(x.Rank())
 		slices.SortFunc(order, func(a, b int) int { return places[a] - places[b] })
-		x = r.spread(r.transpose(x, order...), len(sizes), dense.Pick(places, order)...)
+		x = r.spread(r.Transpose(x, order...), len(sizes), dense.Pick(places, order)...)
 	}
-	return r.broadcast(x, sizes...)
+	return r.BroadcastTo(x, sizes...)
 }
 
 func (b builder) reverse(x *ir.Value, axes []int) *ir.Value {
 	if len(axes) == 0 {
 		return x
 	}
-	return b.do(tf.ReverseV2, x, b.ints(axes...))
+	return b.Op(tf.ReverseV2, x, b.Int32s(axes...))
 }
 
 // pad is StableHLO's: it also puts fill between elements, and cuts where a margin is negative.
@@ -133,23 +133,19 @@ func (b builder) pad(x, fill *ir.Value, low, high, interior []int) *ir.Value {
 		if gap == 0 || x.Dim(axis) == 0 || x.Dim(axis) == 1 {
 			continue
 		}
-		sizes, rank := b.dims(x), x.Rank()
+		sizes, rank := b.Dims(x), x.Rank()
 		column := b.pad(b.regroup(x, axis+1, 0, rank-axis-1), fill, []int{0, 0, 0}, []int{0, gap, 0}, nil)
-		sizes[axis] = b.arithmetic(tf.Mul, sizes[axis], b.size(gap+1))
-		x, high[axis] = b.reshape(column, sizes...), high[axis]-gap
+		sizes[axis] = b.Product(sizes[axis], b.Fixed(gap+1))
+		x, high[axis] = b.Reshape(column, sizes...), high[axis]-gap
 	}
-	var margins []int
+	grownLow, grownHigh := make([]int, len(low)), make([]int, len(low))
 	for axis := range low {
-		margins = append(margins, max(low[axis], 0), max(high[axis], 0))
+		grownLow[axis], grownHigh[axis] = max(low[axis], 0), max(high[axis], 0)
 	}
-	if slices.Max(append(margins, 0)) > 0 {
-		paddings := tf.ConstantOf(b.Builder, dense.FromNumbers(tensor.Int32, margins, len(low), 2))
-		if tfbuild.Is(fill, 0) {
-			x = b.do(tf.Pad, x, paddings)
-		} else {
-			x = b.do(tf.PadV2, x, paddings, fill)
-		}
+	if tfbuild.Is(fill, 0) {
+		fill = nil
 	}
+	x = b.Pad(x, grownLow, grownHigh, fill)
 	for axis := range low {
 		x = b.trim(x, axis, max(-low[axis], 0), max(-high[axis], 0), 1)
 	}
@@ -160,7 +156,7 @@ func fourier(r raising) *ir.Value {
 	kind, lengths := hlo.FFTOf(r.op)
 	def := ir.Lookup("tf." + string(kind) + []string{"", "2D", "3D"}[len(lengths)-1])
 	if kind == hlo.Forward || kind == hlo.Inverse {
-		return r.do(def, r.in[0])
+		return r.Op(def, r.in[0])
 	}
-	return r.MakeTyped(def, r.typ(), nil, r.in[0], r.ints(lengths...))
+	return r.MakeTyped(def, r.typ(), nil, r.in[0], r.Int32s(lengths...))
 }

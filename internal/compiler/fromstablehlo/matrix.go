@@ -11,7 +11,7 @@ var matrixRules = rules{
 	hlo.TriangularSolve: one(solve),
 	hlo.Cholesky: one(func(r raising) *ir.Value {
 		upper := !r.op.Bool("lower") // The transpose of a Hermitian matrix has the transposed factor.
-		return r.flippedIf(upper, r.do(tf.Cholesky, r.flippedIf(upper, r.in[0])))
+		return r.flippedIf(upper, r.Op(tf.Cholesky, r.flippedIf(upper, r.in[0])))
 	}),
 }
 
@@ -19,17 +19,17 @@ func (b builder) flippedIf(flip bool, x *ir.Value) *ir.Value {
 	if !flip {
 		return x
 	}
-	return b.transpose(x, append(dense.Iota(x.Rank()-2), x.Rank()-1, x.Rank()-2)...)
+	return b.Transpose(x, append(dense.Iota(x.Rank()-2), x.Rank()-1, x.Rank()-2)...)
 }
 
 // solve transposes a system whose matrix is on the right.
 func solve(r raising) *ir.Value {
 	s, matrix := hlo.SolveOf(r.op), r.in[0]
 	if s.UnitDiagonal {
-		matrix = r.do(tf.MatrixSetDiag, matrix, r.broadcast(r.like(matrix, 1), r.dims(matrix)[:matrix.Rank()-1]...))
+		matrix = r.Op(tf.MatrixSetDiag, matrix, r.BroadcastTo(r.ScalarLike(matrix, 1), r.Dims(matrix)[:matrix.Rank()-1]...))
 	}
 	if s.Conjugated && matrix.Type().IsComplex() {
-		matrix = r.do(tf.Conj, matrix)
+		matrix = r.Op(tf.Conj, matrix)
 	}
 	flip := s.Transposed == s.LeftSide
 	return r.flippedIf(!s.LeftSide, r.Make(tf.MatrixTriangularSolve, ir.Attrs{"lower": s.Lower != flip}, r.flippedIf(flip, matrix), r.flippedIf(!s.LeftSide, r.in[1])))

@@ -14,7 +14,7 @@ var productRules = rules{hlo.DotGeneral: one(dot), hlo.Convolution: one(convolut
 
 // factors returns the two operands with the elements of the result, in which they are summed.
 func (r raising) factors() (x, y *ir.Value) {
-	return r.cast(r.in[0], r.typ().Elem()), r.cast(r.in[1], r.typ().Elem())
+	return r.Cast(r.in[0], r.typ().Elem()), r.Cast(r.in[1], r.typ().Elem())
 }
 
 func dot(r raising) *ir.Value {
@@ -24,9 +24,9 @@ func dot(r raising) *ir.Value {
 	}
 	x, y := r.factors()
 	rows, columns, batch, depth := d.LhsFree(x.Rank()), d.RhsFree(y.Rank()), len(d.LhsBatching), len(d.LhsContracting)
-	sizes := slices.Concat(dense.Pick(r.dims(x), slices.Concat(d.LhsBatching, rows)), dense.Pick(r.dims(y), columns))
-	x = r.transpose(x, slices.Concat(d.LhsBatching, rows, d.LhsContracting)...)
-	y = r.regroup(r.transpose(y, slices.Concat(d.RhsBatching, d.RhsContracting, columns)...), append(ones(batch), depth, len(columns))...)
+	sizes := slices.Concat(dense.Pick(r.Dims(x), slices.Concat(d.LhsBatching, rows)), dense.Pick(r.Dims(y), columns))
+	x = r.Transpose(x, slices.Concat(d.LhsBatching, rows, d.LhsContracting)...)
+	y = r.regroup(r.Transpose(y, slices.Concat(d.RhsBatching, d.RhsContracting, columns)...), append(ones(batch), depth, len(columns))...)
 	if batch == 0 && len(rows) > 0 { // One matrix serves all the rows, whatever their shape.
 		x = r.regroup(x, append(ones(len(rows)), depth)...)
 	} else {
@@ -36,11 +36,11 @@ func dot(r raising) *ir.Value {
 	if x.Rank() == 2 {
 		def = tf.MatMul
 	}
-	z := r.do(def, x, y)
+	z := r.Op(def, x, y)
 	if len(columns) == 1 && (len(rows) == 1 || batch == 0 && len(rows) > 0) {
 		return z
 	}
-	return r.reshape(z, sizes...)
+	return r.Reshape(z, sizes...)
 }
 
 // convolution brings its operands to NHWC and HWIO.
@@ -49,13 +49,13 @@ func convolution(r raising) *ir.Value {
 	spatial := len(conv.Sizes)
 	r.need(spatial <= 3, "it has more than three spatial axes")
 	x, filter := r.factors()
-	x, filter = r.transpose(x, conv.InputOrder()...), r.transpose(filter, conv.KernelOrder()...)
+	x, filter = r.Transpose(x, conv.InputOrder()...), r.Transpose(filter, conv.KernelOrder()...)
 	r.need(x.Dim(-1) >= 0 && filter.Dim(-1) >= 0, "the number of its channels is not known")
 	filter = r.reverse(filter, slices.DeleteFunc(dense.Iota(spatial), func(axis int) bool { return !conv.Reversed[axis] }))
 	groups := conv.FeatureGroups
 	if conv.BatchGroups > 1 { // Each group of the batch becomes a group of channels.
 		groups = conv.BatchGroups
-		x = r.concat(spatial+1, r.split(x, 0, groups)...)
+		x = r.Concat(spatial+1, r.split(x, 0, groups)...)
 	}
 	// TensorFlow has two or three spatial axes.
 	w, added := conv.Window, max(2-spatial, 0)
@@ -71,12 +71,12 @@ func convolution(r raising) *ir.Value {
 	if added > 0 {
 		y = r.regroup(y, append([]int{added + 1}, ones(spatial+1)...)...)
 	}
-	return r.transpose(y, dense.Inverse(conv.OutputOrder())...)
+	return r.Transpose(y, dense.Inverse(conv.OutputOrder())...)
 }
 
 func (b builder) split(x *ir.Value, axis, count int) []*ir.Value {
 	parts := slices.Repeat([]*ir.Type{ir.Unranked(x.Elem())}, count)
-	return b.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": count}, Operands: []*ir.Value{b.size(axis), x}, Results: parts}).Results()
+	return b.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": count}, Operands: []*ir.Value{b.Int32(axis), x}, Results: parts}).Results()
 }
 
 // nhwc adds items for the batch and the channels to a list of the spatial axes.
@@ -90,12 +90,12 @@ func (b builder) convolve(x, filter *ir.Value, w hlo.Window, groups int) *ir.Val
 	if padsAsSame(w, x) {
 		attrs["padding"] = "SAME"
 	} else {
-		x = b.pad(x, b.like(x, 0), nhwc(0, w.Low), nhwc(0, w.High), nhwc(0, hlo.Gaps(w.BaseDilations)))
+		x = b.pad(x, b.ScalarLike(x, 0), nhwc(0, w.Low), nhwc(0, w.High), nhwc(0, hlo.Gaps(w.BaseDilations)))
 	}
 	switch {
 	case len(w.Sizes) == 2 && groups > 1 && groups == x.Dim(3):
-		sizes := append(b.dims(filter)[:2], b.sizes(groups, filter.Dim(3)/groups)...)
-		return b.Make(tf.DepthwiseConv2dNative, attrs, x, b.reshape(filter, sizes...))
+		sizes := append(b.Dims(filter)[:2], b.Sizes(groups, filter.Dim(3)/groups)...)
+		return b.Make(tf.DepthwiseConv2dNative, attrs, x, b.Reshape(filter, sizes...))
 	case len(w.Sizes) == 2:
 		return b.Make(tf.Conv2D, attrs, x, filter)
 	case groups == 1:
@@ -105,7 +105,7 @@ func (b builder) convolve(x, filter *ir.Value, w hlo.Window, groups int) *ir.Val
 	for i, part := range b.split(filter, 4, groups) {
 		parts[i] = b.Make(tf.Conv3D, attrs, parts[i], part)
 	}
-	return b.concat(4, parts...)
+	return b.Concat(4, parts...)
 }
 
 // padsAsSame reports whether a window over the spatial axes of an NHWC image needs the padding SAME.
@@ -117,23 +117,23 @@ func padsAsSame(w hlo.Window, x *ir.Value) bool {
 
 // convolveTransposed does not multiply the holes of a dilated input.
 func (b builder) convolveTransposed(x, filter *ir.Value, w hlo.Window) *ir.Value {
-	whole, same := b.dims(x), b.dims(x)
-	whole[3], same[3] = b.size(filter.Dim(3)), b.size(filter.Dim(3))
+	whole, same := b.Dims(x), b.Dims(x)
+	whole[3], same[3] = b.Fixed(filter.Dim(3)), b.Fixed(filter.Dim(3))
 	low, high, isSame := make([]int, 4), make([]int, 4), true
 	for axis, taps := range w.Sizes {
 		step := w.BaseDilations[axis]
-		same[axis+1] = b.arithmetic(tf.Mul, same[axis+1], b.size(step))
-		whole[axis+1] = b.arithmetic(tf.AddV2, same[axis+1], b.size(taps-step))
+		same[axis+1] = b.Product(same[axis+1], b.Fixed(step))
+		whole[axis+1] = b.Plus(same[axis+1], taps-step)
 		low[axis+1], high[axis+1] = w.Low[axis]-taps+1, w.High[axis]-taps+1
 		isSame = isSame && low[axis+1] == -max(taps-step, 0)/2 && low[axis+1]+high[axis+1] == step-taps
 	}
-	filter = b.transpose(b.reverse(filter, []int{0, 1}), 0, 1, 3, 2)
-	transposed := func(padding string, sizes []*ir.Value) *ir.Value {
+	filter = b.Transpose(b.reverse(filter, []int{0, 1}), 0, 1, 3, 2)
+	transposed := func(padding string, sizes []tfbuild.Size) *ir.Value {
 		attrs := ir.Attrs{"padding": padding, "strides": ir.ListOf(nhwc(1, w.BaseDilations)...)}
-		return b.MakeTyped(tf.Conv2DBackpropInput, x.Type().WithShape(shapeOf(sizes)...), attrs, b.vector(sizes...), filter, x)
+		return b.MakeTyped(tf.Conv2DBackpropInput, x.Type().WithShape(tfbuild.ShapeOf(sizes)...), attrs, b.ShapeVector(sizes...), filter, x)
 	}
 	if isSame {
 		return transposed("SAME", same)
 	}
-	return b.pad(transposed("VALID", whole), b.like(x, 0), low, high, nil)
+	return b.pad(transposed("VALID", whole), b.ScalarLike(x, 0), low, high, nil)
 }

@@ -40,7 +40,7 @@ func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 	for _, axis := range axes {
 		shape[axis] = 1
 	}
-	_, spelled := tfbuild.Spelled(op.Out(0).Type())
+	_, spelled := tfbuild.ConstantShape(op.Out(0).Type())
 	added, _ := op.In(1).Ints()
 	if op.Out(0).Rank() < 0 || !slices.Equal(shape, op.Out(0).Shape()) || !spelled && (op.Is(tf.Reshape) || !slices.Equal(added, axes)) {
 		return false

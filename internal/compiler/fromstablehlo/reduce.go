@@ -21,7 +21,7 @@ func (r raising) reduced() (inputs, initial []*ir.Value) {
 	count := len(r.op.Results())
 	operands := slices.Clone(r.in)
 	for i, x := range operands {
-		operands[i] = r.cast(x, r.op.Out(i%count).Elem())
+		operands[i] = r.Cast(x, r.op.Out(i%count).Elem())
 	}
 	return operands[:count], operands[count:]
 }
@@ -56,8 +56,8 @@ func (k reduction) ignores(initial *ir.Value) bool {
 // startingFrom combines results with the initial values, if that can change them.
 func (r raising) startingFrom(initial, results []*ir.Value) []*ir.Value {
 	if region := r.op.Regions()[0]; !reductionOf(region).ignores(initial[0]) {
-		sizes := r.dims(results[0])
-		return r.combinerOf(region)(each(initial, func(v *ir.Value) *ir.Value { return r.broadcast(v, sizes...) }), results)
+		sizes := r.Dims(results[0])
+		return r.combinerOf(region)(each(initial, func(v *ir.Value) *ir.Value { return r.BroadcastTo(v, sizes...) }), results)
 	}
 	return results
 }
@@ -65,31 +65,31 @@ func (r raising) startingFrom(initial, results []*ir.Value) []*ir.Value {
 func reduce(r raising) []*ir.Value {
 	inputs, initial := r.reduced()
 	axes, region := r.op.Ints("dimensions"), r.op.Regions()[0]
-	kept := dense.Pick(r.dims(inputs[0]), hlo.OtherAxes(inputs[0].Rank(), axes))
+	kept := dense.Pick(r.Dims(inputs[0]), hlo.OtherAxes(inputs[0].Rank(), axes))
 	if inputs[0].Type().Count() == 0 {
-		return each(initial, func(v *ir.Value) *ir.Value { return r.broadcast(v, kept...) })
+		return each(initial, func(v *ir.Value) *ir.Value { return r.BroadcastTo(v, kept...) })
 	}
 	if def := reductionOf(region).def; def != nil {
-		return r.startingFrom(initial, []*ir.Value{r.do(def, inputs[0], r.ints(axes...))})
+		return r.startingFrom(initial, []*ir.Value{r.Op(def, inputs[0], r.Int32s(axes...))})
 	}
 	if extreme, place := r.argExtreme(inputs, initial, axes); extreme != nil {
 		x := inputs[0]
 		search := func(def *ir.Def, x *ir.Value) *ir.Value {
-			return r.MakeTyped(def, ir.Unranked(ir.I32), nil, x, r.size(axes[0]))
+			return r.MakeTyped(def, ir.Unranked(ir.I32), nil, x, r.Int32(axes[0]))
 		}
-		best, index := r.do(extreme, x, r.ints(axes...)), search(place, x)
+		best, index := r.Op(extreme, x, r.Int32s(axes...)), search(place, x)
 		if x.Type().IsFloat() { // The first NaN wins, where TensorFlow's ops pass over it.
-			isNaN := r.do(tf.NotEqual, x, x)
-			hasNaN := r.do(tf.Any, isNaN, r.ints(axes...))
-			best, index = r.where(hasNaN, r.like(x, math.NaN()), best), r.where(hasNaN, search(tf.ArgMax, r.cast(isNaN, ir.I32)), index)
+			isNaN := r.Op(tf.NotEqual, x, x)
+			hasNaN := r.Op(tf.Any, isNaN, r.Int32s(axes...))
+			best, index = r.Select(hasNaN, r.ScalarLike(x, math.NaN()), best), r.Select(hasNaN, search(tf.ArgMax, r.Cast(isNaN, ir.I32)), index)
 		}
-		return []*ir.Value{best, r.cast(index, inputs[1].Elem())}
+		return []*ir.Value{best, r.Cast(index, inputs[1].Elem())}
 	}
 	for _, axis := range slices.Backward(slices.Sorted(slices.Values(axes))) {
 		r.need(inputs[0].Dim(axis) >= 0, "it reduces an axis whose size is open with a function that TensorFlow has no op for")
 		inputs = r.slide(inputs, r.combinerOf(region), axis, inputs[0].Dim(axis), 1, 1)
 	}
-	return r.startingFrom(initial, each(inputs, func(x *ir.Value) *ir.Value { return r.reshape(x, kept...) }))
+	return r.startingFrom(initial, each(inputs, func(x *ir.Value) *ir.Value { return r.Reshape(x, kept...) }))
 }
 
 // argExtreme recognizes the search for the first greatest or least element. A region that only compares
@@ -105,7 +105,7 @@ func (r raising) argExtreme(inputs, initial []*ir.Value, axes []int) (extreme, p
 		}
 	}
 	probe := func(input int, values ...float64) *ir.Value {
-		return tf.ConstantOf(r.Builder, dense.FromNumbers(inputs[input].Type().DType(), values, len(values)))
+		return r.Tensor(dense.FromNumbers(inputs[input].Type().DType(), values, len(values)))
 	}
 	var results []*ir.Value
 	try := func(left, right *ir.Value) {
@@ -184,19 +184,19 @@ func (b builder) pool(x, fill *ir.Value, w hlo.Window, def *ir.Def) *ir.Value {
 	}
 	if axis := axes[0]; def == tf.Sum && len(axes) == 1 && w.Sizes[axis] == x.Dim(axis) && w.Strides[axis] == 1 &&
 		w.Low[axis]+w.High[axis] == w.Sizes[axis]-1 && min(w.Low[axis], w.High[axis]) == 0 {
-		return b.Make(tf.Cumsum, ir.Attrs{"reverse": w.Low[axis] == 0}, x, b.size(axis))
+		return b.Make(tf.Cumsum, ir.Attrs{"reverse": w.Low[axis] == 0}, x, b.Int32(axis))
 	}
 	if x.Elem() != ir.F32 || def == tf.Prod {
 		return nil
 	}
 	if def == tf.Min {
-		return b.do(tf.Neg, b.pool(b.do(tf.Neg, x), b.like(x, math.Inf(-1)), w, tf.Max))
+		return b.Neg(b.pool(b.Neg(x), b.ScalarLike(x, math.Inf(-1)), w, tf.Max))
 	}
 	others := hlo.OtherAxes(x.Rank(), axes)
 	batch := min(len(others), 1)
 	order := slices.Concat(others[:batch], axes, others[batch:])
-	x = b.transpose(x, order...)
-	image, sizes := b.regroup(x, batch, 1, len(axes)-1, len(others)-batch), b.dims(x)
+	x = b.Transpose(x, order...)
+	image, sizes := b.regroup(x, batch, 1, len(axes)-1, len(others)-batch), b.Dims(x)
 	plane := func(list []int, neutral int) []int { return append(dense.Pick(list, axes), neutral)[:2] }
 	w = hlo.Window{Sizes: plane(w.Sizes, 1), Strides: plane(w.Strides, 1), Low: plane(w.Low, 0), High: plane(w.High, 0), Dilations: ones(2), BaseDilations: ones(2)}
 	attrs := ir.Attrs{"padding": "SAME", "ksize": ir.ListOf(nhwc(1, w.Sizes)...), "strides": ir.ListOf(nhwc(1, w.Strides)...)}
@@ -204,27 +204,27 @@ func (b builder) pool(x, fill *ir.Value, w hlo.Window, def *ir.Def) *ir.Value {
 		attrs["padding"], image = "VALID", b.pad(image, fill, nhwc(0, w.Low), nhwc(0, w.High), nil)
 	}
 	if def == tf.Sum {
-		image = b.with(tf.Mul, b.Make(tf.AvgPool, attrs, image), float64(dense.Count(w.Sizes)))
+		image = b.Mul(b.Make(tf.AvgPool, attrs, image), float64(dense.Count(w.Sizes)))
 	} else {
 		image = b.Make(tf.MaxPool, attrs, image)
 	}
 	if len(axes) != 2 || len(others) != 2 {
-		copy(sizes[batch:], b.dims(image)[1:1+len(axes)])
-		image = b.reshape(image, sizes...)
+		copy(sizes[batch:], b.Dims(image)[1:1+len(axes)])
+		image = b.Reshape(image, sizes...)
 	}
-	return b.transpose(image, dense.Inverse(order)...)
+	return b.Transpose(image, dense.Inverse(order)...)
 }
 
 // selectAndScatter carries each element's number through the windows. Padding has the number -1.
 func selectAndScatter(r raising) *ir.Value {
-	x, sizes := r.in[0], r.dims(r.in[0])
-	count := r.count(sizes...)
-	inputs := []*ir.Value{x, r.reshape(r.counting(count), sizes...)}
-	chosen := r.windows(inputs, []*ir.Value{r.like(x, 0), r.size(-1)}, hlo.WindowOf(r.op), func(left, right []*ir.Value) []*ir.Value {
+	x, sizes := r.in[0], r.Dims(r.in[0])
+	count := r.Product(sizes...)
+	inputs := []*ir.Value{x, r.Reshape(r.Iota(count), sizes...)}
+	chosen := r.windows(inputs, []*ir.Value{r.ScalarLike(x, 0), r.Int32(-1)}, hlo.WindowOf(r.op), func(left, right []*ir.Value) []*ir.Value {
 		keeps := r.combinerOf(r.op.Regions()[0])(left[:1], right[:1])[0]
-		keeps = r.do(tf.LogicalOr, r.do(tf.LogicalAnd, keeps, r.with(tf.GreaterEqual, left[1], 0)), r.with(tf.Less, right[1], 0))
-		return []*ir.Value{r.where(keeps, left[0], right[0]), r.where(keeps, left[1], right[1])}
+		keeps = r.Or(r.And(keeps, r.Op(tf.GreaterEqual, left[1], 0)), r.Less(right[1], 0))
+		return []*ir.Value{r.Select(keeps, left[0], right[0]), r.Select(keeps, left[1], right[1])}
 	})[1]
-	rows, updates := r.broadcast(r.in[2], count, r.size(1)), r.regroup(r.in[1], x.Rank(), 0)
-	return r.reshape(r.scatterRows(r.op.Regions()[1], []*ir.Value{rows}, r.regroup(chosen, x.Rank()), []*ir.Value{updates})[0], sizes...)
+	rows, updates := r.BroadcastTo(r.in[2], count, r.Fixed(1)), r.regroup(r.in[1], x.Rank(), 0)
+	return r.Reshape(r.scatterRows(r.op.Regions()[1], []*ir.Value{rows}, r.regroup(chosen, x.Rank()), []*ir.Value{updates})[0], sizes...)
 }

@@ -37,7 +37,7 @@ func (r raising) resize(d hlo.Dot) *ir.Value {
 		so.shape[so.order[axis]] = matrix.Dim(1 - contracted[side])
 		kept := slices.Delete(slices.Clone(so.order), axis, axis+1)
 		so.order = slices.Insert(kept, side*len(kept), so.order[axis])
-		y := r.transpose(r.bilinear(so), so.order...)
+		y := r.Transpose(r.bilinear(so), so.order...)
 		r.resized[y] = so
 		return y
 	}
@@ -53,12 +53,12 @@ func (b builder) bilinear(so resizing) *ir.Value {
 	axes := so.axes()
 	others := hlo.OtherAxes(len(so.shape), axes)
 	order := slices.Concat(others[:1], axes, others[1:])
-	x := b.transpose(so.source, order...)
-	sizes := b.dims(x)
-	copy(sizes[1:], b.sizes(dense.Pick(so.shape, axes)...))
+	x := b.Transpose(so.source, order...)
+	sizes := b.Dims(x)
+	copy(sizes[1:], b.Sizes(dense.Pick(so.shape, axes)...))
 	image := b.regroup(x, 1, 1, len(axes)-1, len(others)-1)
-	y := b.Make(tf.ResizeBilinear, ir.Attrs{"half_pixel_centers": true}, image, b.ints(append(dense.Pick(so.shape, axes), 1)[:2]...))
-	return b.transpose(b.reshape(y, sizes...), dense.Inverse(order)...)
+	y := b.Make(tf.ResizeBilinear, ir.Attrs{"half_pixel_centers": true}, image, b.Int32s(append(dense.Pick(so.shape, axes), 1)[:2]...))
+	return b.Transpose(b.Reshape(y, sizes...), dense.Inverse(order)...)
 }
 
 // interpolates reports whether a matrix holds the weights of linear interpolation between pixel centres.

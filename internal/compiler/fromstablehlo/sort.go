@@ -17,21 +17,21 @@ func sort(r raising) []*ir.Value {
 	last := r.in[0].Rank() - 1
 	axis := ir.Axis(r.op.Int("dimension"), last+1)
 	order := append(hlo.OtherAxes(last+1, []int{axis}), axis)
-	inputs := each(r.in, func(x *ir.Value) *ir.Value { return r.transpose(x, order...) })
+	inputs := each(r.in, func(x *ir.Value) *ir.Value { return r.Transpose(x, order...) })
 	keys := r.sortKeys(inputs)
 	if keys == nil {
 		keys = r.places(inputs)
 	}
-	sorted := r.Create(ir.State{Def: tf.TopKV2, Operands: []*ir.Value{keys, r.dims(keys)[last]}}).Out(1)
+	sorted := r.Create(ir.State{Def: tf.TopKV2, Operands: []*ir.Value{keys, r.Dim(keys, last).Value()}}).Out(1)
 	sorted.SetType(inputs[0].Type().WithElem(ir.I32))
 	for i, x := range inputs {
 		if r.counts(r.in[i], axis) {
-			inputs[i] = r.cast(sorted, x.Elem())
+			inputs[i] = r.Cast(sorted, x.Elem())
 		} else {
-			inputs[i] = r.Make(tf.GatherV2, ir.Attrs{"batch_dims": last}, x, sorted, r.size(last))
+			inputs[i] = r.Make(tf.GatherV2, ir.Attrs{"batch_dims": last}, x, sorted, r.Int32(last))
 		}
 	}
-	return each(inputs, func(x *ir.Value) *ir.Value { return r.transpose(x, dense.Inverse(order)...) })
+	return each(inputs, func(x *ir.Value) *ir.Value { return r.Transpose(x, dense.Inverse(order)...) })
 }
 
 // sortKeys serves a comparator that computes the same key of both sides and compares them. It returns
@@ -52,15 +52,15 @@ func (r raising) sortKeys(inputs []*ir.Value) *ir.Value {
 		return nil
 	}
 	if keys.Type().IsFloat() && !hlo.IsTotalOrder(comparison) {
-		keys = r.where(r.with(tf.Equal, keys, 0), r.like(keys, 0), keys) // The two zeros tie.
+		keys = r.Select(r.Equal(keys, 0), r.ScalarLike(keys, 0), keys) // The two zeros tie.
 	}
 	if keys = r.ordinal(keys); keys.Elem() == ir.U32 {
-		keys = r.cast(keys, ir.I64)
+		keys = r.Cast(keys, ir.I64)
 	} else if keys.Type().Width() < 32 {
-		keys = r.cast(keys, ir.I32)
+		keys = r.Cast(keys, ir.I32)
 	}
 	if direction == hlo.LT {
-		return r.do(tf.Sub, r.like(keys, -1), keys)
+		return r.Sub(r.ScalarLike(keys, -1), keys)
 	}
 	return keys
 }
@@ -94,6 +94,6 @@ func (r raising) places(inputs []*ir.Value) *ir.Value {
 		args = append(args, r.spread(x, rank+1, dense.Iota(rank)...), r.spread(x, rank+1, append(dense.Iota(rank-1), rank)...))
 	}
 	precedes, _ := r.apply(r.op.Regions()[0], args...)
-	sizes := r.dims(inputs[0])
-	return r.do(tf.Sum, r.cast(r.broadcast(precedes[0], append(sizes, sizes[rank-1])...), ir.I32), r.ints(rank))
+	sizes := r.Dims(inputs[0])
+	return r.Op(tf.Sum, r.Cast(r.BroadcastTo(precedes[0], append(sizes, sizes[rank-1])...), ir.I32), r.Int32s(rank))
 }

@@ -48,7 +48,7 @@ func dropIfSameShape(r *ir.Rewriter, op *ir.Op) bool {
 // wholeSlice turns x[:, None] and its like into a reshape.
 func wholeSlice(r *ir.Rewriter, op *ir.Op) bool {
 	x := op.In(0)
-	sizes, spelled := tfbuild.Spelled(op.Out(0).Type())
+	sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type())
 	if x.Rank() < 0 || !spelled {
 		return false
 	}
@@ -123,7 +123,7 @@ func onePart(r *ir.Rewriter, op *ir.Op) bool {
 	if len(op.Operands()) != 1 || len(op.Results()) != 1 {
 		return false
 	}
-	sizes, ok := tfbuild.Spelled(op.Out(0).Type())
+	sizes, ok := tfbuild.ConstantShape(op.Out(0).Type())
 	return ok && r.Replace(op, reshape(r, op.In(0), sizes...))
 }
 
@@ -134,7 +134,7 @@ func mergeViews(r *ir.Rewriter, op *ir.Op) bool {
 	if inner != nil {
 		x = inner.In(0)
 	}
-	sizes, spelled := tfbuild.Spelled(op.Out(0).Type())
+	sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type())
 	switch {
 	case spelled && x.Type() == op.Out(0).Type():
 		return r.Replace(op, x)
@@ -157,7 +157,7 @@ var mergeTransposes = pattern("merge-transposes", func(r *ir.Rewriter, op *ir.Op
 
 func transposeAsReshape(r *ir.Rewriter, op *ir.Op) bool {
 	permutation := permutationOf(op)
-	sizes, spelled := tfbuild.Spelled(op.Out(0).Type())
+	sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type())
 	return permutation != nil && spelled && tfbuild.KeepsOrder(op.In(0).Shape(), permutation) && r.Replace(op, reshape(r, op.In(0), sizes...))
 }
 

@@ -28,13 +28,13 @@ var arrayRules = map[*ir.Def]arrayRule{
 		return b.Make(tf.TensorListSetItem, grows, list, op.In(1), op.In(2)), op.Operands()[3:]
 	},
 	tf.TensorArrayScatterV3: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
-		return b.do(tf.TensorListScatterIntoExistingList, list, op.In(2), op.In(1)), op.Operands()[3:]
+		return b.Op(tf.TensorListScatterIntoExistingList, list, op.In(2), op.In(1)), op.Operands()[3:]
 	},
 	tf.TensorArraySplitV3: func(b builder, op *ir.Op, _ *ir.Value) (*ir.Value, []*ir.Value) {
-		return b.do(tf.TensorListSplit, op.In(1), b.elementShape(ir.Shape{}), op.In(2)), op.Operands()[3:]
+		return b.Op(tf.TensorListSplit, op.In(1), b.elementShape(ir.Shape{}), op.In(2)), op.Operands()[3:]
 	},
 	tf.StackPushV2: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
-		return b.do(tf.TensorListPushBack, list, op.In(1)), op.Operands()[1:]
+		return b.Op(tf.TensorListPushBack, list, op.In(1)), op.Operands()[1:]
 	},
 	tf.StackPopV2: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
 		popped := b.Create(ir.State{
@@ -52,7 +52,7 @@ var arrayRules = map[*ir.Def]arrayRule{
 	tf.TensorArrayConcatV3: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
 		shape := ir.AttrOf[ir.Shape](op, "element_shape_except0")
 		shape.Sizes = slices.Concat([]int{ir.Dynamic}, shape.Sizes)
-		return list, b.instead(op, tf.TensorListConcatV2, list, b.elementShape(shape), b.convert(b.ints(), ir.I64))
+		return list, b.instead(op, tf.TensorListConcatV2, list, b.elementShape(shape), b.Cast(b.Int32s(), ir.I64))
 	},
 	tf.TensorArraySizeV3: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
 		return list, b.instead(op, tf.TensorListLength, list)
@@ -66,14 +66,14 @@ func arraysToLists(fn ir.Func) {
 		if !op.Is(tf.TensorArrayV3, tf.StackV2) || slices.ContainsFunc(op.Out(0).Uses(), isNoArrayAccess) {
 			continue
 		}
-		b := builder{ir.Before(op)}
+		b := newBuilder(ir.Before(op))
 		if made = append(made, op); op.Is(tf.StackV2) {
-			limit := b.do(tf.Maximum, op.In(0), b.int(-1))
+			limit := b.Max(op.In(0), b.Int32(-1))
 			lists[op.Out(0)] = b.Make(tf.EmptyTensorList, elementAttr(op, "elem_type"), b.elementShape(ir.Shape{}), limit)
 			continue
 		}
 		lists[op.Out(0)] = b.Make(tf.TensorListReserve, elementAttr(op, "dtype"), b.elementShape(ir.AttrOf[ir.Shape](op, "element_shape")), op.In(0))
-		op.Out(1).ReplaceUses(b.like(op.Out(1), 0))
+		op.Out(1).ReplaceUses(b.ScalarLike(op.Out(1), 0))
 	}
 	if len(made) == 0 {
 		return
@@ -84,7 +84,7 @@ func arraysToLists(fn ir.Func) {
 		}
 		return op.In(0), op.Has(ir.WritesState)
 	}, func(op *ir.Op, list *ir.Value) *ir.Value {
-		next, results := arrayRules[op.Def](builder{ir.Before(op)}, op, list)
+		next, results := arrayRules[op.Def](newBuilder(ir.Before(op)), op, list)
 		replaceUses(op, results...)
 		return next
 	})

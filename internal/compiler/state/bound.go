@@ -107,35 +107,35 @@ func (f *family) carryCounters() (counters ir.Mapping, connect func()) {
 }
 
 func boundOp(op *ir.Op, capacity int, counters ir.Mapping, lengths map[*ir.Value]estimate) {
-	b, list := builder{ir.Before(op)}, op.In(0)
+	b, list := newBuilder(ir.Before(op)), op.In(0)
 	length := counters[list]
 	if known := lengths[list]; known.exact {
-		length = b.int(known.n)
+		length = b.Int32(known.n)
 	}
 	next, rest := op.Out(0), op.Results()[1:]
 	switch op.Def {
 	case tf.EmptyTensorList:
-		next, length = b.MakeTyped(tf.TensorListReserve, next.Type(), op.Attrs, op.In(0), b.int(capacity)), b.int(0)
+		next, length = b.MakeTyped(tf.TensorListReserve, next.Type(), op.Attrs, op.In(0), b.Int32(capacity)), b.Int32(0)
 	case tf.TensorListReserve:
 		length = op.In(1)
-		op.SetIn(1, b.int(capacity))
+		op.SetIn(1, b.Int32(capacity))
 	case tf.TensorListFromTensor:
-		next, length = b.do(tf.TensorListResize, b.do(op.Def, op.Operands()...), b.int(capacity)), b.length(op.In(0))
+		next, length = b.Op(tf.TensorListResize, b.Op(op.Def, op.Operands()), b.Int32(capacity)), b.length(op.In(0))
 	case tf.TensorListPushBack:
-		next, length = b.do(tf.TensorListSetItem, list, length, op.In(1)), b.do(tf.AddV2, length, b.int(1))
+		next, length = b.Op(tf.TensorListSetItem, list, length, op.In(1)), b.Add(length, b.Int32(1))
 	case tf.TensorListPopBack:
-		length = b.do(tf.Sub, length, b.int(1))
+		length = b.Sub(length, b.Int32(1))
 		rest = []*ir.Value{b.MakeTyped(tf.TensorListGetItem, rest[0].Type(), nil, list, length, op.In(1))}
-		next = b.do(tf.TensorListResize, list, b.int(capacity)) // A value of its own, for the shorter length.
+		next = b.Op(tf.TensorListResize, list, b.Int32(capacity)) // A value of its own, for the shorter length.
 	case tf.TensorListSetItem:
 		if grows(op) {
-			length = b.do(tf.Maximum, length, b.do(tf.AddV2, op.In(1), b.int(1)))
+			length = b.Max(length, b.Add(op.In(1), b.Int32(1)))
 			op.SetAttr("resize_if_index_out_of_bounds", false)
 		}
 	case tf.TensorListLength:
 		next = length
 	case tf.TensorListStack, tf.TensorListConcat, tf.TensorListConcatV2:
-		op.SetIn(0, b.do(tf.TensorListResize, list, length))
+		op.SetIn(0, b.Op(tf.TensorListResize, list, length))
 	}
 	if isList(next) {
 		counters[next], lengths[next] = length, lengths[op.Out(0)]

@@ -43,7 +43,7 @@ func top(g graph, list *ir.Value) values {
 }
 
 func TestGrowingListsGetACapacity(t *testing.T) {
-	always := func(g graph) *ir.Value { return tf.Scalar(g.Builder, ir.I1, 1) }
+	always := func(g graph) *ir.Value { return g.Scalar(ir.I1, 1) }
 	for name, build := range map[string]func(g graph) values{
 		"nested loops, stacked": func(g graph) values {
 			list := counted(g, 3, always(g), values{emptyList(g, -1), g.In(3)}, func(g graph, outer *ir.Value, carried values) values {
@@ -88,7 +88,7 @@ func TestListsThatStartAlikeMayHoldDifferentShapes(t *testing.T) {
 				g.Op(tf.TensorListSetItem, lists[1], count, rows[1]),
 			}
 		}
-		lists := counted(g, 2, tf.Scalar(g.Builder, ir.I1, 1), values{reserved, reserved}, set)
+		lists := counted(g, 2, g.Scalar(ir.I1, 1), values{reserved, reserved}, set)
 		return values{g.Op(tf.TensorListStack, ir.F32, lists[0], -1), g.Op(tf.TensorListStack, ir.F32, lists[1], -1)}
 	}))
 	passtest.Apply(t, m, pipeline.ToStableHLO...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -19,37 +20,22 @@ func eachOp(block *ir.Block, visit func(*ir.Op)) error {
 	return nil
 }
 
-// builder has short ways to say the tf ops that these passes make. Shapes are computed by ops, which
-// fold away where they are known.
-type builder struct{ *ir.Builder }
+// builder adds tf ops on variables and lists. Their ranks may be unknown, so shapes are computed by ops,
+// which fold away where they are static.
+type builder struct{ tfbuild.Builder }
 
-func (b builder) do(def *ir.Def, operands ...*ir.Value) *ir.Value {
-	return b.Make(def, nil, operands...)
-}
+func newBuilder(b *ir.Builder) builder { return builder{tfbuild.With(b)} }
 
-func (b builder) int(value int) *ir.Value { return tf.Scalar(b.Builder, ir.I32, float64(value)) }
-
-func (b builder) ints(values ...int) *ir.Value { return tf.Int32s(b.Builder, values...) }
-
-// like returns a scalar with the elements of x.
-func (b builder) like(x *ir.Value, value float64) *ir.Value {
-	return tf.Scalar(b.Builder, x.Elem(), value)
-}
-
-func (b builder) shape(x *ir.Value) *ir.Value { return b.do(tf.Shape, x) }
-
-func (b builder) concat(parts ...*ir.Value) *ir.Value {
-	return b.do(tf.ConcatV2, slices.Concat(parts, []*ir.Value{b.int(0)})...)
-}
+func (b builder) shape(x *ir.Value) *ir.Value { return b.Op(tf.Shape, x) }
 
 // length returns the size of the first axis, as a scalar.
 func (b builder) length(x *ir.Value) *ir.Value {
-	return b.Make(tf.StridedSlice, ir.Attrs{"shrink_axis_mask": 1}, b.shape(x), b.ints(0), b.ints(1), b.ints(1))
+	return b.Make(tf.StridedSlice, ir.Attrs{"shrink_axis_mask": 1}, b.shape(x), b.Int32s(0), b.Int32s(1), b.Int32s(1))
 }
 
 // rowShape returns the sizes of all axes but the first.
 func (b builder) rowShape(x *ir.Value) *ir.Value {
-	return b.do(tf.Slice, b.shape(x), b.ints(1), b.ints(-1))
+	return b.Op(tf.Slice, b.shape(x), b.Int32s(1), b.Int32s(-1))
 }
 
 // read adds a read of a variable, whose elements are elem unless its handle says otherwise.
@@ -61,19 +47,12 @@ func (b builder) assign(handle, value *ir.Value) {
 	b.Create(ir.State{Def: tf.AssignVariableOp, Operands: []*ir.Value{handle, value}})
 }
 
-func (b builder) convert(x *ir.Value, elem *ir.Type) *ir.Value {
-	if x.Elem() == elem {
-		return x
-	}
-	return b.MakeTyped(tf.Cast, x.Type().WithElem(elem), nil, x)
-}
-
 // elementShape returns a shape as a list's ops take it.
 func (b builder) elementShape(shape ir.Shape) *ir.Value {
 	if !shape.Ranked {
-		return b.int(-1)
+		return b.Int32(-1)
 	}
-	return b.ints(shape.Sizes...)
+	return b.Int32s(shape.Sizes...)
 }
 
 // instead adds an op whose results have the types of another's.

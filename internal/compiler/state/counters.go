@@ -19,9 +19,9 @@ var counters = map[*ir.Def]struct {
 
 func countUp(b builder, op *ir.Op, value *ir.Value) *ir.Value {
 	limit := op.Int("limit")
-	below := b.do(tf.Less, b.MakeTyped(tf.Cast, ir.Unranked(ir.I64), nil, value), tf.ConstantOf(b.Builder, tensor.Scalar(int64(limit))))
+	below := b.Less(b.MakeTyped(tf.Cast, ir.Unranked(ir.I64), nil, value), b.Tensor(tensor.Scalar(int64(limit))))
 	b.assert(below, fmt.Sprintf("the counter has reached its limit of %d", limit))
-	return b.do(tf.AddV2, value, b.like(value, 1))
+	return b.Add(value, b.ScalarLike(value, 1))
 }
 
 func (b builder) assert(condition *ir.Value, message string) {
@@ -30,11 +30,11 @@ func (b builder) assert(condition *ir.Value, message string) {
 
 // skipBlocks advances a generator's state, which is the low and high halves of a counter, and a key.
 func skipBlocks(b builder, op *ir.Op, state *ir.Value) *ir.Value {
-	is := func(algorithm int) *ir.Value { return b.do(tf.Equal, op.In(1), b.int(algorithm)) }
-	b.assert(b.do(tf.LogicalOr, is(tf.PhiloxAlgorithm), is(tf.AnyAlgorithm)), `the random algorithm is not supported: use alg="philox"`)
+	is := func(algorithm int) *ir.Value { return b.Equal(op.In(1), b.Int32(algorithm)) }
+	b.assert(b.Or(is(tf.PhiloxAlgorithm), is(tf.AnyAlgorithm)), `the random algorithm is not supported: use alg="philox"`)
 	cast := func(x *ir.Value, elem *ir.Type) *ir.Value { return b.MakeTyped(tf.Cast, ir.Unranked(elem), nil, x) }
-	blocks := b.do(tf.Mul, op.In(2), b.like(op.In(2), tf.BlocksPerValue))
-	low := b.do(tf.AddV2, cast(b.do(tf.Gather, state, b.int(0)), ir.U64), blocks)
-	carry := cast(b.do(tf.Less, low, blocks), ir.I64)
-	return b.do(tf.AddV2, state, b.do(tf.Pack, cast(blocks, ir.I64), carry, b.like(carry, 0)))
+	blocks := b.Mul(op.In(2), b.ScalarLike(op.In(2), tf.BlocksPerValue))
+	low := b.Add(cast(b.Op(tf.Gather, state, b.Int32(0)), ir.U64), blocks)
+	carry := cast(b.Less(low, blocks), ir.I64)
+	return b.Add(state, b.Op(tf.Pack, cast(blocks, ir.I64), carry, b.ScalarLike(carry, 0)))
 }

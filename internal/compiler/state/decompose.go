@@ -16,7 +16,7 @@ var DecomposeResourceOps = &ir.Pass{
 	Doc: "Rewrites updates, gathers, scatters and optimizer steps as reads, pure ops and assignments.",
 	Run: func(_ *ir.Env, m ir.Module) error {
 		return eachOp(m.Body(), func(op *ir.Op) {
-			b := builder{ir.Before(op)}
+			b := newBuilder(ir.Before(op))
 			if query := queries[op.Def]; query != nil {
 				op.Out(0).ReplaceUses(query(b, op, b.read(op.In(0), op.Out(0).Elem())))
 			} else if update := updates[op.Def]; update != nil {
@@ -42,9 +42,9 @@ type rule func(b builder, op *ir.Op, value *ir.Value) *ir.Value
 var queries = map[*ir.Def]rule{
 	tf.ResourceGather: func(b builder, op *ir.Op, value *ir.Value) *ir.Value {
 		batch := op.Int("batch_dims")
-		return b.Make(tf.GatherV2, ir.Attrs{"batch_dims": batch}, value, op.In(1), b.int(batch))
+		return b.Make(tf.GatherV2, ir.Attrs{"batch_dims": batch}, value, op.In(1), b.Int32(batch))
 	},
-	tf.ResourceGatherNd: func(b builder, op *ir.Op, value *ir.Value) *ir.Value { return b.do(tf.GatherNd, value, op.In(1)) },
+	tf.ResourceGatherNd: func(b builder, op *ir.Op, value *ir.Value) *ir.Value { return b.Op(tf.GatherNd, value, op.In(1)) },
 	tf.VariableShape: func(b builder, op *ir.Op, value *ir.Value) *ir.Value {
 		return b.MakeTyped(tf.Shape, op.Out(0).Type(), nil, value)
 	},
@@ -84,15 +84,15 @@ func withOperands(def *ir.Def) rule {
 // rowUpdates returns a scatter's indices as a vector, and its updates, which may be one scalar, as a row
 // for each.
 func rowUpdates(b builder, op *ir.Op, value *ir.Value) (indices, rows *ir.Value) {
-	indices, rowShape := b.do(tf.Reshape, op.In(1), b.ints(-1)), b.rowShape(value)
-	rows = b.do(tf.BroadcastTo, op.In(2), b.concat(b.shape(op.In(1)), rowShape))
-	return indices, b.do(tf.Reshape, rows, b.concat(b.shape(indices), rowShape))
+	indices, rowShape := b.Op(tf.Reshape, op.In(1), b.Int32s(-1)), b.rowShape(value)
+	rows = b.Op(tf.BroadcastTo, op.In(2), b.Concat(0, b.shape(op.In(1)), rowShape))
+	return indices, b.Op(tf.Reshape, rows, b.Concat(0, b.shape(indices), rowShape))
 }
 
 func scatterRows(def *ir.Def) rule {
 	return func(b builder, op *ir.Op, value *ir.Value) *ir.Value {
 		indices, rows := rowUpdates(b, op, value)
-		return b.do(def, value, b.do(tf.ExpandDims, indices, b.int(1)), rows)
+		return b.Op(def, value, b.Op(tf.ExpandDims, indices, b.Int32(1)), rows)
 	}
 }
 
@@ -101,8 +101,8 @@ func scaleRows(def *ir.Def) rule {
 	return func(b builder, op *ir.Op, value *ir.Value) *ir.Value {
 		indices, rows := rowUpdates(b, op, value)
 		// The product would pass over a negative index.
-		valid := b.do(tf.All, b.do(tf.GreaterEqual, indices, b.like(indices, 0)), b.ints(0))
+		valid := b.Op(tf.All, b.Op(tf.GreaterEqual, indices, b.ScalarLike(indices, 0)), b.Int32s(0))
 		b.assert(valid, "an index is negative")
-		return b.do(def, value, b.do(tf.UnsortedSegmentProd, rows, indices, b.length(value)))
+		return b.Op(def, value, b.Op(tf.UnsortedSegmentProd, rows, indices, b.length(value)))
 	}
 }

@@ -62,9 +62,9 @@ func liftVariables(fn ir.Func, handles map[string][]*ir.Op) {
 	cells := cells{}
 	start := fn.Body().First()
 	for _, name := range slices.Sorted(maps.Keys(handles)) {
-		b := builder{ir.Before(start)}
+		b := newBuilder(ir.Before(start))
 		b.Loc = diag.Node(name)
-		handle := tf.Handle(b.Builder, name, tf.Contents(handles[name][0].Out(0)))
+		handle := tf.Handle(b.IR(), name, tf.Contents(handles[name][0].Out(0)))
 		for _, op := range handles[name] {
 			op.Out(0).ReplaceUses(handle)
 		}
@@ -73,7 +73,7 @@ func liftVariables(fn ir.Func, handles map[string][]*ir.Op) {
 	initial := maps.Clone(cells)
 	cells.thread(start, variableAccess, forwardVariable)
 	for _, handle := range lifted {
-		if b := (builder{ir.Before(fn.Body().Last())}); cells[handle] != initial[handle] {
+		if b := newBuilder(ir.Before(fn.Body().Last())); cells[handle] != initial[handle] {
 			b.Loc = handle.Producer().Loc
 			b.assign(handle, cells[handle])
 		}

@@ -74,7 +74,7 @@ func liftFromCluster(cluster *ir.Op) {
 	for _, handle := range handles {
 		if cells[handle] != initial[handle] {
 			body.Last().SetOperands(append(body.Returned(), cells[handle]))
-			after := builder{ir.Before(next)}
+			after := newBuilder(ir.Before(next))
 			after.Loc = cluster.Loc
 			after.assign(handle, cluster.AddResult(cells[handle].Type()))
 		}

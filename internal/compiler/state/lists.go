@@ -71,7 +71,7 @@ func (f *family) decompose(element *ir.Type) {
 		v.SetType(ir.Unranked(element.Elem()))
 	}
 	for _, op := range f.ops {
-		err := diag.Try(op.Loc, func() { replaceUses(op, listRules[op.Def](rows{builder{ir.Before(op)}, element}, op)...) })
+		err := diag.Try(op.Loc, func() { replaceUses(op, listRules[op.Def](rows{newBuilder(ir.Before(op)), element}, op)...) })
 		if err != nil {
 			diag.Throw(err)
 		}
@@ -83,13 +83,13 @@ func (f *family) decompose(element *ir.Type) {
 var unstacking = &ir.Pass{Name: "recognize-unstacking", Patterns: []ir.Pattern{{
 	Name: "scatter-in-order", On: []*ir.Def{tf.TensorListScatterIntoExistingList},
 	Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		fresh, b := op.In(0).From(tf.TensorListReserve), builder{r.Builder}
+		fresh, b := op.In(0).From(tf.TensorListReserve), newBuilder(r.Builder)
 		if fresh == nil || !countsFromZero(op.In(2)) {
 			return false
 		}
-		list := b.do(tf.TensorListFromTensor, op.In(1), fresh.In(0))
+		list := b.Op(tf.TensorListFromTensor, op.In(1), fresh.In(0))
 		if count := op.In(2).From(tf.Range); count == nil || count.In(1) != fresh.In(1) {
-			list = b.do(tf.TensorListResize, list, b.do(tf.Maximum, fresh.In(1), b.length(op.In(1))))
+			list = b.Op(tf.TensorListResize, list, b.Max(fresh.In(1), b.length(op.In(1))))
 		}
 		return r.Replace(op, list)
 	},

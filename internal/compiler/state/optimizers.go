@@ -11,9 +11,9 @@ type term struct {
 	v *ir.Value
 }
 
-func (t term) with(def *ir.Def, other term) term { return term{t.b, t.b.do(def, t.v, other.v)} }
-func (t term) apply(def *ir.Def) term            { return term{t.b, t.b.do(def, t.v)} }
-func (t term) number(value float64) term         { return term{t.b, t.b.like(t.v, value)} }
+func (t term) with(def *ir.Def, other term) term { return term{t.b, t.b.Op(def, t.v, other.v)} }
+func (t term) apply(def *ir.Def) term            { return term{t.b, t.b.Op(def, t.v)} }
+func (t term) number(value float64) term         { return term{t.b, t.b.ScalarLike(t.v, value)} }
 func (t term) plus(other term) term              { return t.with(tf.AddV2, other) }
 func (t term) minus(other term) term             { return t.with(tf.Sub, other) }
 func (t term) times(other term) term             { return t.with(tf.Mul, other) }

@@ -1,4 +1,3 @@
-// Package tfbuild holds the questions that rewrites of tf ops ask about values.
 package tfbuild
 
 import (
@@ -79,11 +78,13 @@ func WithConstant(op *ir.Op) (x, constant *ir.Value) {
 	return nil, nil
 }
 
-// Spelled returns the sizes that make Reshape give a tensor of this type, if constants can say them.
-func Spelled(t *ir.Type) (sizes []int, ok bool) {
-	open := slices.Index(t.Shape(), ir.Dynamic)
-	ok = t.Static() || t.Ranked() && !slices.Contains(t.Shape()[open+1:], ir.Dynamic) && !slices.Contains(t.Shape(), 0)
-	return t.Shape(), ok
+// ConstantShape returns the constant operand that makes Reshape give this type, if there is one. It may
+// hold one -1, unless an empty axis hides what that stands for.
+func ConstantShape(t *ir.Type) (shape []int, ok bool) {
+	shape = t.Shape()
+	dynamic := slices.Index(shape, ir.Dynamic)
+	inferable := t.Ranked() && !slices.Contains(shape[dynamic+1:], ir.Dynamic) && !slices.Contains(shape, 0)
+	return shape, t.Static() || inferable
 }
 
 // KeepsOrder reports whether transposing a tensor of this shape moves no element.

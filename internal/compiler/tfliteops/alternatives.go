@@ -2,6 +2,7 @@ package tfliteops
 
 import (
 	"github.com/tensorlathe/lathe/internal/compiler/decompose"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -18,7 +19,7 @@ func alternative(way recipe, defs ...*ir.Def) {
 
 func decomposed(b builder, op *ir.Op) []*ir.Value {
 	only(decompose.Has(op.Def))
-	results, ok := decompose.Expand(b.Builder, op)
+	results, ok := decompose.Expand(b.IR(), op)
 	known(ok)
 	return results
 }
@@ -32,7 +33,7 @@ func init() {
 	alternative(func(_ builder, op *ir.Op) []*ir.Value { return op.Operands() }, tf.EnsureShape)
 	alternative(one(toBool), tf.ToBool)
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
-		return b.reduce(tf.Prod, b.MakeTyped(tf.Shape, ir.Unranked(op.Out(0).Elem()), nil, op.In(0)), false, 0)
+		return b.Reduce(tf.Prod, b.MakeTyped(tf.Shape, ir.Unranked(op.Out(0).Elem()), nil, op.In(0)), false, 0)
 	}), tf.Size)
 	alternative(func(b builder, op *ir.Op) (shapes []*ir.Value) {
 		for i, x := range op.Operands() {
@@ -42,21 +43,21 @@ func init() {
 	}, tf.ShapeN)
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
 		only(op.In(0).Type().IsNumeric())
-		value := b.scalar(op.In(0).Elem(), map[*ir.Def]float64{tf.OnesLike: 1}[op.Def])
+		value := b.Scalar(op.In(0).Elem(), map[*ir.Def]float64{tf.OnesLike: 1}[op.Def])
 		if shape := op.In(0).Type(); shape.Static() {
-			return b.op(tf.Fill, shape.Shape(), value)
+			return b.Op(tf.Fill, shape.Shape(), value)
 		}
-		return b.op(tf.Fill, b.op(tf.Shape, op.In(0)), value)
+		return b.Op(tf.Fill, b.Op(tf.Shape, op.In(0)), value)
 	}), tf.OnesLike, tf.ZerosLike)
 }
 
 func toBool(b builder, op *ir.Op) *ir.Value {
 	x := op.In(0)
 	switch {
-	case rankOf(x) > 0:
-		return b.op(tf.Greater, b.op(tf.Size, x), 0)
+	case tfbuild.Rank(x) > 0:
+		return b.Op(tf.Greater, b.Op(tf.Size, x), 0)
 	case x.Elem() == ir.I1:
 		return x
 	}
-	return b.op(tf.NotEqual, x, b.zeros(x.Type()))
+	return b.Op(tf.NotEqual, x, b.Zeros(x.Type()))
 }

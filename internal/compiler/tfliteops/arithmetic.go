@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -18,25 +19,25 @@ func init() {
 		}), defs...)
 	}
 	onIntegers(func(_ builder, x, _ *ir.Value) *ir.Value { return x }, tf.Round, tf.Floor, tf.Ceil)
-	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.mul(x, x) }, tf.Square)
-	onIntegers(func(b builder, x, y *ir.Value) *ir.Value { return b.op(tf.Square, b.sub(x, y)) }, tf.SquaredDifference)
-	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.op(tf.Maximum, x, b.op(tf.Neg, x)) }, tf.Abs)
-	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.op(tf.Maximum, x, 0) }, tf.Relu)
-	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.clamp(x, 0, 6) }, tf.Relu6)
+	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.Mul(x, x) }, tf.Square)
+	onIntegers(func(b builder, x, y *ir.Value) *ir.Value { return b.Op(tf.Square, b.Sub(x, y)) }, tf.SquaredDifference)
+	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.Max(x, b.Neg(x)) }, tf.Abs)
+	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.Max(x, 0) }, tf.Relu)
+	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.Clamp(x, 0, 6) }, tf.Relu6)
 	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value {
-		return b.op(tf.Minimum, b.op(tf.Maximum, x, -signBits(x)), 1)
+		return b.Min(b.Max(x, -signBits(x)), 1)
 	}, tf.Sign)
-	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.sub(-1, x) }, tf.Invert)
-	onIntegers(func(b builder, x, y *ir.Value) *ir.Value { return b.div(x, y) }, tf.TruncateDiv)
+	onIntegers(func(b builder, x, _ *ir.Value) *ir.Value { return b.Sub(-1, x) }, tf.Invert)
+	onIntegers(func(b builder, x, y *ir.Value) *ir.Value { return b.Div(x, y) }, tf.TruncateDiv)
 	onIntegers(bitwiseAnd, tf.BitwiseAnd)
 	onIntegers(func(b builder, x, y *ir.Value) *ir.Value {
-		return b.op(tf.BitwiseXor, b.op(tf.BitwiseXor, x, y), b.op(tf.BitwiseAnd, x, y))
+		return b.Op(tf.BitwiseXor, b.Op(tf.BitwiseXor, x, y), b.Op(tf.BitwiseAnd, x, y))
 	}, tf.BitwiseOr)
 	onIntegers(leftShift, tf.LeftShift)
 
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
 		only(op.In(0).Elem() == ir.F32)
-		return b.mul(b.op(tf.Tanh, b.mul(op.In(0), 0.5)), b.add(b.op(tf.Exp, op.In(0)), 1)) // Nothing cancels near zero.
+		return b.Mul(b.Op(tf.Tanh, b.Mul(op.In(0), 0.5)), b.Add(b.Exp(op.In(0)), 1)) // Nothing cancels near zero.
 	}), tf.Expm1)
 	alternative(one(truncatedQuotient), tf.TruncateDiv)
 	alternative(one(truncatedRemainder), tf.TruncateMod)
@@ -50,7 +51,7 @@ func init() {
 	}), tf.Sum, tf.Mean, tf.Prod, tf.Max, tf.Min, tf.Any, tf.All)
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
 		only(op.In(1).Type().Count() == 0 && op.Out(0).Type().Static())
-		return b.op(tf.Fill, op.Out(0).Shape(), b.scalar(op.Out(0).Elem(), 0))
+		return b.Op(tf.Fill, op.Out(0).Shape(), b.Scalar(op.Out(0).Elem(), 0))
 	}), tf.MatMul, tf.BatchMatMulV2)
 	alternative(one(summedProducts), tf.MatMul, tf.BatchMatMulV2)
 	alternative(one(fakeQuantWithArgs), tf.FakeQuantWithMinMaxVars)
@@ -65,10 +66,10 @@ func signBits(x *ir.Value) int {
 
 // bitwiseAnd rests on (x+y)/2 = (x&y) + (x^y)/2, rounded down. Halving first avoids overflow.
 func bitwiseAnd(b builder, x, y *ir.Value) *ir.Value {
-	half := func(v *ir.Value) *ir.Value { return b.op(tf.RightShift, v, 1) }
+	half := func(v *ir.Value) *ir.Value { return b.Op(tf.RightShift, v, 1) }
 	halfX, halfY := half(x), half(y)
-	bothOdd := b.mul(b.sub(x, b.add(halfX, halfX)), b.sub(y, b.add(halfY, halfY)))
-	return b.sub(b.add(b.add(halfX, halfY), bothOdd), half(b.op(tf.BitwiseXor, x, y)))
+	bothOdd := b.Mul(b.Sub(x, b.Add(halfX, halfX)), b.Sub(y, b.Add(halfY, halfY)))
+	return b.Sub(b.Add(b.Add(halfX, halfY), bothOdd), half(b.Op(tf.BitwiseXor, x, y)))
 }
 
 func leftShift(b builder, x, y *ir.Value) *ir.Value {
@@ -76,31 +77,31 @@ func leftShift(b builder, x, y *ir.Value) *ir.Value {
 	for i := range powers {
 		powers[i] = 1 << i
 	}
-	table := b.constant(dense.FromNumbers(x.Type().DType(), powers, len(powers)))
-	return b.mul(x, b.gather(table, b.int32(b.clamp(y, 0, len(powers)-1)), 0))
+	table := b.Tensor(dense.FromNumbers(x.Type().DType(), powers, len(powers)))
+	return b.Mul(x, b.Gather(table, b.int32(b.Clamp(y, 0, len(powers)-1)), 0))
 }
 
 func truncatedQuotient(b builder, op *ir.Op) *ir.Value {
-	quotient := b.div(op.In(0), op.In(1))
-	return b.choose(b.op(tf.Less, quotient, 0), b.op(tf.Ceil, quotient), b.op(tf.Floor, quotient))
+	quotient := b.Div(op.In(0), op.In(1))
+	return b.Select(b.Less(quotient, 0), b.Op(tf.Ceil, quotient), b.Floor(quotient))
 }
 
 func truncatedRemainder(b builder, op *ir.Op) *ir.Value {
 	x, y := op.In(0), op.In(1)
 	if x.Elem() == ir.I32 {
-		return b.sub(x, b.mul(b.div(x, y), y))
+		return b.Sub(x, b.Mul(b.Div(x, y), y))
 	}
-	remainder := b.op(tf.FloorMod, b.op(tf.Abs, x), b.op(tf.Abs, y))
-	return b.choose(b.op(tf.Less, x, 0), b.op(tf.Neg, remainder), remainder)
+	remainder := b.Op(tf.FloorMod, b.Abs(x), b.Abs(y))
+	return b.Select(b.Less(x, 0), b.Neg(remainder), remainder)
 }
 
 // broadcastAll returns an op's operands in the shape of its result, and that shape.
 func (b builder) broadcastAll(op *ir.Op) (operands []*ir.Value, shape *ir.Value) {
 	result := op.Out(0).Type()
-	if shape = b.ints(result.Shape()...); !result.Static() {
-		shape = b.op(tf.Shape, op.In(0))
+	if shape = b.Int32s(result.Shape()...); !result.Static() {
+		shape = b.Op(tf.Shape, op.In(0))
 		for _, other := range op.Operands()[1:] {
-			shape = b.op(tf.BroadcastArgs, shape, b.op(tf.Shape, other))
+			shape = b.Op(tf.BroadcastArgs, shape, b.Op(tf.Shape, other))
 		}
 	}
 	for _, x := range op.Operands() {
@@ -122,33 +123,33 @@ func broadcastFirst(b builder, op *ir.Op) *ir.Value {
 func firstEqual(b builder, op *ir.Op) *ir.Value {
 	x := op.In(0)
 	only(x.Elem() == ir.I64)
-	extreme := b.op(map[*ir.Def]*ir.Def{tf.ArgMax: tf.Max, tf.ArgMin: tf.Min}[op.Def], ir.Attrs{"keep_dims": true}, op.Operands())
-	return b.like(op, tf.ArgMax, b.op(tf.Equal, x, extreme), op.In(1))[0]
+	extreme := b.Op(map[*ir.Def]*ir.Def{tf.ArgMax: tf.Max, tf.ArgMin: tf.Min}[op.Def], ir.Attrs{"keep_dims": true}, op.Operands())
+	return b.like(op, tf.ArgMax, b.Equal(x, extreme), op.In(1))[0]
 }
 
 // runningProduct doubles the reach of each element at every step.
 func runningProduct(b builder, op *ir.Op) *ir.Value {
 	x := op.In(0)
-	axis := ir.Axis(constantInts(op.In(1))[0], rankOf(x))
-	length, unit := staticDim(x, axis), b.scalar(x.Elem(), 1)
+	axis := ir.Axis(constantInts(op.In(1))[0], tfbuild.Rank(x))
+	length, unit := staticDim(x, axis), b.Scalar(x.Elem(), 1)
 	shifted := func(x *ir.Value, by int) *ir.Value {
 		if op.Bool("reverse") {
-			return b.padAxis(b.slice(x, axis, by, length, 1), axis, 0, by, unit)
+			return b.PadAxis(b.Slice(x, axis, by, length, 1), axis, 0, by, unit)
 		}
-		return b.padAxis(b.slice(x, axis, 0, length-by, 1), axis, by, 0, unit)
+		return b.PadAxis(b.Slice(x, axis, 0, length-by, 1), axis, by, 0, unit)
 	}
 	if op.Bool("exclusive") && length > 0 {
 		x = shifted(x, 1)
 	}
 	for reach := 1; reach < length; reach *= 2 {
-		x = b.mul(x, shifted(x, reach))
+		x = b.Mul(x, shifted(x, reach))
 	}
 	return x
 }
 
 func batchMatMulV2(b builder, op *ir.Op) *ir.Value {
 	elem := op.Out(0).Elem()
-	return b.like(op, tf.BatchMatMulV2, b.cast(op.In(0), elem), b.cast(op.In(1), elem))[0]
+	return b.like(op, tf.BatchMatMulV2, b.Cast(op.In(0), elem), b.Cast(op.In(1), elem))[0]
 }
 
 // summedProducts multiplies integer matrices, which no kernel does.
@@ -162,18 +163,18 @@ func summedProducts(b builder, op *ir.Op) *ir.Value {
 	if !transposeY {
 		y = b.swapLast(y)
 	}
-	return b.reduce(tf.Sum, b.mul(b.expand(x, -2), b.expand(y, -3)), false, -1)
+	return b.Reduce(tf.Sum, b.Mul(b.ExpandDims(x, -2), b.ExpandDims(y, -3)), false, -1)
 }
 
 func (b builder) swapLast(x *ir.Value) *ir.Value {
-	permutation := dense.Iota(rankOf(x))
+	permutation := dense.Iota(tfbuild.Rank(x))
 	slices.Reverse(permutation[x.Rank()-2:])
-	return b.transpose(x, permutation...)
+	return b.Transpose(x, permutation...)
 }
 
 func fakeQuantWithArgs(b builder, op *ir.Op) *ir.Value {
 	only(op.In(1).Constant() != nil && op.In(2).Constant() != nil)
 	low, high := dense.Numbers[float32](op.In(1).Constant().Must())[0], dense.Numbers[float32](op.In(2).Constant().Must())[0]
 	only(low < high)
-	return b.op(tf.FakeQuantWithMinMaxArgs, op.Attrs.With("min", low).With("max", high), op.In(0))
+	return b.Op(tf.FakeQuantWithMinMaxArgs, op.Attrs.With("min", low).With("max", high), op.In(0))
 }

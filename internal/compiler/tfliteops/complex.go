@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -14,13 +15,13 @@ import (
 func init() {
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
 		parts, _ := b.broadcastAll(op)
-		return b.MakeTyped(tf.Bitcast, op.Out(0).Type(), nil, b.op(tf.Pack, ir.Attrs{"axis": -1}, parts))
+		return b.MakeTyped(tf.Bitcast, op.Out(0).Type(), nil, b.Op(tf.Pack, ir.Attrs{"axis": -1}, parts))
 	}), tf.Complex)
 	alternative(one(partByPart), tf.Add, tf.AddV2, tf.Sub, tf.Neg, tf.Sum, tf.Mean)
 	alternative(one(complexQuotient), tf.Div, tf.RealDiv)
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
 		only(op.In(0).Type().IsComplex())
-		return b.mul(op.In(0), op.In(0))
+		return b.Mul(op.In(0), op.In(0))
 	}), tf.Square)
 
 	alternative(one(rfftOfOneRow), tf.RFFT)
@@ -57,23 +58,23 @@ func partByPart(b builder, op *ir.Op) *ir.Value {
 		}
 		res, ims = append(res, z.re), append(ims, z.im)
 	}
-	return b.join(parts{b.op(op.Def, op.Attrs, res), b.op(op.Def, op.Attrs, ims)})
+	return b.join(parts{b.Op(op.Def, op.Attrs, res), b.Op(op.Def, op.Attrs, ims)})
 }
 
 // complexQuotient scales the divisor first, so that its square neither overflows nor vanishes.
 func complexQuotient(b builder, op *ir.Op) *ir.Value {
 	only(op.In(0).Type().IsComplex())
 	x, y := b.split(op.In(0)), b.split(op.In(1))
-	scale := b.op(tf.Maximum, b.op(tf.Abs, y.re), b.op(tf.Abs, y.im))
-	re, im := b.div(y.re, scale), b.div(y.im, scale)
-	norm := b.add(b.mul(y.re, re), b.mul(y.im, im))
-	return b.join(parts{b.div(b.add(b.mul(x.re, re), b.mul(x.im, im)), norm), b.div(b.sub(b.mul(x.im, re), b.mul(x.re, im)), norm)})
+	scale := b.Max(b.Abs(y.re), b.Abs(y.im))
+	re, im := b.Div(y.re, scale), b.Div(y.im, scale)
+	norm := b.Add(b.Mul(y.re, re), b.Mul(y.im, im))
+	return b.join(parts{b.Div(b.Add(b.Mul(x.re, re), b.Mul(x.im, im)), norm), b.Div(b.Sub(b.Mul(x.im, re), b.Mul(x.re, im)), norm)})
 }
 
 func rfftOfOneRow(b builder, op *ir.Op) *ir.Value {
 	length := constantInts(op.In(1))[0]
 	only(length > 1 && length&(length-1) == 0)
-	return b.squeeze(b.MakeTyped(tf.RFFT2D, ir.Unranked(op.Out(0).Elem()), nil, b.expand(op.In(0), -2), b.ints(1, length)), -2)
+	return b.Squeeze(b.MakeTyped(tf.RFFT2D, ir.Unranked(op.Out(0).Elem()), nil, b.ExpandDims(op.In(0), -2), b.Int32s(1, length)), -2)
 }
 
 // fourier describes one of TensorFlow's transforms of the last axes.
@@ -86,7 +87,7 @@ type fourier struct {
 const longestDFT = 2048
 
 func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
-	z, rank := parts{re: op.In(0)}, rankOf(op.In(0))
+	z, rank := parts{re: op.In(0)}, tfbuild.Rank(op.In(0))
 	diag.Require(rank >= f.axes, "a transform over %d axes is given rank %d", f.axes, rank)
 	if op.In(0).Type().IsComplex() {
 		z = b.split(op.In(0))
@@ -135,14 +136,14 @@ func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts 
 	order := dense.Iota(z.re.Rank())
 	order[axis], order[len(order)-1] = order[len(order)-1], order[axis]
 	times := func(x *ir.Value, matrix []float64) *ir.Value {
-		weights := b.constant(dense.FromNumbers(x.Type().DType(), matrix, given, wanted))
-		return b.transpose(b.squeeze(b.op(tf.BatchMatMulV2, b.expand(b.transpose(x, order...), 0), weights), 0), order...)
+		weights := b.Tensor(dense.FromNumbers(x.Type().DType(), matrix, given, wanted))
+		return b.Transpose(b.Squeeze(b.Op(tf.BatchMatMulV2, b.ExpandDims(b.Transpose(x, order...), 0), weights), 0), order...)
 	}
 	switch {
 	case z.im == nil:
 		return parts{times(z.re, cosines), times(z.re, sines)}
 	case halved:
-		return parts{re: b.sub(times(z.re, cosines), times(z.im, sines))}
+		return parts{re: b.Sub(times(z.re, cosines), times(z.im, sines))}
 	}
-	return parts{b.sub(times(z.re, cosines), times(z.im, sines)), b.add(times(z.re, sines), times(z.im, cosines))}
+	return parts{b.Sub(times(z.re, cosines), times(z.im, sines)), b.Add(times(z.re, sines), times(z.im, cosines))}
 }

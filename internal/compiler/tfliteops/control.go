@@ -50,8 +50,8 @@ func mayChangeLength(body *ir.Block) bool {
 // whether shapes vary, and overlooks a length that goes from 0 to 1 or back.
 func showChangeOfShape(loop *ir.Op) {
 	yield, open := loop.Regions()[1].Last(), ir.Tensor(ir.I32, ir.Dynamic)
-	loop.SetOperands(append(loop.Operands(), builder{ir.Before(loop)}.ints(0, 0)))
-	yield.SetOperands(append(yield.Operands(), builder{ir.Before(yield)}.ints(0)))
+	loop.SetOperands(append(loop.Operands(), newBuilder(ir.Before(loop)).Int32s(0, 0)))
+	yield.SetOperands(append(yield.Operands(), newBuilder(ir.Before(yield)).Int32s(0)))
 	loop.AddResult(open)
 	for _, region := range loop.Regions() {
 		region.AddArg(open)
@@ -63,22 +63,22 @@ func showChangeOfShape(loop *ir.Op) {
 func copyMovedValues(body *ir.Block) {
 	yield := body.Last()
 	for i, v := range yield.Operands() {
-		if b := (builder{ir.Before(yield)}); v.Producer() == nil && v.Block() == body && v.Index() != i && v.Type().DType() != 0 {
-			yield.SetIn(i, b.MakeTyped(tf.Reshape, v.Type(), nil, v, b.op(tf.Shape, v)))
+		if b := newBuilder(ir.Before(yield)); v.Producer() == nil && v.Block() == body && v.Index() != i && v.Type().DType() != 0 {
+			yield.SetIn(i, b.MakeTyped(tf.Reshape, v.Type(), nil, v, b.Op(tf.Shape, v)))
 		}
 	}
 }
 
 // caseAsIfs tests for each index in turn. The last branch takes all the others.
 func caseAsIfs(r *ir.Rewriter, op *ir.Op) bool {
-	b, types := builder{r.Builder}, ir.Types(op.Results())
+	b, types := newBuilder(r.Builder), ir.Types(op.Results())
 	branches := op.TakeRegions()
 	rest := branches[len(branches)-1]
 	for index, branch := range slices.Backward(branches[:len(branches)-1]) {
 		outer := ir.NewBlock()
-		inner := builder{b.Within(outer)}
+		inner := newBuilder(b.Within(outer))
 		test := inner.Insert(ir.NewOp(ir.State{
-			Def: tf.IfRegion, Operands: []*ir.Value{inner.op(tf.Equal, op.In(0), index)}, Results: types, Regions: []*ir.Block{branch, rest}, Loc: op.Loc,
+			Def: tf.IfRegion, Operands: []*ir.Value{inner.Equal(op.In(0), index)}, Results: types, Regions: []*ir.Block{branch, rest}, Loc: op.Loc,
 		}))
 		inner.Create(ir.State{Def: tf.Yield, Operands: test.Results()})
 		rest = outer

@@ -56,7 +56,7 @@ func (e emptiness) visit(block *ir.Block) {
 			continue
 		}
 		e.mark(op.Results())
-		if results := e.respelled(builder{ir.Before(op)}, op); results != nil {
+		if results := e.respelled(newBuilder(ir.Before(op)), op); results != nil {
 			e.mark(results)
 			for i, result := range results {
 				op.Out(i).ReplaceUses(result)
@@ -74,7 +74,7 @@ func (e emptiness) respelled(b builder, op *ir.Op) []*ir.Value {
 	case op.Is(onImages...) && isBatch(op.In(0)):
 		return []*ir.Value{e.onSomeImage(b, op, 0)}
 	case op.Is(tfl.TransposeConv) && isBatch(op.In(2)):
-		op.SetIn(0, b.MakeTyped(tfl.Maximum, op.In(0).Type(), nil, op.In(0), tfl.Vector(b.Builder, 1)))
+		op.SetIn(0, b.MakeTyped(tfl.Maximum, op.In(0).Type(), nil, op.In(0), tfl.Vector(b.IR(), 1)))
 		return []*ir.Value{e.onSomeImage(b, op, 2)}
 	case op.Is(tfl.StridedSlice) && mayBeEmpty(op.In(0)) && op.In(0).Elem() == ir.F32:
 		return withEllipsis(b, op)
@@ -86,7 +86,7 @@ func (e emptiness) respelled(b builder, op *ir.Op) []*ir.Value {
 
 // onSomeImage runs an op on a batch of at least one image, and gives as many results as the operand has images.
 func (e emptiness) onSomeImage(b builder, op *ir.Op, operand int) *ir.Value {
-	ints := func(values ...int) *ir.Value { return tfl.Vector(b.Builder, values...) }
+	ints := func(values ...int) *ir.Value { return tfl.Vector(b.IR(), values...) }
 	onSizes := func(def *ir.Def, x, y *ir.Value) *ir.Value {
 		return b.MakeTyped(def, ir.Tensor(ir.I32, 4), def.Attrs, x, y)
 	}
@@ -120,14 +120,14 @@ func withEllipsis(b builder, op *ir.Op) []*ir.Value {
 		if !fixed || len(values) != rank {
 			return nil // XNNPACK does not take it anyway.
 		}
-		operands = append(operands, tfl.Vector(b.Builder, append(values, 1)...))
+		operands = append(operands, tfl.Vector(b.IR(), append(values, 1)...))
 	}
 	attrs := op.Attrs.With("ellipsis_mask", tfl.I32(1<<rank))
 	return []*ir.Value{b.MakeTyped(op.Def, op.Out(0).Type(), attrs, operands...)}
 }
 
 func builtinIndex(b builder, value int) *ir.Value {
-	return tfl.Constant(b.Builder, ir.ConstantOf(tensor.Scalar(int32(value))))
+	return tfl.Constant(b.IR(), ir.ConstantOf(tensor.Scalar(int32(value))))
 }
 
 func gatheredParts(b builder, op *ir.Op) (parts []*ir.Value) {

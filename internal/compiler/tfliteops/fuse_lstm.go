@@ -47,7 +47,7 @@ func fusedLSTM(b builder, op *ir.Op) []*ir.Value {
 	outputs := b.MakeTyped(tfl.UnidirectionalSequenceLSTM, ir.Tensor(ir.F32, steps, batch, units),
 		tfl.UnidirectionalSequenceLSTM.Attrs.With(tfl.Activation, "TANH").With("time_major", true), l.operands(b, batch, units)...)
 
-	ints := func(values ...int) *ir.Value { return tfl.Vector(b.Builder, values...) }
+	ints := func(values ...int) *ir.Value { return tfl.Vector(b.IR(), values...) }
 	last := func() *ir.Value {
 		return b.MakeTyped(tfl.Slice, ir.Tensor(ir.F32, 1, batch, units), nil, outputs, ints(steps-1, 0, 0), ints(1, batch, units))
 	}
@@ -177,7 +177,7 @@ func unviewed(v *ir.Value) *ir.Value {
 }
 
 func (l *lstmLoop) operands(b builder, batch, units int) []*ir.Value {
-	operands := slices.Repeat([]*ir.Value{tfl.None(b.Builder)}, layerNorms+len(l.gates))
+	operands := slices.Repeat([]*ir.Value{tfl.None(b.IR())}, layerNorms+len(l.gates))
 	operands[0] = l.sequence
 	bias := make([]float32, len(l.gates)*units)
 	for _, term := range l.biases {
@@ -186,13 +186,13 @@ func (l *lstmLoop) operands(b builder, batch, units int) []*ir.Value {
 		}
 	}
 	for gate, part := range l.gates {
-		operands[inputWeights+gate] = tfl.Constant(b.Builder, rowsOf(l.weights.Constant(), part*units, units))
-		operands[recurrentWeights+gate] = tfl.Constant(b.Builder, rowsOf(l.recurrentWeights.Constant(), part*units, units))
-		operands[gateBiases+gate] = tfl.Constant(b.Builder, ir.ConstantOf(dense.Vector(bias[part*units:][:units]...)))
+		operands[inputWeights+gate] = tfl.Constant(b.IR(), rowsOf(l.weights.Constant(), part*units, units))
+		operands[recurrentWeights+gate] = tfl.Constant(b.IR(), rowsOf(l.recurrentWeights.Constant(), part*units, units))
+		operands[gateBiases+gate] = tfl.Constant(b.IR(), ir.ConstantOf(dense.Vector(bias[part*units:][:units]...)))
 	}
 	for _, state := range []int{outputState, cellState} {
-		zero := tfl.Constant(b.Builder, ir.ConstantOf(tensor.Scalar[float32](0)))
-		operands[state] = b.MakeTyped(tfl.Fill, ir.Tensor(ir.F32, batch, units), nil, tfl.Vector(b.Builder, batch, units), zero)
+		zero := tfl.Constant(b.IR(), ir.ConstantOf(tensor.Scalar[float32](0)))
+		operands[state] = b.MakeTyped(tfl.Fill, ir.Tensor(ir.F32, batch, units), nil, tfl.Vector(b.IR(), batch, units), zero)
 	}
 	return operands
 }

@@ -66,16 +66,16 @@ func (b builder) saturated(x *ir.Value, low, high int) *ir.Value {
 		for i, value := range values {
 			values[i] = min(max(value, low), high)
 		}
-		return b.constant(dense.FromNumbers(tensor.Int32, values, x.Shape()...))
+		return b.Tensor(dense.FromNumbers(tensor.Int32, values, x.Shape()...))
 	}
 	switch {
 	case fitsInt32(x):
 	case x.Type().IsUnsigned():
-		x = b.op(tf.Minimum, x, high)
+		x = b.Min(x, high)
 	default:
-		x = b.clamp(x, low, high)
+		x = b.Clamp(x, low, high)
 	}
-	return b.cast(x, ir.I32)
+	return b.Cast(x, ir.I32)
 }
 
 // longestStride leaves room for the kernel to add a stride to a position.
@@ -87,7 +87,7 @@ func (b builder) gatherIndices(x *ir.Value) *ir.Value {
 	if x.Elem() != ir.I64 || fitsInt32(x) || isBoundedAbove(x) {
 		return x
 	}
-	return b.op(tf.Minimum, x, math.MaxInt32)
+	return b.Min(x, math.MaxInt32)
 }
 
 func isBoundedAbove(x *ir.Value) bool {
@@ -102,9 +102,9 @@ func (b builder) coordinates(indices, shape *ir.Value) *ir.Value {
 	if fitsInt32(indices) {
 		return narrow
 	}
-	sizes := b.op(tf.Slice, shape, []int{0}, b.vector(b.dim(indices, -1)))
-	inside := b.op(tf.LogicalAnd, b.op(tf.GreaterEqual, narrow, 0), b.op(tf.Less, narrow, sizes))
-	return b.choose(b.reduce(tf.All, inside, true, -1), narrow, -1)
+	sizes := b.Op(tf.Slice, shape, []int{0}, b.ShapeVector(b.Dim(indices, -1)))
+	inside := b.And(b.Op(tf.GreaterEqual, narrow, 0), b.Less(narrow, sizes))
+	return b.Select(b.Reduce(tf.All, inside, true, -1), narrow, -1)
 }
 
 func chooseGatherNd(b builder, op *ir.Op) *ir.Value {

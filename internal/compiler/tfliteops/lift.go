@@ -125,7 +125,7 @@ func (l *lifter) op(op *ir.Op) {
 	case op.Def.Dialect() != tfl.Const.Dialect():
 		return
 	}
-	b := builder{ir.Before(op)}
+	b := newBuilder(ir.Before(op))
 	var results []*ir.Value
 	if operands, ok := l.operands[op]; ok {
 		results = quantizedOp{b, op, operands, quantsOf(op.Results())}.lift()
@@ -188,7 +188,7 @@ func (l *lifter) regions(op *ir.Op) {
 	if op.Is(tf.WhileRegion) {
 		test = op.Regions()[0].Last()
 	}
-	test.SetIn(0, builder{ir.Before(test)}.reshapeTo(test.In(0)))
+	test.SetIn(0, newBuilder(ir.Before(test)).ReshapeTo(test.In(0)))
 	for i, result := range op.Results() {
 		if op.Is(tf.WhileRegion) {
 			result.SetType(op.Regions()[1].Args()[i].Type())

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -28,19 +29,19 @@ func (o detectionOptions) count(name string) int {
 
 func liftCustom(b builder, op *ir.Op) []*ir.Value {
 	diag.Require(op.Str("custom_code") == "TFLite_Detection_PostProcess", "lathe does not know this op")
-	diag.Require(len(op.Operands()) == 3 && rankOf(op.In(0)) == 3 && rankOf(op.In(1)) == 3, "it needs boxes and scores of rank 3, and anchors")
+	diag.Require(len(op.Operands()) == 3 && tfbuild.Rank(op.In(0)) == 3 && tfbuild.Rank(op.In(1)) == 3, "it needs boxes and scores of rank 3, and anchors")
 	o := detectionOptions(diag.Must(tflite.FlexNumbers([]byte(op.Str("custom_option")))))
 	if _, ok := o["detections_per_class"]; !ok {
 		o["detections_per_class"] = 100
 	}
-	boxes, scores := o.corners(b, b.squeeze(op.In(0), 0), op.In(2)), b.squeeze(op.In(1), 0)
+	boxes, scores := o.corners(b, b.Squeeze(op.In(0), 0), op.In(2)), b.Squeeze(op.In(1), 0)
 	background := staticDim(scores, 1) - o.count("num_classes")
 	diag.Require(background == 0 || background == 1, "it has scores for %d classes, but num_classes is %d", scores.Dim(1), o.count("num_classes"))
-	scores = b.slice(scores, 1, background, toEnd, 1)
+	scores = b.Slice(scores, 1, background, tfbuild.ToEnd, 1)
 
 	// The op keeps a score that equals its threshold, and NonMaxSuppression does not.
 	least := math.Nextafter32(float32(o.number("nms_score_threshold")), float32(math.Inf(-1)))
-	s := suppression{total: o.count("max_detections"), overlap: b.scalar(ir.F32, o.number("nms_iou_threshold")), score: b.scalar(ir.F32, float64(least))}
+	s := suppression{total: o.count("max_detections"), overlap: b.Scalar(ir.F32, o.number("nms_iou_threshold")), score: b.Scalar(ir.F32, float64(least))}
 	perBox := o.count("max_classes_per_detection")
 	var d detections
 	if o["use_regular_nms"] != 0 {
@@ -51,32 +52,32 @@ func liftCustom(b builder, op *ir.Op) []*ir.Value {
 		d = s.detectByBestClass(b, boxes, scores, perBox)
 	}
 	batch := func(x *ir.Value) *ir.Value {
-		return b.expand(b.padAxis(x, 0, 0, s.total*perBox-staticDim(x, 0), nil), 0)
+		return b.ExpandDims(b.PadAxis(x, 0, 0, s.total*perBox-staticDim(x, 0), nil), 0)
 	}
-	return []*ir.Value{batch(d.boxes), batch(d.classes), batch(d.scores), b.reshapeTo(b.cast(d.count, ir.F32), 1)}
+	return []*ir.Value{batch(d.boxes), batch(d.classes), batch(d.scores), b.ReshapeTo(b.Cast(d.count, ir.F32), 1)}
 }
 
 // corners decodes offsets from anchors, which are both a centre and a size. Key points may follow the offsets.
 func (o detectionOptions) corners(b builder, offsets, anchors *ir.Value) *ir.Value {
-	pair := func(x *ir.Value, first int) *ir.Value { return b.slice(x, 1, first, first+2, 1) }
+	pair := func(x *ir.Value, first int) *ir.Value { return b.Slice(x, 1, first, first+2, 1) }
 	scales := func(y, x string) *ir.Value {
-		return b.constant(dense.Vector(float32(o.number(y)), float32(o.number(x))))
+		return b.Tensor(dense.Vector(float32(o.number(y)), float32(o.number(x))))
 	}
-	centre := b.add(b.mul(b.div(pair(offsets, 0), scales("y_scale", "x_scale")), pair(anchors, 2)), pair(anchors, 0))
-	half := b.mul(b.mul(b.op(tf.Exp, b.div(pair(offsets, 2), scales("h_scale", "w_scale"))), 0.5), pair(anchors, 2))
-	return b.concat(1, b.sub(centre, half), b.add(centre, half))
+	centre := b.Add(b.Mul(b.Div(pair(offsets, 0), scales("y_scale", "x_scale")), pair(anchors, 2)), pair(anchors, 0))
+	half := b.Mul(b.Mul(b.Exp(b.Div(pair(offsets, 2), scales("h_scale", "w_scale"))), 0.5), pair(anchors, 2))
+	return b.Concat(1, b.Sub(centre, half), b.Add(centre, half))
 }
 
 // detectByBestClass suppresses boxes once, by their best scores, and gives each box perBox rows for its best classes.
 func (s suppression) detectByBestClass(b builder, boxes, scores *ir.Value, perBox int) detections {
 	classes := min(perBox, scores.Dim(1))
-	found := b.ops(tf.NonMaxSuppressionV4, ir.Attrs{"pad_to_max_output_size": true}, boxes, b.reduce(tf.Max, scores, false, 1), b.index(s.total), s.overlap, s.score)
-	best := b.ops(tf.TopKV2, b.gather(scores, found[0], 0), b.index(classes))
-	valid := b.op(tf.Less, b.iota(b.fixed(s.total)), found[1])
+	found := b.Results(tf.NonMaxSuppressionV4, ir.Attrs{"pad_to_max_output_size": true}, boxes, b.Reduce(tf.Max, scores, false, 1), b.Int32(s.total), s.overlap, s.score)
+	best := b.Results(tf.TopKV2, b.Gather(scores, found[0], 0), b.Int32(classes))
+	valid := b.Less(b.Iota(b.Fixed(s.total)), found[1])
 	rows := func(x *ir.Value, width ...int) *ir.Value {
-		x = b.padAxis(b.choose(b.along(valid, 0, rankOf(x)), x, 0), 1, 0, perBox-classes, nil)
-		return b.reshapeTo(x, append([]int{s.total * perBox}, width...)...)
+		x = b.PadAxis(b.Select(b.Along(valid, 0, tfbuild.Rank(x)), x, 0), 1, 0, perBox-classes, nil)
+		return b.ReshapeTo(x, append([]int{s.total * perBox}, width...)...)
 	}
-	repeated := b.op(tf.Tile, b.expand(b.gather(boxes, found[0], 0), 1), []int{1, classes, 1})
-	return detections{boxes: rows(repeated, 4), scores: rows(best[0]), classes: rows(b.cast(best[1], ir.F32)), count: found[1]}
+	repeated := b.Op(tf.Tile, b.ExpandDims(b.Gather(boxes, found[0], 0), 1), []int{1, classes, 1})
+	return detections{boxes: rows(repeated, 4), scores: rows(best[0]), classes: rows(b.Cast(best[1], ir.F32)), count: found[1]}
 }

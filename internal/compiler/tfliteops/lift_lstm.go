@@ -48,7 +48,7 @@ func liftBidirectionalLSTM(b builder, op *ir.Op) (outputs []*ir.Value) {
 		outputs = append(outputs, lstm{op, operands}.run(b, direction == 1))
 	}
 	if op.Bool("merge_outputs") {
-		return []*ir.Value{b.concat(2, outputs...)}
+		return []*ir.Value{b.Concat(2, outputs...)}
 	}
 	return outputs
 }
@@ -61,14 +61,14 @@ func (l lstm) run(b builder, backward bool) *ir.Value {
 // step returns the next output and cell states.
 func (l lstm) step(b builder, x *ir.Value, states []*ir.Value) []*ir.Value {
 	output, cell, activation := states[0], states[1], l.Str(tfl.Activation)
-	forget := b.op(tf.Sigmoid, l.gate(b, forgetGate, x, output, cell))
-	input := b.sub(1, forget) // Without weights of its own, the input gate is coupled to the forget gate.
+	forget := b.Op(tf.Sigmoid, l.gate(b, forgetGate, x, output, cell))
+	input := b.Sub(1, forget) // Without weights of its own, the input gate is coupled to the forget gate.
 	if l.operand(inputWeights+inputGate) != nil {
-		input = b.op(tf.Sigmoid, l.gate(b, inputGate, x, output, cell))
+		input = b.Op(tf.Sigmoid, l.gate(b, inputGate, x, output, cell))
 	}
-	cell = b.add(b.mul(forget, cell), b.mul(input, b.activate(activation, l.gate(b, cellGate, x, output, cell))))
+	cell = b.Add(b.Mul(forget, cell), b.Mul(input, b.activate(activation, l.gate(b, cellGate, x, output, cell))))
 	cell = b.clipped(cell, l.Float("cell_clip"))
-	output = b.mul(b.op(tf.Sigmoid, l.gate(b, outputGate, x, output, cell)), b.activate(activation, cell))
+	output = b.Mul(b.Op(tf.Sigmoid, l.gate(b, outputGate, x, output, cell)), b.activate(activation, cell))
 	if weights := l.operand(projection); weights != nil {
 		output = b.clipped(b.biased(b.dense(output, weights), l.operands[projectionBias]), l.Float("proj_clip"))
 	}
@@ -80,15 +80,15 @@ func (l lstm) gate(b builder, gate int, x, output, cell *ir.Value) *ir.Value {
 	if gain == nil {
 		sum, limit = b.biased(sum, l.operands[gateBiases+gate]), l.gateLimit()
 	}
-	sum = b.clipped(b.add(b.clipped(sum, limit), b.dense(output, l.operands[recurrentWeights+gate])), limit)
+	sum = b.clipped(b.Add(b.clipped(sum, limit), b.dense(output, l.operands[recurrentWeights+gate])), limit)
 	if peephole := l.operand(peepholes + min(gate, cellGate)); peephole != nil && gate != cellGate {
-		sum = b.add(sum, b.mul(cell, peephole))
+		sum = b.Add(sum, b.Mul(cell, peephole))
 	}
 	if gain == nil {
 		return sum
 	}
-	centred := b.sub(sum, b.reduce(tf.Mean, sum, true, 1))
-	sum = b.mul(b.mul(centred, b.op(tf.Rsqrt, b.add(b.reduce(tf.Mean, b.op(tf.Square, centred), true, 1), 1e-8))), gain)
+	centred := b.Sub(sum, b.Reduce(tf.Mean, sum, true, 1))
+	sum = b.Mul(b.Mul(centred, b.Op(tf.Rsqrt, b.Add(b.Reduce(tf.Mean, b.Op(tf.Square, centred), true, 1), 1e-8))), gain)
 	return b.biased(sum, l.operands[gateBiases+gate])
 }
 
@@ -105,5 +105,5 @@ func (b builder) clipped(x *ir.Value, limit float64) *ir.Value {
 	if limit <= 0 {
 		return x
 	}
-	return b.clamp(x, -limit, limit)
+	return b.Clamp(x, -limit, limit)
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -46,7 +47,7 @@ func (p product) lift() *ir.Value {
 	var bias *ir.Value
 	if p.bias >= 0 && !tfl.Absent(p.In(p.bias)) {
 		bias = p.In(p.bias)
-		p.SetIn(p.bias, tfl.None(p.Builder))
+		p.SetIn(p.bias, tfl.None(p.IR()))
 	}
 	p.SetIn(p.weights, p.centredWeights())
 	p.Out(0).SetType(p.Out(0).Type().WithElem(ir.I32))
@@ -57,16 +58,16 @@ func (p product) lift() *ir.Value {
 	var sums *ir.Value
 	if x := p.centred(data, p.In(p.data)); data.Storage.Width() > 8 {
 		// Sums of 16-bit data could overflow, where those of its two bytes cannot.
-		high := p.cast(p.op(tf.Floor, p.mul(p.cast(x, ir.F32), 1.0/256)), ir.I32)
-		low := p.cast(p.cast(x, ir.U8), ir.I32)
-		sums = p.add(p.mul(p.cast(p.sums(high), ir.F32), 256), p.cast(p.sums(low), ir.F32))
+		high := p.Cast(p.builder.Op(tf.Floor, p.Mul(p.Cast(x, ir.F32), 1.0/256)), ir.I32)
+		low := p.Cast(p.Cast(x, ir.U8), ir.I32)
+		sums = p.Add(p.Mul(p.Cast(p.sums(high), ir.F32), 256), p.Cast(p.sums(low), ir.F32))
 	} else {
 		sums = p.sums(x)
 	}
 	if bias != nil {
-		sums = p.add(sums, p.cast(bias, sums.Elem()))
+		sums = p.Add(sums, p.Cast(bias, sums.Elem()))
 	}
-	steps := p.mul(p.cast(sums, ir.F32), p.weightScales(float32(data.Scales[0]), float32(p.out[0].Scales[0])))
+	steps := p.Mul(p.Cast(sums, ir.F32), p.weightScales(float32(data.Scales[0]), float32(p.out[0].Scales[0])))
 	return p.rounded(p.out[0], steps, activationOf(p.Op))
 }
 
@@ -82,7 +83,7 @@ func (p product) weightScales(factor, divisor float32) *ir.Value {
 	for _, scale := range p.in[p.weights].Scales {
 		scales = append(scales, factor*float32(scale)/divisor)
 	}
-	return p.constant(dense.Vector(scales...))
+	return p.Tensor(dense.Vector(scales...))
 }
 
 // centredWeights keeps constant weights narrow, so that a device can see that they are.
@@ -90,7 +91,7 @@ func (p product) centredWeights() *ir.Value {
 	q, weights := p.in[p.weights], p.In(p.weights)
 	if c := weights.Constant(); c != nil && q.Axis < 0 && !symmetric(q) {
 		zero := int16(q.ZeroPoints[0])
-		return p.cast(tf.Constant(p.Builder, ir.Recipe(c.Type().WithElem(ir.I16), fmt.Sprint("less ", zero), func(in []*tensor.Tensor) *tensor.Tensor {
+		return p.Cast(p.Const(ir.Recipe(c.Type().WithElem(ir.I16), fmt.Sprint("less ", zero), func(in []*tensor.Tensor) *tensor.Tensor {
 			values := dense.Numbers[int16](in[0])
 			centred := make([]int16, len(values))
 			for i, value := range values {
@@ -110,46 +111,46 @@ func (p product) hybrid(bias *ir.Value) *ir.Value {
 	case p.Is(tfl.Conv2D):
 		axes, asymmetric = []int{1, 2, 3}, p.in[p.weights].Axis >= 0
 	case p.Is(tfl.BatchMatMul) && p.Bool("adj_x"):
-		x = p.transpose(x, append(dense.Iota(rankOf(x)-2), x.Rank()-1, x.Rank()-2)...)
+		x = p.Transpose(x, append(dense.Iota(tfbuild.Rank(x)-2), x.Rank()-1, x.Rank()-2)...)
 		p.SetAttr("adj_x", false)
 	case p.Is(tfl.FullyConnected) && !p.Bool("keep_num_dims"):
-		x = p.reshapeTo(x, -1, staticDim(p.In(p.weights), 1))
+		x = p.ReshapeTo(x, -1, staticDim(p.In(p.weights), 1))
 	}
 	var sums, scale *ir.Value
 	if asymmetric {
 		sums, scale = p.asymmetricSums(x, axes)
 	} else {
-		scale = p.div(p.reduce(tf.Max, p.op(tf.Abs, x), true, axes...), math.MaxInt8)
-		sums = p.sums(p.bytes(p.mul(x, p.inverse(scale))))
+		scale = p.Div(p.Reduce(tf.Max, p.builder.Op(tf.Abs, x), true, axes...), math.MaxInt8)
+		sums = p.sums(p.bytes(p.Mul(x, p.inverse(scale))))
 	}
-	y := p.mul(p.mul(p.cast(sums, ir.F32), scale), p.weightScales(1, 1))
+	y := p.Mul(p.Mul(p.Cast(sums, ir.F32), scale), p.weightScales(1, 1))
 	if bias != nil {
-		y = p.add(y, bias)
+		y = p.Add(y, bias)
 	}
 	return p.activate(activationOf(p.Op), y)
 }
 
 func (p product) asymmetricSums(x *ir.Value, axes []int) (sums, scale *ir.Value) {
-	low := p.op(tf.Minimum, p.reduce(tf.Min, x, true, axes...), 0)
-	scale = p.div(p.sub(p.op(tf.Maximum, p.reduce(tf.Max, x, true, axes...), 0), low), math.MaxUint8)
+	low := p.builder.Op(tf.Minimum, p.Reduce(tf.Min, x, true, axes...), 0)
+	scale = p.Div(p.Sub(p.builder.Op(tf.Maximum, p.Reduce(tf.Max, x, true, axes...), 0), low), math.MaxUint8)
 	inverse := p.inverse(scale)
-	zero := p.bytes(p.sub(math.MinInt8, p.mul(low, inverse)))
-	stored := p.bytes(p.add(p.mul(x, inverse), p.cast(zero, ir.F32)))
+	zero := p.bytes(p.Sub(math.MinInt8, p.Mul(low, inverse)))
+	stored := p.bytes(p.Add(p.Mul(x, inverse), p.Cast(zero, ir.F32)))
 	if cast := p.In(p.weights).From(tf.Cast); p.Is(tfl.FullyConnected) && cast != nil && cast.In(0).Constant() != nil && cast.In(0).Rank() == 2 {
 		// Data that stays within a byte suits the fastest instructions.
-		return p.sub(p.sums(stored), p.mul(zero, tf.Constant(p.Builder, rowSums(cast.In(0).Constant())))), scale
+		return p.Sub(p.sums(stored), p.Mul(zero, p.Const(rowSums(cast.In(0).Constant())))), scale
 	}
-	return p.sums(p.sub(stored, zero)), scale
+	return p.sums(p.Sub(stored, zero)), scale
 }
 
 // inverse gives 0 for the scale of data that is all zeros.
 func (b builder) inverse(scale *ir.Value) *ir.Value {
-	return b.choose(b.op(tf.Greater, scale, 0), b.div(1, scale), 0)
+	return b.Select(b.Op(tf.Greater, scale, 0), b.Div(1, scale), 0)
 }
 
 // bytes rounds to int32 within the range of int8.
 func (b builder) bytes(x *ir.Value) *ir.Value {
-	return b.cast(b.op(tf.Rint, b.clamp(x, math.MinInt8, math.MaxInt8)), ir.I32)
+	return b.Cast(b.Op(tf.Rint, b.Clamp(x, math.MinInt8, math.MaxInt8)), ir.I32)
 }
 
 func rowSums(matrix *ir.Constant) *ir.Constant {

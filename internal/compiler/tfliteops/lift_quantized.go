@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -117,9 +118,9 @@ func (q quantizedOp) liftWith(form func(*ir.Quant, *ir.Value) *ir.Value, elem *i
 // perChannel returns numbers that broadcast against x along the axis of a quantization.
 func perChannel[T dense.Number](b builder, q *ir.Quant, dtype tensor.DType, values []T, x *ir.Value) *ir.Value {
 	if q.Axis < 0 {
-		return b.constant(dense.FromNumbers(dtype, values[:1]))
+		return b.Tensor(dense.FromNumbers(dtype, values[:1]))
 	}
-	return b.along(b.constant(dense.FromNumbers(dtype, values, len(values))), ir.Axis(q.Axis, rankOf(x)), x.Rank())
+	return b.Along(b.Tensor(dense.FromNumbers(dtype, values, len(values))), ir.Axis(q.Axis, tfbuild.Rank(x)), x.Rank())
 }
 
 func symmetric(q *ir.Quant) bool {
@@ -129,27 +130,27 @@ func symmetric(q *ir.Quant) bool {
 // centred returns stored integers less their zero point, as int32.
 func (b builder) centred(q *ir.Quant, x *ir.Value) *ir.Value {
 	if symmetric(q) {
-		return b.cast(x, ir.I32)
+		return b.Cast(x, ir.I32)
 	}
-	return b.sub(b.cast(x, ir.I32), perChannel(b, q, tensor.Int32, q.ZeroPoints, x))
+	return b.Sub(b.Cast(x, ir.I32), perChannel(b, q, tensor.Int32, q.ZeroPoints, x))
 }
 
 func (b builder) uncentred(q *ir.Quant, x *ir.Value) *ir.Value {
 	if !symmetric(q) {
-		x = b.add(x, int(q.ZeroPoints[0]))
+		x = b.Add(x, int(q.ZeroPoints[0]))
 	}
-	return b.cast(x, ir.ElemOf(q.Storage.DType()))
+	return b.Cast(x, ir.ElemOf(q.Storage.DType()))
 }
 
 func (b builder) dequantized(q *ir.Quant, x *ir.Value) *ir.Value {
 	if !symmetric(q) {
 		x = b.centred(q, x)
 	}
-	return b.mul(b.cast(x, ir.F32), perChannel(b, q, tensor.Float32, q.Scales, x))
+	return b.Mul(b.Cast(x, ir.F32), perChannel(b, q, tensor.Float32, q.Scales, x))
 }
 
 func (b builder) quantized(q *ir.Quant, x *ir.Value) *ir.Value {
-	return b.rounded(q, b.mul(x, 1/q.Scales[0]), "NONE")
+	return b.rounded(q, b.Mul(x, 1/q.Scales[0]), "NONE")
 }
 
 // rounded stores real numbers that are counted in steps of a scale, after an activation that only clamps.
@@ -159,5 +160,5 @@ func (b builder) rounded(q *ir.Quant, steps *ir.Value, activation string) *ir.Va
 	if limits, ok := clamps[activation]; ok {
 		low, high = max(low, limits[0]/q.Scales[0]), min(high, limits[1]/q.Scales[0])
 	}
-	return b.uncentred(q, b.cast(b.op(tf.Rint, b.clamp(steps, low, high)), ir.I32))
+	return b.uncentred(q, b.Cast(b.Op(tf.Rint, b.Clamp(steps, low, high)), ir.I32))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
@@ -25,14 +26,14 @@ func (c cell) run(b builder, op *ir.Op, x *ir.Value, backward bool) (y *ir.Value
 	m, handles, states := ir.ModuleOf(op), make([]*ir.Value, len(c.states)), slices.Clone(c.states)
 	for i, state := range c.states {
 		if state.Constant() == nil {
-			states[i] = b.reshapeTo(state, -1, c.widths[i])
+			states[i] = b.ReshapeTo(state, -1, c.widths[i])
 			continue
 		}
 		// A file may state any shape with the right number of elements.
 		typ := ir.Tensor(ir.F32, state.Type().Count()/max(c.widths[i], 1), c.widths[i])
 		name := m.Symbols().Fresh(op.Loc.Node + "/state")
 		saved.AddVariable(m, saved.Variable{Name: name, Type: typ, Value: ir.Splat(typ, dense.Zeros(typ.DType()))})
-		handles[i] = tf.Handle(b.Builder, name, typ)
+		handles[i] = tf.Handle(b.IR(), name, typ)
 		states[i] = b.MakeTyped(tf.ReadVariableOp, typ, nil, handles[i])
 	}
 	if quants, ok := op.Attrs[stateQuants].([]*ir.Quant); ok {
@@ -45,12 +46,12 @@ func (c cell) run(b builder, op *ir.Op, x *ir.Value, backward bool) (y *ir.Value
 	case true:
 		y, states = c.sequence(b, x, states, backward)
 	default:
-		y, states = c.sequence(b, b.transpose(x, 1, 0, 2), states, backward)
-		y = b.transpose(y, 1, 0, 2)
+		y, states = c.sequence(b, b.Transpose(x, 1, 0, 2), states, backward)
+		y = b.Transpose(y, 1, 0, 2)
 	}
 	for i, handle := range handles {
 		if handle != nil {
-			b.ops(tf.AssignVariableOp, handle, states[i])
+			b.Results(tf.AssignVariableOp, handle, states[i])
 		}
 	}
 	return y
@@ -74,17 +75,17 @@ func (c cell) roundedStep(quants []*ir.Quant) func(builder, *ir.Value, []*ir.Val
 
 // sequence steps along the first axis, and returns the outputs and the last states.
 func (c cell) sequence(b builder, x *ir.Value, states []*ir.Value, backward bool) (*ir.Value, []*ir.Value) {
-	steps := b.dim(x, 0)
-	count, outputs := steps.value(), b.fill(b.scalar(ir.F32, 0), append([]size{steps}, b.dims(states[0])...)...)
-	final := b.loop(append([]*ir.Value{b.index(0), outputs}, states...),
-		func(b builder, carried []*ir.Value) *ir.Value { return b.op(tf.Less, carried[0], count) },
+	steps := b.Dim(x, 0)
+	count, outputs := steps.Value(), b.Fill(b.Scalar(ir.F32, 0), append([]tfbuild.Size{steps}, b.Dims(states[0])...)...)
+	final := b.loop(append([]*ir.Value{b.Int32(0), outputs}, states...),
+		func(b builder, carried []*ir.Value) *ir.Value { return b.Less(carried[0], count) },
 		func(b builder, carried []*ir.Value) []*ir.Value {
-			place, turns := carried[0], b.add(carried[0], 1)
+			place, turns := carried[0], b.Add(carried[0], 1)
 			if backward {
-				place = b.sub(count, turns)
+				place = b.Sub(count, turns)
 			}
-			next := c.step(b, b.gather(x, place, 0), carried[2:])
-			return append([]*ir.Value{turns, b.op(tf.TensorScatterUpdate, carried[1], b.reshapeTo(place, 1, 1), b.expand(next[0], 0))}, next...)
+			next := c.step(b, b.Gather(x, place, 0), carried[2:])
+			return append([]*ir.Value{turns, b.Op(tf.TensorScatterUpdate, carried[1], b.ReshapeTo(place, 1, 1), b.ExpandDims(next[0], 0))}, next...)
 		})
 	return final[1], final[2:]
 }
@@ -93,19 +94,19 @@ func (c cell) sequence(b builder, x *ir.Value, states []*ir.Value, backward bool
 func (b builder) loop(initial []*ir.Value, test func(builder, []*ir.Value) *ir.Value, turn func(builder, []*ir.Value) []*ir.Value) []*ir.Value {
 	types := ir.Types(initial)
 	cond, body := ir.NewBlock(types...), ir.NewBlock(types...)
-	inCond, inBody := builder{b.Within(cond)}, builder{b.Within(body)}
-	inCond.ops(tf.Yield, test(inCond, cond.Args()))
-	inBody.ops(tf.Yield, turn(inBody, body.Args()))
+	inCond, inBody := newBuilder(b.Within(cond)), newBuilder(b.Within(body))
+	inCond.Results(tf.Yield, test(inCond, cond.Args()))
+	inBody.Results(tf.Yield, turn(inBody, body.Args()))
 	return b.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: types, Regions: []*ir.Block{cond, body}}).Results()
 }
 
 func (b builder) dense(x, weights *ir.Value) *ir.Value {
-	return b.op(tf.MatMul, ir.Attrs{"transpose_b": true}, x, weights)
+	return b.Op(tf.MatMul, ir.Attrs{"transpose_b": true}, x, weights)
 }
 
 func liftRNN(b builder, op *ir.Op) *ir.Value {
 	step := func(b builder, x *ir.Value, states []*ir.Value) []*ir.Value {
-		sum := b.add(b.dense(x, op.In(1)), b.dense(states[0], op.In(2)))
+		sum := b.Add(b.dense(x, op.In(1)), b.dense(states[0], op.In(2)))
 		return []*ir.Value{b.activate(op.Str(tfl.Activation), b.biased(sum, op.In(3)))}
 	}
 	return cell{op.Operands()[4:], []int{staticDim(op.In(1), 0)}, step}.run(b, op, op.In(0), false)
@@ -115,10 +116,10 @@ func liftRNN(b builder, op *ir.Op) *ir.Value {
 func liftSVDF(b builder, op *ir.Op) *ir.Value {
 	filters, memory := staticDim(op.In(2), 0), staticDim(op.In(2), 1)
 	step := func(b builder, x *ir.Value, states []*ir.Value) []*ir.Value {
-		older := b.slice(b.reshapeTo(states[0], -1, filters, memory), 2, 1, toEnd, 1)
-		return []*ir.Value{b.reshapeTo(b.concat(2, older, b.expand(b.dense(x, op.In(1)), 2)), -1, filters*memory)}
+		older := b.Slice(b.ReshapeTo(states[0], -1, filters, memory), 2, 1, tfbuild.ToEnd, 1)
+		return []*ir.Value{b.ReshapeTo(b.Concat(2, older, b.ExpandDims(b.dense(x, op.In(1)), 2)), -1, filters*memory)}
 	}
 	history := cell{op.Operands()[4:], []int{filters * memory}, step}.run(b, op, op.In(0), false)
-	terms := b.reshapeTo(b.mul(history, b.reshapeTo(op.In(2), filters*memory)), -1, filters/max(op.Int("rank"), 1), op.Int("rank")*memory)
-	return b.activate(op.Str(tfl.Activation), b.biased(b.reduce(tf.Sum, terms, false, 2), op.In(3)))
+	terms := b.ReshapeTo(b.Mul(history, b.ReshapeTo(op.In(2), filters*memory)), -1, filters/max(op.Int("rank"), 1), op.Int("rank")*memory)
+	return b.activate(op.Str(tfl.Activation), b.biased(b.Reduce(tf.Sum, terms, false, 2), op.In(3)))
 }

@@ -118,7 +118,7 @@ func gated(b builder, op *ir.Op) *ir.Value {
 		// A reader that goes on multiplying may bring the rest of the coefficient.
 		uses := op.Out(0).Uses()
 		only(len(uses) != 1 || !uses[0].Op.Is(tf.Mul, tf.RealDiv) || len(termOf(uses[0].Op.Out(0)).factors) != 2)
-		return b.mul(y, t.coefficient/coefficient)
+		return b.Mul(y, t.coefficient/coefficient)
 	}
 	only(false)
 	return nil
@@ -184,7 +184,7 @@ func prelu(b builder, op *ir.Op) *ir.Value {
 		only(y == x && tfbuild.Is(zero, 0))
 	}
 	only(slope.Constant() != nil && tfbuild.Within(slope, x))
-	return b.builtin(tfl.Prelu, op, nil, x, b.mul(slope, t.coefficient))[0]
+	return b.builtin(tfl.Prelu, op, nil, x, b.Mul(slope, t.coefficient))[0]
 }
 
 // centreFirst recognizes x*s + (shift - mean*s), as Keras spells a norm, and takes the mean off x itself.
@@ -199,7 +199,7 @@ func centreFirst(b builder, op *ir.Op) *ir.Value {
 	}
 	t := termOf(product)
 	only(product.HasOneUse() && len(t.factors) == 2 && t.is(sign, t.factors[0], scale) && t.factors[0].From(tf.Mean) != nil)
-	return b.add(b.mul(b.sub(x, t.factors[0]), scale), shift)
+	return b.Add(b.Mul(b.Sub(x, t.factors[0]), scale), shift)
 }
 
 // leakyRelu recognizes max(x, alpha*x).
@@ -209,7 +209,7 @@ func leakyRelu(b builder, op *ir.Op) *ir.Value {
 		x, t = op.In(1), termOf(op.In(0))
 	}
 	only(slices.Equal(t.factors, []*ir.Value{x}) && t.coefficient > 0 && t.coefficient < 1)
-	return b.op(tf.LeakyRelu, ir.Attrs{"alpha": float32(t.coefficient)}, x)
+	return b.Op(tf.LeakyRelu, ir.Attrs{"alpha": float32(t.coefficient)}, x)
 }
 
 func unitClamp(b builder, op *ir.Op) *ir.Value {
@@ -223,7 +223,7 @@ func unitClamp(b builder, op *ir.Op) *ir.Value {
 		low = bound
 		x, high = tfbuild.WithConstant(tfbuild.Sole(x, tf.Minimum))
 	case tfbuild.Sole(x, tf.Relu) != nil:
-		x, low, high = x.Producer().In(0), b.scalar(ir.F32, 0), bound
+		x, low, high = x.Producer().In(0), b.Scalar(ir.F32, 0), bound
 	default:
 		high = bound
 		x, low = tfbuild.WithConstant(tfbuild.Sole(x, tf.Maximum))

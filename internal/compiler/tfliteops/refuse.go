@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -76,7 +77,7 @@ func fixFor(op *ir.Op, reason error) string {
 	switch {
 	case limited && limit.Elem != nil && limit.Elem.IsNumeric():
 		return "compute this part of the model in float32 or int32"
-	case errors.Is(reason, errDynamicShape):
+	case errors.Is(reason, tfbuild.ErrDynamicShape):
 		return "pin the shapes of the inputs with --shape NAME=SIZES"
 	case op.Def.Registered():
 		return "move this step out of the model, or run the model with lathe itself"

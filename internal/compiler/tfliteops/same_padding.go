@@ -3,6 +3,7 @@ package tfliteops
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -56,7 +57,7 @@ func padBeforeConv(b builder, op *ir.Op) *ir.Value {
 	}
 	sweeps := sweepsOf(op, shape)
 	only(slices.ContainsFunc(sweeps, func(s sweep) bool { return s.overhang() < 0 }))
-	margins, pads := slices.Repeat([]size{b.fixed(0)}, 8), false
+	margins, pads := slices.Repeat([]tfbuild.Size{b.Fixed(0)}, 8), false
 	for i, s := range sweeps {
 		axis := 1 + i
 		if !s.hasFixedMargins() {
@@ -65,24 +66,24 @@ func padBeforeConv(b builder, op *ir.Op) *ir.Value {
 			continue
 		}
 		low, high := s.margins()
-		margins[2*axis], margins[2*axis+1] = b.fixed(low), b.fixed(high)
+		margins[2*axis], margins[2*axis+1] = b.Fixed(low), b.Fixed(high)
 		pads = pads || high > 0
 		if s.size >= 0 {
 			shape[axis] += low + high
 		}
 	}
 	if pads {
-		x = b.MakeTyped(tfl.Pad, x.Type().WithShape(shape...), nil, x, b.reshapeTo(b.vector(margins...), 4, 2))
+		x = b.MakeTyped(tfl.Pad, x.Type().WithShape(shape...), nil, x, b.ReshapeTo(b.ShapeVector(margins...), 4, 2))
 	}
 	return b.MakeTyped(op.Def, op.Out(0).Type(), op.Attrs.With("padding", "VALID"), x, op.In(1), op.In(2))
 }
 
-func (b builder) dynamicMargins(x *ir.Value, axis int, s sweep) (low, high size) {
-	length := b.gather(b.MakeTyped(tfl.Shape, ir.Tensor(ir.I32, 4), nil, x), b.index(axis), 0)
-	overhang := b.sub(s.span-1, b.op(tf.FloorMod, b.sub(length, 1), s.stride))
-	total := b.op(tf.Maximum, overhang, 0)
-	half := b.op(tf.FloorDiv, total, 2)
-	return b.computed(half), b.computed(b.sub(total, half))
+func (b builder) dynamicMargins(x *ir.Value, axis int, s sweep) (low, high tfbuild.Size) {
+	length := b.Gather(b.MakeTyped(tfl.Shape, ir.Tensor(ir.I32, 4), nil, x), b.Int32(axis), 0)
+	overhang := b.Sub(s.span-1, b.Op(tf.FloorMod, b.Sub(length, 1), s.stride))
+	total := b.Max(overhang, 0)
+	half := b.Op(tf.FloorDiv, total, 2)
+	return b.computed(half), b.computed(b.Sub(total, half))
 }
 
 // cropAfterTransposeConv makes a SAME transposed convolution VALID if its result is shorter than a stride, on
@@ -97,10 +98,10 @@ func cropAfterTransposeConv(b builder, op *ir.Op) *ir.Value {
 		low, high := s.margins()
 		start[1+i], whole[1+i] = low, s.size+low+high
 	}
-	operands := slices.Concat([]*ir.Value{b.ints(whole...)}, op.Operands()[1:])
+	operands := slices.Concat([]*ir.Value{b.Int32s(whole...)}, op.Operands()[1:])
 	y := b.MakeTyped(op.Def, op.Out(0).Type().WithShape(whole...), op.Attrs.With("padding", "VALID"), operands...)
 	if slices.Equal(whole, shape) {
 		return y
 	}
-	return b.MakeTyped(tfl.Slice, op.Out(0).Type(), nil, y, b.ints(start...), b.ints(shape...))
+	return b.MakeTyped(tfl.Slice, op.Out(0).Type(), nil, y, b.Int32s(start...), b.Int32s(shape...))
 }

@@ -20,7 +20,7 @@ func init() {
 	alternative(one(mainDiagonal), tf.MatrixDiagV2, tf.MatrixDiagV3, tf.MatrixSetDiagV2, tf.MatrixSetDiagV3)
 	alternative(one(func(b builder, op *ir.Op) *ir.Value {
 		x := op.In(0)
-		return b.op(tf.ScatterNd, b.expand(b.int32(x), 1), b.cast(b.iota(b.dim(x, 0)), x.Elem()), b.op(tf.Shape, x))
+		return b.Op(tf.ScatterNd, b.ExpandDims(b.int32(x), 1), b.Cast(b.Iota(b.Dim(x, 0)), x.Elem()), b.Op(tf.Shape, x))
 	}), tf.InvertPermutation)
 }
 
@@ -38,12 +38,12 @@ func (b builder) sliceItems(op *ir.Op, x *ir.Value, items []int) *ir.Value {
 	}
 	picked := func(v *ir.Value, whole int) *ir.Value {
 		if values, ok := v.Ints(); ok {
-			return b.ints(dense.Pick(append([]int{whole}, values...), picks)...)
+			return b.Int32s(dense.Pick(append([]int{whole}, values...), picks)...)
 		}
-		return b.gather(b.concat(0, b.ints(whole), v), b.ints(picks...), 0)
+		return b.Gather(b.Concat(0, b.Int32s(whole), v), b.Int32s(picks...), 0)
 	}
 	begin, end, strides := b.int32(op.In(1)), b.int32(op.In(2)), b.saturated(op.In(3), -longestStride, longestStride)
-	return b.op(tf.StridedSlice, attrs, x, picked(begin, 0), picked(end, 0), picked(strides, 1))
+	return b.Op(tf.StridedSlice, attrs, x, picked(begin, 0), picked(end, 0), picked(strides, 1))
 }
 
 // plainSlice spells out the ellipsis and adds new axes afterwards, since old kernels and delegates lack both.
@@ -59,8 +59,8 @@ func plainSlice(b builder, op *ir.Op) *ir.Value {
 	if len(items) > 0 {
 		x = b.sliceItems(op, x, items)
 	}
-	if sizes, spelled := tfbuild.Spelled(op.Out(0).Type()); spelled {
-		return b.reshapeTo(x, sizes...)
+	if sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type()); spelled {
+		return b.ReshapeTo(x, sizes...)
 	}
 	count, axis := op.In(3).Type().Count(), 0
 	ellipsis := op.Int("ellipsis_mask") & (1<<count - 1)
@@ -70,7 +70,7 @@ func plainSlice(b builder, op *ir.Op) *ir.Value {
 		case ellipsis>>item&1 == 1:
 			axis += len(items) - count + bits.OnesCount(uint(added|ellipsis))
 		case added>>item&1 == 1:
-			x = b.expand(x, axis)
+			x = b.ExpandDims(x, axis)
 			axis++
 		case op.Int("shrink_axis_mask")>>item&1 == 0:
 			axis++
@@ -83,22 +83,22 @@ func plainSlice(b builder, op *ir.Op) *ir.Value {
 func scatterToSlice(b builder, op *ir.Op) *ir.Value {
 	shape := b.int32(op.In(0))
 	if op.Is(tf.TensorStridedSliceUpdate) {
-		shape = b.op(tf.Shape, op.In(0))
+		shape = b.Op(tf.Shape, op.In(0))
 	}
-	count := b.reduce(tf.Prod, shape, false, 0)
-	numbers := b.op(tf.Reshape, b.iota(b.computed(count)), shape)
-	places := b.op(tf.StridedSlice, op.Attrs, numbers, op.Operands()[1:4])
-	values := b.reshapeTo(b.op(tf.BroadcastTo, op.In(4), b.op(tf.Shape, places)), -1)
-	places = b.reshapeTo(places, -1, 1)
+	count := b.Reduce(tf.Prod, shape, false, 0)
+	numbers := b.Op(tf.Reshape, b.Iota(b.computed(count)), shape)
+	places := b.Op(tf.StridedSlice, op.Attrs, numbers, op.Operands()[1:4])
+	values := b.ReshapeTo(b.Op(tf.BroadcastTo, op.In(4), b.Op(tf.Shape, places)), -1)
+	places = b.ReshapeTo(places, -1, 1)
 	if op.Is(tf.StridedSliceGrad) {
-		return b.op(tf.Reshape, b.op(tf.ScatterNd, places, values, b.reshapeTo(count, 1)), shape)
+		return b.Op(tf.Reshape, b.Op(tf.ScatterNd, places, values, b.ReshapeTo(count, 1)), shape)
 	}
-	return b.op(tf.Reshape, b.op(tf.TensorScatterUpdate, b.reshapeTo(op.In(0), -1), places, values), shape)
+	return b.Op(tf.Reshape, b.Op(tf.TensorScatterUpdate, b.ReshapeTo(op.In(0), -1), places, values), shape)
 }
 
 func unpackByGathering(b builder, op *ir.Op) (parts []*ir.Value) {
 	for i := range op.Results() {
-		parts = append(parts, b.gather(op.In(0), b.index(i), op.Int("axis")))
+		parts = append(parts, b.Gather(op.In(0), b.Int32(i), op.Int("axis")))
 	}
 	return parts
 }
@@ -106,16 +106,16 @@ func unpackByGathering(b builder, op *ir.Op) (parts []*ir.Value) {
 // splitBySizes serves the types that only SPLIT_V takes.
 func splitBySizes(b builder, op *ir.Op) []*ir.Value {
 	x, count := op.In(1), len(op.Results())
-	part := b.div(b.dim(x, constantInts(op.In(0))[0]).value(), count)
-	return b.like(op, tf.SplitV, x, b.op(tf.Pack, slices.Repeat([]*ir.Value{part}, count)), op.In(0))
+	part := b.Div(b.Dim(x, constantInts(op.In(0))[0]).Value(), count)
+	return b.like(op, tf.SplitV, x, b.Op(tf.Pack, slices.Repeat([]*ir.Value{part}, count)), op.In(0))
 }
 
 func mainDiagonal(b builder, op *ir.Op) *ir.Value {
 	band, ok := tf.BandOf(op)
 	only(ok && band.Low == 0 && band.High == 0)
 	if tf.HasOperand(op, "input") {
-		return b.op(tf.MatrixSetDiag, op.In(0), op.In(1))
+		return b.Op(tf.MatrixSetDiag, op.In(0), op.In(1))
 	}
 	only(tfbuild.Is(op.In(2), -1) && tfbuild.Is(op.In(3), -1) && tfbuild.Is(op.In(4), 0))
-	return b.op(tf.MatrixDiag, op.In(0))
+	return b.Op(tf.MatrixDiag, op.In(0))
 }

@@ -17,8 +17,8 @@ import (
 func gatherInitializers(m ir.Module) {
 	block := ir.NewBlock()
 	for _, variable := range saved.Variables(m) {
-		if b := (builder{ir.AtEnd(block, diag.Node(variable.Name))}); variable.Value != nil {
-			b.ops(tf.AssignVariableOp, tf.Handle(b.Builder, variable.Name, variable.Type), tf.Constant(b.Builder, variable.Value))
+		if b := newBuilder(ir.AtEnd(block, diag.Node(variable.Name))); variable.Value != nil {
+			b.Results(tf.AssignVariableOp, tf.Handle(b.IR(), variable.Name, variable.Type), b.Const(variable.Value))
 		}
 	}
 	b, initializers := ir.AtEnd(block, diag.Node("initialize")), saved.Initializers(m)
@@ -53,7 +53,7 @@ func variableName(handle *ir.Op) string {
 }
 
 func liftHandle(b builder, op *ir.Op) *ir.Value {
-	return tf.Handle(b.Builder, variableName(op), ir.AttrOf[*ir.Type](op, statedType))
+	return tf.Handle(b.IR(), variableName(op), ir.AttrOf[*ir.Type](op, statedType))
 }
 
 func chooseTable(b builder, op *ir.Op) *ir.Value {
@@ -73,15 +73,15 @@ func tableID(op *ir.Op) int {
 
 func liftTable(b builder, op *ir.Op) *ir.Value {
 	name := "table_" + strconv.Itoa(op.Int("table_id"))
-	return b.op(tf.HashTableV2, ir.Attrs{"shared_name": name, "key_dtype": op.Attr("key_dtype"), "value_dtype": op.Attr("value_dtype")})
+	return b.Op(tf.HashTableV2, ir.Attrs{"shared_name": name, "key_dtype": op.Attr("key_dtype"), "value_dtype": op.Attr("value_dtype")})
 }
 
 // The builtin gives the size as a vector of one element.
 
 func chooseTableSize(b builder, op *ir.Op) *ir.Value {
-	return b.reshapeTo(b.MakeTyped(tfl.HashtableSize, ir.Tensor(ir.I64, 1), nil, op.In(0)))
+	return b.ReshapeTo(b.MakeTyped(tfl.HashtableSize, ir.Tensor(ir.I64, 1), nil, op.In(0)))
 }
 
 func liftTableSize(b builder, op *ir.Op) *ir.Value {
-	return b.reshapeTo(b.op(tf.LookupTableSizeV2, op.In(0)), 1)
+	return b.ReshapeTo(b.Op(tf.LookupTableSizeV2, op.In(0)), 1)
 }

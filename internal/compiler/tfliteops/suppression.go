@@ -16,12 +16,12 @@ func init() {
 func suppressionV4(b builder, op *ir.Op) *ir.Value {
 	operands := op.Operands()
 	if op.Is(tf.NonMaxSuppression) {
-		operands = append(operands, b.scalar(ir.F32, op.Float("iou_threshold")))
+		operands = append(operands, b.Scalar(ir.F32, op.Float("iou_threshold")))
 	}
 	if !op.Is(tf.NonMaxSuppressionV3) {
-		operands = append(operands, b.scalar(ir.F32, -math.MaxFloat32))
+		operands = append(operands, b.Scalar(ir.F32, -math.MaxFloat32))
 	}
-	return b.op(tf.NonMaxSuppressionV4, operands)
+	return b.Op(tf.NonMaxSuppressionV4, operands)
 }
 
 // detections holds the best boxes of one image. Past their count, all else is zero.
@@ -39,21 +39,21 @@ const mostSuppressions = 4096
 // detect takes the boxes of each class, and scores with a column for each class.
 func (s suppression) detect(b builder, boxesOf func(class int) *ir.Value, scores *ir.Value) detections {
 	var boxes, ranks []*ir.Value
-	classes, places, lowest := staticDim(scores, 1), b.iota(b.fixed(s.perClass)), b.scalar(ir.F32, math.Inf(-1))
+	classes, places, lowest := staticDim(scores, 1), b.Iota(b.Fixed(s.perClass)), b.Scalar(ir.F32, math.Inf(-1))
 	for class := range classes {
-		candidates, own := boxesOf(class), b.gather(scores, b.index(class), 1)
-		found := b.ops(tf.NonMaxSuppressionV4, ir.Attrs{"pad_to_max_output_size": true}, candidates, own, b.index(s.perClass), s.overlap, s.score)
-		boxes = append(boxes, b.gather(candidates, found[0], 0))
-		ranks = append(ranks, b.choose(b.op(tf.Less, places, found[1]), b.gather(own, found[0], 0), lowest))
+		candidates, own := boxesOf(class), b.Gather(scores, b.Int32(class), 1)
+		found := b.Results(tf.NonMaxSuppressionV4, ir.Attrs{"pad_to_max_output_size": true}, candidates, own, b.Int32(s.perClass), s.overlap, s.score)
+		boxes = append(boxes, b.Gather(candidates, found[0], 0))
+		ranks = append(ranks, b.Select(b.Less(places, found[1]), b.Gather(own, found[0], 0), lowest))
 	}
 	missing := max(s.total-classes*s.perClass, 0)
-	best := b.ops(tf.TopKV2, b.padAxis(b.concat(0, ranks...), 0, 0, missing, lowest), b.index(s.total))
-	valid := b.op(tf.Greater, best[0], lowest)
+	best := b.Results(tf.TopKV2, b.PadAxis(b.Concat(0, ranks...), 0, 0, missing, lowest), b.Int32(s.total))
+	valid := b.Op(tf.Greater, best[0], lowest)
 	return detections{
-		boxes:   b.choose(b.expand(valid, 1), b.gather(b.padAxis(b.concat(0, boxes...), 0, 0, missing, nil), best[1], 0), 0),
-		scores:  b.choose(valid, best[0], 0),
-		classes: b.choose(valid, b.cast(b.div(best[1], s.perClass), ir.F32), 0),
-		count:   b.reduce(tf.Sum, b.cast(valid, ir.I32), false, 0),
+		boxes:   b.Select(b.ExpandDims(valid, 1), b.Gather(b.PadAxis(b.Concat(0, boxes...), 0, 0, missing, nil), best[1], 0), 0),
+		scores:  b.Select(valid, best[0], 0),
+		classes: b.Select(valid, b.Cast(b.Div(best[1], s.perClass), ir.F32), 0),
+		count:   b.Reduce(tf.Sum, b.Cast(valid, ir.I32), false, 0),
 	}
 }
 
@@ -65,10 +65,10 @@ func combinedSuppression(b builder, op *ir.Op) []*ir.Value {
 	diag.Require(staticDim(boxes, 2) > 0, "its boxes have no class")
 	columns := make([][]*ir.Value, len(op.Results()))
 	for image := range images {
-		own := b.gather(boxes, b.index(image), 0)
-		d := s.detect(b, func(class int) *ir.Value { return b.gather(own, b.index(class%staticDim(boxes, 2)), 1) }, b.gather(scores, b.index(image), 0))
+		own := b.Gather(boxes, b.Int32(image), 0)
+		d := s.detect(b, func(class int) *ir.Value { return b.Gather(own, b.Int32(class%staticDim(boxes, 2)), 1) }, b.Gather(scores, b.Int32(image), 0))
 		if op.Bool("clip_boxes") {
-			d.boxes = b.clamp(d.boxes, 0, 1)
+			d.boxes = b.Clamp(d.boxes, 0, 1)
 		}
 		for i, result := range []*ir.Value{d.boxes, d.scores, d.classes, d.count} {
 			columns[i] = append(columns[i], result)
@@ -76,7 +76,7 @@ func combinedSuppression(b builder, op *ir.Op) []*ir.Value {
 	}
 	results := make([]*ir.Value, len(columns))
 	for i, column := range columns {
-		results[i] = b.op(tf.Pack, column)
+		results[i] = b.Op(tf.Pack, column)
 	}
 	return results
 }

@@ -17,14 +17,14 @@ var EmbedVocabularies = &ir.Pass{
 	Name: "embed-vocabularies", Aliases: []string{"tf-init-text-file-to-import"},
 	Doc: "Fills the tables that are read from text files with constants instead.",
 	Patterns: []ir.Pattern{{Name: "embed-vocabulary", On: []*ir.Def{tf.InitializeTableFromTextFileV2}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		table, name, b := op.In(0).From(tf.HashTableV2), op.In(1).Constant(), builder{r.Builder}
+		table, name, b := op.In(0).From(tf.HashTableV2), op.In(1).Constant(), newBuilder(r.Builder)
 		if table == nil || name == nil || r.Env.Files == nil {
 			return false
 		}
 		dtype := func(attr string) tensor.DType { return ir.AttrOf[*ir.Type](table, attr).DType() }
 		file := vocabulary.Read(r.Env.Context, op, r.Env.Files, name.Must())
 		keys, values := file.Keys(dtype("key_dtype")), file.Values(dtype("value_dtype"))
-		b.ops(tf.InitializeTableV2, op.In(0), b.constant(keys), b.constant(values))
+		b.Results(tf.InitializeTableV2, op.In(0), b.Tensor(keys), b.Tensor(values))
 		return r.Erase(op)
 	}}},
 }
@@ -84,20 +84,20 @@ func replaceTable(fill *ir.Op, users []*ir.Op) {
 	}
 	// Strings keep a table, of positions.
 	positions := func(b builder) *ir.Value {
-		return b.op(tf.HashTableV2, ir.Attrs{"shared_name": variableName(fill.In(0).Producer()), "key_dtype": ir.String, "value_dtype": ir.I64})
+		return b.Op(tf.HashTableV2, ir.Attrs{"shared_name": variableName(fill.In(0).Producer()), "key_dtype": ir.String, "value_dtype": ir.I64})
 	}
 	for _, op := range users {
-		b := builder{ir.Before(op)}
+		b := newBuilder(ir.Before(op))
 		switch {
 		case op.Is(tf.LookupTableSizeV2):
-			op.Out(0).ReplaceUses(b.scalar(ir.I64, float64(count)))
+			op.Out(0).ReplaceUses(b.Scalar(ir.I64, float64(count)))
 		case op.Is(tf.LookupTableFindV2) && byString:
-			position := b.op(tf.LookupTableFindV2, positions(b), op.In(1), b.scalar(ir.I64, float64(count)))
-			op.Out(0).ReplaceUses(b.gather(b.concat(0, tf.Constant(b.Builder, values), b.reshapeTo(op.In(2), 1)), position, 0))
+			position := b.Op(tf.LookupTableFindV2, positions(b), op.In(1), b.Scalar(ir.I64, float64(count)))
+			op.Out(0).ReplaceUses(b.Gather(b.Concat(0, b.Const(values), b.ReshapeTo(op.In(2), 1)), position, 0))
 		case op.Is(tf.LookupTableFindV2):
-			op.Out(0).ReplaceUses(b.lookUp(keys.Ints(), tf.Constant(b.Builder, values), op.In(1), op.In(2)))
+			op.Out(0).ReplaceUses(b.lookUp(keys.Ints(), b.Const(values), op.In(1), op.In(2)))
 		case byString:
-			b.ops(op.Def, positions(b), op.In(1), b.constant(dense.FromNumbers(ir.I64.DType(), dense.Iota(count), count)))
+			b.Results(op.Def, positions(b), op.In(1), b.Tensor(dense.FromNumbers(ir.I64.DType(), dense.Iota(count), count)))
 		}
 	}
 	for _, op := range users {
@@ -109,9 +109,9 @@ func replaceTable(fill *ir.Op, users []*ir.Op) {
 func (b builder) lookUp(keys []int, values, wanted, fallback *ir.Value) *ir.Value {
 	order := dense.Iota(len(keys))
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(keys[i], keys[j]) })
-	sorted := b.constant(dense.FromNumbers(wanted.Type().DType(), dense.Pick(keys, order), len(keys)))
-	below := b.op(tf.LowerBound, b.reshapeTo(sorted, 1, len(keys)), b.reshapeTo(wanted, 1, -1))
-	position := b.op(tf.Reshape, b.op(tf.Minimum, below, len(keys)-1), b.op(tf.Shape, wanted))
-	position = b.choose(b.op(tf.Equal, b.gather(sorted, position, 0), wanted), position, len(keys))
-	return b.gather(b.concat(0, b.gather(values, b.ints(order...), 0), b.reshapeTo(fallback, 1)), position, 0)
+	sorted := b.Tensor(dense.FromNumbers(wanted.Type().DType(), dense.Pick(keys, order), len(keys)))
+	below := b.Op(tf.LowerBound, b.ReshapeTo(sorted, 1, len(keys)), b.ReshapeTo(wanted, 1, -1))
+	position := b.Op(tf.Reshape, b.Min(below, len(keys)-1), b.Op(tf.Shape, wanted))
+	position = b.Select(b.Equal(b.Gather(sorted, position, 0), wanted), position, len(keys))
+	return b.Gather(b.Concat(0, b.Gather(values, b.Int32s(order...), 0), b.ReshapeTo(fallback, 1)), position, 0)
 }

@@ -72,7 +72,7 @@ func (build recipe) draft(op *ir.Op) (*draft, error) {
 	var err error
 	func() {
 		defer diag.Catch(&err)
-		d.results = build(builder{ir.AtEnd(d.block, op.Loc)}, op)
+		d.results = build(newBuilder(ir.AtEnd(d.block, op.Loc)), op)
 	}()
 	for added := range d.block.Ops() {
 		if builtin := tfl.BuiltinOf(added); builtin != nil && err == nil {

@@ -12,37 +12,37 @@ import (
 // Ops that move elements.
 
 func chooseConstant(b builder, op *ir.Op) []*ir.Value {
-	return []*ir.Value{tfl.Constant(b.Builder, op.Out(0).Constant())}
+	return []*ir.Value{tfl.Constant(b.IR(), op.Out(0).Constant())}
 }
 
 func liftConstant(b builder, op *ir.Op) []*ir.Value {
 	c := ir.AttrOf[*ir.Constant](op, "value")
-	return []*ir.Value{tf.Constant(b.Builder, c.As(storedAs(c.Type())))}
+	return []*ir.Value{b.Const(c.As(storedAs(c.Type())))}
 }
 
 // chooseView prefers RESHAPE, which every delegate has.
 func chooseView(b builder, op *ir.Op) *ir.Value {
-	sizes, ok := tfbuild.Spelled(op.Out(0).Type())
+	sizes, ok := tfbuild.ConstantShape(op.Out(0).Type())
 	only(ok)
-	return b.builtin(tfl.Reshape, op, nil, op.In(0), b.ints(sizes...))[0]
+	return b.builtin(tfl.Reshape, op, nil, op.In(0), b.Int32s(sizes...))[0]
 }
 
 // liftReshape reads the shape from the options if no vector gives it, as in old files.
 func liftReshape(b builder, op *ir.Op) *ir.Value {
 	if shape := op.In(1); !tfl.Absent(shape) && shape.Elem() == ir.I32 && (shape.Rank() == 1 || shape.Rank() < 0) {
-		return b.op(tf.Reshape, op.Operands())
+		return b.Op(tf.Reshape, op.Operands())
 	}
 	sizes := op.Ints("new_shape")
 	if slices.Equal(sizes, []int{0}) {
 		sizes = nil // That is how they say a scalar.
 	}
-	return b.op(tf.Reshape, op.In(0), sizes)
+	return b.Op(tf.Reshape, op.In(0), sizes)
 }
 
 func chooseReverse(b builder, op *ir.Op) *ir.Value {
 	x := op.In(0)
-	for _, axis := range tf.Axes(constantInts(op.In(1)), rankOf(x)) {
-		x = b.builtin(tfl.ReverseV2, op, nil, x, b.ints(axis))[0]
+	for _, axis := range tf.Axes(constantInts(op.In(1)), tfbuild.Rank(x)) {
+		x = b.builtin(tfl.ReverseV2, op, nil, x, b.Int32s(axis))[0]
 	}
 	return x
 }
@@ -51,7 +51,7 @@ func chooseConcat(b builder, op *ir.Op) *ir.Value {
 	return b.builtin(tfl.Concatenation, op, ir.Attrs{"axis": constantInts(op.In(-1))[0]}, op.Port("values")...)[0]
 }
 
-func liftConcat(b builder, op *ir.Op) *ir.Value { return b.concat(op.Int("axis"), op.Operands()...) }
+func liftConcat(b builder, op *ir.Op) *ir.Value { return b.Concat(op.Int("axis"), op.Operands()...) }
 
 func chooseGather(b builder, op *ir.Op) *ir.Value {
 	attrs := ir.Attrs{}
@@ -62,7 +62,7 @@ func chooseGather(b builder, op *ir.Op) *ir.Value {
 }
 
 func liftGather(b builder, op *ir.Op) *ir.Value {
-	return b.op(tf.GatherV2, ir.Attrs{"batch_dims": op.Int("batch_dims")}, op.Operands(), b.index(op.Int("axis")))
+	return b.Op(tf.GatherV2, ir.Attrs{"batch_dims": op.Int("batch_dims")}, op.Operands(), b.Int32(op.Int("axis")))
 }
 
 func chooseStridedSlice(b builder, op *ir.Op) []*ir.Value {
@@ -73,7 +73,7 @@ func chooseStridedSlice(b builder, op *ir.Op) []*ir.Value {
 
 func liftStridedSlice(b builder, op *ir.Op) []*ir.Value {
 	if op.Bool("offset") {
-		op.SetIn(2, b.add(op.In(1), op.In(2)))
+		op.SetIn(2, b.Add(op.In(1), op.In(2)))
 	}
 	return twin{tf: tf.StridedSlice, tfl: tfl.StridedSlice}.liftAlike(b, op)
 }
@@ -84,7 +84,7 @@ func chooseUpdateSlice(b builder, op *ir.Op) *ir.Value {
 	only(indices.Rank() > 0 && indices.Type().Count() > 0 && indices.Type().Count() == indices.Dim(-1) && x.Rank() > 0 && op.Str("bad_indices_policy") != "IGNORE")
 	only(fitsInt32(indices)) // The kernel moves a start that is out of range onto another row.
 	depth := indices.Dim(-1)
-	box := slices.Concat(slices.Repeat([]size{b.fixed(1)}, depth), b.dims(x)[depth:])
-	start := b.padAxis(b.reshapeTo(b.int32(indices), depth), 0, 0, x.Rank()-depth, nil)
-	return b.builtin(tfl.DynamicUpdateSlice, op, nil, x, b.reshape(op.In(2), box...), start)[0]
+	box := slices.Concat(slices.Repeat([]tfbuild.Size{b.Fixed(1)}, depth), b.Dims(x)[depth:])
+	start := b.PadAxis(b.ReshapeTo(b.int32(indices), depth), 0, 0, x.Rank()-depth, nil)
+	return b.builtin(tfl.DynamicUpdateSlice, op, nil, x, b.Reshape(op.In(2), box...), start)[0]
 }

@@ -20,7 +20,7 @@ func chooseQuantizedPair(b builder, op *ir.Op) *ir.Value {
 	}
 	scale, zero := Nudged(low, high, first)
 	if first > 0 {
-		x = b.op(tf.Maximum, x, float64(float32(int64(first)-zero)*scale))
+		x = b.Max(x, float64(float32(int64(first)-zero)*scale))
 	}
 	bytes := op.In(0).Type().WithElem(ir.Quantized(ir.Quant{
 		Storage: ir.U8, Expressed: ir.F32, Max: math.MaxUint8, Axis: -1, Scales: []float64{float64(scale)}, ZeroPoints: []int64{zero},
@@ -39,15 +39,15 @@ func liftQuantize(b builder, op *ir.Op) *ir.Value {
 	q, x := op.Out(0).Type().Quant(), op.In(0)
 	diag.Require(q != nil, "its result has no scale")
 	scales, zeros := perChannel(b, q, tensor.Float32, q.Scales, x), perChannel(b, q, tensor.Float32, q.ZeroPoints, x)
-	steps := b.div(x, scales)
-	rounded := b.mul(b.op(tf.Sign, steps), b.op(tf.Floor, b.add(b.op(tf.Abs, steps), 0.5)))
-	return b.cast(b.clamp(b.add(rounded, zeros), int(q.Min), int(q.Max)), storedAs(op.Out(0).Type()).Elem())
+	steps := b.Div(x, scales)
+	rounded := b.Mul(b.Op(tf.Sign, steps), b.Floor(b.Add(b.Abs(steps), 0.5)))
+	return b.Cast(b.Clamp(b.Add(rounded, zeros), int(q.Min), int(q.Max)), storedAs(op.Out(0).Type()).Elem())
 }
 
 func liftDequantize(b builder, op *ir.Op) *ir.Value {
 	stated, _ := op.Attr(statedType).(*ir.Type)
 	if stated == nil || stated.Quant() == nil {
-		return b.cast(op.In(0), ir.F32)
+		return b.Cast(op.In(0), ir.F32)
 	}
 	return b.dequantized(stated.Quant(), op.In(0))
 }

@@ -24,7 +24,7 @@ func (b builder) window(op *ir.Op, image, fill *ir.Value) (ir.Attrs, *ir.Value) 
 	}
 	attrs["filter_height"], attrs["filter_width"] = w.Sizes[0], w.Sizes[1]
 	if w.Padding == "EXPLICIT" {
-		attrs["padding"], image = "VALID", b.pad(image, w.Join(0, w.Low, 0), w.Join(0, w.High, 0), fill)
+		attrs["padding"], image = "VALID", b.Pad(image, w.Join(0, w.Low, 0), w.Join(0, w.High, 0), fill)
 	}
 	return attrs, image
 }
@@ -47,29 +47,29 @@ func windowAttrs(op *ir.Op, spatial int) ir.Attrs {
 }
 
 func (b builder) zeroBias(op *ir.Op) *ir.Value {
-	return b.zeros(ir.Tensor(op.Out(0).Elem(), staticDim(op.Out(0), -1)))
+	return b.Zeros(ir.Tensor(op.Out(0).Elem(), staticDim(op.Out(0), -1)))
 }
 
 func (b builder) biased(x, bias *ir.Value) *ir.Value {
 	if tfl.Absent(bias) {
 		return x
 	}
-	return b.add(x, bias)
+	return b.Add(x, bias)
 }
 
 func chooseConv(b builder, op *ir.Op) *ir.Value {
 	attrs, x := b.window(op, op.In(0), nil)
-	return b.builtin(tfl.Conv2D, op, attrs, x, b.transpose(op.In(1), 3, 0, 1, 2), b.zeroBias(op))[0]
+	return b.builtin(tfl.Conv2D, op, attrs, x, b.Transpose(op.In(1), 3, 0, 1, 2), b.zeroBias(op))[0]
 }
 
 func liftConv(b builder, op *ir.Op) *ir.Value {
-	return b.biased(b.op(tf.Conv2D, windowAttrs(op, 2), op.In(0), b.transpose(op.In(1), 1, 2, 3, 0)), op.In(2))
+	return b.biased(b.Op(tf.Conv2D, windowAttrs(op, 2), op.In(0), b.Transpose(op.In(1), 1, 2, 3, 0)), op.In(2))
 }
 
 func chooseDepthwise(b builder, op *ir.Op) *ir.Value {
 	attrs, x := b.window(op, op.In(0), nil)
 	shape := staticShape(op.In(1))
-	filter := b.reshapeTo(op.In(1), 1, shape[0], shape[1], shape[2]*shape[3])
+	filter := b.ReshapeTo(op.In(1), 1, shape[0], shape[1], shape[2]*shape[3])
 	return b.builtin(tfl.DepthwiseConv2D, op, attrs.With("depth_multiplier", shape[3]), x, filter, b.zeroBias(op))[0]
 }
 
@@ -80,8 +80,8 @@ func liftDepthwise(b builder, op *ir.Op) *ir.Value {
 		multiplier = shape[3] / x.Dim(3) // The kernel ignores the option, and some files have it wrong.
 	}
 	diag.Require(multiplier > 0, "the filter has fewer channels than the input")
-	filter := b.reshapeTo(op.In(1), shape[1], shape[2], shape[3]/multiplier, multiplier)
-	return b.biased(b.op(tf.DepthwiseConv2dNative, windowAttrs(op, 2), x, filter), op.In(2))
+	filter := b.ReshapeTo(op.In(1), shape[1], shape[2], shape[3]/multiplier, multiplier)
+	return b.biased(b.Op(tf.DepthwiseConv2dNative, windowAttrs(op, 2), x, filter), op.In(2))
 }
 
 // outputShape returns the whole shape of a transposed convolution's result.
@@ -91,37 +91,37 @@ func (b builder) outputShape(op *ir.Op) *ir.Value {
 	if op.In(0).Type().Count() != spatial {
 		return b.int32(op.In(0))
 	}
-	return b.concat(0, b.vector(b.dim(op.In(2), 0)), b.int32(op.In(0)), b.vector(b.dim(op.In(1), spatial)))
+	return b.Concat(0, b.ShapeVector(b.Dim(op.In(2), 0)), b.int32(op.In(0)), b.ShapeVector(b.Dim(op.In(1), spatial)))
 }
 
 func chooseTransposeConv(b builder, op *ir.Op) *ir.Value {
 	w := tf.WindowOf(op)
 	only(w.Padding != "EXPLICIT" && w.Dilations[0] == 1 && w.Dilations[1] == 1)
 	attrs, x := b.window(op, op.In(2), nil)
-	return b.builtin(tfl.TransposeConv, op, attrs, b.outputShape(op), b.transpose(op.In(1), 2, 0, 1, 3), x, tfl.None(b.Builder))[0]
+	return b.builtin(tfl.TransposeConv, op, attrs, b.outputShape(op), b.Transpose(op.In(1), 2, 0, 1, 3), x, tfl.None(b.IR()))[0]
 }
 
 func liftTransposeConv(b builder, op *ir.Op) *ir.Value {
-	return b.biased(b.op(tf.Conv2DBackpropInput, windowAttrs(op, 2), op.In(0), b.transpose(op.In(1), 1, 2, 0, 3), op.In(2)), op.In(3))
+	return b.biased(b.Op(tf.Conv2DBackpropInput, windowAttrs(op, 2), op.In(0), b.Transpose(op.In(1), 1, 2, 0, 3), op.In(2)), op.In(3))
 }
 
 func chooseConv3D(b builder, op *ir.Op) *ir.Value {
 	attrs, x := b.window(op, op.In(0), nil)
 	diag.Require(staticDim(x, 4) == staticDim(op.In(1), 3), "TFLite has no 3-D convolution in groups")
-	return b.builtin(tfl.Conv3D, op, attrs, x, op.In(1), tfl.None(b.Builder))[0]
+	return b.builtin(tfl.Conv3D, op, attrs, x, op.In(1), tfl.None(b.IR()))[0]
 }
 
 func liftConv3D(b builder, op *ir.Op) *ir.Value {
-	return b.biased(b.op(tf.Conv3D, windowAttrs(op, 3), op.In(0), op.In(1)), op.In(2))
+	return b.biased(b.Op(tf.Conv3D, windowAttrs(op, 3), op.In(0), op.In(1)), op.In(2))
 }
 
 func chooseConv3DTranspose(b builder, op *ir.Op) *ir.Value {
 	attrs, x := b.window(op, op.In(2), nil)
-	return b.builtin(tfl.Conv3DTranspose, op, attrs, b.outputShape(op), op.In(1), x, tfl.None(b.Builder))[0]
+	return b.builtin(tfl.Conv3DTranspose, op, attrs, b.outputShape(op), op.In(1), x, tfl.None(b.IR()))[0]
 }
 
 func liftConv3DTranspose(b builder, op *ir.Op) *ir.Value {
-	return b.biased(b.op(tf.Conv3DBackpropInputV2, windowAttrs(op, 3), op.Operands()[:3]), op.In(3))
+	return b.biased(b.Op(tf.Conv3DBackpropInputV2, windowAttrs(op, 3), op.Operands()[:3]), op.In(3))
 }
 
 func choosePool(def *ir.Def) recipe {
@@ -129,7 +129,7 @@ func choosePool(def *ir.Def) recipe {
 		only(!op.Is(tf.MaxPool) || tf.ChannelWindow(op) == 1)
 		var fill *ir.Value // Zeros do for an input that has nothing below them.
 		if x := op.In(0); x.From(tf.Relu, tf.Relu6, tfl.Relu, tfl.Relu6) == nil && x.Type().IsFloat() {
-			fill = b.scalar(x.Elem(), math.Inf(-1))
+			fill = b.Scalar(x.Elem(), math.Inf(-1))
 		}
 		attrs, x := b.window(op, op.In(0), fill)
 		return b.builtin(def, op, attrs, x)
@@ -137,9 +137,9 @@ func choosePool(def *ir.Def) recipe {
 }
 
 func liftPool(def *ir.Def) recipe {
-	return func(b builder, op *ir.Op) []*ir.Value { return b.ops(def, windowAttrs(op, 2), op.In(0)) }
+	return func(b builder, op *ir.Op) []*ir.Value { return b.Results(def, windowAttrs(op, 2), op.In(0)) }
 }
 
 func liftL2Pool(b builder, op *ir.Op) *ir.Value {
-	return b.op(tf.Sqrt, b.op(tf.AvgPool, windowAttrs(op, 2), b.op(tf.Square, op.In(0))))
+	return b.Sqrt(b.Op(tf.AvgPool, windowAttrs(op, 2), b.Op(tf.Square, op.In(0))))
 }

@@ -122,7 +122,7 @@ func lookUp(op *ir.Op, table *ir.Value) {
 
 // shapeOfRows returns the sizes of what a table gives for these indices.
 func shapeOfRows(b *ir.Builder, ids *ir.Value, width int) *ir.Value {
-	if sizes, spelled := tfbuild.Spelled(ids.Type()); spelled {
+	if sizes, spelled := tfbuild.ConstantShape(ids.Type()); spelled {
 		return tfl.Vector(b, slices.Concat(sizes, []int{width})...)
 	}
 	sizes := b.MakeTyped(tfl.Shape, ir.Tensor(ir.I32, ids.Rank()), tfl.Shape.Attrs, ids)
