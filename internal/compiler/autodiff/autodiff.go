@@ -226,5 +226,5 @@ var allRules = func() rules {
 	return all
 }()
 
-// restatements say some forms of an op in others that have a rule. They return nil for the rest.
+// restatements decompose some forms of an op into ops that have a rule. They return nil for the rest.
 var restatements = map[*ir.Def]func(hlo.Builder, *ir.Op) []*ir.Value{hlo.Convolution: plainConvolution}

@@ -12,7 +12,7 @@ import (
 
 // wholeRules give all of an op's gradients at once. The gradient of a region is another region, which
 // finds on a tape the values that it needs from the first. Nothing is computed twice, so a loop may draw
-// random numbers, and may turn any number of times.
+// random numbers, and may iterate any number of times.
 var wholeRules map[*ir.Def]func(*sweep, *ir.Op)
 
 func init() {
@@ -32,14 +32,14 @@ func init() {
 	}
 }
 
-// inExecutor makes an op the tf twin, which can hold a tape.
-func inExecutor(twin *ir.Def) func(*sweep, *ir.Op) {
+// inExecutor makes an op its tf counterpart, which can hold a tape.
+func inExecutor(counterpart *ir.Def) func(*sweep, *ir.Op) {
 	return func(s *sweep, op *ir.Op) {
-		op.Def = twin
+		op.Def = counterpart
 		for _, region := range op.Regions() {
 			region.Last().Def = tf.Yield
 		}
-		wholeRules[twin](s, op)
+		wholeRules[counterpart](s, op)
 	}
 }
 
@@ -132,7 +132,7 @@ func (s *sweep) needed(loop *ir.Op) (positions []int) {
 	return positions
 }
 
-// loop turns backwards until its tape is empty. It carries the gradients of the carried values, and the
+// loop iterates backwards until its tape is empty. It carries the gradients of the carried values, and the
 // sums so far for the values that the body reads from outside.
 func (s *sweep) loop(op *ir.Op) {
 	body, positions := op.Regions()[1], s.needed(op)

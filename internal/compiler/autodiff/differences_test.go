@@ -87,11 +87,11 @@ var boxes = hlo.Indexing{Window: []int{1}, Collapsed: []int{0}, OperandBatching:
 
 func (p program) loop() *ir.Value {
 	w := p.signed(3)
-	return p.For(3, []*ir.Value{p.signed(3), p.signed(3), p.signed(3)}, func(b hlo.Builder, turn *ir.Value, carried []*ir.Value) []*ir.Value {
+	return p.For(3, []*ir.Value{p.signed(3), p.signed(3), p.signed(3)}, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
 		branch := func(f func(b hlo.Builder) *ir.Value) *ir.Block {
 			return b.Region(nil, func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{f(b)} })
 		}
-		chosen := b.Create(ir.State{Def: hlo.Case, Operands: []*ir.Value{turn}, Regions: []*ir.Block{
+		chosen := b.Create(ir.State{Def: hlo.Case, Operands: []*ir.Value{iteration}, Regions: []*ir.Block{
 			branch(func(b hlo.Builder) *ir.Value { return b.Tanh(b.Mul(carried[1], w)) }),
 			branch(func(hlo.Builder) *ir.Value { return w }),
 			branch(func(b hlo.Builder) *ir.Value {

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Reached calls f, while nothing else takes gradients. It says of each rule whether f used it, and the same
+// Reached calls f, while nothing else takes gradients. It reports for each rule whether f used it, and the same
 // of each operand that can have a gradient in the ops that a rule was used on.
 func Reached(f func()) map[string]bool {
 	plain, whole, restating := allRules, wholeRules, restatements

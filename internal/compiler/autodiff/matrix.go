@@ -10,7 +10,7 @@ import (
 var matrixRules = rules{
 	hlo.FFT: untransform, hlo.Cholesky: onReals(unfactor), hlo.TriangularSolve: onReals(unsolveTriangular),
 
-	// StableHLO cannot say these.
+	// StableHLO cannot express these.
 	tf.MatrixSolve: onReals(unsolve),
 	tf.MatrixInverse: onReals(func(s step) *ir.Value {
 		return s.flippedIf(s.op.Bool("adjoint"), s.Neg(s.MatMul(s.flipped(s.y), s.MatMul(s.dy, s.flipped(s.y)))))

@@ -54,7 +54,7 @@ func productOfOthers(b hlo.Builder, x *ir.Value, axes []int) *ir.Value {
 	return b.Transpose(b.Reshape(b.Mul(side(false), side(true)), moved.Shape()...), dense.Inverse(order)...)
 }
 
-// mostTaps is the largest window whose taps are spelled out, which devices run faster than select_and_scatter.
+// mostTaps is the largest window whose taps are unrolled, which devices run faster than select_and_scatter.
 const mostTaps = 27
 
 func unreduceWindow(s step) *ir.Value {
@@ -94,12 +94,12 @@ func tap(b hlo.Builder, x *ir.Value, starts, positions, strides []int) *ir.Value
 
 // eachTap tells, for each offset in row-major order, the windows in which it is the first to equal best.
 func (s step) eachTap(padded, best *ir.Value, w hlo.Window, visit func(starts []int, chosen *ir.Value)) {
-	open := s.Full(best.Type().WithElem(ir.I1), 1)
+	unclaimed := s.Full(best.Type().WithElem(ir.I1), 1)
 	for index := range dense.Indices(w.Sizes) {
 		starts := mapped(index, func(axis, i int) int { return i * w.Dilations[axis] })
 		equal := s.Eq(tap(s.Builder, padded, starts, best.Shape(), w.Strides), best)
-		visit(starts, s.And(open, equal))
-		open = s.And(open, s.Not(equal))
+		visit(starts, s.And(unclaimed, equal))
+		unclaimed = s.And(unclaimed, s.Not(equal))
 	}
 }
 

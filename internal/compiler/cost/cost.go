@@ -1,4 +1,4 @@
-// Package cost says what ops cost, by what their definitions state. An open size counts as 1.
+// Package cost estimates what ops cost, from their definitions. A dynamic dimension counts as 1.
 package cost
 
 import (
@@ -71,11 +71,11 @@ func Steps(block *ir.Block) []*ir.Op {
 
 // Fixed reports whether every run of a block does the same work.
 func Fixed(block *ir.Block) bool {
-	return FirstOpen(block) == nil && !slices.ContainsFunc(Steps(block), func(op *ir.Op) bool { return len(op.Regions()) > 0 })
+	return FirstDynamic(block) == nil && !slices.ContainsFunc(Steps(block), func(op *ir.Op) bool { return len(op.Regions()) > 0 })
 }
 
-// FirstOpen returns the first tensor of numbers in a block whose size is not known, or nil.
-func FirstOpen(block *ir.Block) *ir.Value {
+// FirstDynamic returns the first tensor of numbers in a block whose size is not known, or nil.
+func FirstDynamic(block *ir.Block) *ir.Value {
 	values := block.Args()
 	for op := range block.Ops() {
 		values = append(values, op.Results()...)

@@ -19,7 +19,7 @@ var Asserts = &ir.Pass{
 	}}},
 }
 
-// AssertMessage returns what a failed Assert says. Data that is not constant text is left out.
+// AssertMessage returns the message of a failed Assert. Data that is not constant text is left out.
 func AssertMessage(op *ir.Op) string {
 	if message, ok := op.Attr("message").(string); ok {
 		return message

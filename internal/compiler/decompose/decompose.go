@@ -1,7 +1,7 @@
-// Package decompose says TensorFlow's rarer ops in its plainer ones. Lowering uses that for an op with no
+// Package decompose rewrites TensorFlow's composite ops as simpler ones. Lowering uses that for an op with no
 // rule of its own, and conversion for an op that TFLite lacks.
 //
-// Decompositions need their operands' ranks, but work on open sizes wherever they can. One that needs a
+// Decompositions need their operands' ranks, but work on dynamic dimensions wherever they can. One that needs a
 // size or a constant that is not there declines.
 package decompose
 
@@ -36,7 +36,7 @@ var allRules = func() rules {
 	all := rules{}
 	for _, family := range []rules{
 		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules, zetaRules, gradientRules, normRules, einsumRules,
-		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colourRules, quantizeRules, speechRules, cellRules,
+		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colorRules, quantizeRules, speechRules, cellRules,
 		legacyRules, marginRules, convRules,
 	} {
 		maps.Copy(all, family)

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// static returns the size of an axis, and declines if it is open.
+// static returns the size of an axis, and declines if it is dynamic.
 func static(x *ir.Value, axis int) int {
 	need(x.Dim(axis) >= 0)
 	return x.Dim(axis)

@@ -71,8 +71,10 @@ func (e expansion) bernoulliSeries(x *ir.Value, weight func(n float64) float64) 
 	return e.polynomial(e.RealDiv(1, e.Mul(x, x)), terms)
 }
 
-// turn returns π times the distance from x to the nearest integer, signed.
-func (e expansion) turn(x *ir.Value) *ir.Value { return e.Mul(e.Sub(x, e.Op(tf.Round, x)), math.Pi) }
+// reducedAngle returns π times the distance from x to the nearest integer, signed.
+func (e expansion) reducedAngle(x *ir.Value) *ir.Value {
+	return e.Mul(e.Sub(x, e.Op(tf.Round, x)), math.Pi)
+}
 
 func lgamma(e expansion, x *ir.Value) *ir.Value {
 	a := e.Abs(x)
@@ -89,7 +91,7 @@ func lgamma(e expansion, x *ir.Value) *ir.Value {
 	correction := e.RealDiv(e.bernoulliSeries(a, func(n float64) float64 { return n * (n - 1) }), a)
 	large := e.Add(e.Mul(e.Sub(a, 0.5), e.Sub(e.Log(a), 1)), e.Add(correction, (math.Log(2*math.Pi)-1)/2))
 	positive := e.Select(e.Less(a, asymptotic), small, large)
-	reflected := e.Sub(e.Sub(math.Log(math.Pi), e.Add(e.Log(a), e.Log(e.Abs(e.Op(tf.Sin, e.turn(x)))))), positive)
+	reflected := e.Sub(e.Sub(math.Log(math.Pi), e.Add(e.Log(a), e.Log(e.Abs(e.Op(tf.Sin, e.reducedAngle(x)))))), positive)
 	return e.Select(e.Equal(a, math.Inf(1)), a, e.Select(e.Less(x, 0), reflected, positive))
 }
 
@@ -102,6 +104,6 @@ func digamma(e expansion, x *ir.Value) *ir.Value {
 	for k := asymptotic - 1; k >= 0; k-- {
 		result = e.Sub(result, e.RealDiv(1, e.Add(a, k)))
 	}
-	turn := e.turn(x)
-	return e.Select(negative, e.Select(e.Equal(turn, 0), math.NaN(), e.Sub(result, e.RealDiv(math.Pi, e.Op(tf.Tan, turn)))), result)
+	angle := e.reducedAngle(x)
+	return e.Select(negative, e.Select(e.Equal(angle, 0), math.NaN(), e.Sub(result, e.RealDiv(math.Pi, e.Op(tf.Tan, angle)))), result)
 }

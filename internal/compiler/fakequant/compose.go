@@ -1,4 +1,4 @@
-// Package fakequant finds the quantization in StableHLO programs that spell it out in arithmetic, and hands
+// Package fakequant finds the quantization in StableHLO programs that write it as plain arithmetic, and hands
 // what quantized programs state to the quantizer.
 package fakequant
 

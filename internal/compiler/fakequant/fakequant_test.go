@@ -12,8 +12,8 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// spelled is a program around a body that turns the integers %q into the floats %y. T is a tensor of one shape.
-func spelled(body string) ir.Module {
+// program is a program around a body that turns the integers %q into the floats %y. T is a tensor of one shape.
+func program(body string) ir.Module {
 	text := `
 func.func private @round(%x: T<f32>, %inverse: T<f32>, %zero: T<f32>) -> T<i8> {
   %low = stablehlo.constant dense<-128.0> : tensor<f32>
@@ -41,7 +41,7 @@ func.func @main(%x: T<f32>) -> T<f32> {
 }`
 	text = strings.NewReplacer("CONVOLVE", `dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {pad = [[1, 0]]}
     {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<1x3x2xf32>, tensor<2x2x2xf32>) -> tensor<1x3x2xf32>`, "T<", "tensor<1x3x2x").Replace(text)
-	return diag.Must(mlirtext.Parse("spelled", []byte(text)))
+	return diag.Must(mlirtext.Parse("program", []byte(text)))
 }
 
 const layer = `
@@ -78,7 +78,7 @@ func TestCompose(t *testing.T) {
 		"other zero point": {`%y = stablehlo.multiply %wide, %step : T<f32>`, "multiply round_nearest_even add clamp convert convert multiply"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := spelled("%nothing = stablehlo.constant dense<0.0> : tensor<f32>\n" + c.body)
+			m := program("%nothing = stablehlo.constant dense<0.0> : tensor<f32>\n" + c.body)
 			if got := passtest.OpNames(passtest.Apply(t, m, fakequant.Compose, passes.RemoveDeadSymbols)); got != c.want {
 				t.Errorf("the ops are %q, want %q", got, c.want)
 			}
@@ -87,7 +87,7 @@ func TestCompose(t *testing.T) {
 }
 
 func TestAsFakeQuant(t *testing.T) {
-	got := passtest.OpNames(passtest.Apply(t, spelled(layer), fakequant.Compose, passes.RemoveDeadSymbols, fakequant.AsFakeQuant))
+	got := passtest.OpNames(passtest.Apply(t, program(layer), fakequant.Compose, passes.RemoveDeadSymbols, fakequant.AsFakeQuant))
 	if want := "FakeQuantWithMinMaxArgs convolution FakeQuantWithMinMaxArgs"; got != want {
 		t.Errorf("the ops are %q, want %q", got, want)
 	}

@@ -14,13 +14,13 @@ var products = []*ir.Def{hlo.Convolution, hlo.DotGeneral}
 // the product of the real numbers, plus what is left of the constants once they have made up for the zero point.
 func (c composer) product(sums *ir.Value, scales []float64) *ir.Value {
 	shape, bias := sums.Shape(), make([]float64, len(scales))
-	for turn := 0; sums.From(products...) == nil; turn++ {
+	for depth := 0; sums.From(products...) == nil; depth++ {
 		op := sums.From(hlo.Add, hlo.Sub)
-		if turn < deepest && widened(sums) {
+		if depth < deepest && widened(sums) {
 			sums = sums.Producer().In(0)
 			continue
 		}
-		if turn == deepest || op == nil {
+		if depth == deepest || op == nil {
 			return nil
 		}
 		var terms []float64

@@ -44,7 +44,7 @@ func (b builder) regroup(x *ir.Value, runs ...int) *ir.Value {
 
 // spread gives the axes of x, in order, these places among axes of size 1.
 func (b builder) spread(x *ir.Value, rank int, places ...int) *ir.Value {
-	if _, spelled := tfbuild.ConstantShape(x.Type()); !spelled {
+	if _, constantShape := tfbuild.ConstantShape(x.Type()); !constantShape {
 		for _, axis := range hlo.OtherAxes(rank, places) {
 			x = b.Op(tf.ExpandDims, x, b.Int32(axis))
 		}
@@ -57,7 +57,7 @@ func (b builder) spread(x *ir.Value, rank int, places ...int) *ir.Value {
 	return b.Reshape(x, sizes...)
 }
 
-// trim cuts elements off both ends of an axis, whose size may be open, and takes every step-th of the rest.
+// trim cuts elements off both ends of an axis, whose size may be dynamic, and takes every step-th of the rest.
 func (b builder) trim(x *ir.Value, axis, front, back, step int) *ir.Value {
 	if front == 0 && back == 0 && step == 1 {
 		return x

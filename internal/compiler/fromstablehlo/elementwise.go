@@ -11,20 +11,20 @@ import (
 )
 
 var elementwiseRules = rules{
-	hlo.Ceil: twin(tf.Ceil), hlo.Floor: twin(tf.Floor), hlo.RoundEven: twin(tf.Round), hlo.Sign: twin(tf.Sign), hlo.Neg: twin(tf.Neg),
-	hlo.Cos: twin(tf.Cos), hlo.Sin: twin(tf.Sin), hlo.Tan: twin(tf.Tan), hlo.Tanh: twin(tf.Tanh), hlo.Atan2: twin(tf.Atan2),
-	hlo.Exp: twin(tf.Exp), hlo.Expm1: twin(tf.Expm1), hlo.Log: twin(tf.Log), hlo.Log1p: twin(tf.Log1p), hlo.Logistic: twin(tf.Sigmoid),
-	hlo.Sqrt: twin(tf.Sqrt), hlo.Rsqrt: twin(tf.Rsqrt), hlo.IsFinite: twin(tf.IsFinite), hlo.Sub: twin(tf.Sub),
-	hlo.Complex: twin(tf.Complex), hlo.Select: twin(tf.SelectV2),
+	hlo.Ceil: direct(tf.Ceil), hlo.Floor: direct(tf.Floor), hlo.RoundEven: direct(tf.Round), hlo.Sign: direct(tf.Sign), hlo.Neg: direct(tf.Neg),
+	hlo.Cos: direct(tf.Cos), hlo.Sin: direct(tf.Sin), hlo.Tan: direct(tf.Tan), hlo.Tanh: direct(tf.Tanh), hlo.Atan2: direct(tf.Atan2),
+	hlo.Exp: direct(tf.Exp), hlo.Expm1: direct(tf.Expm1), hlo.Log: direct(tf.Log), hlo.Log1p: direct(tf.Log1p), hlo.Logistic: direct(tf.Sigmoid),
+	hlo.Sqrt: direct(tf.Sqrt), hlo.Rsqrt: direct(tf.Rsqrt), hlo.IsFinite: direct(tf.IsFinite), hlo.Sub: direct(tf.Sub),
+	hlo.Complex: direct(tf.Complex), hlo.Select: direct(tf.SelectV2),
 
-	hlo.Not: onBools(tf.LogicalNot, twin(tf.Invert)), hlo.Xor: onBools(tf.NotEqual, twin(tf.BitwiseXor)),
-	hlo.And: onBools(tf.LogicalAnd, twin(tf.BitwiseAnd)), hlo.Or: onBools(tf.LogicalOr, twin(tf.BitwiseOr)),
-	hlo.Add: onBools(tf.LogicalOr, twin(tf.AddV2)), hlo.Mul: onBools(tf.LogicalAnd, twin(tf.Mul)),
+	hlo.Not: onBools(tf.LogicalNot, direct(tf.Invert)), hlo.Xor: onBools(tf.NotEqual, direct(tf.BitwiseXor)),
+	hlo.And: onBools(tf.LogicalAnd, direct(tf.BitwiseAnd)), hlo.Or: onBools(tf.LogicalOr, direct(tf.BitwiseOr)),
+	hlo.Add: onBools(tf.LogicalOr, direct(tf.AddV2)), hlo.Mul: onBools(tf.LogicalAnd, direct(tf.Mul)),
 	hlo.Max: onBools(tf.LogicalOr, extreme(tf.Maximum, -1)), hlo.Min: onBools(tf.LogicalAnd, extreme(tf.Minimum, 1)),
 
-	hlo.Abs:  onComplexes(tf.ComplexAbs, twin(tf.Abs)),
+	hlo.Abs:  onComplexes(tf.ComplexAbs, direct(tf.Abs)),
 	hlo.Real: onComplexes(tf.Real, one(func(r raising) *ir.Value { return r.in[0] })),
-	hlo.Imag: onComplexes(tf.Imag, twin(tf.ZerosLike)),
+	hlo.Imag: onComplexes(tf.Imag, direct(tf.ZerosLike)),
 
 	hlo.Clamp: one(func(r raising) *ir.Value { return r.Min(r.Max(r.in[1], r.in[0]), r.in[2]) }),
 	hlo.Cbrt: one(func(r raising) *ir.Value {
@@ -36,10 +36,10 @@ var elementwiseRules = rules{
 	hlo.RoundAway:      one(roundAway),
 	hlo.Compare:        one(compare),
 	hlo.Convert:        one(func(r raising) *ir.Value { return r.convert(r.in[0], r.typ().Elem()) }),
-	hlo.BitcastConvert: twin(tf.Bitcast),
+	hlo.BitcastConvert: direct(tf.Bitcast),
 }
 
-func twin(def *ir.Def) rule {
+func direct(def *ir.Def) rule {
 	return one(func(r raising) *ir.Value { return r.MakeTyped(def, ir.Unranked(r.typ().Elem()), nil, r.in...) })
 }
 
@@ -54,11 +54,11 @@ func when(holds func(*ir.Type) bool, then, otherwise rule) rule {
 }
 
 func onBools(def *ir.Def, otherwise rule) rule {
-	return when(func(elem *ir.Type) bool { return elem == ir.I1 }, twin(def), otherwise)
+	return when(func(elem *ir.Type) bool { return elem == ir.I1 }, direct(def), otherwise)
 }
 
 func onComplexes(def *ir.Def, otherwise rule) rule {
-	return when((*ir.Type).IsComplex, twin(def), otherwise)
+	return when((*ir.Type).IsComplex, direct(def), otherwise)
 }
 
 // extreme drops an infinite bound, which JAX puts on every maximum that it reduces.
@@ -69,7 +69,7 @@ func extreme(def *ir.Def, neutralSign int) rule {
 				return r.in[1-i : 2-i]
 			}
 		}
-		return twin(def)(r)
+		return direct(def)(r)
 	}
 }
 

@@ -1,8 +1,8 @@
-// Package fromstablehlo raises StableHLO to TensorFlow's ops, which is its road to TFLite.
+// Package fromstablehlo raises StableHLO to TensorFlow's ops, from which it converts to TFLite.
 //
 // Ops are raised in order, so a rule sees operands that are tf already. Ranks must be known, and sizes may
-// be open. Where StableHLO defines what TensorFlow refuses, such as an index out of range or a division
-// by zero, the rule spells it out.
+// be dynamic. Where StableHLO defines what TensorFlow refuses, such as an index out of range or a division
+// by zero, the rule makes it explicit.
 package fromstablehlo
 
 import (
@@ -23,7 +23,7 @@ var Raise = &ir.Pass{
 	Name: "raise-to-tf", Aliases: []string{"tf-legalize-hlo"},
 	Doc: "Replaces StableHLO by tf ops.",
 	Run: func(env *ir.Env, m ir.Module) error {
-		shared := &knowledge{env: env, iotas: map[*ir.Value]int{}, resized: map[*ir.Value]resizing{}, values: map[*ir.Value]*ir.Constant{}}
+		shared := &analysis{env: env, iotas: map[*ir.Value]int{}, resized: map[*ir.Value]resizing{}, values: map[*ir.Value]*ir.Constant{}}
 		var faults []error
 		for fn := range m.Funcs() {
 			faults = append(faults, shared.raiseBlock(fn.Body()))
@@ -32,8 +32,8 @@ var Raise = &ir.Pass{
 	},
 }
 
-// knowledge is what rules have learned of the values that they made.
-type knowledge struct {
+// analysis is what rules have learned of the values that they made.
+type analysis struct {
 	env     *ir.Env
 	iotas   map[*ir.Value]int // The axis along which each counts.
 	resized map[*ir.Value]resizing
@@ -43,7 +43,7 @@ type knowledge struct {
 // raising is a rule's view of one op.
 type raising struct {
 	builder
-	*knowledge
+	*analysis
 	op *ir.Op
 	// in stands for the op's operands. In a region on scalars that is applied to whole tensors, they differ.
 	in []*ir.Value
@@ -69,12 +69,12 @@ func init() {
 	}
 }
 
-// regionTwins pairs the ops whose regions stay regions, and their terminator.
-var regionTwins = map[*ir.Def]*ir.Def{hlo.While: tf.WhileRegion, hlo.If: tf.IfRegion, hlo.Case: tf.CaseRegion, hlo.Return: tf.Yield}
+// regionCounterparts pairs the ops whose regions stay regions, and their terminator.
+var regionCounterparts = map[*ir.Def]*ir.Def{hlo.While: tf.WhileRegion, hlo.If: tf.IfRegion, hlo.Case: tf.CaseRegion, hlo.Return: tf.Yield}
 
 func isStableHLO(op *ir.Op) bool { return op.Def.Dialect() == hlo.Constant.Dialect() }
 
-// expands reports whether an op is first said in plainer ones, as those of CHLO are.
+// expands reports whether an op is first expanded into simpler ones, as those of CHLO are.
 func expands(op *ir.Op) bool {
 	if _, fixed := hlo.Static(op); fixed {
 		return true
@@ -95,15 +95,15 @@ func expand(op *ir.Op) *ir.Op {
 }
 
 // raiseBlock goes on past an op that it refuses, to report them all.
-func (k *knowledge) raiseBlock(block *ir.Block) error {
+func (k *analysis) raiseBlock(block *ir.Block) error {
 	var faults []error
 	for op, next := block.First(), (*ir.Op)(nil); op != nil; op = next {
 		if next = op.Next(); expands(op) {
 			faults = append(faults, diag.Try(op.Loc, func() { next = expand(op) }))
 			continue
 		}
-		if twin := regionTwins[op.Def]; twin != nil {
-			op.Def, op.Attrs = twin, nil
+		if counterpart := regionCounterparts[op.Def]; counterpart != nil {
+			op.Def, op.Attrs = counterpart, nil
 		}
 		if !isStableHLO(op) {
 			for _, region := range op.Regions() {
@@ -116,7 +116,7 @@ func (k *knowledge) raiseBlock(block *ir.Block) error {
 	return errors.Join(faults...)
 }
 
-func (k *knowledge) replace(op *ir.Op) {
+func (k *analysis) replace(op *ir.Op) {
 	if op.Unused() && op.Removable() {
 		op.Erase()
 		return
@@ -200,7 +200,7 @@ func (r raising) apply(region *ir.Block, args ...*ir.Value) ([]*ir.Value, ir.Map
 		}
 	}
 	for op := region.First(); op != region.Last(); op = op.Next() {
-		inner := raising{r.builder, r.knowledge, op, mapping.All(op.Operands())}
+		inner := raising{r.builder, r.analysis, op, mapping.All(op.Operands())}
 		switch {
 		case op.Is(hlo.Reshape, hlo.BroadcastInDim) && op.Out(0).Rank() == 0:
 			mapping.Bind(op.Results(), inner.in)
@@ -237,7 +237,7 @@ const mostEvaluated = 1 << 22
 
 // valueOf returns the contents of a value that is computed from constants alone, or nil. Unlike folding,
 // it leaves no large constant in the program.
-func (k *knowledge) valueOf(v *ir.Value) *ir.Constant {
+func (k *analysis) valueOf(v *ir.Value) *ir.Constant {
 	for pending := []*ir.Value{v}; len(pending) > 0; {
 		next := pending[len(pending)-1]
 		op := next.Producer()

@@ -63,7 +63,7 @@ func TestRandomProgramsComeBackFromStableHLO(t *testing.T) {
 }
 
 // The types in the programs below are short for these.
-var spelled = strings.NewReplacer("F[", "tensor<", "]f", "xf32>", "]i", "xi32>", "Fs", "tensor<f32>", "Is", "tensor<i32>", "Bs", "tensor<i1>")
+var abbreviations = strings.NewReplacer("F[", "tensor<", "]f", "xf32>", "]i", "xi32>", "Fs", "tensor<f32>", "Is", "tensor<i32>", "Bs", "tensor<i1>")
 
 func TestWhatOnlyStableHLOSays(t *testing.T) {
 	for name, c := range map[string]struct{ text, ops string }{
@@ -108,10 +108,10 @@ func TestWhatOnlyStableHLOSays(t *testing.T) {
 				stablehlo.return %c, %k : Fs, Is
 			}) {dimensions = array<i64: 1>} : (F[9x3]f, F[9x3]i, Fs, Is) -> (F[9]f, F[9]i)
 			return %0#1 : F[9]i`, "log arg_max not_equal reduce_any cast arg_max select_v2"},
-		"open batch": {`(%x: F[?x3x4]f, %y: F[?x5x4]f) -> F[?x3x5]f {
+		"dynamic batch": {`(%x: F[?x3x4]f, %y: F[?x5x4]f) -> F[?x3x5]f {
 			%0 = stablehlo.dot_general %x, %y, batching_dims = [0] x [0], contracting_dims = [2] x [2] : (F[?x3x4]f, F[?x5x4]f) -> F[?x3x5]f
 			return %0 : F[?x3x5]f`, "batch_matmul"},
-		"GELU of an open batch": {`(%x: F[?x3]f) -> F[?x3]f {
+		"GELU of a dynamic batch": {`(%x: F[?x3]f) -> F[?x3]f {
 			%rows = stablehlo.get_dimension_size %x, dim = 0 : (F[?x3]f) -> Is
 			%first = stablehlo.reshape %rows : (Is) -> F[1]i
 			%second = stablehlo.constant dense<3> : F[1]i
@@ -132,7 +132,7 @@ func TestWhatOnlyStableHLOSays(t *testing.T) {
 			%1 = stablehlo.divide %x, %x : F[?x3]f
 			%2 = stablehlo.subtract %1, %0 : F[?x3]f
 			return %2 : F[?x3]f`, "gelu"},
-		"gather from an open batch": {`(%x: F[?x4]f, %i: F[5x1]i) -> F[?x5]f {
+		"gather from a dynamic batch": {`(%x: F[?x4]f, %i: F[5x1]i) -> F[?x5]f {
 			%rows = stablehlo.get_dimension_size %x, dim = 0 : (F[?x4]f) -> Is
 			%first = stablehlo.reshape %rows : (Is) -> F[1]i
 			%second = stablehlo.constant dense<1> : F[1]i
@@ -159,7 +159,7 @@ func TestWhatOnlyStableHLOSays(t *testing.T) {
 			return %6 : F[2x3]f`, "softmax"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m, err := mlirtext.Read(name, []byte("func.func @main"+spelled.Replace(c.text)+"\n}"))
+			m, err := mlirtext.Read(name, []byte("func.func @main"+abbreviations.Replace(c.text)+"\n}"))
 			if err != nil {
 				t.Fatal(err)
 			}

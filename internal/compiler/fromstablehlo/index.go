@@ -176,27 +176,27 @@ func (r raising) scatterRows(region *ir.Block, rows []*ir.Value, ids *ir.Value, 
 	case scatters[def] != nil:
 		rows[0] = r.Op(scatters[def], rows[0], ids, updates[0])
 	default:
-		rows = r.scatterInTurn(region, rows, ids, updates)
+		rows = r.scatterLoop(region, rows, ids, updates)
 	}
 	return each(rows, func(x *ir.Value) *ir.Value { return r.trim(x, 0, 1, 0, 1) })
 }
 
-// scatterInTurn is a loop that makes one update in each turn.
-func (r raising) scatterInTurn(region *ir.Block, rows []*ir.Value, ids *ir.Value, updates []*ir.Value) []*ir.Value {
-	carried, turns := append([]*ir.Value{r.Int32(0)}, rows...), r.Dim(ids, 0).Value()
+// scatterLoop is a loop that makes one update in each iteration.
+func (r raising) scatterLoop(region *ir.Block, rows []*ir.Value, ids *ir.Value, updates []*ir.Value) []*ir.Value {
+	carried, count := append([]*ir.Value{r.Int32(0)}, rows...), r.Dim(ids, 0).Value()
 	test, body := ir.NewBlock(ir.Types(carried)...), ir.NewBlock(ir.Types(carried)...)
 	inner := r
 	inner.builder = newBuilder(r.Within(test))
-	inner.Create(ir.State{Def: tf.Yield, Operands: []*ir.Value{inner.Less(test.Args()[0], turns)}})
+	inner.Create(ir.State{Def: tf.Yield, Operands: []*ir.Value{inner.Less(test.Args()[0], count)}})
 
 	inner.builder = newBuilder(r.Within(body))
-	turn, current := body.Args()[0], body.Args()[1:]
-	id := inner.Gather(ids, turn, 0)
+	iteration, current := body.Args()[0], body.Args()[1:]
+	id := inner.Gather(ids, iteration, 0)
 	old := each(current, func(x *ir.Value) *ir.Value { return inner.Gather(x, id, 0) })
-	next := inner.combinerOf(region)(old, each(updates, func(x *ir.Value) *ir.Value { return inner.Gather(x, inner.spread(turn, 1), 0) }))
+	next := inner.combinerOf(region)(old, each(updates, func(x *ir.Value) *ir.Value { return inner.Gather(x, inner.spread(iteration, 1), 0) }))
 	for i, row := range next {
 		next[i] = inner.Op(tf.TensorScatterUpdate, current[i], inner.spread(id, 2, 0), row)
 	}
-	inner.Create(ir.State{Def: tf.Yield, Operands: append([]*ir.Value{inner.Add(turn, 1)}, next...)})
+	inner.Create(ir.State{Def: tf.Yield, Operands: append([]*ir.Value{inner.Add(iteration, 1)}, next...)})
 	return r.Create(ir.State{Def: tf.WhileRegion, Operands: carried, Results: ir.Types(carried), Regions: []*ir.Block{test, body}}).Results()[1:]
 }

@@ -12,9 +12,9 @@ import (
 
 // Arithmetic that StableHLO defines for all integers, and TensorFlow only for some.
 var integerRules = rules{
-	hlo.Div: when((*ir.Type).IsInteger, one(divide), twin(tf.RealDiv)),
-	hlo.Rem: when((*ir.Type).IsInteger, one(remainder), twin(tf.TruncateMod)),
-	hlo.Pow: when((*ir.Type).IsInteger, one(power), twin(tf.Pow)),
+	hlo.Div: when((*ir.Type).IsInteger, one(divide), direct(tf.RealDiv)),
+	hlo.Rem: when((*ir.Type).IsInteger, one(remainder), direct(tf.TruncateMod)),
+	hlo.Pow: when((*ir.Type).IsInteger, one(power), direct(tf.Pow)),
 
 	hlo.ShiftLeft:            shift(tf.LeftShift, nil),
 	hlo.ShiftRightLogical:    shift(tf.RightShift, ir.Unsigned),

@@ -37,7 +37,7 @@ var layoutRules = rules{
 	hlo.DynamicReshape:        one(func(r raising) *ir.Value { return r.Reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...) }),
 	hlo.DynamicBroadcastInDim: one(func(r raising) *ir.Value { return r.broadcastInDim(r.stated(r.in[1], r.typ().Shape())) }),
 	hlo.GetDimensionSize:      one(func(r raising) *ir.Value { return r.Dim(r.in[0], r.op.Int("dimension")).Value() }),
-	hlo.RealDynamicSlice:      twin(tf.StridedSlice),
+	hlo.RealDynamicSlice:      direct(tf.StridedSlice),
 }
 
 // stated returns the sizes that a vector holds, as constants where a shape knows them.
@@ -52,7 +52,7 @@ func (b builder) stated(vector *ir.Value, shape []int) []tfbuild.Size {
 }
 
 // constant shows one that repeats along its leading axes as a broadcast, which its readers may not need.
-// Folding makes such constants of the broadcasts that StableHLO must spell out.
+// Folding makes such constants of the broadcasts that StableHLO makes explicit.
 func constant(r raising) *ir.Value {
 	value, shape := r.op.Out(0).Constant(), r.typ().Shape()
 	pattern := value.Splat()
@@ -89,7 +89,7 @@ func (r raising) iota(sizes []tfbuild.Size) *ir.Value {
 }
 
 // counts reports whether each element of x is its index along an axis. A small iota may have been folded.
-func (k *knowledge) counts(x *ir.Value, axis int) bool {
+func (k *analysis) counts(x *ir.Value, axis int) bool {
 	if along, isIota := k.iotas[x]; isIota {
 		return along == axis
 	}

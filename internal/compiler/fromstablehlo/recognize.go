@@ -12,7 +12,7 @@ import (
 // RecognizeLayers undoes what JAX and Keras 3 do to layers that TensorFlow has one op for.
 var RecognizeLayers = &ir.Pass{
 	Name: "recognize-layers", Optional: true,
-	Doc: "Turns the tf ops that spell a softmax, its logarithm, a mean or an average pool into that op.",
+	Doc: "Turns the tf ops that compute a softmax, its logarithm, a mean or an average pool into that op.",
 	Patterns: []ir.Pattern{
 		{Name: "keep-dims", On: []*ir.Def{tf.Reshape, tf.ExpandDims}, Rewrite: keepDims},
 		{Name: "softmax", On: []*ir.Def{tf.RealDiv}, Rewrite: softmax},
@@ -40,9 +40,9 @@ func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 	for _, axis := range axes {
 		shape[axis] = 1
 	}
-	_, spelled := tfbuild.ConstantShape(op.Out(0).Type())
+	_, constantShape := tfbuild.ConstantShape(op.Out(0).Type())
 	added, _ := op.In(1).Ints()
-	if op.Out(0).Rank() < 0 || !slices.Equal(shape, op.Out(0).Shape()) || !spelled && (op.Is(tf.Reshape) || !slices.Equal(added, axes)) {
+	if op.Out(0).Rank() < 0 || !slices.Equal(shape, op.Out(0).Shape()) || !constantShape && (op.Is(tf.Reshape) || !slices.Equal(added, axes)) {
 		return false
 	}
 	return r.Replace(op, r.Make(inner.Def, ir.Attrs{"keep_dims": true}, inner.Operands()...))

@@ -86,7 +86,7 @@ func reduce(r raising) []*ir.Value {
 		return []*ir.Value{best, r.Cast(index, inputs[1].Elem())}
 	}
 	for _, axis := range slices.Backward(slices.Sorted(slices.Values(axes))) {
-		r.need(inputs[0].Dim(axis) >= 0, "it reduces an axis whose size is open with a function that TensorFlow has no op for")
+		r.need(inputs[0].Dim(axis) >= 0, "it reduces an axis whose size is dynamic with a function that TensorFlow has no op for")
 		inputs = r.slide(inputs, r.combinerOf(region), axis, inputs[0].Dim(axis), 1, 1)
 	}
 	return r.startingFrom(initial, each(inputs, func(x *ir.Value) *ir.Value { return r.Reshape(x, kept...) }))

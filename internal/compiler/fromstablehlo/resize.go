@@ -10,7 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// resizing says that a value is source, with some axes resized bilinearly, and then transposed by order.
+// resizing records that a value is source, with some axes resized bilinearly, and then transposed by order.
 type resizing struct {
 	source *ir.Value
 	shape  []int // Of the source, once resized.

@@ -9,7 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// ExpandBatchNorm spells a batch norm as Keras 3 does, so that FoldAffine serves both.
+// ExpandBatchNorm decomposes a batch norm as Keras 3 does, so that FoldAffine serves both.
 var ExpandBatchNorm = rewrites("expand-batch-norm", "Turns a batch norm with constant statistics into a multiply and an add.",
 	pattern("batch-norm", expandBatchNorm, tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3))
 

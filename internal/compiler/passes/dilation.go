@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// FuseDilation undoes the way in which tf.nn.convolution spells a dilated convolution.
+// FuseDilation undoes the way in which tf.nn.convolution decomposes a dilated convolution.
 var FuseDilation = rewrites("fuse-dilation", "Turns SpaceToBatchND, a convolution and BatchToSpaceND into one dilated convolution.",
 	pattern("dilated-convolution", fuseDilation, tf.BatchToSpaceND))
 

@@ -6,7 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// DropChecks removes what an exported file has no way to say.
+// DropChecks removes what an exported file cannot express.
 var DropChecks = &ir.Pass{
 	Name: "drop-checks",
 	Doc:  "Removes assertions, guards and other ops whose only effect is to fail the call.",

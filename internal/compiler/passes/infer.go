@@ -120,7 +120,7 @@ func (s *inference) simplify(op *ir.Op) {
 	}
 }
 
-// keepsShape reports whether op broadcasts to the open sizes that its operand has already.
+// keepsShape reports whether op broadcasts to the dynamic dimensions that its operand has already.
 func (s *inference) keepsShape(op *ir.Op) bool {
 	return op.Is(tf.BroadcastTo) && op.In(0).Type().Ranked() && slices.Equal(s.facts.Shape(op.In(0)), s.facts.Shape(op.Out(0)))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// loop finds the most exact types that a loop's values keep from turn to turn. It guesses the initial
+// loop finds the most exact types that a loop's values keep across iterations. It guesses the initial
 // values' types and widens them until the body gives them back. Folding under a wrong guess would be
 // wrong, so each guess is tried on a copy of the loop.
 func (s *inference) loop(op *ir.Op) error {
@@ -17,9 +17,9 @@ func (s *inference) loop(op *ir.Op) error {
 	for !slices.Equal(guess, stated) {
 		trial := ir.Before(op).Insert(op.Clone(ir.Mapping{}))
 		s.guessing++
-		err := diag.Refusal(s.turn(trial, guess))
+		err := diag.Refusal(s.iterate(trial, guess))
 		s.guessing--
-		wider := stated // A fault may lie in a turn that never runs with these types.
+		wider := stated // A fault may lie in an iteration that never runs with these types.
 		if err == nil {
 			wider = widened(stated, guess, ir.Types(trial.Regions()[1].Returned()))
 		}
@@ -31,14 +31,14 @@ func (s *inference) loop(op *ir.Op) error {
 		trial.Erase()
 		guess = wider
 	}
-	if err := s.turn(op, stated); err != nil {
+	if err := s.iterate(op, stated); err != nil {
 		return err
 	}
 	return s.settle(op)
 }
 
-// turn infers a loop's regions, given the types of the carried values.
-func (s *inference) turn(op *ir.Op, carried []*ir.Type) error {
+// iterate infers a loop's regions, given the types of the carried values.
+func (s *inference) iterate(op *ir.Op, carried []*ir.Type) error {
 	for _, region := range op.Regions() {
 		for i, arg := range region.Args() {
 			arg.SetType(carried[i])
@@ -64,7 +64,7 @@ func (s *inference) settle(op *ir.Op) error {
 	return nil
 }
 
-// narrowed returns each stated type with all that the other says too, if they agree.
+// narrowed returns each stated type refined by the other, if they agree.
 func narrowed(stated, others []*ir.Type) []*ir.Type {
 	types := slices.Clone(stated)
 	for i, other := range others {

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// weightAxes says, counting from the end, which axes of an op's weights meet the channels of its input
+// weightAxes gives, counting from the end, which axes of an op's weights meet the channels of its input
 // and give those of its result. The weights are always the second operand.
 type weightAxes struct{ in, out int }
 

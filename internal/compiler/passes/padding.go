@@ -9,7 +9,7 @@ import (
 )
 
 // FoldPadding saves a copy of the image. Targets that lack explicit padding take it out again.
-var FoldPadding = rewrites("fold-padding", "Folds a Pad into the convolution or pool that reads it, as SAME where that says the same.",
+var FoldPadding = rewrites("fold-padding", "Folds a Pad into the convolution or pool that reads it, as SAME where that is equivalent.",
 	pattern("fold-pad", foldPad, tf.Conv2D, tf.DepthwiseConv2dNative, tf.MaxPool))
 
 func foldPad(r *ir.Rewriter, op *ir.Op) bool {

@@ -84,8 +84,8 @@ func TestFoldPadding(t *testing.T) {
 		want                        string
 	}{
 		"stride 1": {5, 1, 1, 1, "SAME"}, "even size": {6, 2, 0, 1, "SAME"}, "odd size": {5, 2, 1, 1, "SAME"},
-		"shifted": {6, 2, 1, 1, "EXPLICIT"}, "spare margin": {6, 2, 0, 2, "SAME"}, "wider": {5, 1, 2, 2, "EXPLICIT"},
-		"open size, stride 1": {-1, 1, 1, 1, "SAME"}, "open size, stride 2": {-1, 2, 1, 1, "EXPLICIT"},
+		"shifted": {6, 2, 1, 1, "EXPLICIT"}, "unused margin": {6, 2, 0, 2, "SAME"}, "wider": {5, 1, 2, 2, "EXPLICIT"},
+		"dynamic size, stride 1": {-1, 1, 1, 1, "SAME"}, "dynamic size, stride 2": {-1, 2, 1, 1, "EXPLICIT"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, _ := Program(ir.F32, func(g *Graph) Values {

@@ -48,11 +48,11 @@ func dropIfSameShape(r *ir.Rewriter, op *ir.Op) bool {
 // wholeSlice turns x[:, None] and its like into a reshape.
 func wholeSlice(r *ir.Rewriter, op *ir.Op) bool {
 	x := op.In(0)
-	sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type())
-	if x.Rank() < 0 || !spelled {
+	sizes, constantShape := tfbuild.ConstantShape(op.Out(0).Type())
+	if x.Rank() < 0 || !constantShape {
 		return false
 	}
-	shape := ir.NewFacts().Shape(x) // Symbols tell an open size that is kept from one that is cut.
+	shape := ir.NewFacts().Shape(x) // Symbols tell a dynamic dimension that is kept from one that is cut.
 	slicing, ok := tf.SlicingOf(op, shape)
 	for axis, taken := range slicing.Axes {
 		ok = ok && taken.Start == 0 && taken.Count == shape[axis] && taken.Stride == 1
@@ -134,11 +134,11 @@ func mergeViews(r *ir.Rewriter, op *ir.Op) bool {
 	if inner != nil {
 		x = inner.In(0)
 	}
-	sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type())
+	sizes, constantShape := tfbuild.ConstantShape(op.Out(0).Type())
 	switch {
-	case spelled && x.Type() == op.Out(0).Type():
+	case constantShape && x.Type() == op.Out(0).Type():
 		return r.Replace(op, x)
-	case spelled && (inner != nil || op.Is(tf.Reshape) && op.In(1).Constant() == nil):
+	case constantShape && (inner != nil || op.Is(tf.Reshape) && op.In(1).Constant() == nil):
 		return r.Replace(op, r.MakeTyped(tf.Reshape, op.Out(0).Type(), nil, x, tf.Int32s(r.Builder, sizes...)))
 	}
 	return inner != nil && op.Is(tf.Reshape) && r.Replace(op, redo(r, op, 0, x))
@@ -157,8 +157,8 @@ var mergeTransposes = pattern("merge-transposes", func(r *ir.Rewriter, op *ir.Op
 
 func transposeAsReshape(r *ir.Rewriter, op *ir.Op) bool {
 	permutation := permutationOf(op)
-	sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type())
-	return permutation != nil && spelled && tfbuild.KeepsOrder(op.In(0).Shape(), permutation) && r.Replace(op, reshape(r, op.In(0), sizes...))
+	sizes, constantShape := tfbuild.ConstantShape(op.Out(0).Type())
+	return permutation != nil && constantShape && tfbuild.KeepsOrder(op.In(0).Shape(), permutation) && r.Replace(op, reshape(r, op.In(0), sizes...))
 }
 
 func transposeIntoMatMul(r *ir.Rewriter, op *ir.Op) bool {

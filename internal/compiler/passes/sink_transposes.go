@@ -49,8 +49,8 @@ func untransposed(r *ir.Rewriter, values []*ir.Value, permutation []int) []*ir.V
 	padded := func(v *ir.Value) []int { return append(slices.Repeat([]int{1}, len(back)-v.Rank()), v.Shape()...) }
 	direct := func(v *ir.Value) bool { return slices.Equal(permutationOf(v.From(tf.Transpose)), permutation) }
 	for _, v := range values {
-		_, spelled := tfbuild.ConstantShape(v.Type())
-		if !direct(v) && (!spelled || v.Constant() == nil && !tfbuild.KeepsOrder(padded(v), back)) {
+		_, constantShape := tfbuild.ConstantShape(v.Type())
+		if !direct(v) && (!constantShape || v.Constant() == nil && !tfbuild.KeepsOrder(padded(v), back)) {
 			return nil
 		}
 	}

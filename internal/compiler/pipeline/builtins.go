@@ -50,7 +50,7 @@ func builtins(env *ir.Env, m ir.Module, inliner *ir.Pass) error {
 		return err
 	}
 	for _, s := range saved.Signatures(m) {
-		if open := cost.FirstOpen(s.Func.Body()); open != nil && open.Producer() != nil {
+		if dynamic := cost.FirstDynamic(s.Func.Body()); dynamic != nil && dynamic.Producer() != nil {
 			refineShapes(env, m, s.Func)
 		}
 	}
@@ -58,7 +58,7 @@ func builtins(env *ir.Env, m ir.Module, inliner *ir.Pass) error {
 }
 
 // refineShapes finds the sizes that follow from pinned inputs. Builtins have no shape rules, so it asks
-// those of a lifted copy that returns every value. If that fails, the sizes stay open.
+// those of a lifted copy that returns every value. If that fails, the sizes stay dynamic.
 func refineShapes(env *ir.Env, m ir.Module, fn ir.Func) {
 	var values []*ir.Value
 	for _, op := range cost.Steps(fn.Body()) {

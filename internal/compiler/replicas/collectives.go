@@ -87,7 +87,7 @@ func hasDynamicRoot(op *ir.Op) bool {
 	return op.Attr("has_dynamic_root") != nil && op.Attr("has_dynamic_root") != false
 }
 
-// isRoot returns whether a member is the root for one result: the first, or the one that the last operand says.
+// isRoot returns whether a member is the root for one result: the first, or the one that the last operand names.
 func (s schedule) isRoot(op *ir.Op, result, member int) *ir.Value {
 	root := s.Scalar(ir.I32, 0)
 	if hasDynamicRoot(op) {

@@ -6,7 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// exchangeTF is exchange for TensorFlow's collectives. It says them in tf ops, which need no shapes.
+// exchangeTF is exchange for TensorFlow's collectives. It lowers them to tf ops, which need no shapes.
 func (s schedule) exchangeTF(op *ir.Op, operands []*ir.Value) (share func(member int) *ir.Value) {
 	b := s.Builder.Builder
 	axis := func(name string) *ir.Value { return tf.Scalar(b, ir.I32, float64(op.Int(name))) }

@@ -12,7 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Fitted says what a memory budget changed.
+// Fitted reports what a memory budget changed.
 type Fitted struct {
 	Peak, PeakBefore int64
 	// Flops is the arithmetic before, and ExtraFlops what recomputing adds to it.

@@ -2,7 +2,7 @@
 // them, repeats some in place of keeping their results, and lays the results out in one arena.
 //
 // A tensor is alive from the op that gives it through the last that reads it. Constants do not count, and
-// an open size counts as 1.
+// a dynamic dimension counts as 1.
 package schedule
 
 import (

@@ -15,7 +15,7 @@ var checkRules = rules{
 	chlo.ExpectClose: expectation(withinULPs),
 }
 
-// expectation is the rule of a check. holds compares real elements, and says what it demands.
+// expectation is the rule of a check. holds compares real elements, and describes what it demands.
 func expectation(holds func(e expansion, got, want *ir.Value) (*ir.Value, string)) rule {
 	return func(e expansion) []*ir.Value {
 		got, want := e.in(0), e.in(-1)

@@ -46,13 +46,13 @@ func scan(e expansion) []*ir.Value {
 	if length == 0 {
 		return append(stacks, initial...)
 	}
-	return e.For(length, append(stacks, initial...), func(b hlo.Builder, turn *ir.Value, carried []*ir.Value) []*ir.Value {
+	return e.For(length, append(stacks, initial...), func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
 		if e.op.Bool("is_reverse") {
-			turn = b.Sub(b.Like(turn, float64(length-1)), turn)
+			iteration = b.Sub(b.Like(iteration, float64(length-1)), iteration)
 		}
 		rowOf := func(x *ir.Value) (start []*ir.Value, sizes []int) {
-			start, sizes = slices.Repeat([]*ir.Value{b.Like(turn, 0)}, x.Rank()), x.Shape()
-			start[axis], sizes[axis] = turn, 1
+			start, sizes = slices.Repeat([]*ir.Value{b.Like(iteration, 0)}, x.Rank()), x.Shape()
+			start[axis], sizes[axis] = iteration, 1
 			return start, sizes
 		}
 		rows := dense.Map(inputs, func(x *ir.Value) *ir.Value {

@@ -13,8 +13,8 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Twins holds the tf op that computes each of CHLO's elementwise functions on real numbers.
-var Twins = map[*ir.Def]*ir.Def{
+// Counterparts holds the tf op that computes each of CHLO's elementwise functions on real numbers.
+var Counterparts = map[*ir.Def]*ir.Def{
 	chlo.Unary["acos"]: tf.Acos, chlo.Unary["acosh"]: tf.Acosh, chlo.Unary["asin"]: tf.Asin, chlo.Unary["asinh"]: tf.Asinh,
 	chlo.Unary["atan"]: tf.Atan, chlo.Unary["atanh"]: tf.Atanh, chlo.Unary["cosh"]: tf.Cosh, chlo.Unary["sinh"]: tf.Sinh, chlo.Unary["tan"]: tf.Tan,
 	chlo.Unary["erf"]: tf.Erf, chlo.Unary["erfc"]: tf.Erfc, chlo.Unary["erf_inv"]: tf.Erfinv, chlo.Unary["bessel_i1e"]: ir.Lookup("tf.BesselI1e"),
@@ -34,7 +34,7 @@ func functionRules() rules {
 		}),
 		chlo.Binary["mulhi"]: one(highProduct),
 	}
-	for def := range Twins {
+	for def := range Counterparts {
 		all[def] = one(function)
 	}
 	for _, def := range chlo.Broadcasting {
@@ -55,7 +55,7 @@ func function(e expansion) *ir.Value {
 		}
 		return e.Convert(own(e, x), e.elem())
 	}
-	return e.tf(Twins[e.op.Def], e.op.Operands()...)
+	return e.tf(Counterparts[e.op.Def], e.op.Operands()...)
 }
 
 // ownFormulas are the functions whose rounding, as CHLO defines them, is far from TensorFlow's.

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// JAX calls a library for some things that StableHLO can say.
+// JAX calls a library for some things that StableHLO can express.
 func init() {
 	for _, precision := range []string{"s", "d", "c", "z"} {
 		customCalls["lapack_"+precision+"potrf_ffi"], customCalls["lapack_"+precision+"trsm_ffi"] = factorize, one(solveTriangular)

@@ -101,7 +101,7 @@ func threefry(e expansion, key, counter, _ *ir.Value) []*ir.Value {
 	return []*ir.Value{x, y}
 }
 
-// drawOnHost says rng in TensorFlow's random ops, whose state the runtime keeps.
+// drawOnHost lowers rng to TensorFlow's random ops, whose state the runtime keeps.
 func drawOnHost(r *ir.Rewriter, op *ir.Op) bool {
 	a, b, shape, result := op.In(0), op.In(1), op.In(2), op.Out(0).Type()
 	normal := ir.AttrOf[ir.Enum](op, "rng_distribution").Value == "NORMAL"

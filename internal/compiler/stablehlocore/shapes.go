@@ -23,7 +23,7 @@ var shapeRules = rules{
 	hlo.OptimizationBarrier: func(e expansion) []*ir.Value { return e.op.Operands() },
 }
 
-// unresolved is the rule of a dynamic op whose static twin cannot take its place.
+// unresolved is the rule of a dynamic op whose static counterpart cannot take its place.
 func unresolved(e expansion) []*ir.Value {
 	diag.Throw(diag.Errorf("the shape that %s gives depends on values that are not known in advance", e.op.Def.ShortName()).
 		Fix("pin the shapes of the inputs with --shape NAME=SIZES"))

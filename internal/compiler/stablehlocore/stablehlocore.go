@@ -3,7 +3,7 @@
 //
 // Structure goes first, in passes that need no shapes: tuples, tokens and custom calls. The rest is
 // expanded op by op once shapes are static, by package tostablehlo, since a special function becomes the tf op
-// that already spells it out.
+// that already computes it.
 package stablehlocore
 
 import (
@@ -66,8 +66,8 @@ func Needs(op *ir.Op) bool {
 // expanding in turn, and may be tf ops. Shapes must be static. The op may lose its regions.
 func Expand(op *ir.Op) []*ir.Value {
 	e := before(op)
-	if twin, ok := hlo.Static(op); ok {
-		return e.Create(twin).Results()
+	if counterpart, ok := hlo.Static(op); ok {
+		return e.Create(counterpart).Results()
 	}
 	switch {
 	case promotes(op):

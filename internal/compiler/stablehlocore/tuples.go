@@ -17,7 +17,7 @@ var FlattenTuples = &ir.Pass{
 			if fn.Body().Last() == nil {
 				continue
 			}
-			// What was said of each argument or result no longer lines up.
+			// The attributes of the arguments and results no longer line up.
 			for name, values := range map[string][]*ir.Value{"arg_attrs": fn.Body().Args(), "res_attrs": fn.Body().Returned()} {
 				if slices.ContainsFunc(values, func(v *ir.Value) bool { return v.Type().Kind() == ir.TupleKind }) {
 					fn.Attrs = fn.Attrs.Without(name)

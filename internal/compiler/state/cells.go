@@ -12,7 +12,7 @@ import (
 // Variables, arrays and stacks all go this way.
 type cells map[*ir.Value]*ir.Value
 
-// access says which handle an op uses, or nil, and whether the op changes what that names.
+// access returns which handle an op uses, or nil, and whether the op changes what that names.
 type access func(op *ir.Op) (handle *ir.Value, writes bool)
 
 // rewrite gives the readers of an op's results other values, and returns the cell's next value.

@@ -22,7 +22,7 @@ var DecomposeLists = &ir.Pass{
 var gathering = []*ir.Pass{passes.CaptureInvariants, passes.RemoveDeadCode, ArraysToLists, unstacking, separating}
 
 // decomposeLists alternates with shape inference, since one list's elements may come from another's.
-// Those with open shapes wait for the others, which may yet make them static.
+// Those with dynamic shapes wait for the others, which may yet make them static.
 func decomposeLists(env *ir.Env, m ir.Module) error {
 	if !hasLists(m) {
 		return nil
@@ -59,8 +59,8 @@ func decomposeReady(families []*family) (changed bool) {
 			changed = true
 		}
 	}
-	if open := slices.IndexFunc(types, func(t *ir.Type) bool { return t != nil }); !changed && open >= 0 {
-		families[open].decompose(types[open])
+	if waiting := slices.IndexFunc(types, func(t *ir.Type) bool { return t != nil }); !changed && waiting >= 0 {
+		families[waiting].decompose(types[waiting])
 		return true
 	}
 	return changed

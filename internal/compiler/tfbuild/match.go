@@ -98,7 +98,7 @@ func PadsAsSame(w tf.Window, x *ir.Value) bool {
 	for axis, size := range spatial {
 		low, high := tf.SamePadding(size, w.Span(axis), w.Strides[axis])
 		// Padding past the last window changes nothing.
-		if spare := w.High[axis] - high; low < 0 || low != w.Low[axis] || spare < 0 || spare > 0 && size < 0 {
+		if excess := w.High[axis] - high; low < 0 || low != w.Low[axis] || excess < 0 || excess > 0 && size < 0 {
 			return false
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// alternatives holds, for a tf op that no twin takes, the ways to say it that only TFLite needs. They
+// alternatives holds, for a tf op that no mapping takes, the lowerings that only TFLite needs. They
 // are tried in order.
 var alternatives = map[*ir.Def][]recipe{}
 

@@ -113,7 +113,7 @@ func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
 
 // along transforms one axis. If halved, the frequencies are only those that are not negative.
 func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts {
-	diag.Require(length <= longestDFT, "TFLite has only real transforms whose lengths are powers of two, and lathe spells out others up to a length of %d", longestDFT)
+	diag.Require(length <= longestDFT, "TFLite has only real transforms whose lengths are powers of two, and lathe decomposes others up to a length of %d", longestDFT)
 	given, used, wanted, sign := staticDim(z.re, axis), length, length, -1.0
 	if halved && f.inverse {
 		used = tf.Frequencies(length)

@@ -9,14 +9,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// regionTwins pairs the ops that have regions, and their terminator.
-var regionTwins = map[*ir.Def]*ir.Def{tf.WhileRegion: tfl.While, tf.IfRegion: tfl.If, tf.Yield: tfl.Yield}
+// regionCounterparts pairs the ops that have regions, and their terminator.
+var regionCounterparts = map[*ir.Def]*ir.Def{tf.WhileRegion: tfl.While, tf.IfRegion: tfl.If, tf.Yield: tfl.Yield}
 
 // controlFlow moves regions rather than build on a draft.
 var controlFlow = []ir.Pattern{
 	{Name: "case-as-ifs", On: []*ir.Def{tf.CaseRegion}, Rewrite: caseAsIfs},
 	{Name: "select-regions", On: []*ir.Def{tf.WhileRegion, tf.IfRegion, tf.Yield}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		return r.Update(op, func() { op.Def = regionTwins[op.Def] })
+		return r.Update(op, func() { op.Def = regionCounterparts[op.Def] })
 	}},
 	{Name: "local-handle", Rewrite: localHandle},
 }
@@ -46,15 +46,15 @@ func mayChangeLength(body *ir.Block) bool {
 	})
 }
 
-// showChangeOfShape carries one more value, whose length changes on the first turn. The kernel decides then
+// showChangeOfShape carries one more value, whose length changes on the first iteration. The kernel decides then
 // whether shapes vary, and overlooks a length that goes from 0 to 1 or back.
 func showChangeOfShape(loop *ir.Op) {
-	yield, open := loop.Regions()[1].Last(), ir.Tensor(ir.I32, ir.Dynamic)
+	yield, dynamic := loop.Regions()[1].Last(), ir.Tensor(ir.I32, ir.Dynamic)
 	loop.SetOperands(append(loop.Operands(), newBuilder(ir.Before(loop)).Int32s(0, 0)))
 	yield.SetOperands(append(yield.Operands(), newBuilder(ir.Before(yield)).Int32s(0)))
-	loop.AddResult(open)
+	loop.AddResult(dynamic)
 	for _, region := range loop.Regions() {
-		region.AddArg(open)
+		region.AddArg(dynamic)
 	}
 }
 

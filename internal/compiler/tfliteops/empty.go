@@ -56,7 +56,7 @@ func (e emptiness) visit(block *ir.Block) {
 			continue
 		}
 		e.mark(op.Results())
-		if results := e.respelled(newBuilder(ir.Before(op)), op); results != nil {
+		if results := e.rewritten(newBuilder(ir.Before(op)), op); results != nil {
 			e.mark(results)
 			for i, result := range results {
 				op.Out(i).ReplaceUses(result)
@@ -66,8 +66,8 @@ func (e emptiness) visit(block *ir.Block) {
 	}
 }
 
-// respelled returns results that stand for the op's, or nil if it may stay.
-func (e emptiness) respelled(b builder, op *ir.Op) []*ir.Value {
+// rewritten returns results that stand for the op's, or nil if it may stay.
+func (e emptiness) rewritten(b builder, op *ir.Op) []*ir.Value {
 	mayBeEmpty := func(x *ir.Value) bool { return e.filtered[x] && x.Rank() > 0 && !x.Type().Static() }
 	isBatch := func(x *ir.Value) bool { return mayBeEmpty(x) && x.Rank() == 4 && x.Dim(0) < 0 }
 	switch {

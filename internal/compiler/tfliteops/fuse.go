@@ -62,7 +62,7 @@ func absorb(r *ir.Rewriter, before, op *ir.Op, activation string, operands []*ir
 
 func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
 	x := op.In(0)
-	if _, spelled := tfbuild.ConstantShape(x.Type()); spelled && x.Type() == op.Out(0).Type() && x.Producer() != nil {
+	if _, constantShape := tfbuild.ConstantShape(x.Type()); constantShape && x.Type() == op.Out(0).Type() && x.Producer() != nil {
 		return r.Replace(op, x) // That of a loop's argument may be a copy that the kernel needs.
 	}
 	inner := x.From(tfl.Reshape)
@@ -72,7 +72,7 @@ func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
 // keepDims drops a reshape that only restores the axes which a dense layer or a reduction took away.
 func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 	before, want := tfbuild.Sole(op.In(0), tfl.FullyConnected, tfl.Mean, tfl.Sum, tfl.ReduceMax, tfl.ReduceMin), op.Out(0).Type()
-	if _, spelled := tfbuild.ConstantShape(want); before == nil || !spelled || before.In(0).Rank() < 1 || want.Rank() > tfl.DelegateRank {
+	if _, constantShape := tfbuild.ConstantShape(want); before == nil || !constantShape || before.In(0).Rank() < 1 || want.Rank() > tfl.DelegateRank {
 		return false
 	}
 	operands, option := slices.Clone(before.Operands()), "keep_dims"

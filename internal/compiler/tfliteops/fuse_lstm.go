@@ -15,7 +15,7 @@ import (
 // kernel by itself would carry it over.
 var FuseLSTM = &ir.Pass{
 	Name: "fuse-lstm", Optional: true,
-	Doc:      "Turns a loop of builtins that spells an LSTM of known sizes into UNIDIRECTIONAL_SEQUENCE_LSTM.",
+	Doc:      "Turns a loop of builtins that computes an LSTM of known sizes into UNIDIRECTIONAL_SEQUENCE_LSTM.",
 	Patterns: []ir.Pattern{drafting("fuse-lstm", fusedLSTM, tfl.While)},
 }
 
@@ -38,7 +38,7 @@ func fusedLSTM(b builder, op *ir.Op) []*ir.Value {
 	only(op.IsPure() && l.output >= 0)
 	l.matchCell()
 	shape := staticShape(l.sequence)
-	only(len(shape) == 3 && shape[0] > 0 && l.turns(op.Regions()[0].Returned()[0]) == shape[0])
+	only(len(shape) == 3 && shape[0] > 0 && l.tripCount(op.Regions()[0].Returned()[0]) == shape[0])
 	steps, batch, units := shape[0], shape[1], staticDim(l.recurrentWeights, 1)
 	for _, state := range []*ir.Value{op.In(l.output), op.In(l.cell)} {
 		fill := state.From(tfl.Fill)
@@ -138,7 +138,7 @@ func isRow(v *ir.Value, width int) bool {
 	return v.Rank() > 0 && v.Dim(-1) == width && v.Type().Count() == width
 }
 
-// counts reports whether v is an argument of either region that counts the turns from 0.
+// counts reports whether v is an argument of either region that counts the iterations from 0.
 func (l *lstmLoop) counts(v *ir.Value) bool {
 	if v.Producer() != nil || v.Block().Parent() != l.Op || v.Rank() != 0 || !tfbuild.Is(l.In(v.Index()), 0) {
 		return false
@@ -147,10 +147,10 @@ func (l *lstmLoop) counts(v *ir.Value) bool {
 	return next[0] == l.body.Args()[v.Index()] && tfbuild.Is(next[1], 1)
 }
 
-// turns returns for how many turns a condition holds.
-func (l *lstmLoop) turns(condition *ir.Value) int {
+// tripCount returns for how many iterations a condition holds.
+func (l *lstmLoop) tripCount(condition *ir.Value) int {
 	if both := condition.From(tfl.LogicalAnd); both != nil {
-		return min(l.turns(both.In(0)), l.turns(both.In(1)))
+		return min(l.tripCount(both.In(0)), l.tripCount(both.In(1)))
 	}
 	operands := plain(condition, tfl.Less)
 	only(l.counts(operands[0]))

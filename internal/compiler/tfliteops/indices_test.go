@@ -28,7 +28,7 @@ func withIndex(t *testing.T, m ir.Module, index int64) (*tensor.Tensor, error) {
 }
 
 func wide(g *Graph, values ...int64) *ir.Value {
-	return g.Tensor(dense.Vector(values...))
+	return tf.ConstantOf(g.Builder, dense.Vector(values...))
 }
 
 func TestWideIndicesDoNotWrap(t *testing.T) {

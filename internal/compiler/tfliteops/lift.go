@@ -12,7 +12,7 @@ import (
 )
 
 // Lift finds the types of values anew from those of the arguments, so it runs after inlining. It refuses,
-// all at once, the builtins that it cannot say.
+// all at once, the builtins that it cannot lift.
 var Lift = &ir.Pass{
 	Name: "lift-tflite",
 	Doc:  "Turns TFLite's builtins into tf ops, with the variables and initializers that they imply.",
@@ -157,7 +157,7 @@ func activationOf(op *ir.Op) string {
 }
 
 func liftingOf(op *ir.Op) recipe {
-	t, ok := twinOfTFL[op.Def]
+	t, ok := mappingOfTFL[op.Def]
 	diag.Require(ok, "lathe does not know this op")
 	if t.lift != nil {
 		return t.lift
@@ -168,7 +168,7 @@ func liftingOf(op *ir.Op) recipe {
 // regions lifts control flow in place. A loop keeps the ranks of its values, and inference finds the rest.
 func (l *lifter) regions(op *ir.Op) {
 	lifted := op.Is(tfl.While, tfl.If, tfl.Yield)
-	for tfDef, tflDef := range regionTwins {
+	for tfDef, tflDef := range regionCounterparts {
 		if op.Is(tflDef) {
 			op.Def = tfDef
 		}

@@ -80,23 +80,23 @@ func (c cell) sequence(b builder, x *ir.Value, states []*ir.Value, backward bool
 	final := b.loop(append([]*ir.Value{b.Int32(0), outputs}, states...),
 		func(b builder, carried []*ir.Value) *ir.Value { return b.Less(carried[0], count) },
 		func(b builder, carried []*ir.Value) []*ir.Value {
-			place, turns := carried[0], b.Add(carried[0], 1)
+			place, done := carried[0], b.Add(carried[0], 1)
 			if backward {
-				place = b.Sub(count, turns)
+				place = b.Sub(count, done)
 			}
 			next := c.step(b, b.Gather(x, place, 0), carried[2:])
-			return append([]*ir.Value{turns, b.Op(tf.TensorScatterUpdate, carried[1], b.ReshapeTo(place, 1, 1), b.ExpandDims(next[0], 0))}, next...)
+			return append([]*ir.Value{done, b.Op(tf.TensorScatterUpdate, carried[1], b.ReshapeTo(place, 1, 1), b.ExpandDims(next[0], 0))}, next...)
 		})
 	return final[1], final[2:]
 }
 
 // loop adds a loop whose values keep their types.
-func (b builder) loop(initial []*ir.Value, test func(builder, []*ir.Value) *ir.Value, turn func(builder, []*ir.Value) []*ir.Value) []*ir.Value {
+func (b builder) loop(initial []*ir.Value, test func(builder, []*ir.Value) *ir.Value, step func(builder, []*ir.Value) []*ir.Value) []*ir.Value {
 	types := ir.Types(initial)
 	cond, body := ir.NewBlock(types...), ir.NewBlock(types...)
 	inCond, inBody := newBuilder(b.Within(cond)), newBuilder(b.Within(body))
 	inCond.Results(tf.Yield, test(inCond, cond.Args()))
-	inBody.Results(tf.Yield, turn(inBody, body.Args()))
+	inBody.Results(tf.Yield, step(inBody, body.Args()))
 	return b.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: types, Regions: []*ir.Block{cond, body}}).Results()
 }
 

@@ -19,7 +19,7 @@ import (
 // and linear algebra.
 const leastConverted = 499
 
-// TestOpsConvertOrAreRefused holds every twin and alternative to TensorFlow's recorded results.
+// TestOpsConvertOrAreRefused holds every mapping and alternative to TensorFlow's recorded results.
 func TestOpsConvertOrAreRefused(t *testing.T) {
 	converted := 0
 	for _, c := range fixture.OpCases(t, "../../../testdata/ops.tar.gz") {

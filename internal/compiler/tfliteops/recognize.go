@@ -13,7 +13,7 @@ import (
 // Recognize runs before constants are folded into layers, which would take the spellings apart.
 var Recognize = &ir.Pass{
 	Name: "recognize-activations", Optional: true,
-	Doc: "Turns the tf ops that spell hard-swish, GELU, PReLU, a clamp or an L2 norm into the builtin for it, and shortens layer norms.",
+	Doc: "Turns the tf ops that compute hard-swish, GELU, PReLU, a clamp or an L2 norm into the builtin for it, and shortens layer norms.",
 	Patterns: []ir.Pattern{
 		recognizing("gated", gated, tf.Mul, tf.RealDiv),
 		recognizing("prelu", prelu, tf.Add, tf.AddV2, tf.Sub),
@@ -163,7 +163,7 @@ func isSquaredNorm(v, x *ir.Value) bool {
 	return slices.Equal(tf.Axes(axes, x.Rank()), []int{x.Rank() - 1}) && termOf(squares).is(1, x, x)
 }
 
-// prelu recognizes relu(x) + slope*min(x, 0), where the minimum may be spelled -relu(-x).
+// prelu recognizes relu(x) + slope*min(x, 0), where the minimum may be written -relu(-x).
 func prelu(b builder, op *ir.Op) *ir.Value {
 	x, t := input(op.In(0), tf.Relu), termOf(op.In(1))
 	if x == nil && !op.Is(tf.Sub) {
@@ -187,7 +187,7 @@ func prelu(b builder, op *ir.Op) *ir.Value {
 	return b.builtin(tfl.Prelu, op, nil, x, b.Mul(slope, t.coefficient))[0]
 }
 
-// centreFirst recognizes x*s + (shift - mean*s), as Keras spells a norm, and takes the mean off x itself.
+// centreFirst recognizes x*s + (shift - mean*s), as Keras writes a norm, and takes the mean off x itself.
 // That is fewer ops, and rounds less once they are quantized.
 func centreFirst(b builder, op *ir.Op) *ir.Value {
 	scaled, offset := tfbuild.Sole(op.In(0), tf.Mul), tfbuild.Sole(op.In(1), tf.Add, tf.AddV2, tf.Sub)

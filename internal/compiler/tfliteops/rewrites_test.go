@@ -71,14 +71,14 @@ func TestFusions(t *testing.T) {
 	}, pipeline.ToTFLite...)
 }
 
-// lstm spells a loop as Keras does. Its gates lie in the given order, and it returns the results that keep picks.
-func lstm(g *Graph, batch, turns int, order [4]int, keep ...int) (results Values) {
+// lstm builds a loop as Keras does. Its gates lie in the given order, and it returns the results that keep picks.
+func lstm(g *Graph, batch, length int, order [4]int, keep ...int) (results Values) {
 	const steps, units = 3, 5
 	x, zeros := g.In(steps, batch, 4), g.Op(tf.Fill, []int{batch, units}, 0.0)
 	weights, recurrent, bias := g.Weights(4, 4*units), g.Weights(units, 4*units), g.Weights(4*units)
 	initial := Values{g.Ints([]int{0}), g.Op(tf.Fill, []int{steps, batch, units}, 0.0), zeros, zeros}
-	test := g.Region(ir.Types(initial), func(g *Graph, v Values) Values { return Values{g.Op(tf.Less, v[0], turns)} })
-	turn := g.Region(ir.Types(initial), func(g *Graph, v Values) Values {
+	test := g.Region(ir.Types(initial), func(g *Graph, v Values) Values { return Values{g.Op(tf.Less, v[0], length)} })
+	step := g.Region(ir.Types(initial), func(g *Graph, v Values) Values {
 		memory := g.Op(tf.Squeeze, g.Op(tf.MatMul, v[2], recurrent))
 		sum := g.Op(tf.AddV2, g.Op(tf.MatMul, g.Op(tf.GatherV2, x, v[0], 0), weights), memory)
 		parts := g.Ops(tf.Split, ir.Attrs{"num_split": 4}, 1, g.Op(tf.AddV2, sum, bias))
@@ -88,7 +88,7 @@ func lstm(g *Graph, batch, turns int, order [4]int, keep ...int) (results Values
 		outputs := g.Op(tf.TensorScatterUpdate, v[1], g.Op(tf.Reshape, v[0], []int{1, 1}), g.Op(tf.ExpandDims, output, 0))
 		return Values{g.Op(tf.AddV2, v[0], 1), outputs, output, cell}
 	})
-	loop := g.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: ir.Types(initial), Regions: []*ir.Block{test, turn}})
+	loop := g.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: ir.Types(initial), Regions: []*ir.Block{test, step}})
 	for _, i := range keep {
 		results = append(results, loop.Out(i))
 	}
@@ -119,13 +119,13 @@ func TestFuseLSTM(t *testing.T) {
 	}
 }
 
-// The stock kernels fail, or give wrong results, on the plainest spelling of each of these.
+// The stock kernels fail, or give wrong results, on the most direct form of each of these.
 func TestFaultsOfKernelsAreAvoided(t *testing.T) {
-	loop := func(g *Graph, turn func(g *Graph, x, y *ir.Value) Values, x, y *ir.Value) Values {
+	loop := func(g *Graph, step func(g *Graph, x, y *ir.Value) Values, x, y *ir.Value) Values {
 		types := []*ir.Type{ir.Tensor(ir.I32), ir.Tensor(ir.F32, 2), ir.Join(x.Type(), y.Type())}
 		test := g.Region(types, func(g *Graph, v Values) Values { return Values{g.Op(tf.Less, v[0], 3)} })
 		body := g.Region(types, func(g *Graph, v Values) Values {
-			return append(Values{g.Op(tf.AddV2, v[0], 1)}, turn(g, v[1], v[2])...)
+			return append(Values{g.Op(tf.AddV2, v[0], 1)}, step(g, v[1], v[2])...)
 		})
 		return g.Create(ir.State{Def: tf.WhileRegion, Operands: Values{g.Ints([]int{0}), x, y}, Results: types, Regions: []*ir.Block{test, body}}).Results()[1:]
 	}

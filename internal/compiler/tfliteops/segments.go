@@ -9,7 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Ops that group or select rows, said with the unsorted segment reductions and WHERE.
+// Ops that group or select rows, lowered to the unsorted segment reductions and WHERE.
 
 func init() {
 	alternative(one(sortedSegments), tf.SegmentSum, tf.SegmentMean, tf.SegmentProd, tf.SegmentMax, tf.SegmentMin,

@@ -46,7 +46,7 @@ func (b builder) sliceItems(op *ir.Op, x *ir.Value, items []int) *ir.Value {
 	return b.Op(tf.StridedSlice, attrs, x, picked(begin, 0), picked(end, 0), picked(strides, 1))
 }
 
-// plainSlice spells out the ellipsis and adds new axes afterwards, since old kernels and delegates lack both.
+// plainSlice expands the ellipsis and adds new axes afterwards, since old kernels and delegates lack both.
 func plainSlice(b builder, op *ir.Op) *ir.Value {
 	only(op.Int("ellipsis_mask")|op.Int("new_axis_mask") != 0)
 	x := op.In(0)
@@ -59,7 +59,7 @@ func plainSlice(b builder, op *ir.Op) *ir.Value {
 	if len(items) > 0 {
 		x = b.sliceItems(op, x, items)
 	}
-	if sizes, spelled := tfbuild.ConstantShape(op.Out(0).Type()); spelled {
+	if sizes, constantShape := tfbuild.ConstantShape(op.Out(0).Type()); constantShape {
 		return b.ReshapeTo(x, sizes...)
 	}
 	count, axis := op.In(3).Type().Count(), 0

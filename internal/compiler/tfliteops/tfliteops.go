@@ -1,7 +1,7 @@
 // Package tfliteops turns tf ops into TFLite's builtins, and lifts those back.
 //
-// One table, [twins], says which ops correspond, and serves both directions. An op that no twin takes,
-// within the limits of its stock kernel, is said in other tf ops: by one of its [alternatives], in a wider
+// One table, [mappings], maps ops to their counterparts, and serves both directions. An op that no mapping takes,
+// within the limits of its stock kernel, is lowered to other tf ops: by one of its [alternatives], in a wider
 // element type, at a lower rank, or by its general decomposition. Shapes may be partly known throughout.
 package tfliteops
 
@@ -20,13 +20,13 @@ import (
 // Legalize stays within tf, so that the rewrites can work on what it makes.
 var Legalize = &ir.Pass{
 	Name: "legalize-for-tflite",
-	Doc:  "Says the tf ops that TFLite lacks in tf ops that it has.",
+	Doc:  "Lowers the tf ops that TFLite lacks to tf ops that it has.",
 	Patterns: append(slices.Clone(passes.FoldConstants.Patterns), ir.Pattern{Name: "legalize", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 		chosen, err := selected(op)
 		if chosen.discard(); err == nil {
 			return false
 		}
-		other, _ := restated(op, err)
+		other, _ := lowered(op, err)
 		return other.adopt(r, op)
 	}}),
 }
@@ -52,7 +52,7 @@ func isTF(op *ir.Op) bool { return op.Def.Dialect() == tf.Const.Dialect() }
 func selectOp(r *ir.Rewriter, op *ir.Op) bool {
 	chosen, err := selected(op)
 	if err != nil {
-		chosen, _ = restated(op, err)
+		chosen, _ = lowered(op, err)
 	}
 	return chosen.adopt(r, op)
 }
@@ -119,17 +119,17 @@ func drafting(name string, build recipe, on ...*ir.Def) ir.Pattern {
 	}}
 }
 
-var errNoTwin = errors.New("TFLite has no builtin for it")
+var errNoBuiltin = errors.New("TFLite has no builtin for it")
 
-// selected returns the builtins that a twin makes of op, or why none does. It returns neither for an op
+// selected returns the builtins that a mapping makes of op, or why none does. It returns neither for an op
 // that is not its business.
 func selected(op *ir.Op) (*draft, error) {
 	if !isTF(op) || op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion, tf.Yield) {
 		return nil, nil
 	}
-	reason := errNoTwin
-	for _, twin := range twinsOfTF[op.Def] {
-		d, err := twin.choice().draft(op)
+	reason := errNoBuiltin
+	for _, mapping := range mappingsOfTF[op.Def] {
+		d, err := mapping.choice().draft(op)
 		if err == nil {
 			return d, nil
 		}
@@ -138,9 +138,9 @@ func selected(op *ir.Op) (*draft, error) {
 	return nil, reason
 }
 
-// restated returns other tf ops that do what op does, given why it was not selected. If there are none,
+// lowered returns other tf ops that do what op does, given why it was not selected. If there are none,
 // it returns the most telling reason.
-func restated(op *ir.Op, reason error) (*draft, error) {
+func lowered(op *ir.Op, reason error) (*draft, error) {
 	ways := slices.Clone(alternatives[op.Def])
 	limit, limited := errors.AsType[*tfl.Limit](reason)
 	switch half := halfIn(op); {
@@ -156,7 +156,7 @@ func restated(op *ir.Op, reason error) (*draft, error) {
 		if err == nil {
 			return d, nil
 		}
-		if errors.Is(reason, errNoTwin) && !errors.Is(err, errUnfit) {
+		if errors.Is(reason, errNoBuiltin) && !errors.Is(err, errUnfit) {
 			reason = err
 		}
 	}

@@ -10,10 +10,10 @@ import (
 )
 
 var binaryRules = rules{
-	tf.Add: twin(hlo.Add), tf.AddV2: twin(hlo.Add), tf.Sub: twin(hlo.Sub), tf.Mul: twin(hlo.Mul),
-	tf.Maximum: twin(hlo.Max), tf.Minimum: twin(hlo.Min), tf.Atan2: twin(hlo.Atan2), tf.Complex: twin(hlo.Complex),
-	tf.BitwiseAnd: twin(hlo.And), tf.BitwiseOr: twin(hlo.Or), tf.BitwiseXor: twin(hlo.Xor),
-	tf.LogicalAnd: twin(hlo.And), tf.LogicalOr: twin(hlo.Or), tf.SelectV2: twin(hlo.Select),
+	tf.Add: direct(hlo.Add), tf.AddV2: direct(hlo.Add), tf.Sub: direct(hlo.Sub), tf.Mul: direct(hlo.Mul),
+	tf.Maximum: direct(hlo.Max), tf.Minimum: direct(hlo.Min), tf.Atan2: direct(hlo.Atan2), tf.Complex: direct(hlo.Complex),
+	tf.BitwiseAnd: direct(hlo.And), tf.BitwiseOr: direct(hlo.Or), tf.BitwiseXor: direct(hlo.Xor),
+	tf.LogicalAnd: direct(hlo.And), tf.LogicalOr: direct(hlo.Or), tf.SelectV2: direct(hlo.Select),
 
 	tf.Div: dividing(lowering.Div), tf.RealDiv: dividing(lowering.Div), tf.TruncateDiv: dividing(truncateDiv), tf.FloorDiv: dividing(floorDiv),
 	tf.Mod: dividing(lowering.Rem), tf.TruncateMod: dividing(lowering.Rem), tf.FloorMod: dividing(floorMod),

@@ -31,7 +31,7 @@ var Lower = &ir.Pass{
 }
 
 // Supports reports whether an op can be lowered once its shapes and Static operands are known. Of an op
-// with regions it says nothing about what they hold.
+// with regions it tells nothing about what they hold.
 func Supports(op *ir.Op) bool {
 	return stablehlocore.Covers(op) || Lowers(op.Def) && firstOpaque(op) == nil
 }
@@ -143,7 +143,7 @@ func expand(op *ir.Op) []*ir.Value {
 func checkReady(op *ir.Op) {
 	name := op.Def.ShortName()
 	if !Lowers(op.Def) && !stablehlocore.Needs(op) {
-		diag.Throw(diag.Errorf("%s cannot be said in StableHLO", name).Fix("move it out of the exported function"))
+		diag.Throw(diag.Errorf("%s cannot be lowered to StableHLO", name).Fix("move it out of the exported function"))
 	}
 	if value := firstOpaque(op); value != nil {
 		diag.Throw(diag.Errorf("%s works on %s, which StableHLO cannot hold", name, value.Type().Describe()).Fix("move it out of the exported function"))

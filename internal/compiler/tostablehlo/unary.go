@@ -7,11 +7,11 @@ import (
 )
 
 var unaryRules = rules{
-	tf.Cos: twin(hlo.Cos), tf.Sin: twin(hlo.Sin), tf.Tan: twin(hlo.Tan), tf.Tanh: twin(hlo.Tanh), tf.Sigmoid: twin(hlo.Logistic),
-	tf.Exp: twin(hlo.Exp), tf.Expm1: twin(hlo.Expm1), tf.Log: twin(hlo.Log), tf.Log1p: twin(hlo.Log1p),
-	tf.Sqrt: twin(hlo.Sqrt), tf.Rsqrt: twin(hlo.Rsqrt), tf.Neg: twin(hlo.Neg), tf.IsFinite: twin(hlo.IsFinite),
-	tf.Real: twin(hlo.Real), tf.Imag: twin(hlo.Imag), tf.ComplexAbs: twin(hlo.Abs),
-	tf.Invert: twin(hlo.Not), tf.LogicalNot: twin(hlo.Not),
+	tf.Cos: direct(hlo.Cos), tf.Sin: direct(hlo.Sin), tf.Tan: direct(hlo.Tan), tf.Tanh: direct(hlo.Tanh), tf.Sigmoid: direct(hlo.Logistic),
+	tf.Exp: direct(hlo.Exp), tf.Expm1: direct(hlo.Expm1), tf.Log: direct(hlo.Log), tf.Log1p: direct(hlo.Log1p),
+	tf.Sqrt: direct(hlo.Sqrt), tf.Rsqrt: direct(hlo.Rsqrt), tf.Neg: direct(hlo.Neg), tf.IsFinite: direct(hlo.IsFinite),
+	tf.Real: direct(hlo.Real), tf.Imag: direct(hlo.Imag), tf.ComplexAbs: direct(hlo.Abs),
+	tf.Invert: direct(hlo.Not), tf.LogicalNot: direct(hlo.Not),
 
 	tf.Floor: rounding(hlo.Floor), tf.Ceil: rounding(hlo.Ceil), tf.Round: rounding(hlo.RoundEven), tf.Rint: rounding(hlo.RoundEven),
 
@@ -43,8 +43,8 @@ func mapping(f func(l lowering, x *ir.Value) *ir.Value) rule {
 	return one(func(l lowering) *ir.Value { return f(l, l.in(0)) })
 }
 
-// twin is the rule of an elementwise op that StableHLO has under another name.
-func twin(def *ir.Def) rule {
+// direct is the rule of an elementwise op that StableHLO has under another name.
+func direct(def *ir.Def) rule {
 	return one(func(l lowering) *ir.Value { return l.Make(def, nil, l.BroadcastAll(l.op.Operands()...)...) })
 }
 

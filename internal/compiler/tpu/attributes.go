@@ -12,7 +12,7 @@ import (
 // CanonicalizeAttributes leaves the later passes one way in which an op can be marked.
 var CanonicalizeAttributes = &ir.Pass{
 	Name: "tpu-canonicalize-attributes", Aliases: []string{"tf-canonicalize-compile-and-replicate-attributes"},
-	Doc: "Says _tpu_replicate and _XlaMustCompile as _replication_info and _xla_compile_device_type.",
+	Doc: "Renames _tpu_replicate and _XlaMustCompile to _replication_info and _xla_compile_device_type.",
 	Run: each(canonicalize),
 }
 

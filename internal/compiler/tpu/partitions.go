@@ -140,7 +140,7 @@ var ResolvePartitions = &ir.Pass{
 	}, tf.TPUPartitionedInput, tf.TPUPartitionedInputV2, tf.TPUPartitionedOutput, tf.TPUPartitionedOutputV2),
 }
 
-// tiling says which part of a tensor each core holds.
+// tiling gives which tile of a tensor each core holds.
 type tiling struct {
 	tiles    []int
 	holders  [][]int // The cores that hold each tile, in row-major order.

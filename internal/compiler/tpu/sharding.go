@@ -22,7 +22,7 @@ const (
 	tiledSharding
 )
 
-// sharding says how a tensor is spread over the cores of a replica.
+// sharding describes how a tensor is spread over the cores of a replica.
 type sharding struct {
 	encoded string
 	kind    int

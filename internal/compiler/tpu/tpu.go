@@ -2,7 +2,7 @@
 //
 // Such a graph marks the ops of each cluster with an attribute, and the values that differ between
 // replicas with TPUReplicatedInput and TPUReplicatedOutput. The first passes check that, and turn it into
-// tf_device.replicate and tf_device.cluster. From there one road leads to plain tf ops with the replicas
+// tf_device.replicate and tf_device.cluster. From there one pipeline leads to plain tf ops with the replicas
 // side by side, which any device runs, and the other to a StableHLO function for each cluster.
 package tpu
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Validate changes nothing. It takes graphs of islands too, and either spelling of the marks.
+// Validate changes nothing. It takes graphs of islands too, and either name of each attribute.
 var Validate = &ir.Pass{
 	Name: "tpu-validate-inputs", Aliases: []string{"tf-tpu-validate-inputs"},
 	Doc: "Checks a TPU graph's replica counts, packed and partitioned inputs, shardings and the edges of its clusters.",

@@ -62,7 +62,7 @@ func needSizes(s saved.Signature, what string) error {
 	if err := needPinnedShapes(s, what); err != nil {
 		return err
 	}
-	if open := cost.FirstOpen(s.Func.Body()); open != nil {
+	if open := cost.FirstDynamic(s.Func.Body()); open != nil {
 		return diag.At(open.Producer().Loc, "%s needs every size, but this node gives %s, whose size depends on the data", what, open.Type().Describe()).
 			Fix("pad the result to a fixed size, or move this step out of the model")
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// ControlToData lets the turns of a loop overlap. A body that fetches controls must end before the next turn
+// ControlToData lets the iterations of a loop overlap. A body that fetches controls must end before the next iteration
 // begins, while a carried value holds back only the ops that wait for it.
 var ControlToData = &ir.Pass{
 	Name: "control-to-data-outputs", Aliases: []string{"tf-executor-convert-control-to-data-outputs"},

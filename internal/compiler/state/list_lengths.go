@@ -30,7 +30,7 @@ type counting struct {
 	left  int                    // The ops that may still run before loops are given up on.
 }
 
-// mostCounted lets a loop of a hundred ops be followed for a hundred thousand turns.
+// mostCounted lets a loop of a hundred ops be followed for a hundred thousand iterations.
 const mostCounted = 10_000_000
 
 // listLengths returns an estimate for each list of a function that is ever made.
@@ -112,7 +112,7 @@ func (c *counting) loop(op *ir.Op) (exits []estimate) {
 	return c.endless(op, joinAll(exits, carried))
 }
 
-// endless returns estimates that hold after any number of turns.
+// endless returns estimates that hold after any number of iterations.
 func (c *counting) endless(op *ir.Op, carried []estimate) []estimate {
 	for {
 		c.block(op.Regions()[0], carried)

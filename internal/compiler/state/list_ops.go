@@ -9,7 +9,7 @@ import (
 )
 
 // rows builds the ops of a list that has become a tensor, whose first axis is the list's length. Where a
-// size of the elements is open, a new list has 1, and its zeros are broadcast when it is first written.
+// size of the elements is dynamic, a new list has 1, and its zeros are broadcast when it is first written.
 type rows struct {
 	builder
 	element *ir.Type

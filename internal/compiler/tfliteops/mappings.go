@@ -8,9 +8,9 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// twin says that a tf op and a builtin mean the same. By default they have the same operands and
+// mapping states that a tf op and a builtin mean the same. By default they have the same operands and
 // results, and each option of the builtin is the tf attribute of its name.
-type twin struct {
+type mapping struct {
 	tf, tfl *ir.Def
 	// renamed gives the tf names of options that have others.
 	renamed map[string]string
@@ -21,9 +21,9 @@ type twin struct {
 	lift   recipe
 }
 
-// twins is the table of correspondences. Of the rows for a tf op, the first that fits is selected. The
+// mappings is the table of correspondences. Of the rows for a tf op, the first that fits is selected. The
 // first row for a builtin lifts it.
-var twins = []twin{
+var mappings = []mapping{
 	{tf: tf.Const, tfl: tfl.Const, choose: chooseConstant, lift: liftConstant},
 
 	{tf: tf.Abs, tfl: tfl.Abs},
@@ -201,9 +201,9 @@ var twins = []twin{
 	{tf: tf.LookupTableSizeV2, tfl: tfl.HashtableSize, choose: one(chooseTableSize), lift: one(liftTableSize)},
 }
 
-var twinsOfTF, twinOfTFL = func() (map[*ir.Def][]twin, map[*ir.Def]twin) {
-	ofTF, ofTFL := map[*ir.Def][]twin{}, map[*ir.Def]twin{}
-	for _, t := range twins {
+var mappingsOfTF, mappingOfTFL = func() (map[*ir.Def][]mapping, map[*ir.Def]mapping) {
+	ofTF, ofTFL := map[*ir.Def][]mapping{}, map[*ir.Def]mapping{}
+	for _, t := range mappings {
 		ofTF[t.tf] = append(ofTF[t.tf], t)
 		if _, taken := ofTFL[t.tfl]; !taken {
 			ofTFL[t.tfl] = t
@@ -212,21 +212,21 @@ var twinsOfTF, twinOfTFL = func() (map[*ir.Def][]twin, map[*ir.Def]twin) {
 	return ofTF, ofTFL
 }()
 
-func (t twin) tfName(option string) string {
+func (t mapping) tfName(option string) string {
 	if name, ok := t.renamed[option]; ok {
 		return name
 	}
 	return option
 }
 
-func (t twin) choice() recipe {
+func (t mapping) choice() recipe {
 	if t.choose != nil {
 		return t.choose
 	}
 	return t.chooseAlike
 }
 
-func (t twin) chooseAlike(b builder, op *ir.Op) []*ir.Value {
+func (t mapping) chooseAlike(b builder, op *ir.Op) []*ir.Value {
 	operands := slices.Clone(op.Operands())
 	for _, i := range t.int32s {
 		operands[i] = b.int32(operands[i])
@@ -268,7 +268,7 @@ func (b builder) typedBuiltin(def *ir.Def, results []*ir.Type, attrs ir.Attrs, o
 
 // liftAlike keeps only the element types of the results. A file's shapes are often those of one size
 // of input, so they are found again by the shape rules.
-func (t twin) liftAlike(b builder, op *ir.Op) []*ir.Value {
+func (t mapping) liftAlike(b builder, op *ir.Op) []*ir.Value {
 	state := ir.State{Def: t.tf, Attrs: ir.Attrs{}, Operands: op.Operands(), Results: []*ir.Type{}}
 	for option := range t.tfl.Attrs {
 		value := op.Attr(option)
@@ -288,7 +288,7 @@ func (t twin) liftAlike(b builder, op *ir.Op) []*ir.Value {
 // onlyTFLite lists the options that no tf op has.
 var onlyTFLite = []string{tfl.Activation, "asymmetric_quantize_inputs", "pot_scale_int16", "values_count", "num", "num_splits", "offset"}
 
-// withOptions selects a builtin that needs options which its twin lacks.
+// withOptions selects a builtin that needs options which its tf counterpart lacks.
 func withOptions(def *ir.Def, attrs ir.Attrs) recipe {
 	return func(b builder, op *ir.Op) []*ir.Value { return b.builtin(def, op, attrs, op.Operands()...) }
 }
@@ -296,6 +296,6 @@ func withOptions(def *ir.Def, attrs ir.Attrs) recipe {
 func channelsLast(def *ir.Def) recipe {
 	return func(b builder, op *ir.Op) []*ir.Value {
 		known(!tf.FormatOf(op).ChannelsFirst) // Only an unknown rank keeps it from being transposed.
-		return twin{tfl: def}.chooseAlike(b, op)
+		return mapping{tfl: def}.chooseAlike(b, op)
 	}
 }

@@ -97,7 +97,7 @@ func isNoArrayAccess(use ir.Use) bool {
 	return arrayRules[use.Op.Def] == nil || use.Index != 0 || use.Op.Has(ir.WritesState) && !canCarry(use.Op)
 }
 
-// elementAttr returns the attribute that says a list's dtype, if the op has one by this name.
+// elementAttr returns the attribute that holds a list's dtype, if the op has one by this name.
 func elementAttr(op *ir.Op, name string) ir.Attrs {
 	if elem, ok := op.Attr(name).(*ir.Type); ok {
 		return ir.Attrs{"element_dtype": elem}

@@ -18,13 +18,13 @@ type (
 )
 
 // counted adds a loop that carries a count and some values, while the count is below a limit and also holds.
-func counted(g graph, limit any, also *ir.Value, initial values, turn func(g graph, count *ir.Value, carried values) values) values {
+func counted(g graph, limit any, also *ir.Value, initial values, step func(g graph, count *ir.Value, carried values) values) values {
 	operands := append(values{g.Ints([]int{0})}, initial...)
 	test := g.Region(ir.Types(operands), func(g graph, args values) values {
 		return values{g.Op(tf.LogicalAnd, g.Op(tf.Less, args[0], limit), also)}
 	})
 	body := g.Region(ir.Types(operands), func(g graph, args values) values {
-		return append(values{g.Op(tf.AddV2, args[0], 1)}, turn(g, args[0], args[1:])...)
+		return append(values{g.Op(tf.AddV2, args[0], 1)}, step(g, args[0], args[1:])...)
 	})
 	return g.Create(ir.State{Def: tf.WhileRegion, Operands: operands, Results: ir.Types(operands), Regions: []*ir.Block{test, body}}).Results()[1:]
 }
@@ -43,7 +43,7 @@ func top(g graph, list *ir.Value) values {
 }
 
 func TestGrowingListsGetACapacity(t *testing.T) {
-	always := func(g graph) *ir.Value { return g.Scalar(ir.I1, 1) }
+	always := func(g graph) *ir.Value { return tf.Scalar(g.Builder, ir.I1, 1) }
 	for name, build := range map[string]func(g graph) values{
 		"nested loops, stacked": func(g graph) values {
 			list := counted(g, 3, always(g), values{emptyList(g, -1), g.In(3)}, func(g graph, outer *ir.Value, carried values) values {
@@ -88,7 +88,7 @@ func TestListsThatStartAlikeMayHoldDifferentShapes(t *testing.T) {
 				g.Op(tf.TensorListSetItem, lists[1], count, rows[1]),
 			}
 		}
-		lists := counted(g, 2, g.Scalar(ir.I1, 1), values{reserved, reserved}, set)
+		lists := counted(g, 2, tf.Scalar(g.Builder, ir.I1, 1), values{reserved, reserved}, set)
 		return values{g.Op(tf.TensorListStack, ir.F32, lists[0], -1), g.Op(tf.TensorListStack, ir.F32, lists[1], -1)}
 	}))
 	passtest.Apply(t, m, pipeline.ToStableHLO...)

@@ -34,7 +34,7 @@ func liftReshape(b builder, op *ir.Op) *ir.Value {
 	}
 	sizes := op.Ints("new_shape")
 	if slices.Equal(sizes, []int{0}) {
-		sizes = nil // That is how they say a scalar.
+		sizes = nil // That is how they encode a scalar.
 	}
 	return b.Op(tf.Reshape, op.In(0), sizes)
 }
@@ -75,7 +75,7 @@ func liftStridedSlice(b builder, op *ir.Op) []*ir.Value {
 	if op.Bool("offset") {
 		op.SetIn(2, b.Add(op.In(1), op.In(2)))
 	}
-	return twin{tf: tf.StridedSlice, tfl: tfl.StridedSlice}.liftAlike(b, op)
+	return mapping{tf: tf.StridedSlice, tfl: tfl.StridedSlice}.liftAlike(b, op)
 }
 
 // chooseUpdateSlice takes the scatters that have one index, as when a loop fills a list.

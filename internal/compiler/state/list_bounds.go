@@ -58,13 +58,13 @@ func (f *family) capacity(lengths map[*ir.Value]estimate) int {
 			stated = unbounded
 		}
 	}
-	return max(min(reached, stated), 1) // Even a loop that never turns needs an element to read.
+	return max(min(reached, stated), 1) // Even a loop that never runs needs an element to read.
 }
 
 func (f *family) bound(lengths map[*ir.Value]estimate) error {
 	capacity := f.capacity(lengths)
 	if capacity >= unbounded {
-		return diag.At(f.ops[slices.IndexFunc(f.ops, grows)].Loc, "this list grows in a loop whose number of turns has no known bound").
+		return diag.At(f.ops[slices.IndexFunc(f.ops, grows)].Loc, "this list grows in a loop whose number of iterations has no known bound").
 			Fix("give the loop a constant maximum_iterations")
 	}
 	counters, connect := f.carryCounters()

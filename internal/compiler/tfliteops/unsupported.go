@@ -59,9 +59,9 @@ func refusals(m ir.Module) error {
 			if op.Is(ir.Return) || tfl.IsComposite(op) || op.Def.Dialect() == tfl.Const.Dialect() {
 				continue
 			}
-			reason := errNoTwin
+			reason := errNoBuiltin
 			if _, err := selected(op); err != nil {
-				_, reason = restated(op, err)
+				_, reason = lowered(op, err)
 			}
 			if !op.Def.Registered() {
 				reason = errors.New("lathe does not know this op")

@@ -173,8 +173,8 @@ func (e expansion) encode(x *ir.Value, elem *ir.Type) *ir.Value {
 }
 
 func (e expansion) signExtended(x *ir.Value, width int) *ir.Value {
-	spare := x.Type().Width() - width
-	return e.shift(hlo.ShiftRightArithmetic, e.shift(hlo.ShiftLeft, x, spare), spare)
+	unused := x.Type().Width() - width
+	return e.shift(hlo.ShiftRightArithmetic, e.shift(hlo.ShiftLeft, x, unused), unused)
 }
 
 // parameter returns a quantized type's scales or zero points, in the type of x.
