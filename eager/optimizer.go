@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/compiler/optimizer"
 )
 
 // Optimizer is a rule by which a [Trainer] changes variables. The formulas and the defaults are those of
@@ -78,9 +79,19 @@ func (o Optimizer) slots() int {
 	return 0
 }
 
+var tensorMath = optimizer.Math[*Tensor]{Add: AddV2, Sub: Sub, Mul: Mul, Div: RealDiv, Square: Square, Sqrt: Sqrt}
+
+// floatMath has what the rate needs. That is computed in float64, whatever the variables hold.
+var floatMath = optimizer.Math[float64]{
+	Mul:  func(x, y float64) float64 { return x * y },
+	Div:  func(x, y float64) float64 { return x / y },
+	Sqrt: math.Sqrt,
+}
+
 // scaledRate returns the rate at a step, counted from 1, with Adam's correction for its start from zero.
 func (o Optimizer) scaledRate(step int) float64 {
-	return o.rate * math.Sqrt(1-math.Pow(o.beta2, float64(step))) / (1 - math.Pow(o.beta1, float64(step)))
+	correction1, correction2 := 1-math.Pow(o.beta1, float64(step)), 1-math.Pow(o.beta2, float64(step))
+	return floatMath.AdamRate(o.rate, correction1, correction2)
 }
 
 // update returns the variable, and then its slots.
@@ -90,13 +101,12 @@ func (o Optimizer) update(rate, scaled, variable, gradient *Tensor, slots []*Ten
 	}
 	switch {
 	case o.name == adam:
-		averaged := func(mean, value *Tensor, beta float64) *Tensor {
-			return AddV2(mean, Mul(Sub(value, mean), mean.Like(1-beta)))
-		}
-		mean, square := averaged(slots[0], gradient, o.beta1), averaged(slots[1], Square(gradient), o.beta2)
-		return []*Tensor{Sub(variable, RealDiv(Mul(mean, scaled), AddV2(Sqrt(square), square.Like(o.epsilon)))), mean, square}
+		weight1, weight2 := variable.Like(1-o.beta1), variable.Like(1-o.beta2)
+		mean, variance := tensorMath.AdamMoments(slots[0], slots[1], gradient, weight1, weight2)
+		variable = tensorMath.AdamStep(variable, mean, variance, scaled, variable.Like(o.epsilon))
+		return []*Tensor{variable, mean, variance}
 	case o.momentum != 0:
-		velocity := Sub(Mul(slots[0], variable.Like(o.momentum)), Mul(rate, gradient))
+		velocity := tensorMath.Velocity(slots[0], gradient, variable.Like(o.momentum), rate)
 		return []*Tensor{AddV2(variable, velocity), velocity}
 	}
 	return []*Tensor{Sub(variable, Mul(rate, gradient))}

@@ -101,9 +101,11 @@ func Sum(sizes ...int) int {
 }
 
 // LeastCount returns the number of elements if each open size is 1. Costs are counted by that.
-func (t *Type) LeastCount() int64 {
+func (t *Type) LeastCount() int64 { return leastCount(t.shape) }
+
+func leastCount(shape []int) int64 {
 	count := int64(1)
-	for _, size := range t.shape {
+	for _, size := range shape {
 		if size != Dynamic {
 			count *= int64(size)
 		}
@@ -120,4 +122,10 @@ func (t *Type) LeastBytes() int64 {
 		return (t.LeastCount() + 1) / 2
 	}
 	return t.LeastCount() * int64((t.Width()+7)/8)
+}
+
+// ProductFlops counts the arithmetic of a sum of products, at 2 for a multiply-add. There is one for each
+// element of the outputs and each term of its sum, whose sizes are given. A dynamic dimension counts as 1.
+func ProductFlops(outputs []int, terms ...int) int64 {
+	return 2 * leastCount(outputs) * leastCount(terms)
 }

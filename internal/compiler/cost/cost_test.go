@@ -21,8 +21,9 @@ func TestProductsCountAlikeInBothDialects(t *testing.T) {
 		build        func(g *Graph) *ir.Value
 		multiplyAdds int64
 	}{
-		"matmul":  {func(g *Graph) *ir.Value { return g.Op(tf.MatMul, g.In(3, 5), g.Weights(5, 7)) }, 3 * 5 * 7},
-		"batched": {func(g *Graph) *ir.Value { return g.Op(tf.BatchMatMulV2, g.In(2, 1, 3, 5), g.In(4, 5, 7)) }, 2 * 4 * 3 * 5 * 7},
+		"matmul":        {func(g *Graph) *ir.Value { return g.Op(tf.MatMul, g.In(3, 5), g.Weights(5, 7)) }, 3 * 5 * 7},
+		"batched":       {func(g *Graph) *ir.Value { return g.Op(tf.BatchMatMulV2, g.In(2, 1, 3, 5), g.In(4, 5, 7)) }, 2 * 4 * 3 * 5 * 7},
+		"dynamic batch": {func(g *Graph) *ir.Value { return g.Op(tf.MatMul, g.In(-1, 5), g.Weights(5, 7)) }, 5 * 7},
 		"strided": {func(g *Graph) *ir.Value {
 			return g.Op(tf.Conv2D, g.In(2, 8, 8, 3), g.Weights(3, 3, 3, 5), Window("SAME", 2, 2))
 		}, 2 * 4 * 4 * 5 * 3 * 3 * 3},

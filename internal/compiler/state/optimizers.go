@@ -1,6 +1,7 @@
 package state
 
 import (
+	"github.com/tensorlathe/lathe/internal/compiler/optimizer"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -22,9 +23,13 @@ func (t term) squared() term                     { return t.apply(tf.Square) }
 func (t term) root() term                        { return t.apply(tf.Sqrt) }
 func (t term) complement() term                  { return t.number(1).minus(t) }
 
+var formulas = optimizer.Math[term]{
+	Add: term.plus, Sub: term.minus, Mul: term.times, Div: term.over, Square: term.squared, Sqrt: term.root,
+}
+
 // decayed moves a running average towards a new value.
 func (t term) decayed(rate, towards term) term {
-	return t.plus(towards.minus(t).times(rate.complement()))
+	return formulas.MovingAverage(t, towards, rate.complement())
 }
 
 // terms holds an optimizer's operands by the names of their ports, with the variables read. A step
@@ -80,7 +85,7 @@ func momentum(t terms, op *ir.Op) {
 }
 
 func kerasMomentum(t terms, op *ir.Op) {
-	accelerated := func() term { return t["accum"].times(t["momentum"]).minus(t["grad"].times(t["lr"])) }
+	accelerated := func() term { return formulas.Velocity(t["accum"], t["grad"], t["momentum"], t["lr"]) }
 	t["accum"] = accelerated()
 	velocity := t["accum"]
 	if op.Bool("use_nesterov") {
@@ -108,7 +113,7 @@ func adadelta(t terms, _ *ir.Op) {
 }
 
 func adam(t terms, op *ir.Op) {
-	t["m"], t["v"] = t["m"].decayed(t["beta1"], t["grad"]), t["v"].decayed(t["beta2"], t["grad"].squared())
+	t["m"], t["v"] = formulas.AdamMoments(t["m"], t["v"], t["grad"], t["beta1"].complement(), t["beta2"].complement())
 	direction, variance := t["m"], t["v"]
 	if op.Is(tf.ResourceApplyAdamWithAmsgrad) {
 		t["vhat"] = t["vhat"].with(tf.Maximum, variance)
@@ -116,8 +121,8 @@ func adam(t terms, op *ir.Op) {
 	} else if op.Bool("use_nesterov") {
 		direction = direction.decayed(t["beta1"], t["grad"])
 	}
-	rate := t["lr"].times(t["beta2_power"].complement().root()).over(t["beta1_power"].complement())
-	t.descend(direction.times(rate).over(variance.root().plus(t["epsilon"])))
+	rate := formulas.AdamRate(t["lr"], t["beta1_power"].complement(), t["beta2_power"].complement())
+	t["var"] = formulas.AdamStep(t["var"], direction, variance, rate, t["epsilon"])
 }
 
 func adaMax(t terms, _ *ir.Op) {

@@ -14,7 +14,7 @@ var Convolution = define(ir.Def{
 	Attrs: ir.Attrs{"feature_group_count": 1, "batch_group_count": 1}, Infer: ranked(inferConvolution),
 	Flops: func(op *ir.Op) int64 {
 		conv := ConvOf(op)
-		return 2 * int64(op.Out(0).Type().Count()) * int64(dense.Count(conv.Sizes)*op.In(1).Dim(conv.KernelInput))
+		return ir.ProductFlops(op.Out(0).Shape(), append(conv.Sizes, op.In(1).Dim(conv.KernelInput))...)
 	},
 })
 

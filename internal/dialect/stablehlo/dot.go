@@ -12,7 +12,7 @@ var DotGeneral = define(ir.Def{
 	Name: "dot_general", Doc: "Sums products over the contracting axes. The result has the batch axes, then the others of lhs, then those of rhs.",
 	Ports: "lhs, rhs -> result", Infer: ranked(inferDot),
 	Flops: func(op *ir.Op) int64 {
-		return 2 * int64(op.Out(0).Type().Count()) * int64(dense.Count(dense.Pick(op.In(0).Shape(), DotOf(op).LhsContracting)))
+		return ir.ProductFlops(op.Out(0).Shape(), dense.Pick(op.In(0).Shape(), DotOf(op).LhsContracting)...)
 	},
 })
 

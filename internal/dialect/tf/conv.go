@@ -151,14 +151,6 @@ func convFlops(output, filter func(*ir.Op) *ir.Value, mixes bool) func(*ir.Op) i
 		if !mixes {
 			taps = taps[:len(taps)-1]
 		}
-		return multiplyAdds(slices.Concat(output(op).Shape(), taps))
+		return ir.ProductFlops(output(op).Shape(), taps...)
 	}
-}
-
-func multiplyAdds(sizes []int) int64 {
-	flops := int64(2)
-	for _, size := range sizes {
-		flops *= int64(size)
-	}
-	return flops
 }

@@ -15,7 +15,7 @@ var Einsum = pure(ir.Def{
 	Ports: "inputs: N*T -> output: T", Infer: inferEinsum,
 	Flops: func(op *ir.Op) int64 {
 		sizes := EquationOf(op).sizes(func(operand int) []int { return op.In(operand).Shape() })
-		return multiplyAdds(slices.Collect(maps.Values(sizes)))
+		return ir.ProductFlops(slices.Collect(maps.Values(sizes)))
 	},
 })
 

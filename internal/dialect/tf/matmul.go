@@ -76,5 +76,5 @@ func inferMatMul(c *ir.Inference, x, y []int) {
 func matMulFlops(op *ir.Op) int64 {
 	transposed, _ := Transposed(op)
 	_, _, depth := matrices(op.In(0).Shape(), transposed)
-	return multiplyAdds(append(op.Out(0).Shape(), depth))
+	return ir.ProductFlops(op.Out(0).Shape(), depth)
 }

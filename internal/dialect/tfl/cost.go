@@ -9,15 +9,15 @@ import (
 // What each builtin costs. One that is not listed here does one operation for each element of its result,
 // and moves all its tensors.
 
-// products gives the multiply-adds of the ops that are made of them.
+// products gives the flops of the ops that are sums of products.
 var products = map[*ir.Def]func(op *ir.Op) int64{
 	Conv2D: perResult(0), FullyConnected: perResult(0), DepthwiseConv2D: perResult(-1), Conv3D: perResult(-1),
 	TransposeConv: perInput, Conv3DTranspose: perInput,
 	BatchMatMul: func(op *ir.Op) int64 {
 		if op.Bool("adj_x") {
-			return count(op.Out(0)) * size(op.In(0), -2)
+			return ir.ProductFlops(op.Out(0).Shape(), size(op.In(0), -2))
 		}
-		return count(op.Out(0)) * size(op.In(0), -1)
+		return ir.ProductFlops(op.Out(0).Shape(), size(op.In(0), -1))
 	},
 	LSTM: perStep, UnidirectionalSequenceLSTM: perStep, BidirectionalSequenceLSTM: perStep, RNN: perStep, UnidirectionalSequenceRNN: perStep, SVDF: perStep,
 }
@@ -58,7 +58,7 @@ func init() {
 func flops(op *ir.Op) int64 {
 	switch {
 	case IsProduct(op):
-		return 2 * products[op.Def](op)
+		return products[op.Def](op)
 	case len(op.Results()) == 0 || slices.Contains(views, op.Def) || slices.Contains(excerpts, op.Def) || slices.Contains(copies, op.Def):
 		return 0
 	case op.Is(reductions...):
@@ -71,25 +71,29 @@ func flops(op *ir.Op) int64 {
 
 func count(v *ir.Value) int64 { return v.Type().LeastCount() }
 
-func size(v *ir.Value, axis int) int64 {
+func size(v *ir.Value, axis int) int {
 	if axis >= v.Rank() || -axis > v.Rank() {
 		return 1
 	}
-	return int64(max(v.Dim(axis), 1))
+	return max(v.Dim(axis), 1)
 }
+
+// across counts the elements at one index of an axis.
+func across(v *ir.Value, axis int) int { return int(count(v)) / size(v, axis) }
 
 // perResult counts for a filter that has its output channels on this axis.
 func perResult(axis int) func(*ir.Op) int64 {
-	return func(op *ir.Op) int64 { return count(op.Out(0)) * (count(op.In(1)) / size(op.In(1), axis)) }
+	return func(op *ir.Op) int64 { return ir.ProductFlops(op.Out(0).Shape(), across(op.In(1), axis)) }
 }
 
-func perInput(op *ir.Op) int64 { return count(op.In(2)) * (count(op.In(1)) / size(op.In(1), -1)) }
+func perInput(op *ir.Op) int64 { return ir.ProductFlops(op.In(2).Shape(), across(op.In(1), -1)) }
 
-func perStep(op *ir.Op) (weights int64) {
+func perStep(op *ir.Op) int64 {
+	weights := 0
 	for i, v := range op.Operands()[1:] {
 		if v.Rank() == 2 && !slices.Contains(BuiltinOf(op).State, i+1) {
-			weights += count(v)
+			weights += int(count(v))
 		}
 	}
-	return weights * (count(op.In(0)) / size(op.In(0), -1))
+	return ir.ProductFlops([]int{across(op.In(0), -1)}, weights)
 }
