@@ -22,6 +22,7 @@ type Device struct {
 	ctx     context.Context
 	model   *executor.Model
 	kernels *lru.Cache[string, *kernel]
+	active  activeTraces
 
 	members []*Device
 	trace   *trace

@@ -51,6 +51,9 @@ func execute(d *Device, op string, attrs Attrs, operands, results []*Tensor) ([]
 			d.kernels.Add(string(key), k)
 		}
 	}
+	if t := k.mustJoin(d); t != nil {
+		return t.add(op, attrs, slices.Clone(operands))
+	}
 	return k.run(d, operands, results)
 }
 
@@ -82,10 +85,24 @@ type kernel struct {
 	signature *executor.Signature
 	results   []*ir.Type
 	once      bool // It makes a resource of its own.
+	stateful  bool // It draws random numbers, or reads or writes a resource.
+}
+
+// mustJoin returns the trace that has to record the kernel although no operand is traced, or nil. A stateful
+// kernel that ran at once would leave its one result in the trace as a constant.
+func (k *kernel) mustJoin(d *Device) *trace {
+	if !k.stateful {
+		return nil
+	}
+	return d.active.current()
 }
 
 func (d *Device) newKernel(body *ir.Block) *kernel {
-	k := &kernel{signature: diag.Must(d.model.Function(d.ctx, body))}
+	k := &kernel{}
+	for op := range body.Walk() {
+		k.stateful = k.stateful || op.Has(ir.ReadsState) || op.Has(ir.WritesState)
+	}
+	k.signature = diag.Must(d.model.Function(d.ctx, body))
 	k.results = k.signature.OutputTypes()
 	return k
 }

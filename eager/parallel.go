@@ -1,9 +1,9 @@
 package eager
 
 import (
-	"cmp"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -31,7 +31,8 @@ func (d *Device) Pack(parts ...*Tensor) *Tensor {
 		case part.device != d.members[i]:
 			return failed(diag.Errorf("part %d is not on member %[1]d of %v", i, d).Fix("move it with CopyTo"))
 		case part.DType() != parts[0].DType() || part.DType() == 0 && ir.Join(part.typ(), parts[0].typ()) == nil:
-			return failed(diag.Errorf("part %d is %s, but the first is %s", i, part.typ().Describe(), parts[0].typ().Describe()))
+			return failed(diag.Errorf("part %d is %s, but the first is %s",
+				i, part.typ().Describe(), parts[0].typ().Describe()))
 		}
 	}
 	return &Tensor{device: d, parts: slices.Clone(parts)}
@@ -61,21 +62,21 @@ func (t *Tensor) AllSum() *Tensor {
 }
 
 // onMembers does the same on each member with its parts, and packs the results.
-func (d *Device) onMembers(operands []*Tensor, do func(member *Device, parts []*Tensor) ([]*Tensor, error)) ([]*Tensor, error) {
-	results, faults := make([][]*Tensor, len(d.members)), make([]error, len(d.members))
-	var running sync.WaitGroup
+func (d *Device) onMembers(operands []*Tensor, do func(*Device, []*Tensor) ([]*Tensor, error)) ([]*Tensor, error) {
+	results := make([][]*Tensor, len(d.members))
+	var group errgroup.Group
 	for i, member := range d.members {
 		parts := make([]*Tensor, len(operands))
 		for j, operand := range operands {
 			parts[j] = operand.parts[i]
 		}
-		running.Go(func() {
-			defer diag.Catch(&faults[i])
-			results[i], faults[i] = do(member, parts)
+		group.Go(func() (err error) {
+			defer diag.Catch(&err)
+			results[i], err = do(member, parts)
+			return err
 		})
 	}
-	running.Wait()
-	if err := cmp.Or(faults...); err != nil {
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(results, func(own []*Tensor) bool { return len(own) != len(results[0]) }) {

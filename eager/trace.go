@@ -22,8 +22,7 @@ const keptTraces = 64
 //
 // The first call with some dtypes and shapes runs f on tensors that have no values yet, and records the ops.
 // So whatever else f does happens only then, and a tensor that it reads from outside is compiled in as a
-// constant. An op none of whose operands is being traced runs at once. For one that must not, such as a
-// random op, make an operand from an argument, as x.Ints does. Use [Cond] and [While] to decide on values.
+// constant. A random op draws new numbers on each call. Use [Cond] and [While] to decide on values.
 func Trace(f Func) Func {
 	type key struct {
 		device *Device
@@ -45,6 +44,9 @@ func Trace(f Func) Func {
 		if !ok {
 			k = d.newKernel(record(d, f, args))
 			kernels.Add(wanted, k)
+		}
+		if t := k.mustJoin(d); t != nil {
+			return f(t.handles(t.nodes(args))...)
 		}
 		return k.run(d, args, nil)
 	}
@@ -79,6 +81,8 @@ type trace struct {
 func record(d *Device, f Func, args []*Tensor) *ir.Block {
 	t := &trace{base: d, open: map[*ir.Block]bool{}, facts: ir.NewFacts(), constants: map[*tensor.Tensor]*ir.Constant{}}
 	t.device = &Device{name: "a trace on " + d.name, trace: t}
+	leave := d.active.enter(t)
+	defer leave()
 	return t.region(f, typesOf(args), ir.Return)
 }
 
