@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/npy"
 )
 
@@ -54,7 +55,7 @@ func ReadNPY(r io.Reader) (*Tensor, error) {
 	// The buffer grows with what arrives, so that a false header cannot claim much memory.
 	data, err := io.ReadAll(io.LimitReader(r, int64(count*layout.itemSize)))
 	if err != nil {
-		return nil, fmt.Errorf("reading the array: %w", err)
+		return nil, fmt.Errorf("reading the array: %w", diag.Plain(err))
 	}
 	if len(data) < count*layout.itemSize {
 		return nil, fmt.Errorf("the array is cut short: %v%v needs %d bytes, but %d follow", layout.dtype, layout.shape, count*layout.itemSize, len(data))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/npy"
 )
 
@@ -24,7 +25,7 @@ func ReadNPZ(r io.ReaderAt, size int64) (map[string]*Tensor, error) {
 func ReadNPZUpTo(r io.ReaderAt, size, limit int64) (map[string]*Tensor, error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil {
-		return nil, fmt.Errorf("not a whole .npz archive, as numpy.savez writes: %w", err)
+		return nil, fmt.Errorf("not a whole .npz archive, as numpy.savez writes: %w", diag.Plain(err))
 	}
 	var inflated float64 // A member that holds more than it states fails when it is read.
 	for _, member := range archive.File {
@@ -40,7 +41,7 @@ func ReadNPZUpTo(r io.ReaderAt, size, limit int64) (map[string]*Tensor, error) {
 			return nil, fmt.Errorf("the archive has two arrays named %q", name)
 		}
 		if arrays[name], err = readMember(member); err != nil {
-			return nil, fmt.Errorf("array %q: %w", name, err)
+			return nil, fmt.Errorf("array %q: %w", name, diag.Plain(err))
 		}
 	}
 	return arrays, nil

@@ -61,7 +61,8 @@ func benchCommand() *cobra.Command {
 	flags.add(command)
 	countFlag(command, "runs", "time `N` calls (default: as many as fit in two seconds)", &runs)
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	command.Flags().BoolVar(&profiled, "profile", false, "also show each step's time, its nodes, and its share of the machine's measured peak")
+	command.Flags().BoolVar(&profiled,
+		"profile", false, "also show each step's time, its nodes, and its share of the machine's measured peak")
 	return command
 }
 

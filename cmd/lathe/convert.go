@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,14 +13,19 @@ import (
 	"github.com/tensorlathe/lathe"
 )
 
+type convertFlags struct {
+	model          modelFlags
+	output         string
+	inputs         inputFlags
+	disabledPasses []string
+	targets        []string
+	budget         memoryBudget
+	quantizing     quantizeFlags
+	options        []lathe.Option // Of the flags that stand for one option each.
+}
+
 func convertCommand() *cobra.Command {
-	var flags modelFlags
-	var output string
-	var inputs inputFlags
-	var disabled, targets []string
-	var budget memoryBudget
-	var quantizing quantizeFlags
-	var options []lathe.Option
+	var flags convertFlags
 	command := &cobra.Command{
 		Use:   "convert MODEL -o OUT",
 		Short: "Convert a model to TFLite or MLIR",
@@ -30,50 +36,88 @@ The output is run beside the source, and is written only if their results agree.
   lathe convert frozen.pb --feed image --fetch logits -o model.tflite
   lathe convert saved_model --shape image=1,224,224,3 -o model.mlir
   lathe convert saved_model --quantize int8 --calibration samples.npz -o model.tflite`,
-		Args: oneModel,
-		RunE: action(func(command *cobra.Command, path string) error {
-			read := slices.Concat(inputs.paths(), targets, []string{quantizing.calibration})
-			sources{models: []string{path}, inputs: read}.protect(output)
-			options = append(append(options, flags.options()...), lathe.WithoutPasses(disabled...))
-			reader := readerAt(command.Context(), path, flags.Options)
-			defer quantizing.open(&inputs, reader)()
-			options = slices.Concat(options, []lathe.Option{lathe.WithCheckInputs(inputs.read(reader)), lathe.WithTargets(targets...)}, quantizing.options(), budget.options())
-			bar := newProgress()
-			conversion, err := lathe.Convert(command.Context(), path, output, append(options, lathe.WithProgress(bar.report))...)
-			if bar.clear(); err != nil {
-				return err
+		Args: func(command *cobra.Command, args []string) error {
+			if flags.inputs.given() && command.Flags().Changed("no-check") {
+				return errors.New("--inputs and --input are for the self-check, which --no-check turns off")
 			}
-			for _, warning := range conversion.Warnings {
-				fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
-			}
-			var summary strings.Builder
-			fmt.Fprintf(&summary, "wrote %s: %d ops, %s\n", output, conversion.Ops, humanize.IBytes(uint64(conversion.Bytes)))
-			for _, check := range conversion.DroppedChecks {
-				fmt.Fprintf(&summary, "dropped the check %s (%s)\n", check.Node, check.Op)
-			}
-			describeQuality(&summary, conversion)
-			describeFits(&summary, conversion)
-			_, err = io.WriteString(command.OutOrStdout(), summary.String())
-			return err
-		}),
+			return oneModel(command, args)
+		},
+		RunE: action(flags.convert),
 	}
 	flags.add(command)
-	flags.addShape(command)
-	fileFlag(command, "output", "o", "the `FILE` to write: OUT.tflite, OUT.mlir or OUT.mlirbc", &output, "tflite", "mlir")
+	groupFlags(command,
+		flagGroup{"Output", []string{"output", "to", "fuse-lstm"}},
+		flagGroup{"Choosing what to convert", []string{"signature", "shape", "tags", "feed", "fetch"}},
+		flagGroup{"Quantizing", []string{"quantize", "calibration", "io-type", "min-sqnr", "keep-float", "ranges"}},
+		flagGroup{"Fitting a device", []string{"memory-budget", "targets", "plan-arena"}},
+		flagGroup{"Checking the result", []string{"inputs", "input", "pixels", "no-check", "disable-pass"}},
+	)
+	return command
+}
+
+func (c *convertFlags) add(command *cobra.Command) {
+	c.model.add(command)
+	c.model.addShape(command)
+	c.inputs.add(command, "the inputs on which to check the output, which are otherwise generated")
+	c.quantizing.add(command)
+	c.budget.add(command)
+	targetsFlag(command, &c.targets)
+
+	usage := "the `FILE` to write: OUT.tflite, OUT.mlir or OUT.mlirbc"
+	fileFlag(command, "output", "o", usage, &c.output, "tflite", "mlir")
 	_ = command.MarkFlagRequired("output")
 	dialects := []string{"stablehlo", "tf", "tfl"}
-	choiceFlag(command, "to", "the `DIALECT` of OUT.mlir: stablehlo, tf or tfl", dialects, func(i int) { options = append(options, lathe.WithDialect(dialects[i])) })
-	command.Flags().StringArrayVar(&flags.Signatures, "signature", nil, "convert the signature with this `KEY`; repeatable (default: all for TFLite)")
-	command.Flags().StringSliceVar(&disabled, "disable-pass", nil, "leave out the optional pass with this `NAME`; repeatable")
+	choiceFlag(command, "to", "the `DIALECT` of OUT.mlir: stablehlo, tf or tfl", dialects, func(i int) {
+		c.options = append(c.options, lathe.WithDialect(dialects[i]))
+	})
+	usage = "convert the signature with this `KEY`; repeatable (default: all for TFLite)"
+	command.Flags().StringArrayVar(&c.model.Signatures, "signature", nil, usage)
+	usage = "leave out the optional pass with this `NAME`; repeatable"
+	command.Flags().StringSliceVar(&c.disabledPasses, "disable-pass", nil, usage)
 	_ = command.RegisterFlagCompletionFunc("disable-pass", completePasses)
-	inputs.add(command, "the inputs on which to check the output, which are otherwise generated")
-	switchFlag(command, "no-check", "do not run the source and the output to compare them", &options, lathe.WithoutCheck())
-	switchFlag(command, "fuse-lstm", "write TFLite's fused op for each LSTM whose sizes are known", &options, lathe.WithFusedLSTM())
-	quantizing.add(command)
-	budget.add(command)
-	targetsFlag(command, &targets)
-	switchFlag(command, "plan-arena", "write the offsets of activations that TFLite Micro reads", &options, lathe.WithArenaPlan())
-	command.MarkFlagsMutuallyExclusive("inputs", "no-check")
-	command.MarkFlagsMutuallyExclusive("input", "no-check")
-	return command
+	usage = "do not run the source and the output to compare them"
+	switchFlag(command, "no-check", usage, &c.options, lathe.WithoutCheck())
+	usage = "write TFLite's fused op for each LSTM whose sizes are known"
+	switchFlag(command, "fuse-lstm", usage, &c.options, lathe.WithFusedLSTM())
+	usage = "write the offsets of activations that TFLite Micro reads"
+	switchFlag(command, "plan-arena", usage, &c.options, lathe.WithArenaPlan())
+}
+
+func (c *convertFlags) convert(command *cobra.Command, path string) error {
+	read := slices.Concat(c.inputs.paths(), c.targets, []string{c.quantizing.calibration})
+	sources{models: []string{path}, inputs: read}.protect(c.output)
+	reader := readerAt(command.Context(), path, c.model.Options)
+	closeCalibration := c.quantizing.open(&c.inputs, reader)
+	defer closeCalibration()
+
+	bar := newProgress()
+	options := slices.Concat(c.options, c.model.options(), c.quantizing.options(), c.budget.options())
+	options = append(options,
+		lathe.WithoutPasses(c.disabledPasses...),
+		lathe.WithCheckInputs(c.inputs.read(reader)),
+		lathe.WithTargets(c.targets...),
+		lathe.WithProgress(bar.report),
+	)
+	conversion, err := lathe.Convert(command.Context(), path, c.output, options...)
+	bar.clear()
+	if err != nil {
+		return err
+	}
+	for _, warning := range conversion.Warnings {
+		fmt.Fprintln(command.ErrOrStderr(), "lathe: warning:", warning)
+	}
+	_, err = io.WriteString(command.OutOrStdout(), summarize(c.output, conversion))
+	return err
+}
+
+func summarize(output string, conversion *lathe.Conversion) string {
+	var summary strings.Builder
+	size := humanize.IBytes(uint64(conversion.Bytes))
+	fmt.Fprintf(&summary, "wrote %s: %d ops, %s\n", output, conversion.Ops, size)
+	for _, check := range conversion.DroppedChecks {
+		fmt.Fprintf(&summary, "dropped the check %s (%s)\n", check.Node, check.Op)
+	}
+	describeQuality(&summary, conversion)
+	describeFits(&summary, conversion)
+	return summary.String()
 }

@@ -30,7 +30,8 @@ func (d *deviceFlags) add(command *cobra.Command) {
 		names = append(names, device.String())
 	}
 	choices := strings.Join(names, ", ") + ", " + pluginPrefix + "PLUGIN"
-	command.Flags().Func("device", "run on the device with this `NAME`: "+choices+" (default: cpu)", func(name string) error {
+	usage := "run on the device with this `NAME`: " + choices + " (default: cpu)"
+	command.Flags().Func("device", usage, func(name string) error {
 		if i := slices.Index(names, name); i >= 0 {
 			d.builtin, d.plugin = builtinDevices[i], ""
 		} else if path, ok := strings.CutPrefix(name, pluginPrefix); ok && path != "" {
@@ -40,8 +41,7 @@ func (d *deviceFlags) add(command *cobra.Command) {
 		}
 		return nil
 	})
-	// This fails only for a flag that does not exist.
-	_ = command.RegisterFlagCompletionFunc("device", cobra.FixedCompletions(append(names, pluginPrefix), cobra.ShellCompDirectiveNoFileComp))
+	complete(command, "device", append(names, pluginPrefix))
 	countFlag(command, "replicas", "spread each batch over `N` of a PJRT plugin's devices", &d.replicas)
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if d.replicas > 1 && d.plugin == "" {
@@ -65,7 +65,12 @@ func devicesCommand() *cobra.Command {
 		Short: "List the built-in devices, or those of a PJRT plugin",
 		Example: `  lathe devices
   lathe devices /opt/xla_cuda_plugin.so`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("expected at most one PLUGIN, found %d arguments", len(args))
+			}
+			return nil
+		},
 		RunE: action(func(command *cobra.Command, path string) error {
 			devices, err := listDevices(strings.TrimPrefix(path, pluginPrefix))
 			if err != nil {

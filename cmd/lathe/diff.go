@@ -17,8 +17,8 @@ func diffCommand() *cobra.Command {
 	var layers bool
 	command := &cobra.Command{
 		Use:   "diff A B",
-		Short: "Run two models on the same inputs and show where they part",
-		Long: `Run two models on the same inputs and show where they part. The exit status is 1 if they do.
+		Short: "Run two models on the same inputs and show where they first differ",
+		Long: `Run two models on the same inputs and show where they first differ. The exit status is 1 if they do.
 --feed, --fetch and --tags apply to whichever of the two has such a thing.`,
 		Example: `  lathe diff saved_model model.tflite
   lathe diff float.tflite int8.tflite --inputs images.npz --tolerance 0.1 --layers`,
@@ -49,9 +49,11 @@ func diffCommand() *cobra.Command {
 		}),
 	}
 	flags.add(command)
-	command.Flags().StringVar(&options.Signature, "signature", "", "the `KEY` of the signature to call (default: serving_default, main or the only one)")
+	command.Flags().StringVar(&options.Signature,
+		"signature", "", "the `KEY` of the signature to call (default: serving_default, main or the only one)")
 	inputs.add(command, "the inputs of A, which are otherwise generated")
-	command.Flags().Float64Var(&options.Tolerance, "tolerance", 0, "the greatest relative `ERROR` of floats that agree (default: 0.001, or more for 16-bit floats)")
+	command.Flags().Float64Var(&options.Tolerance, "tolerance", 0,
+		"the greatest relative `ERROR` of floats that agree (default: 0.001, or more for 16-bit floats)")
 	command.Flags().BoolVar(&layers, "layers", false, "show each layer's error even if the outputs agree")
 	return command
 }

@@ -19,7 +19,8 @@ import (
 type memoryBudget int64
 
 func (m *memoryBudget) add(command *cobra.Command) {
-	bytesFlag(command.Flags(), "memory-budget", "compute values again until the activations alive at once fit in `BYTES`, such as 512KiB", (*int64)(m))
+	usage := "recompute values until the live activations fit in `BYTES`, such as 512KiB"
+	bytesFlag(command.Flags(), "memory-budget", usage, (*int64)(m))
 }
 
 func (m memoryBudget) options() []lathe.Option {
@@ -30,13 +31,19 @@ func (m memoryBudget) options() []lathe.Option {
 }
 
 func targetsFlag(command *cobra.Command, targets *[]string) {
-	command.Flags().StringSliceVar(targets, "targets", *targets, "share the ops among these `DEVICES`, with commas: "+strings.Join(placement.Shipped, ", ")+" or a target's file")
-	_ = command.RegisterFlagCompletionFunc("targets", cobra.FixedCompletions(placement.Shipped, cobra.ShellCompDirectiveDefault))
+	builtin := strings.Join(placement.Shipped, ", ")
+	usage := "place the ops on these `DEVICES`, with commas: " + builtin + " or a target's file"
+	command.Flags().StringSliceVar(targets, "targets", *targets, usage)
+	namesOrFiles := cobra.FixedCompletions(placement.Shipped, cobra.ShellCompDirectiveDefault)
+	_ = command.RegisterFlagCompletionFunc("targets", namesOrFiles)
 }
 
 func describeMemory(m lathe.Memory) string {
-	return fmt.Sprintf("peak activations %s (%s without the budget), for %s more (%.0f%%)", humanize.IBytes(uint64(m.Peak)), humanize.IBytes(uint64(m.PeakBefore)),
-		humanize.SIWithDigits(float64(m.ExtraFlops), 2, "FLOP"), 100*float64(m.ExtraFlops)/float64(max(m.Flops, 1)))
+	peak, before := humanize.IBytes(uint64(m.Peak)), humanize.IBytes(uint64(m.PeakBefore))
+	extra := humanize.SIWithDigits(float64(m.ExtraFlops), 2, "FLOP")
+	percent := 100 * float64(m.ExtraFlops) / float64(max(m.Flops, 1))
+	return fmt.Sprintf("peak activations %s (%s without the budget), for %s more (%.0f%%)",
+		peak, before, extra, percent)
 }
 
 // nodesNamed is how many of the nodes that stay on the CPU for one reason are named.

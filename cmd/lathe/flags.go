@@ -18,20 +18,25 @@ type modelFlags struct{ format.Options }
 
 func (m *modelFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringArrayVar(&m.Feeds, "feed", nil, "a GraphDef's input tensor, by `NAME`; repeatable (default: its placeholders)")
-	flags.StringArrayVar(&m.Fetches, "fetch", nil, "a GraphDef's output tensor, by `NAME`; repeatable (default: its sinks)")
-	flags.StringSliceVar(&m.Tags, "tags", nil, "the `TAGS` of a SavedModel's graph, with commas (default: the only one, or serve)")
+	flags.StringArrayVar(&m.Feeds,
+		"feed", nil, "a GraphDef's input tensor, by `NAME`; repeatable (default: its placeholders)")
+	flags.StringArrayVar(&m.Fetches,
+		"fetch", nil, "a GraphDef's output tensor, by `NAME`; repeatable (default: its sinks)")
+	flags.StringSliceVar(&m.Tags,
+		"tags", nil, "the `TAGS` of a SavedModel's graph, with commas (default: the only one, or serve)")
 }
 
 func (m *modelFlags) addShape(command *cobra.Command) {
 	m.Shapes = map[string][]int{}
-	command.Flags().Func("shape", "pin an input's shape, as in `NAME=1,224,224,3`, where ? stays open; repeatable", func(text string) error {
+	usage := "pin an input's shape, as in `NAME=1,224,224,3`, where ? stays dynamic; repeatable"
+	command.Flags().Func("shape", usage, func(text string) error {
 		cut := strings.LastIndexByte(text, '=')
 		if cut <= 0 {
 			return errors.New("expected NAME=1,224,224,3")
 		}
 		shape := []int{}
-		for _, field := range strings.FieldsFunc(text[cut+1:], func(r rune) bool { return strings.ContainsRune(",x []()", r) }) {
+		isSeparator := func(r rune) bool { return strings.ContainsRune(",x []()", r) }
+		for _, field := range strings.FieldsFunc(text[cut+1:], isSeparator) {
 			size, err := strconv.Atoi(field)
 			if field == "?" || field == "None" {
 				size, err = -1, nil
@@ -47,7 +52,12 @@ func (m *modelFlags) addShape(command *cobra.Command) {
 }
 
 func (m *modelFlags) options() []lathe.Option {
-	options := []lathe.Option{lathe.WithFeeds(m.Feeds...), lathe.WithFetches(m.Fetches...), lathe.WithTags(m.Tags...), lathe.WithSignatures(m.Signatures...)}
+	options := []lathe.Option{
+		lathe.WithFeeds(m.Feeds...),
+		lathe.WithFetches(m.Fetches...),
+		lathe.WithTags(m.Tags...),
+		lathe.WithSignatures(m.Signatures...),
+	}
 	for name, shape := range m.Shapes {
 		options = append(options, lathe.WithShape(name, shape...))
 	}
@@ -89,8 +99,13 @@ func choiceFlag(command *cobra.Command, name, usage string, choices []string, ch
 		choose(index)
 		return nil
 	})
+	complete(command, name, choices)
+}
+
+// complete has the shell offer these words for a flag's value.
+func complete(command *cobra.Command, name string, words []string) {
 	// This fails only for a flag that does not exist.
-	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // fileFlag adds a flag for a file, which the shell completes among those with these extensions.

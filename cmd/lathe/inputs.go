@@ -26,9 +26,11 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) add(command *cobra.Command, purpose string) {
-	fileFlag(command, "inputs", "", purpose+": a `FILE` of .npz, .npy or JSON, an image, or a folder of those", &f.all, "npz", "npy", "json", "jpg", "jpeg", "png", "bmp", "webp")
+	usage := purpose + ": a `FILE` of .npz, .npy or JSON, an image, or a folder of those"
+	fileFlag(command, "inputs", "", usage, &f.all, "npz", "npy", "json", "jpg", "jpeg", "png", "bmp", "webp")
 	f.byName = map[string]string{}
-	command.Flags().Func("input", "one input from a file of its own, as in `NAME=photo.jpg`; repeatable", func(text string) error {
+	usage = "one input from a file of its own, as in `NAME=photo.jpg`; repeatable"
+	command.Flags().Func("input", usage, func(text string) error {
 		name, path, _ := strings.Cut(text, "=")
 		if name == "" || path == "" || f.byName[name] != "" {
 			return errors.New("expected NAME=FILE, once for each input")
@@ -36,7 +38,8 @@ func (f *inputFlags) add(command *cobra.Command, purpose string) {
 		f.byName[name] = path
 		return nil
 	})
-	command.Flags().Func("pixels", "the `RANGE` of an image's numbers, from black to white: 0,1 or -1,1 or 0,255; or torch or caffe", func(text string) (err error) {
+	usage = "the `RANGE` of an image's numbers, from black to white: 0,1 or -1,1 or 0,255; or torch or caffe"
+	command.Flags().Func("pixels", usage, func(text string) (err error) {
 		f.pixels, err = inputs.ParsePixels(text)
 		return err
 	})
@@ -81,7 +84,8 @@ func readerAt(ctx context.Context, path string, options format.Options) func() i
 		reader.Key, _ = format.ChooseKey(model.Keys(), "") // With no default, a request cannot name a signature.
 		for _, signature := range saved.Signatures(model.Module) {
 			for _, input := range inputs.WithOptional(inputs.InputsOf(signature), model.Optional[signature.Key]) {
-				if !slices.ContainsFunc(reader.Inputs, func(known inputs.Input) bool { return known.Name == input.Name }) {
+				sameName := func(known inputs.Input) bool { return known.Name == input.Name }
+				if !slices.ContainsFunc(reader.Inputs, sameName) {
 					reader.Inputs = append(reader.Inputs, input)
 				}
 			}

@@ -15,12 +15,18 @@ import (
 func addLimits(root *cobra.Command) {
 	var limits limit.Limits
 	flags := root.PersistentFlags()
-	bytesFlag(flags, "max-size", "refuse a model whose file or weights take more than `BYTES` (default: 16GiB)", &limits.Size)
-	bytesFlag(flags, "max-memory", "refuse a tensor, a list, an .npz or a call's temporary values of more than `BYTES` (default: 8GiB)", &limits.Memory)
+	bytesFlag(flags,
+		"max-size", "refuse a model whose file or weights take more than `BYTES` (default: 16GiB)", &limits.Size)
+	bytesFlag(flags, "max-memory",
+		"refuse a tensor, a list, an .npz or a call's temporary values of more than `BYTES` (default: 8GiB)",
+		&limits.Memory)
 	flags.Func("max-ops", "refuse a model of more than `N` ops (default: 2000000)", parseCount(&limits.Ops))
 	flags.Func("max-rank", "refuse a tensor of more than `N` dimensions (default: 32)", parseCount(&limits.Rank))
-	flags.Func("max-nesting", "refuse loops and branches that lie more than `N` deep (default: 32)", parseCount(&limits.Nesting))
-	root.PersistentPreRun = func(command *cobra.Command, _ []string) { command.SetContext(limit.With(command.Context(), limits)) }
+	flags.Func("max-nesting",
+		"refuse loops and branches that lie more than `N` deep (default: 32)", parseCount(&limits.Nesting))
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
+		command.SetContext(limit.With(command.Context(), limits))
+	}
 }
 
 func bytesFlag(flags *pflag.FlagSet, name, usage string, bytes *int64) {

@@ -33,13 +33,15 @@ func run() int {
 	if ctx.Err() != nil {
 		err = failure{errors.New("interrupted")}
 	}
-	fmt.Fprintln(os.Stderr, "lathe:", err)
+	fmt.Fprintln(os.Stderr, message(err))
 	if _, ok := errors.AsType[failure](err); ok {
 		return refused
 	}
 	fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 	return wrongUsage
 }
+
+func message(err error) string { return "lathe: " + diag.Plain(err).Error() }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -55,7 +57,10 @@ MLIR text, or a StableHLO portable artifact.`,
   lathe run saved_model --inputs images.npz`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(), reportCommand(), optCommand(), devicesCommand(), versionCommand())
+	root.AddCommand(
+		inspectCommand(), convertCommand(), runCommand(), benchCommand(), diffCommand(),
+		reportCommand(), optCommand(), devicesCommand(), versionCommand(),
+	)
 	addLimits(root)
 	addVersionFlag(root)
 	return root
@@ -63,6 +68,8 @@ MLIR text, or a StableHLO portable artifact.`,
 
 // failure is an error in a command that was used rightly.
 type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
 
 // action makes a command's work from a function of its one argument.
 func action(do func(command *cobra.Command, arg string) error) func(*cobra.Command, []string) error {

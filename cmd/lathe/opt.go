@@ -25,7 +25,8 @@ func optCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "opt FILE.mlir",
 		Short: "Run passes on MLIR text and print the result",
-		Long:  "Run passes on MLIR text and print the result. With no pass it parses, verifies and prints.\nThe file - is standard input.",
+		Long: `Run passes on MLIR text and print the result. With no pass it parses, verifies and prints.
+The file - is standard input.`,
 		Example: `  lathe opt model.mlir --passes inline,infer-shapes,cse
   lathe opt model.mlir --passes simplify,cse --print-after-all --timing
   lathe opt --list-passes`,
@@ -57,8 +58,10 @@ func optCommand() *cobra.Command {
 		}),
 	}
 	command.Flags().StringSliceVar(&names, "passes", nil, "the passes to run, in order, by `NAMES` with commas")
-	command.Flags().BoolVar(&printAll, "print-after-all", false, "print the module to standard error after each pass that changes it")
-	command.Flags().BoolVar(&timed, "timing", false, "print each pass's time and the ops that it leaves to standard error")
+	command.Flags().BoolVar(&printAll,
+		"print-after-all", false, "print the module to standard error after each pass that changes it")
+	command.Flags().BoolVar(&timed,
+		"timing", false, "print each pass's time and the ops that it leaves to standard error")
 	command.Flags().BoolVar(&list, "list-passes", false, "list the passes")
 	_ = command.RegisterFlagCompletionFunc("passes", completePasses)
 	return command

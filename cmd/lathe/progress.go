@@ -26,8 +26,14 @@ func (p *progress) report(stage string, done, total int64) {
 	}
 	if p.bar == nil || stage != p.stage || p.bar.IsFinished() {
 		p.clear()
-		p.stage, p.bar = stage, progressbar.NewOptions64(max(total, 1), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(stage),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
+		p.stage = stage
+		p.bar = progressbar.NewOptions64(max(total, 1),
+			progressbar.OptionSetWriter(os.Stderr),
+			progressbar.OptionSetDescription(stage),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetRenderBlankState(true),
+		)
 	}
 	_ = p.bar.Set64(done) // The work matters more than its bar.
 }

@@ -28,12 +28,18 @@ func (q *quantizeFlags) add(command *cobra.Command) {
 	for _, mode := range quantize.Modes {
 		modes = append(modes, string(mode))
 	}
-	choiceFlag(command, "quantize", "store the model in fewer bits, in this `MODE`: "+strings.Join(modes, ", "), modes, func(i int) { q.Mode = quantize.Modes[i] })
-	fileFlag(command, "calibration", "", "typical inputs: a `FILE.npz` with the samples stacked on the first axis, or a folder of samples", &q.calibration, "npz")
-	choiceFlag(command, "ranges", "the `METHOD` for the ranges of activations: "+strings.Join(quantize.Ranges, ", "), quantize.Ranges, func(i int) { q.Ranges = quantize.Ranges[i] })
-	choiceFlag(command, "io-type", "the `TYPE` of inputs and outputs: "+strings.Join(quantize.IOTypes, ", "), quantize.IOTypes, func(i int) { q.IOType = quantize.IOTypes[i] })
-	command.Flags().StringArrayVar(&q.KeepFloat, "keep-float", nil, "leave in float the nodes whose names hold this `PATTERN`, where * is any text; repeatable")
-	command.Flags().Func("min-sqnr", "leave as few ops as possible in higher precision, so that each output reaches `DB` decibels", func(text string) error {
+	usage := "store the model in fewer bits, in this `MODE`: " + strings.Join(modes, ", ")
+	choiceFlag(command, "quantize", usage, modes, func(i int) { q.Mode = quantize.Modes[i] })
+	usage = "typical inputs: a `FILE.npz` with the samples stacked on the first axis, or a folder of samples"
+	fileFlag(command, "calibration", "", usage, &q.calibration, "npz")
+	usage = "the `METHOD` for the ranges of activations: " + strings.Join(quantize.Ranges, ", ")
+	choiceFlag(command, "ranges", usage, quantize.Ranges, func(i int) { q.Ranges = quantize.Ranges[i] })
+	usage = "the `TYPE` of inputs and outputs: " + strings.Join(quantize.IOTypes, ", ")
+	choiceFlag(command, "io-type", usage, quantize.IOTypes, func(i int) { q.IOType = quantize.IOTypes[i] })
+	usage = "leave in float the nodes whose names hold this `PATTERN`, where * is any text; repeatable"
+	command.Flags().StringArrayVar(&q.KeepFloat, "keep-float", nil, usage)
+	usage = "leave as few ops as possible in higher precision, so that each output reaches `DB` decibels"
+	command.Flags().Func("min-sqnr", usage, func(text string) error {
 		decibels, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "db")), 64)
 		if q.MinSQNR = &decibels; err != nil {
 			return errors.New("expected a number of decibels")
@@ -64,7 +70,9 @@ func (q *quantizeFlags) options() []lathe.Option {
 }
 
 func describeQuality(w io.Writer, conversion *lathe.Conversion) {
-	several := slices.ContainsFunc(conversion.Quality, func(q lathe.Quality) bool { return q.Signature != conversion.Quality[0].Signature })
+	several := slices.ContainsFunc(conversion.Quality, func(q lathe.Quality) bool {
+		return q.Signature != conversion.Quality[0].Signature
+	})
 	for _, q := range conversion.Quality {
 		name, measure, data := q.Output, fmt.Sprintf("SQNR %.1f dB", q.SQNR), "the inputs of the check"
 		if several {

@@ -43,7 +43,8 @@ func reportCommand() *cobra.Command {
 			}
 			reader := readerAt(ctx, cmp.Or(reference, path), flags.Options)
 			defer quantizing.open(&inputs, reader)()
-			options.Title, options.Inputs, options.Quantize = filepath.Base(diag.Must(filepath.Abs(path))), inputs.read(reader), quantizing.Options
+			options.Title = filepath.Base(diag.Must(filepath.Abs(path)))
+			options.Inputs, options.Quantize = inputs.read(reader), quantizing.Options
 			options.MemoryBudget, options.Progress = int64(budget), bar.report
 			page := diag.Must(report.Of(ctx, model, options))
 			if err := files.Replace(output, page.Write); err != nil {
@@ -57,8 +58,10 @@ func reportCommand() *cobra.Command {
 	flags.addShape(command)
 	fileFlag(command, "output", "o", "the `FILE.html` to write", &output, "html")
 	_ = command.MarkFlagRequired("output")
-	command.Flags().StringVar(&options.Signature, "signature", "", "the `KEY` of the signature to show (default: serving_default, main or the only one)")
-	command.Flags().StringVar(&reference, "reference", "", "the float `MODEL` against which to measure each layer's error")
+	command.Flags().StringVar(&options.Signature,
+		"signature", "", "the `KEY` of the signature to show (default: serving_default, main or the only one)")
+	command.Flags().StringVar(&reference,
+		"reference", "", "the float `MODEL` against which to measure each layer's error")
 	inputs.add(command, "the inputs on which to measure that error")
 	targetsFlag(command, &options.Targets)
 	budget.add(command)

@@ -79,7 +79,8 @@ func runCommand() *cobra.Command {
 	}
 	flags.add(command)
 	fileFlag(command, "output", "o", "write the results to this `FILE.npz` instead of printing them", &output, "npz")
-	countFlag(command, "repeat", "call the signature `N` times, so that variables carry over, and keep the last results", &repeat)
+	countFlag(command,
+		"repeat", "call the signature `N` times, so that variables carry over, and keep the last results", &repeat)
 	countFlag(command, "top", "print the `N` classes with the highest scores", &top)
 	fileFlag(command, "labels", "", "a `FILE` with the name of each class on a line", &labelFile, "txt")
 	return command

@@ -75,7 +75,7 @@ type Draft struct{ err *Error }
 
 // At returns an error about a place in the model. The format may wrap another error with %w.
 func At(where Location, format string, args ...any) Draft {
-	formatted := fmt.Errorf(format, args...)
+	formatted := fmt.Errorf(format, plainArgs(args)...)
 	return Draft{&Error{Where: where.String(), Message: formatted.Error(), cause: errors.Unwrap(formatted)}}
 }
 

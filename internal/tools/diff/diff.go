@@ -145,9 +145,9 @@ func (r *Report) Err() error {
 	}
 	differ := diag.Errorf("the models differ in the output %q: %s", r.Outputs[i].Name, r.Outputs[i].Example)
 	if r.Parting == nil {
-		return differ.Note("no node that both have by name shows where they part")
+		return differ.Note("no node that both have by name shows where they first differ")
 	}
-	return differ.Note("they first part at %s: %s", r.Parting.label(), r.Parting.Example)
+	return differ.Note("they first differ at %s: %s", r.Parting.label(), r.Parting.Example)
 }
 
 func (r *Report) lackOfEvidence() error {

@@ -69,7 +69,7 @@ func Targets(names ...string) (targets []*Target, err error) {
 	for _, name := range names {
 		t, err := open(strings.TrimSpace(name))
 		if err != nil {
-			return nil, diag.Errorf("cannot read the target %q: %w", name, err).Fix("name one of %v, or a file like those that docs/fitting.md describes", Shipped)
+			return nil, diag.Errorf("cannot read the target %q: %w", name, err).Fix("name one of %s, or a file like those that docs/fitting.md describes", strings.Join(Shipped, ", "))
 		}
 		if slices.ContainsFunc(targets, func(other *Target) bool { return other.Name == t.Name || other.Host && t.Host }) {
 			return nil, diag.Errorf("the target %q has the name of another, or is a second host", name)
