@@ -44,7 +44,7 @@ type DroppedCheck struct {
 // The same source gives the same bytes. If Convert fails, a file that was at output stays as it was.
 // An output that is one of the source's own files is refused.
 func Convert(ctx context.Context, source, output string, options ...Option) (_ *Conversion, err error) {
-	defer diag.Catch(&err)
+	defer diag.Unsupported.Catch(&err)
 	chosen := diag.Must(apply(converting, options))
 	ctx = chosen.Within(ctx)
 	if err := files.Protect(output, format.Parts(source)...); err != nil {

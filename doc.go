@@ -5,11 +5,6 @@
 // called with, so the first call with a new shape is slower than the rest. [Convert] writes a model as
 // TFLite or MLIR.
 //
-// Nothing here panics, prints or exits. A failure that concerns the model is an [*Error].
+// Nothing here panics, prints or exits. A failure that concerns the model is an [*Error], and [errors.Is] tells
+// its kind, such as [ErrInvalidInput].
 package lathe
-
-import "github.com/tensorlathe/lathe/internal/base/diag"
-
-// Error is a refusal or a failure. Its fields are Where, the name of the model's node if one is at fault;
-// Message, the cause; Notes, further facts; and Fix, the next step.
-type Error = diag.Error

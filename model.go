@@ -42,7 +42,7 @@ func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
 
 // LoadFS is [Load] for a model in a file system, such as an [embed.FS] or a zip archive.
 func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m *Model, err error) {
-	defer diag.Catch(&err)
+	defer diag.Unsupported.Catch(&err)
 	chosen := diag.Must(apply(loading, options))
 	ctx = chosen.Within(ctx)
 	source := diag.Must(format.Open(ctx, fsys, name, chosen.reading))

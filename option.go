@@ -46,7 +46,7 @@ type settings struct {
 }
 
 func apply(j job, options []Option) (chosen settings, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	for _, option := range options {
 		applies := option.only == anyJob || option.only == j
 		diag.Require(applies, "the option %s applies to %s, not to %s", handle.Name(option), option.only, j)

@@ -110,7 +110,7 @@ func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) error
 // largest. So give a small example, and one that is the largest in every such dimension. With no example, Compile
 // uses zeros, and a size of 1 for each dynamic dimension.
 func (s *Signature) Compile(ctx context.Context, examples ...Tensors) (err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	if len(examples) == 0 {
 		examples = []Tensors{s.zeros()}
 	}

@@ -12,7 +12,7 @@ import (
 
 // Variables returns a copy of the present value of each variable that the signatures use, by name.
 func (m *Model) Variables() (values Tensors, err error) {
-	defer diag.Catch(&err)
+	defer diag.Damaged.Catch(&err)
 	values = Tensors{}
 	for name, value := range m.running().Variables() {
 		values[name] = value.Must().Clone()
@@ -42,7 +42,7 @@ func (m *Model) WithVariables(ctx context.Context, values Tensors) (*Model, erro
 // which TensorFlow's loaders of versions 1 and 2 both open. The folder must be new or empty, and gets all of
 // the model or nothing.
 func (m *Model) Save(ctx context.Context, folder string) (err error) {
-	defer diag.Catch(&err)
+	defer diag.Unsupported.Catch(&err)
 	for _, key := range m.keys {
 		if refusal := m.refused[key]; refusal != nil {
 			return diag.Errorf("cannot save the signature %q: %w", key, refusal).Fix("load the model with WithSignatures, to leave it out")

@@ -28,7 +28,7 @@ func Open(prefix string) (*Reader, error) { return OpenFS(files.Disk, prefix) }
 
 // OpenFS is [Open] for a checkpoint in a file system.
 func OpenFS(fsys fs.FS, prefix string) (_ *Reader, err error) {
-	defer diag.Catch(&err)
+	defer diag.Damaged.Catch(&err)
 	prefix, found := bundle.Prefix(fsys, prefix)
 	if info, err := fs.Stat(fsys, prefix); !found && err == nil && info.IsDir() {
 		return nil, diag.Errorf("%s is a folder, not a checkpoint's prefix: %w", prefix, fs.ErrNotExist).
@@ -56,6 +56,6 @@ func (r *Reader) Close() error { return r.bundle.Close() }
 // Write saves tensors by name as the checkpoint with this prefix, in a folder that exists. However it ends,
 // the prefix names either the whole new checkpoint or what it named before.
 func Write(prefix string, tensors map[string]*tensor.Tensor) (err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	return bundle.Write(prefix, tensors)
 }

@@ -12,7 +12,7 @@ import (
 // Cond calls then if a bool scalar holds, and otherwise the other. In a trace it records both, which must give
 // results of the same dtypes, and the choice is made on each call.
 func Cond(condition *Tensor, then, otherwise Func, args ...*Tensor) (results []*Tensor, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	diag.Require(then != nil && otherwise != nil, "a branch is nil")
 	switch d := diag.Must(deviceOf(nil, append([]*Tensor{condition}, args...))); {
 	case d.members != nil:
@@ -48,7 +48,7 @@ func holds(condition *Tensor) bool { return dense.Values[bool](diag.Must(conditi
 // In a trace it records one turn, and the loop runs on each call. There the values must keep their dtypes
 // and shapes from turn to turn.
 func While(condition func(args ...*Tensor) *Tensor, body Func, initial ...*Tensor) (results []*Tensor, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	diag.Require(condition != nil && body != nil, "the condition or the body is nil")
 	for carried := slices.Clone(initial); ; {
 		d := diag.Must(deviceOf(nil, carried))

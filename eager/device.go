@@ -2,7 +2,6 @@ package eager
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -70,7 +69,7 @@ func (d *Device) Close() error {
 	return d.model.Close()
 }
 
-var errNoDevice = errors.New("the device is nil, or was not opened")
+var errNoDevice error = diag.InvalidInput.Errorf("the device is nil, or was not opened")
 
 func (d *Device) valid() bool {
 	return d != nil && (d.model != nil || d.members != nil || d.trace != nil)
@@ -83,7 +82,7 @@ func (d *Device) From(t *tensor.Tensor) *Tensor {
 	case !d.valid():
 		return failed(errNoDevice)
 	case t == nil || t.DType() == 0:
-		return failed(errors.New("the tensor is nil, or has no type"))
+		return failed(diag.InvalidInput.Errorf("the tensor is nil, or has no type"))
 	case d.trace != nil:
 		return d.trace.capture(d.trace.base.From(t))
 	case d.members == nil:
@@ -100,7 +99,7 @@ func (d *Device) From(t *tensor.Tensor) *Tensor {
 func New[T tensor.Element](d *Device, values []T, shape ...int) *Tensor {
 	t, err := tensor.New(values, shape...)
 	if err != nil {
-		return failed(err)
+		return failed(diag.InvalidInput.Wrap(err))
 	}
 	return d.From(t)
 }

@@ -69,13 +69,13 @@ func deviceOf(d *Device, operands []*Tensor) (*Device, error) {
 		case d == nil || other.trace != nil && other.trace.base == d:
 			d = other
 		case d.trace != nil && other.trace != nil:
-			return nil, diag.Errorf("the operands belong to the traces of different functions").Fix("pass the outer function's tensors to the inner one as arguments")
+			return nil, diag.InvalidInput.Errorf("the operands belong to the traces of different functions").Fix("pass the outer function's tensors to the inner one as arguments")
 		default:
-			return nil, diag.Errorf("the operands are on different devices, %v and %v", d, other).Fix("move one with CopyTo")
+			return nil, diag.InvalidInput.Errorf("the operands are on different devices, %v and %v", d, other).Fix("move one with CopyTo")
 		}
 	}
 	if d == nil {
-		return nil, diag.Errorf("there is no operand to say the device")
+		return nil, diag.InvalidInput.Errorf("there is no operand to say the device")
 	}
 	return d, nil
 }
@@ -129,7 +129,7 @@ const anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 // opKernel serves operands of any shapes.
 func (d *Device) opKernel(name string, attrs Attrs, operands []*Tensor) (k *kernel, err error) {
-	err = diag.Try(diag.Node(name), func() {
+	err = diag.InvalidInput.Try(diag.Node(name), func() {
 		body := ir.NewBlock()
 		for _, operand := range operands {
 			if operand.opaque != nil {
@@ -151,7 +151,7 @@ func (d *Device) opKernel(name string, attrs Attrs, operands []*Tensor) (k *kern
 func create(b *ir.Builder, name string, attrs Attrs, operands []*ir.Value) (op *ir.Op, named bool) {
 	spec, def := registry.Lookup(name), ir.Lookup("tf."+name)
 	if spec == nil || !def.Registered() {
-		diag.Throw(diag.Errorf("lathe has no such op").Fix("see docs/ops.md"))
+		diag.Throw(diag.Unsupported.Errorf("lathe has no such op").Fix("see docs/ops.md"))
 	}
 	state := ir.State{Def: def, Attrs: attrs.resolve(spec), Operands: operands}
 	if _, shared := def.Attrs["shared_name"]; shared {

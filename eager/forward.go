@@ -61,7 +61,7 @@ func replaceReads(handles []*ir.Op, value *ir.Value) {
 			if use.Op.Is(tf.VarIsInitializedOp) {
 				read = tf.Scalar(ir.Before(use.Op), ir.I1, 1)
 			} else if !use.Op.Is(tf.ReadVariableOp) {
-				diag.Throw(diag.At(use.Op.Loc, "%s takes the variable %q itself, which therefore cannot be trained", use.Op.Def.ShortName(), handle.Str("shared_name")))
+				diag.Throw(diag.Unsupported.At(use.Op.Loc, "%s takes the variable %q itself, which therefore cannot be trained", use.Op.Def.ShortName(), handle.Str("shared_name")))
 			}
 			use.Op.Out(0).ReplaceUses(read)
 			use.Op.Erase()

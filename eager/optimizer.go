@@ -55,7 +55,7 @@ func isAmount(x float64) bool { return x >= 0 && !math.IsInf(x, 0) }
 
 func (o Optimizer) checked(ok bool, rule string) Optimizer {
 	if !ok && o.fault == nil {
-		o.fault = diag.Errorf("%s", rule)
+		o.fault = diag.InvalidInput.Errorf("%s", rule)
 	}
 	return o
 }
@@ -63,7 +63,7 @@ func (o Optimizer) checked(ok bool, rule string) Optimizer {
 // err returns what is wrong with the settings. The rate may change between steps.
 func (o Optimizer) err() error {
 	if !isAmount(o.rate) {
-		return cmp.Or[error](o.fault, diag.Errorf("the learning rate is %v, but must be finite and not negative", o.rate))
+		return cmp.Or[error](o.fault, diag.InvalidInput.Errorf("the learning rate is %v, but must be finite and not negative", o.rate))
 	}
 	return o.fault
 }

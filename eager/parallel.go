@@ -13,7 +13,7 @@ import (
 // runs on all of them at once, each with its own parts. Closing the members is the caller's job.
 func Parallel(members ...*Device) (*Device, error) {
 	if len(members) == 0 || slices.ContainsFunc(members, func(d *Device) bool { return !d.valid() || d.trace != nil }) {
-		return nil, diag.Errorf("a parallel device needs one or more open devices")
+		return nil, diag.InvalidInput.Errorf("a parallel device needs one or more open devices")
 	}
 	return &Device{members: slices.Clone(members)}, nil
 }
@@ -22,16 +22,16 @@ func Parallel(members ...*Device) (*Device, error) {
 // one dtype. Their shapes may differ.
 func (d *Device) Pack(parts ...*Tensor) *Tensor {
 	if d == nil || d.members == nil || len(parts) != len(d.members) {
-		return failed(diag.Errorf("%v cannot pack %d tensors: that needs a parallel device of as many", d, len(parts)))
+		return failed(diag.InvalidInput.Errorf("%v cannot pack %d tensors: that needs a parallel device of as many", d, len(parts)))
 	}
 	for i, part := range parts {
 		switch {
 		case part.Err() != nil:
 			return failed(part.Err())
 		case part.device != d.members[i]:
-			return failed(diag.Errorf("part %d is not on member %[1]d of %v", i, d).Fix("move it with CopyTo"))
+			return failed(diag.InvalidInput.Errorf("part %d is not on member %[1]d of %v", i, d).Fix("move it with CopyTo"))
 		case part.DType() != parts[0].DType() || part.DType() == 0 && ir.Join(part.typ(), parts[0].typ()) == nil:
-			return failed(diag.Errorf("part %d is %s, but the first is %s",
+			return failed(diag.InvalidInput.Errorf("part %d is %s, but the first is %s",
 				i, part.typ().Describe(), parts[0].typ().Describe()))
 		}
 	}
@@ -44,7 +44,7 @@ func (t *Tensor) Unpack() ([]*Tensor, error) {
 		return nil, err
 	}
 	if t.parts == nil {
-		return nil, diag.Errorf("%v is not a parallel device", t.device)
+		return nil, diag.InvalidInput.Errorf("%v is not a parallel device", t.device)
 	}
 	return slices.Clone(t.parts), nil
 }
@@ -71,7 +71,7 @@ func (d *Device) onMembers(operands []*Tensor, do func(*Device, []*Tensor) ([]*T
 			parts[j] = operand.parts[i]
 		}
 		group.Go(func() (err error) {
-			defer diag.Catch(&err)
+			defer diag.InvalidInput.Catch(&err)
 			results[i], err = do(member, parts)
 			return err
 		})
@@ -80,7 +80,7 @@ func (d *Device) onMembers(operands []*Tensor, do func(*Device, []*Tensor) ([]*T
 		return nil, err
 	}
 	if slices.ContainsFunc(results, func(own []*Tensor) bool { return len(own) != len(results[0]) }) {
-		return nil, diag.Errorf("the members of %v give different numbers of results", d)
+		return nil, diag.InvalidInput.Errorf("the members of %v give different numbers of results", d)
 	}
 	packed := make([]*Tensor, len(results[0]))
 	for j := range packed {

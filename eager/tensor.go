@@ -1,7 +1,6 @@
 package eager
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -27,7 +26,7 @@ type Tensor struct {
 
 func failed(err error) *Tensor { return &Tensor{err: err} }
 
-var errNoTensor = errors.New("the tensor is nil, or was made by no device")
+var errNoTensor error = diag.InvalidInput.Errorf("the tensor is nil, or was made by no device")
 
 // Err returns the error of the op that failed to give this tensor, or one that it depends on.
 func (t *Tensor) Err() error {
@@ -52,11 +51,11 @@ func (t *Tensor) Value() (*tensor.Tensor, error) {
 	case err != nil:
 		return nil, err
 	case t.node != nil:
-		return nil, diag.Errorf("a tensor has no value while its function is traced").Fix("decide with Cond or While, or return the tensor")
+		return nil, diag.InvalidInput.Errorf("a tensor has no value while its function is traced").Fix("decide with Cond or While, or return the tensor")
 	case t.parts != nil:
-		return nil, diag.Errorf("a tensor on %v has a value for each member", t.device).Fix("Unpack it first")
+		return nil, diag.InvalidInput.Errorf("a tensor on %v has a value for each member", t.device).Fix("Unpack it first")
 	case t.opaque != nil:
-		return nil, diag.Errorf("%s has no elements to read", t.opaque.Describe())
+		return nil, diag.InvalidInput.Errorf("%s has no elements to read", t.opaque.Describe())
 	}
 	return t.value.(*tensor.Tensor), nil
 }
@@ -67,7 +66,8 @@ func Values[T tensor.Element](t *Tensor) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tensor.Values[T](value)
+	values, err := tensor.Values[T](value)
+	return values, diag.InvalidInput.Wrap(err)
 }
 
 // typ returns the type of a tensor that holds no error.
@@ -165,7 +165,7 @@ func (t *Tensor) int32s(numbers []int, shape ...int) *Tensor {
 func (t *Tensor) beside(build func() *tensor.Tensor) (result *Tensor) {
 	err := t.Err()
 	if err == nil {
-		err = diag.Try(diag.Location{}, func() { result = t.device.From(build()) })
+		err = diag.InvalidInput.Try(diag.Location{}, func() { result = t.device.From(build()) })
 	}
 	if err != nil {
 		return failed(err)

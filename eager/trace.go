@@ -31,7 +31,7 @@ func Trace(f Func) Func {
 	kernels := diag.Must(lru.New[key, *kernel](keptTraces))
 	var call Func
 	call = func(args ...*Tensor) (_ []*Tensor, err error) {
-		defer diag.Catch(&err)
+		defer diag.InvalidInput.Catch(&err)
 		d := diag.Must(deviceOf(nil, args))
 		switch {
 		case d.trace != nil:
@@ -140,14 +140,14 @@ func (t *trace) nodes(tensors []*Tensor) []*ir.Value {
 }
 
 func (t *trace) capture(x *Tensor) (captured *Tensor) {
-	if err := diag.Try(diag.Location{}, func() { captured = t.handles(t.nodes([]*Tensor{x}))[0] }); err != nil {
+	if err := diag.InvalidInput.Try(diag.Location{}, func() { captured = t.handles(t.nodes([]*Tensor{x}))[0] }); err != nil {
 		return failed(err)
 	}
 	return captured
 }
 
 func (t *trace) add(name string, attrs Attrs, operands []*Tensor) (results []*Tensor, err error) {
-	err = diag.Try(diag.Node(name), func() {
+	err = diag.InvalidInput.Try(diag.Node(name), func() {
 		op, _ := create(t.builder(name), name, attrs, t.nodes(operands))
 		for i, typ := range diag.Must(t.facts.Infer(op)) {
 			op.Out(i).SetType(typ)

@@ -44,7 +44,7 @@ type Trainer struct {
 
 // NewTrainer returns a trainer that starts from the model's present state. Close it when it is done.
 func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *Trainer, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	diag.Require(model != nil && training.Loss != nil && training.Optimizer.name != "", "training needs a model, a Loss and an Optimizer")
 	if err := training.Optimizer.err(); err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *
 	}()
 	t := &Trainer{training: training, device: newDevice(ctx, "the model's device", fork), forward: newForward(ctx, fork, key, training.Trains)}
 	if len(t.forward.variables) == 0 {
-		return nil, diag.Errorf("the signature %q has no variable to train", key).Fix("load a SavedModel, whose weights are variables, and let Trains choose some")
+		return nil, diag.InvalidInput.Errorf("the signature %q has no variable to train", key).Fix("load a SavedModel, whose weights are variables, and let Trains choose some")
 	}
 	values := fork.Variables()
 	for slot := range 1 + training.Optimizer.slots() {
@@ -79,7 +79,7 @@ func (t *Trainer) loss(args ...*Tensor) ([]*Tensor, error) {
 	inputs, targets := batch[:len(t.forward.Inputs)], batch[len(t.forward.Inputs):]
 	loss := t.training.Loss(named(t.forward.Outputs, t.forward.call(slices.Concat(inputs, variables))), named(t.targets, targets))
 	if errors.Is(loss.Err(), errNoTensor) {
-		return nil, diag.Errorf("the loss uses a tensor that is nil").Note("the outputs are %q, and the targets %q", t.forward.Outputs, t.targets)
+		return nil, diag.InvalidInput.Errorf("the loss uses a tensor that is nil").Note("the outputs are %q, and the targets %q", t.forward.Outputs, t.targets)
 	}
 	return []*Tensor{Mean(Reshape(loss, loss.Ints(-1)), loss.Int(0))}, nil
 }
@@ -136,7 +136,7 @@ func number(t *Tensor) float64 { return dense.Numbers[float64](diag.Must(t.Value
 func (t *Trainer) Step(ctx context.Context, inputs, targets lathe.Tensors) (loss float64, err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	optimizer := t.training.Optimizer
 	if err := optimizer.err(); err != nil {
 		return 0, err
@@ -145,7 +145,7 @@ func (t *Trainer) Step(ctx context.Context, inputs, targets lathe.Tensors) (loss
 	args := slices.Concat(t.state, t.batch(ctx, inputs, targets), rates)
 	results := diag.Must(t.step(args...))
 	if loss = number(results[len(t.state)]); math.IsNaN(loss) || math.IsInf(loss, 0) {
-		return loss, diag.Errorf("the loss is %v", loss).Fix("lower the learning rate, or look for such values in the batch")
+		return loss, diag.InvalidInput.Errorf("the loss is %v", loss).Fix("lower the learning rate, or look for such values in the batch")
 	}
 	t.state, t.steps = results[:len(t.state)], t.steps+1
 	return loss, nil
@@ -155,7 +155,7 @@ func (t *Trainer) Step(ctx context.Context, inputs, targets lathe.Tensors) (loss
 func (t *Trainer) Gradients(ctx context.Context, inputs, targets lathe.Tensors) (loss float64, gradients lathe.Tensors, err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	count := len(t.forward.variables)
 	args := slices.Concat(t.state[:count], t.batch(ctx, inputs, targets))
 	results := diag.Must(t.gradients(args...))
@@ -182,7 +182,7 @@ func (t *Trainer) SetRate(rate float64) {
 func (t *Trainer) Variables() (values lathe.Tensors, err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	values = t.copies(t.state)
 	for name, value := range t.device.model.Variables() {
 		if values[name] == nil {

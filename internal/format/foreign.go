@@ -20,20 +20,20 @@ func foreign(name string, file *files.File, head []byte) error {
 	case files.IsLFSPointer(head):
 		return diag.Errorf("%s is a Git LFS pointer, not the file itself", name).Fix("run git lfs pull")
 	case starts("\x89HDF") && holdsOnlyWeights(name, file):
-		return diag.Errorf("%s is an HDF5 file of weights, as Keras' save_weights writes, and holds no model", name).
+		return diag.Unsupported.Errorf("%s is an HDF5 file of weights, as Keras' save_weights writes, and holds no model", name).
 			Fix(`build the model in Python, then: model.load_weights(%q); model.export("saved_model")`, name)
 	case starts("\x89HDF"):
 		return kerasModel(name, "an HDF5 file, as Keras saves")
 	case starts("PK\x03\x04") && (bytes.Contains(head, []byte("keras_version")) || path.Ext(name) == ".keras"):
 		return kerasModel(name, "a Keras archive")
 	case starts("\x93NUMPY") || starts("PK\x03\x04") && bytes.Contains(head, []byte(".npy")):
-		return diag.Errorf("%s holds NumPy arrays, not a model", name).Fix("give arrays with --inputs")
+		return diag.Unsupported.Errorf("%s holds NumPy arrays, not a model", name).Fix("give arrays with --inputs")
 	case starts("PK\x03\x04") || starts("\x1f\x8b"):
-		return diag.Errorf("%s is an archive", name).Fix("unpack it; " + expected)
+		return diag.Unsupported.Errorf("%s is an archive", name).Fix("unpack it; " + expected)
 	case bundle.IsV1(file):
 		return bundle.RefuseV1(name)
 	case starts("model_checkpoint_path:"):
-		return diag.Errorf("%s lists a folder's checkpoints, which hold weights but no program", name).
+		return diag.Unsupported.Errorf("%s lists a folder's checkpoints, which hold weights but no program", name).
 			Fix("export a SavedModel with tf.saved_model.save")
 	}
 	return nil
@@ -54,6 +54,6 @@ func holdsOnlyWeights(name string, file *files.File) bool {
 }
 
 func kerasModel(name, what string) error {
-	return diag.Errorf("%s is %s, which describes layers rather than a TensorFlow graph", name, what).
+	return diag.Unsupported.Errorf("%s is %s, which describes layers rather than a TensorFlow graph", name, what).
 		Fix(`export it in Python: keras.models.load_model(%q).export("saved_model")`, name)
 }

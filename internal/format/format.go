@@ -49,7 +49,7 @@ func OpenPath(ctx context.Context, name string, options Options) (*Model, error)
 
 // Open reads a model. Large constants are read from its files as they are needed, until it is closed.
 func Open(ctx context.Context, fsys fs.FS, name string, options Options) (m *Model, err error) {
-	defer diag.Catch(&err)
+	defer diag.Damaged.Catch(&err)
 	file := diag.Must(locate(fsys, name))
 	m = diag.Must(read(ctx, fsys, file, options))
 	if err := cmp.Or(m.narrow(options), limit.Check(ctx, m.Module), m.checkWeights(ctx)); err != nil {
@@ -63,7 +63,7 @@ var savedModelFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
 // locate returns the file that holds the model that a file or a folder stands for.
 func locate(fsys fs.FS, name string) (string, error) {
 	if _, ok := Checkpoint(fsys, name); ok {
-		return "", diag.Errorf("%s is a checkpoint, which holds weights but no program", name).
+		return "", diag.Unsupported.Errorf("%s is a checkpoint, which holds weights but no program", name).
 			Fix("export a SavedModel with tf.saved_model.save; lathe inspect lists a checkpoint's tensors")
 	}
 	info, err := fs.Stat(fsys, name)
@@ -117,7 +117,7 @@ func notAModelFolder(fsys fs.FS, name string, entries []fs.DirEntry) error {
 	if files.Exists(fsys, path.Join(name, "config.json")) && files.Exists(fsys, path.Join(name, "model.weights.h5")) {
 		return kerasModel(name, "a Keras model")
 	}
-	refusal := diag.Errorf("the folder %s has no saved_model.pb, and no numbered folder with one", name)
+	refusal := diag.InvalidInput.Errorf("the folder %s has no saved_model.pb, and no numbered folder with one", name)
 	for _, entry := range entries {
 		if inner := path.Join(name, entry.Name()); savedModelIn(fsys, inner) != "" {
 			return refusal.Fix("%s is a SavedModel: name that", inner)

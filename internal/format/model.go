@@ -45,7 +45,7 @@ func (m *Model) Close() error {
 
 // Detach reads the variables into memory and closes the model, whose module then needs no file.
 func (m *Model) Detach(ctx context.Context) (err error) {
-	defer diag.Catch(&err)
+	defer diag.Damaged.Catch(&err)
 	defer m.Close()
 	if m.weights == nil {
 		return nil
@@ -100,18 +100,18 @@ func ChooseKey(keys []string, key string) (string, error) {
 	}
 	switch {
 	case len(keys) == 0:
-		return "", diag.Errorf("the model has no signatures").Fix("export it with tf.saved_model.save(model, path, signatures=...), or with model.export(path) in Keras")
+		return "", diag.Unsupported.Errorf("the model has no signatures").Fix("export it with tf.saved_model.save(model, path, signatures=...), or with model.export(path) in Keras")
 	case key != "":
-		return "", diag.Errorf("the model has no signature %q; it has %q", key, keys)
+		return "", diag.InvalidInput.Errorf("the model has no signature %q; it has %q", key, keys)
 	case len(keys) > 1:
-		return "", diag.Errorf("the model has no default signature; it has %q", keys).Fix("choose one with --signature, or Model.Signature in Go")
+		return "", diag.InvalidInput.Errorf("the model has no default signature; it has %q", keys).Fix("choose one with --signature, or Model.Signature in Go")
 	}
 	return keys[0], nil
 }
 
 // narrow keeps the chosen signatures, and pins the shapes of inputs.
 func (m *Model) narrow(options Options) (err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	if len(options.Signatures) > 0 {
 		var kept []string
 		for _, key := range options.Signatures {

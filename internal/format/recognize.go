@@ -58,7 +58,7 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 		return nil, err
 	}
 	if file.Size() > maxMessage && !tflite.Is(head) {
-		return nil, diag.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
+		return nil, diag.Limit.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
 	}
 	limit.CheckSize(ctx, name, file.Size())
 	s := source{fsys, name, memory.Allocate(int(file.Size())), options}
@@ -82,7 +82,7 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 	case s.data[0] == 0x0a: // Field 1, a message.
 		return s.graph(ctx, s.data, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case isONNX(s.data):
-		return nil, diag.Errorf("%s looks like an ONNX model", name).Fix(expected)
+		return nil, diag.Unsupported.Errorf("%s looks like an ONNX model", name).Fix(expected)
 	}
 	return nil, diag.Errorf("%s is not a model: it starts with %q", name, head[:min(len(head), 16)]).Fix(expected)
 }
@@ -113,10 +113,10 @@ func (s source) checkOptions(kind Kind) {
 		return
 	}
 	if kind != SavedModel && len(s.options.Tags) > 0 {
-		diag.Throwf("%s is a %s, and only a SavedModel has tags", s.name, kind)
+		diag.InvalidInput.Throwf("%s is a %s, and only a SavedModel has tags", s.name, kind)
 	}
 	if kind != GraphDef && len(s.options.Feeds)+len(s.options.Fetches) > 0 {
-		diag.Throw(diag.Errorf("%s is a %s, and only a GraphDef takes feeds and fetches", s.name, kind).Fix("choose a signature instead"))
+		diag.Throw(diag.InvalidInput.Errorf("%s is a %s, and only a GraphDef takes feeds and fetches", s.name, kind).Fix("choose a signature instead"))
 	}
 }
 
@@ -164,7 +164,7 @@ func (s source) tflite() (*Model, error) {
 		return nil, s.damaged(TFLite, err)
 	}
 	if err != nil {
-		return nil, diag.Errorf("cannot read %s: %w", s.name, err)
+		return nil, diag.Unsupported.Errorf("cannot read %s: %w", s.name, err)
 	}
 	return s.model(TFLite, module), nil
 }

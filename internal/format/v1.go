@@ -38,6 +38,6 @@ func refuseMetaGraph(name string, data []byte, parse unmarshal) error {
 	if parse(data, &meta) != nil || len(meta.GetGraphDef().GetNode()) == 0 {
 		return nil
 	}
-	return diag.Errorf("%s is a checkpoint's MetaGraph, which holds a graph but no weights", name).
+	return diag.Unsupported.Errorf("%s is a checkpoint's MetaGraph, which holds a graph but no weights", name).
 		Fix("restore it with tf.compat.v1.train.import_meta_graph, and export a SavedModel")
 }

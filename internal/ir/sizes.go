@@ -73,7 +73,7 @@ func Product(sizes ...int) int {
 		case size < 0 || product < 0:
 			product = Dynamic
 		case product > maxSize/size:
-			diag.Throwf("sizes %v are too large", tensor.Shape(slices.Clone(sizes)))
+			diag.Limit.Throwf("sizes %v are too large", tensor.Shape(slices.Clone(sizes)))
 		default:
 			product *= size
 		}

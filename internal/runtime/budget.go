@@ -27,7 +27,7 @@ func (e *engine) compileWithin(ctx context.Context, fn ir.Func) backend.Program 
 	for further := true; ; further = fitter.Lower(ctx, int64(tightening*float64(fitter.Fitted().Peak))) {
 		_, attempt := Alone(fitter.Block())
 		attempt.Attrs = fn.Attrs.With(backend.InOrder, before > 0)
-		compiled, fitted := diag.Must(e.device.Compile(ctx, attempt)), fitter.Fitted()
+		compiled, fitted := e.compile(ctx, attempt), fitter.Fitted()
 		if sized, ok := compiled.(backend.Sized); ok {
 			fitted.Peak = ends + sized.TemporaryBytes()
 		}

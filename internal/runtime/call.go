@@ -26,7 +26,7 @@ func (m *Model) Call(ctx context.Context, s *Signature, inputs map[string]*tenso
 
 // CallInto is Call with results that are written into the tensors of outputs. It adds those that outputs lacks.
 func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[string]*tensor.Tensor) (err error) {
-	defer diag.Catch(&err)
+	defer s.failure.Catch(&err)
 	if err := m.acquire(); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 		result, ok := f.values[p.body.results[i]].(*tensor.Tensor)
 		switch given := outputs[name]; {
 		case !ok:
-			diag.Throwf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
+			diag.Unsupported.Throwf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
 		case given != nil && !dense.HasLayout(given, result.DType(), f.spares.Shape(result)):
 			diag.Throw(diag.Errorf("the output %q is %v%v, but the tensor given for it is %v%v", name, result.DType(), result.Shape(), given.DType(), given.Shape()).
 				Fix("delete it from the outputs to have a new one made"))

@@ -170,9 +170,15 @@ func (c *cluster) compileExact(ctx context.Context, e example) {
 	if c.engine.config.MemoryBudget > 0 {
 		p.Program = c.engine.compileWithin(ctx, fn)
 	} else {
-		p.Program = diag.Must(c.engine.device.Compile(ctx, fn))
+		p.Program = c.engine.compile(ctx, fn)
 	}
 	c.engine.programs.Add(key, p)
+}
+
+// compile hands a device a function whose shapes are known to be right.
+func (e *engine) compile(ctx context.Context, fn ir.Func) backend.Program {
+	compiled, err := e.device.Compile(ctx, fn)
+	return diag.Must(compiled, diag.Unsupported.Wrap(err))
 }
 
 // specialize takes over a block whose arguments are static, and lowers it for the device.
@@ -183,7 +189,7 @@ func (e *engine) specialize(ctx context.Context, body *ir.Block) ir.Func {
 	}
 	for _, result := range body.Returned() {
 		if typ := result.Type(); !typ.Static() || typ.DType() == 0 {
-			diag.Throwf("a result is %s, which is not a tensor whose shape follows from the inputs'", typ.Describe())
+			diag.Unsupported.Throwf("a result is %s, which is not a tensor whose shape follows from the inputs'", typ.Describe())
 		}
 	}
 	return fn

@@ -28,7 +28,7 @@ func (m *Model) Function(ctx context.Context, body *ir.Block) (*Signature, error
 // the state may share memory with the inputs. Those must have the function's types, and may be handles.
 // The results are appended to outputs.
 func (m *Model) Run(ctx context.Context, s *Signature, inputs, outputs []host.Value) (_ []host.Value, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	if err := m.acquire(); err != nil {
 		return nil, err
 	}

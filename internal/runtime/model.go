@@ -69,7 +69,7 @@ func Load(ctx context.Context, module ir.Module, config Config) (*Model, error) 
 
 // load starts from a state, if one is given, instead of running the initializers.
 func load(ctx context.Context, module ir.Module, config Config, state host.Snapshot) (m *Model, err error) {
-	defer diag.Catch(&err)
+	defer diag.Unsupported.Catch(&err)
 	if config.Env == nil {
 		config.Env = fold.NewEnv
 	}
@@ -113,6 +113,7 @@ func load(ctx context.Context, module ir.Module, config Config, state host.Snaps
 // with it.
 func (m *Model) initialize(ctx context.Context, fn ir.Func) error {
 	initializer := newSignature(m.engine, saved.Signature{Key: fn.Name(), Func: fn})
+	initializer.failure = diag.Damaged // Its only inputs are the model's files.
 	_, refusal := initializer.prepare(ctx)
 	if refusal == nil || ctx.Err() != nil {
 		_, err := m.Call(ctx, initializer, nil)

@@ -23,7 +23,7 @@ func Complete(
 	if !lacking {
 		return inputs, nil
 	}
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	completed, names := map[string]*tensor.Tensor{}, slices.Sorted(maps.Keys(optionals))
 	maps.Copy(completed, inputs)
 	for _, name := range names {

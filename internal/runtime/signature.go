@@ -19,6 +19,8 @@ import (
 type Signature struct {
 	saved.Signature
 	engine *engine
+	// failure is the kind of an op's error.
+	failure diag.Kind
 	// exact keeps its clusters from being padded. An eager op is too little work to pay for the copies.
 	exact    bool
 	prepared atomic.Pointer[prepared]
@@ -39,7 +41,7 @@ type prepared struct {
 }
 
 func newSignature(e *engine, signature saved.Signature) *Signature {
-	return &Signature{Signature: signature, engine: e}
+	return &Signature{Signature: signature, engine: e, failure: diag.InvalidInput}
 }
 
 // InputTypes returns the types of the inputs, in the order of their names.
@@ -69,7 +71,11 @@ func (s *Signature) build(ctx context.Context) {
 		return
 	}
 	p := &prepared{results: ir.Types(s.Func.Body().Returned())}
-	p.refusal = diag.Try(diag.Location{}, func() { p.build(ctx, s) })
+	kind := diag.Unsupported
+	if s.exact { // The caller built the function.
+		kind = diag.InvalidInput
+	}
+	p.refusal = kind.Try(diag.Location{}, func() { p.build(ctx, s) })
 	diag.Must(0, ctx.Err())
 	s.prepared.Store(p)
 }

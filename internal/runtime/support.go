@@ -88,7 +88,7 @@ func CheckSupport(fn ir.Func) error {
 		return nil
 	}
 	names := slices.Sorted(maps.Keys(nodes))
-	refusal := diag.Errorf("the model needs ops that lathe cannot run: %s", strings.Join(names, ", "))
+	refusal := diag.Unsupported.Errorf("the model needs ops that lathe cannot run: %s", strings.Join(names, ", "))
 	for _, name := range names {
 		listed := strings.Join(nodes[name][:min(nodesNamed, len(nodes[name]))], ", ")
 		if more := len(nodes[name]) - nodesNamed; more > 0 {

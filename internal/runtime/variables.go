@@ -58,7 +58,7 @@ func (m *Model) ChangedTables() (names []string) {
 // Derive loads the model again with its present state, except that some variables have other values, which
 // it keeps. What was compiled with the old ones as constants is of no use to it.
 func (m *Model) Derive(ctx context.Context, values map[string]*tensor.Tensor) (_ *Model, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	module, state := m.source.Clone(), host.Snapshot{}
 	maps.Copy(state, m.store.Snapshot())
 	present, changed := m.variablesIn(state), map[string]*ir.Constant{}

@@ -11,7 +11,7 @@ import (
 // Compile runs a signature on examples, and keeps their programs but none of their writes. Sizes in which the
 // examples differ get capacities at once.
 func (m *Model) Compile(ctx context.Context, s *Signature, examples []map[string]*tensor.Tensor) (err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	if err := m.acquire(); err != nil {
 		return err
 	}

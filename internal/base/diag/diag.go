@@ -71,12 +71,15 @@ func (e *Error) Unwrap() error { return e.cause }
 
 // Draft is an error that can still take notes and a fix. The methods that add them live here so that
 // Error, which users see, has none.
-type Draft struct{ err *Error }
+type Draft struct {
+	err  *Error
+	kind Kind
+}
 
 // At returns an error about a place in the model. The format may wrap another error with %w.
 func At(where Location, format string, args ...any) Draft {
 	formatted := fmt.Errorf(format, plainArgs(args)...)
-	return Draft{&Error{Where: where.String(), Message: formatted.Error(), cause: errors.Unwrap(formatted)}}
+	return Draft{err: &Error{Where: where.String(), Message: formatted.Error(), cause: errors.Unwrap(formatted)}}
 }
 
 // Errorf returns an error about no place in particular.
@@ -96,6 +99,8 @@ func (d Draft) Fix(format string, args ...any) Draft {
 
 func (d Draft) Error() string { return d.err.Error() }
 
+func (d Draft) Is(target error) bool { return target == d.kind }
+
 func (d Draft) Unwrap() error { return d.err }
 
 // Locate gives err a place, unless it has one.
@@ -110,7 +115,7 @@ func Locate(where Location, err error) error {
 	if ok && located.Error() == err.Error() {
 		placed := *located
 		placed.Where = where.String()
-		return &placed
+		return KindOf(err).Wrap(&placed)
 	}
 	return At(where, "%w", err)
 }

@@ -8,11 +8,9 @@ import (
 // A refusal is about the model, and its catcher may try something else. A fault is a bug in lathe, and must
 // reach the user.
 
-var errFault = errors.New("internal error")
-
 // Faultf returns the error for a bug in lathe.
 func Faultf(format string, args ...any) Draft {
-	return Errorf("%w: %s", errFault, fmt.Sprintf(format, args...)).
+	return Errorf("%w: %s", Internal, fmt.Sprintf(format, args...)).
 		Fix("this is a bug in lathe; please report it with the model")
 }
 
@@ -24,7 +22,7 @@ func Assert(ok bool, format string, args ...any) {
 }
 
 // IsFault reports whether err comes from a bug in lathe.
-func IsFault(err error) bool { return errors.Is(err, errFault) }
+func IsFault(err error) bool { return errors.Is(err, Internal) }
 
 // Refusal returns err, unless that is a fault, which it throws. Code that carries on after an error passes
 // the error through here first.

@@ -59,7 +59,7 @@ func (f *Fitter) OutOfReach(budget, best int64) error {
 	if alive := f.alive(f.order); len(f.order) > 0 {
 		where = f.nodes[f.order[min(slices.Index(alive, slices.Max(alive)), len(f.order)-1)]].op.Loc
 	}
-	return diag.At(where, "a memory budget of %s is out of reach: the best peak found is %s, at this node", humanize.IBytes(uint64(budget)), humanize.IBytes(uint64(best))).
+	return diag.Limit.At(where, "a memory budget of %s is out of reach: the best peak found is %s, at this node", humanize.IBytes(uint64(budget)), humanize.IBytes(uint64(best))).
 		Fix("give --memory-budget %d or more, or make the inputs smaller", best)
 }
 

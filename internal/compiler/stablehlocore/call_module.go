@@ -104,7 +104,7 @@ func callBack(op, call *ir.Op) {
 // several, and tokens. Code for another platform is StableHLO all the same, and runs if its ops are known.
 func callMain(op *ir.Op, main ir.Func) {
 	b, params := before(op), main.Body().Args()
-	diag.Require(len(ir.ListAttr[string](op, "dim_args_spec")) == 0, "XlaCallModule's dim_args_spec, which TensorFlow itself has dropped, is not supported; export the model again")
+	diag.Unsupported.Require(len(ir.ListAttr[string](op, "dim_args_spec")) == 0, "XlaCallModule's dim_args_spec, which TensorFlow itself has dropped, is not supported; export the model again")
 	var args []*ir.Value
 	if platforms := ir.ListAttr[string](op, "platforms"); len(platforms) > 1 && len(params) > 0 {
 		cpu := slices.IndexFunc(platforms, func(name string) bool { return strings.EqualFold(name, "CPU") })

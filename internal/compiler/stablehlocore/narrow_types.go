@@ -120,7 +120,7 @@ func compute(e expansion) []*ir.Value {
 			return []*ir.Value{e.Sub(e.Unary(hlo.Clz, e.low(operands[0], width)), e.Like(operands[0], float64(8-width)))}
 		}
 	}
-	diag.Require(!e.op.Is(chlo.Binary["next_after"]), "next_after is not supported on %s", e.elem().Describe())
+	diag.Unsupported.Require(!e.op.Is(chlo.Binary["next_after"]), "next_after is not supported on %s", e.elem().Describe())
 	return e.again(operands, dense.Map(e.op.Results(), func(v *ir.Value) *ir.Type { return v.Type().WithElem(decodedAs(v.Elem())) }))
 }
 

@@ -44,7 +44,7 @@ func cast(l lowering, x *ir.Value) *ir.Value {
 // bitcast goes through the parts of complex numbers, which StableHLO does not reinterpret as a whole.
 func bitcast(l lowering, x *ir.Value) *ir.Value {
 	to := l.elem()
-	diag.Require(to != ir.I1 || x.Elem() == ir.I1, "Bitcast to bool is not supported")
+	diag.Unsupported.Require(to != ir.I1 || x.Elem() == ir.I1, "Bitcast to bool is not supported")
 	switch {
 	case x.Elem() == to:
 		return x

@@ -37,7 +37,7 @@ func branches(def *ir.Def) rule {
 	return func(l lowering) []*ir.Value {
 		results := l.Create(ir.State{Def: def, Operands: []*ir.Value{l.scalar(0)}, Regions: l.op.TakeRegions()}).Results()
 		for i, result := range results {
-			diag.Require(result.Type().Static(), "the branches give different shapes for result %d, which StableHLO cannot compile", i)
+			diag.Unsupported.Require(result.Type().Static(), "the branches give different shapes for result %d, which StableHLO cannot compile", i)
 		}
 		return results
 	}

@@ -134,7 +134,7 @@ func expand(op *ir.Op) []*ir.Value {
 		return rule(l)
 	}
 	values, ok := decompose.Expand(l.Builder.Builder, op)
-	diag.Require(ok, "this form of %s is not supported", op.Def.ShortName())
+	diag.Unsupported.Require(ok, "this form of %s is not supported", op.Def.ShortName())
 	return values
 }
 
@@ -143,10 +143,10 @@ func expand(op *ir.Op) []*ir.Value {
 func checkReady(op *ir.Op) {
 	name := op.Def.ShortName()
 	if !Lowers(op.Def) && !stablehlocore.Needs(op) {
-		diag.Throw(diag.Errorf("%s cannot be lowered to StableHLO", name).Fix("move it out of the exported function"))
+		diag.Throw(diag.Unsupported.Errorf("%s cannot be lowered to StableHLO", name).Fix("move it out of the exported function"))
 	}
 	if value := firstOpaque(op); value != nil {
-		diag.Throw(diag.Errorf("%s works on %s, which StableHLO cannot hold", name, value.Type().Describe()).Fix("move it out of the exported function"))
+		diag.Throw(diag.Unsupported.Errorf("%s works on %s, which StableHLO cannot hold", name, value.Type().Describe()).Fix("move it out of the exported function"))
 	}
 	for _, operand := range op.StaticOperands() {
 		if operand.Constant() == nil {

@@ -100,7 +100,7 @@ func accessTiles(op *ir.Op) {
 	if !isResource(op.Out(0)) {
 		return
 	}
-	diag.Require(op.Attr("is_packed") != true || len(tilesOf(op)) == 0, "a packed variable with a tile on each core is not supported")
+	diag.Unsupported.Require(op.Attr("is_packed") != true || len(tilesOf(op)) == 0, "a packed variable with a tile on each core is not supported")
 	for _, use := range slices.Clone(op.Out(0).Uses()) {
 		access, b := use.Op, ir.Before(use.Op)
 		require(access, access.Is(tf.ReadVariableOp, tf.AssignVariableOp),

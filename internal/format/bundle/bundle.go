@@ -68,7 +68,7 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 		return nil, diag.Errorf("the checkpoint index %s is damaged: %w", indexName, err)
 	}
 	if header.BigEndian {
-		return nil, diag.Errorf("the checkpoint %s is big-endian", prefix).Fix("save it on a little-endian machine")
+		return nil, diag.Unsupported.Errorf("the checkpoint %s is big-endian", prefix).Fix("save it on a little-endian machine")
 	}
 	for i := range header.NumShards {
 		name := shardName(prefix, i, header.NumShards)
@@ -162,10 +162,10 @@ func (r *Reader) Read(name string) (*tensor.Tensor, error) {
 func (r *Reader) ReadBox(name string, box Box) (part *tensor.Tensor, err error) {
 	entry := r.entries[name]
 	if entry == nil {
-		return nil, diag.Errorf("the checkpoint %s has no tensor %q", r.prefix, name)
+		return nil, diag.InvalidInput.Errorf("the checkpoint %s has no tensor %q", r.prefix, name)
 	}
 	if err := diag.Try(diag.Location{}, func() { part = r.assemble(name, entry, box) }); err != nil {
-		return nil, diag.Errorf("cannot read %q from the checkpoint %s: %w", name, r.prefix, err)
+		return nil, diag.Damaged.Errorf("cannot read %q from the checkpoint %s: %w", name, r.prefix, err)
 	}
 	return part, nil
 }

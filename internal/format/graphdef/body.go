@@ -91,7 +91,7 @@ func (b *body) build(fetches, targets []edge) *ir.Block {
 	for i, fetch := range fetches {
 		fetched := b.valueOf(fetch)
 		if len(fetched.path) > 0 {
-			diag.Throw(diag.At(b.graph.at(fetch.node), "this tensor is inside a loop or a branch, so it does not always have one value").
+			diag.Throw(diag.InvalidInput.At(b.graph.at(fetch.node), "this tensor is inside a loop or a branch, so it does not always have one value").
 				Fix("fetch a result of the loop or the branch instead"))
 		}
 		results[i] = b.read(fetched, b.root, b.graph.at(fetch.node))

@@ -14,7 +14,7 @@ import (
 func ConstantOf(source *tfproto.Tensor) *ir.Constant {
 	dtype, shape := source.GetDtype().DType(), source.GetTensorShape().Sizes()
 	if dtype == 0 {
-		diag.Throwf("lathe cannot read a constant of type %s", source.GetDtype().Name())
+		diag.Unsupported.Throwf("lathe cannot read a constant of type %s", source.GetDtype().Name())
 	}
 	if slices.Contains(shape, ir.Dynamic) {
 		diag.Throwf("a constant has the open shape %v", tensor.Shape(shape))

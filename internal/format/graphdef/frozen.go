@@ -30,7 +30,7 @@ func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string)
 	}
 	for _, tensor := range slices.Concat(feeds, fetches) {
 		if e, ok := im.graph.find(tensor); !ok || e.index == control {
-			return m, diag.Errorf("the graph has no tensor named %q", tensor).Fix("name a node, as in logits, or one of its outputs, as in split:1")
+			return m, diag.InvalidInput.Errorf("the graph has no tensor named %q", tensor).Fix("name a node, as in logits, or one of its outputs, as in split:1")
 		}
 	}
 	if len(feeds) == 0 {
@@ -122,7 +122,7 @@ func (g *graph) sinks() []string {
 		}
 	}
 	if len(names) == 0 {
-		diag.Throw(diag.Errorf("the graph has no output that nothing reads").Fix("name the outputs with --fetch"))
+		diag.Throw(diag.InvalidInput.Errorf("the graph has no output that nothing reads").Fix("name the outputs with --fetch"))
 	}
 	return names
 }

@@ -26,7 +26,7 @@ func (im *Importer) importFunction(name string) ir.Symbol {
 		diag.Throw(f.err)
 	}
 	if f.symbol == "" {
-		diag.Throw(diag.Errorf("the function %q calls itself", name).Fix("write the recursion as a tf.while_loop"))
+		diag.Throw(diag.Unsupported.Errorf("the function %q calls itself", name).Fix("write the recursion as a tf.while_loop"))
 	}
 	return f.symbol
 }
@@ -42,7 +42,7 @@ func (im *Importer) buildFunction(def *tfproto.Function) ir.Func {
 	b := im.newBody(g, def.Signature.Name)
 	for i, arg := range args {
 		if arg.GetType() == tfproto.DataType_DT_INVALID {
-			diag.Throw(diag.Errorf("the type of the argument %q is a parameter of a function template", arg.GetName()).Fix("export a concrete function"))
+			diag.Throw(diag.Unsupported.Errorf("the type of the argument %q is a parameter of a function template", arg.GetName()).Fix("export a concrete function"))
 		}
 		b.fed[edge{node: i}] = b.root.block.AddArg(ir.Unranked(Elem(arg.Type)))
 	}

@@ -65,7 +65,7 @@ func (im *Importer) Import(name string, cut Cut) (fn ir.Func, err error) {
 	}
 	for _, feed := range cut.Feeds {
 		source := im.graph.edge(feed.Tensor)
-		diag.Require(b.fed[source] == nil, "the tensor %q is fed twice", feed.Tensor)
+		diag.InvalidInput.Require(b.fed[source] == nil, "the tensor %q is fed twice", feed.Tensor)
 		b.fed[source] = b.root.block.AddArg(im.feedType(source, feed.Type))
 	}
 	var fetches, targets []edge

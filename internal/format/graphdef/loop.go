@@ -128,7 +128,7 @@ func (l *loop) copyTestIntoBody() {
 			continue
 		}
 		if !op.IsPure() && !op.Is(tf.ReadVariableOp) && op.Def.Registered() {
-			diag.Throw(diag.At(op.Loc, "both the test and the body of a loop use this %s, which has state", op.Def.ShortName()).Fix("make its result a loop variable"))
+			diag.Throw(diag.Unsupported.At(op.Loc, "both the test and the body of a loop use this %s, which has state", op.Def.ShortName()).Fix("make its result a loop variable"))
 		}
 		turn.Insert(op.Clone(mapping), first)
 	}

@@ -15,7 +15,7 @@ func Read(data []byte) (m ir.Module, err error) {
 	c := &cursor{data, len(magic), len(data)}
 	r := &reader{version: c.number()}
 	if r.version > newestBytecode {
-		return m, diag.Errorf("it is MLIR bytecode of version %d, and lathe reads up to %d", r.version, newestBytecode).Fix(exportOlder)
+		return m, diag.Unsupported.Errorf("it is MLIR bytecode of version %d, and lathe reads up to %d", r.version, newestBytecode).Fix(exportOlder)
 	}
 	c.take(uint64(bytes.IndexByte(c.rest(), 0) + 1)) // The producer's name.
 	sections := map[byte]*cursor{}
@@ -75,7 +75,7 @@ func (r *reader) readDialects(c *cursor) {
 		return at(r.strings, name, "string")
 	})
 	if slices.Contains(r.dialects, "stablehlo") || slices.Contains(r.dialects, "func") || slices.Contains(r.dialects, "tf") {
-		diag.Throw(diag.Errorf("it is MLIR bytecode, but not a portable artifact").Fix("serialize it with serialize_portable_artifact or jax.export, or print it as text"))
+		diag.Throw(diag.Unsupported.Errorf("it is MLIR bytecode, but not a portable artifact").Fix("serialize it with serialize_portable_artifact or jax.export, or print it as text"))
 	}
 	if r.version >= withoutArgLocations {
 		c.number() // How many names follow.
@@ -108,7 +108,7 @@ const maxNesting = 256
 
 func (r *reader) nested() (leave func()) {
 	r.depth++
-	diag.Require(r.depth <= maxNesting, "it nests more than %d levels deep", maxNesting)
+	diag.Limit.Require(r.depth <= maxNesting, "it nests more than %d levels deep", maxNesting)
 	return func() { r.depth-- }
 }
 
@@ -132,7 +132,7 @@ func (r *reader) region(c *cursor, outer *scope) *ir.Block {
 	if blocks == 0 {
 		return ir.NewBlock()
 	}
-	diag.Require(blocks == 1, "regions of several blocks are not supported")
+	diag.Unsupported.Require(blocks == 1, "regions of several blocks are not supported")
 	return r.block(c, &scope{outer: outer, first: outer.first + outer.count, count: c.count()})
 }
 
@@ -190,7 +190,7 @@ func (r *reader) op(c *cursor, s *scope) *ir.Op {
 	if parts&hasOperands != 0 {
 		state.Operands = listOf(c, func() *ir.Value { return s.value(c.number()) })
 	}
-	diag.Require(parts&hasSuccessors == 0, "branches between blocks are not supported")
+	diag.Unsupported.Require(parts&hasSuccessors == 0, "branches between blocks are not supported")
 	if parts&hasUseOrders != 0 {
 		skipUseOrders(c, len(state.Results))
 	}

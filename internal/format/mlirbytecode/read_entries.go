@@ -123,7 +123,7 @@ func (r *reader) versionedAttr(code uint64, c *cursor) any {
 	}
 	enum, ok := enumerations[code]
 	if !ok {
-		diag.Throw(diag.Errorf("it has an attribute of kind %d, which lathe does not know", code).Fix(exportOlder))
+		diag.Throw(diag.Unsupported.Errorf("it has an attribute of kind %d, which lathe does not know", code).Fix(exportOlder))
 	}
 	return ir.Enum{Dialect: "stablehlo", Kind: enum.kind, Value: at(enum.cases, c.number(), enum.kind)}
 }
@@ -175,7 +175,7 @@ func (r *reader) typeAt(number uint64) *ir.Type {
 			typ = r.builtinType(code, c)
 		}
 		if typ == nil {
-			diag.Throw(diag.Errorf("it has a %s type of kind %d, which lathe does not know", e.dialect, code).Fix(exportOlder))
+			diag.Throw(diag.Unsupported.Errorf("it has a %s type of kind %d, which lathe does not know", e.dialect, code).Fix(exportOlder))
 		}
 		return typ
 	}).(*ir.Type)

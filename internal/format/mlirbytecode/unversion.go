@@ -16,7 +16,7 @@ func unversioned(name string, state ir.State) *ir.Op {
 	case known:
 		state.Def = v.def()
 	case strings.HasPrefix(name, "vhlo."):
-		diag.Throw(diag.At(state.Loc, "it has the op %s, which lathe does not know", name).Fix(exportOlder))
+		diag.Throw(diag.Unsupported.At(state.Loc, "it has the op %s, which lathe does not know", name).Fix(exportOlder))
 	case name == "builtin.unrealized_conversion_cast": // Between VHLO's types and the same builtin ones.
 		state.Def = stablehlo.OptimizationBarrier
 	default:

@@ -11,7 +11,7 @@ import (
 // RawConstant returns the constant whose little-endian bytes are given: those of one element, or of all.
 func RawConstant(typ *ir.Type, data []byte) (*ir.Constant, error) {
 	if !typ.Static() || typ.DType().Size() == 0 {
-		return nil, diag.Errorf("lathe cannot hold a constant of the type %v", typ)
+		return nil, diag.Unsupported.Errorf("lathe cannot hold a constant of the type %v", typ)
 	}
 	shape := typ.Shape()
 	switch stored := storedAs(typ); {

@@ -79,7 +79,7 @@ func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder st
 			continue
 		}
 		if err := diag.Attempt(diag.Location{}, func() { model.Optional[key] = r.importSignature(key) }); err != nil {
-			model.Refused[key] = err
+			model.Refused[key] = diag.Damaged.Wrap(err)
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -119,7 +119,7 @@ func ChooseMetaGraph(graphs []*tfproto.MetaGraph, tags []string) *tfproto.MetaGr
 			return graph
 		}
 	}
-	diag.Throw(diag.Errorf("the SavedModel has no graph with the tags %q; it has %q", set(tags), sets).Fix("choose one with --tags, or WithTags in Go"))
+	diag.Throw(diag.InvalidInput.Errorf("the SavedModel has no graph with the tags %q; it has %q", set(tags), sets).Fix("choose one with --tags, or WithTags in Go"))
 	return nil
 }
 

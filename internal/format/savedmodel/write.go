@@ -54,7 +54,7 @@ func Write(ctx context.Context, folder string, m ir.Module, values map[string]*i
 	w.addInitializers(saved.Initializers(m))
 	w.meta.GraphDef = w.Proto()
 	model := &tfproto.SavedModel{SavedModelSchemaVersion: 1, MetaGraphs: []*tfproto.MetaGraph{w.meta}}
-	diag.Require(proto.Size(model) <= math.MaxInt32, "the model's constants take more than the 2 GiB that a saved_model.pb can hold")
+	diag.Limit.Require(proto.Size(model) <= math.MaxInt32, "the model's constants take more than the 2 GiB that a saved_model.pb can hold")
 	return files.CreateFolder(folder, func(draft string) error {
 		put(filepath.Join(draft, "saved_model.pb"), diag.Must(proto.MarshalOptions{Deterministic: true}.Marshal(model)))
 		for _, asset := range w.meta.AssetFileDef {

@@ -86,7 +86,7 @@ func (r *reader) readExtras(m ir.Module, model table) {
 	for _, file := range archive.File {
 		contents := diag.Must(io.ReadAll(io.LimitReader(diag.Must(file.Open()), left)))
 		left -= int64(len(contents))
-		diag.Require(left > 0, "the files attached to it hold more than %d MiB", maxAttachments>>20)
+		diag.Limit.Require(left > 0, "the files attached to it hold more than %d MiB", maxAttachments>>20)
 		attachments[file.Name] = string(contents)
 	}
 	m.SetAttr(tfl.Attachments, attachments)

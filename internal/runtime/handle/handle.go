@@ -68,7 +68,7 @@ func Configure(settings *Settings, o optionHolder) bool {
 
 // Start returns a model with no signatures, on the device that some lathe.Options describe.
 func Start[O optionHolder](ctx context.Context, options []O) (_ *runtime.Model, err error) {
-	defer diag.Catch(&err)
+	defer diag.InvalidInput.Catch(&err)
 	var settings Settings
 	for _, option := range options {
 		applies := Configure(&settings, option)

@@ -62,7 +62,7 @@ func Find(op *ir.Op) Kernel {
 func Run(ctx context.Context, op *ir.Op, inputs []*tensor.Tensor) (outputs []*tensor.Tensor, err error) {
 	kernel := Find(op)
 	if kernel == nil {
-		return nil, diag.At(op.Loc, "%s has no host kernel", op.Def.ShortName())
+		return nil, diag.Unsupported.At(op.Loc, "%s has no host kernel", op.Def.ShortName())
 	}
 	c := &Call{Op: op, Outputs: make([]Value, len(op.Results())), Context: ctx, State: new(NewStore(nil).Read())}
 	for _, input := range inputs {

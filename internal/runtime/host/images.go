@@ -43,7 +43,7 @@ func decodeImage(c *Call) {
 	data, channels := []byte(c.text(0)), c.Op.Int("channels")
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	diag.Require(err == nil, "the %d bytes are not a JPEG, PNG, GIF or BMP image: %v", len(data), err)
-	diag.Require(config.Width <= maxPixels/max(config.Height, 1), "an image of %d by %d has more than %d pixels", config.Width, config.Height, maxPixels)
+	diag.Limit.Require(config.Width <= maxPixels/max(config.Height, 1), "an image of %d by %d has more than %d pixels", config.Width, config.Height, maxPixels)
 	c.checkElements(c.DType(0), []int{config.Height, config.Width, cmp.Or(channels, 3)})
 	var p picture
 	if format == "gif" {
@@ -122,7 +122,7 @@ func readStill(img image.Image, format string, data []byte) picture {
 func readAnimation(c *Call, data []byte) picture {
 	animation := diag.Must(gif.DecodeAll(bytes.NewReader(data)))
 	p := picture{width: animation.Config.Width, height: animation.Config.Height, channels: 3, gray: narrowLuma}
-	diag.Require(len(animation.Image) <= maxPixels/max(p.width*p.height, 1), "the animation has more than %d pixels", maxPixels)
+	diag.Limit.Require(len(animation.Image) <= maxPixels/max(p.width*p.height, 1), "the animation has more than %d pixels", maxPixels)
 	canvas := image.NewNRGBA(image.Rect(0, 0, p.width, p.height))
 	for _, frame := range animation.Image {
 		c.charge(int64(len(canvas.Pix)))

@@ -71,7 +71,11 @@ const maxCount = 1 << 27
 
 func checkRange(count int, what string) {
 	if count < 0 || count > maxCount {
-		diag.Throwf("there cannot be %d %s: the range is 0 to %d", count, what, maxCount)
+		kind := diag.Limit
+		if count < 0 {
+			kind = diag.InvalidInput
+		}
+		kind.Throwf("there cannot be %d %s: the range is 0 to %d", count, what, maxCount)
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *Call) generator(blocks int) philox {
 		return seededPhilox(seed[0], seed[1])
 	case tf.HasOperand(c.Op, "key"):
 		if algorithm := words("alg", 1)[0]; algorithm != tf.PhiloxAlgorithm && algorithm != tf.AnyAlgorithm {
-			diag.Throw(diag.Errorf("random algorithm %d is not supported", algorithm).Fix(`use alg="philox"`))
+			diag.Throw(diag.Unsupported.Errorf("random algorithm %d is not supported", algorithm).Fix(`use alg="philox"`))
 		}
 		return philox{key: words("key", 1)[0], counter: [2]uint64(words("counter", 2))}
 	}

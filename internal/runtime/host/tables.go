@@ -62,7 +62,7 @@ func (t *table) keysOf(keys *tensor.Tensor) []string {
 	if keys.DType() == tensor.String && t.key.Rank() == 0 {
 		return dense.Values[string](keys)
 	}
-	diag.Require(keys.DType() != tensor.String && t.key.Count() > 0, "lathe has no tables whose keys are %s", t.key.Describe())
+	diag.Unsupported.Require(keys.DType() != tensor.String && t.key.Count() > 0, "lathe has no tables whose keys are %s", t.key.Describe())
 	all, width := string(keys.Bytes()), t.key.Count()*keys.DType().Size()
 	encoded := make([]string, len(all)/width)
 	for i := range encoded {
@@ -75,7 +75,7 @@ func (c *Call) entries() entries {
 	t := c.table()
 	held, filled := c.State.get(t.Resource).(entries)
 	if t.static && !filled {
-		diag.Throw(diag.Errorf("the table %q is not initialized", t.Name).Fix("export the model with its table initializer"))
+		diag.Throw(diag.Unsupported.Errorf("the table %q is not initialized", t.Name).Fix("export the model with its table initializer"))
 	}
 	return held
 }

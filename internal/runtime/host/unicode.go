@@ -18,7 +18,7 @@ func init() {
 // replacement returns what stands for a bad character under the op's policy, which may be nothing.
 func replacement(c *Call, encoding string) func() []rune {
 	if name := c.Op.Str(encoding); strings.ReplaceAll(strings.ToLower(name), "-", "") != "utf8" {
-		diag.Throw(diag.Errorf("the encoding %q is not supported", name).Fix("use UTF-8"))
+		diag.Throw(diag.Unsupported.Errorf("the encoding %q is not supported", name).Fix("use UTF-8"))
 	}
 	policy, substitute := tf.Choice(c.Op, "errors", "strict", "replace", "ignore"), rune(c.Op.Int("replacement_char"))
 	return func() []rune {

@@ -29,7 +29,7 @@ func variableHandle(c *Call) {
 func readVariable(c *Call) {
 	v := c.variable()
 	if c.Outputs[0] = c.State.get(v.Resource); c.Outputs[0] == nil {
-		diag.Throw(diag.Errorf("the variable %q has no value", v.Name).Fix("export a SavedModel, which has the variables' values, or freeze the graph"))
+		diag.Throw(diag.Unsupported.Errorf("the variable %q has no value", v.Name).Fix("export a SavedModel, which has the variables' values, or freeze the graph"))
 	}
 }
 

@@ -35,13 +35,13 @@ func (c *check) blame(ctx context.Context, fault string) error {
 	}
 	first := 1 + sort.Search(len(stages)-1, func(i int) bool { return c.fault(ctx, stages[i+1].module) != "" })
 	if first == len(stages) {
-		return diag.Errorf(wrongResults).Note("%s", fault).Note("the results are right until the file is written and read back").Fix(reportBug)
+		return diag.Internal.Errorf(wrongResults).Note("%s", fault).Note("the results are right until the file is written and read back").Fix(reportBug)
 	}
 	pass, culprit := stages[first].pass, c.firstWrongRewrite(ctx, stages[first-1].module, stages[first].pass)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	blamed := diag.At(culprit.where, wrongResults).Note("%s", fault).Note("the first rewrite that changes them is %s, in the pass %s", culprit.name, pass.Name)
+	blamed := diag.Internal.At(culprit.where, wrongResults).Note("%s", fault).Note("the first rewrite that changes them is %s, in the pass %s", culprit.name, pass.Name)
 	if pass.Optional {
 		return blamed.Fix("add --disable-pass %s; %s", pass.Name, reportBug)
 	}

@@ -86,7 +86,7 @@ func (c *check) cannotDecide(reason error) {
 // takers returns the keys of the signatures whose inputs have these names.
 func takers(signatures []saved.Signature, inputs compare.Tensors) (keys []string, err error) {
 	names := slices.Sorted(maps.Keys(inputs))
-	refusal := diag.Errorf("the inputs for the check are named %q, which fits no signature", names)
+	refusal := diag.InvalidInput.Errorf("the inputs for the check are named %q, which fits no signature", names)
 	for _, s := range signatures {
 		if refusal = refusal.Note("%q takes %q", s.Key, s.Inputs); inputs != nil && slices.Equal(names, slices.Sorted(slices.Values(s.Inputs))) {
 			keys = append(keys, s.Key)
@@ -109,7 +109,7 @@ func (c *check) verdict(ctx context.Context, output ir.Module) error {
 		return ctx.Err()
 	}
 	if c.fault(ctx, output) == "" {
-		return diag.Errorf(wrongResults).Note("%s", fault).
+		return diag.Internal.Errorf(wrongResults).Note("%s", fault).
 			Note("the results are right until lathe optimizes the converted model in order to run it").Fix(reportBug)
 	}
 	return c.blame(ctx, fault)

@@ -241,7 +241,8 @@ type job struct {
 	repair   bool // See quant.Job.
 }
 
-func newJob(model *format.Model, path string, options Options) (*job, error) {
+func newJob(model *format.Model, path string, options Options) (_ *job, err error) {
+	defer diag.InvalidInput.Catch(&err)
 	target, err := targetFor(strings.ToLower(filepath.Ext(path)), options.To)
 	if err != nil {
 		return nil, err

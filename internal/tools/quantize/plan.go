@@ -76,7 +76,7 @@ func (s *study) keptFloat() map[*ir.Op]bool {
 			}
 		}
 		if !found {
-			diag.Throw(diag.Errorf("no node's name fits %q, so none would be kept in float", pattern).Fix("see the names with lathe report"))
+			diag.Throw(diag.InvalidInput.Errorf("no node's name fits %q, so none would be kept in float", pattern).Fix("see the names with lathe report"))
 		}
 	}
 	return kept

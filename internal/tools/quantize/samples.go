@@ -31,7 +31,7 @@ type cutter struct {
 
 func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 	if array.Rank() == 0 {
-		diag.Throw(diag.Errorf("the calibration data for %q is a scalar, with no axis for the samples", c.name).Fix("give one value for each sample"))
+		diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q is a scalar, with no axis for the samples", c.name).Fix("give one value for each sample"))
 	}
 	if array.Len() == 0 {
 		return nil
@@ -42,7 +42,7 @@ func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 		if c.partial == nil {
 			c.partial, c.filled = dense.Zeros(array.DType(), shape...), 0
 		} else if !slices.Equal(c.partial.Shape(), shape) {
-			diag.Throwf("the calibration data for %q changes its shape within sample %d, from %v to %v", c.name, c.samples, c.partial.Shape(), tensor.Shape(shape))
+			diag.InvalidInput.Throwf("the calibration data for %q changes its shape within sample %d, from %v to %v", c.name, c.samples, c.partial.Shape(), tensor.Shape(shape))
 		}
 		count := min(array.Len()-from, c.partial.Len()-c.filled)
 		dense.Copy(c.partial, c.filled, array, from, count)
@@ -50,7 +50,7 @@ func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 			break
 		}
 		if !compare.Finite(c.partial) {
-			diag.Throw(diag.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d", c.name, c.samples).Fix("leave that sample out"))
+			diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d", c.name, c.samples).Fix("leave that sample out"))
 		}
 		samples, c.partial, c.samples = append(samples, c.partial), nil, c.samples+1
 	}
@@ -69,7 +69,7 @@ func (c *cutter) sampleShape(array *tensor.Tensor) []int {
 	}
 	if array.DType() != c.typ.DType() || ir.Refine(c.typ, c.typ.WithShape(shape...)) == nil {
 		given := ir.TypeOf(array).WithShape(slices.Concat([]int{ir.Dynamic}, array.Shape()[1:])...) // One batch does not show how many there are.
-		diag.Throw(diag.Errorf("the calibration data for %q is %s, but the model takes %s", c.name, given.Describe(), c.typ.Describe()).
+		diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q is %s, but the model takes %s", c.name, given.Describe(), c.typ.Describe()).
 			Fix("stack whole samples of that type on the first axis"))
 	}
 	return shape
@@ -105,9 +105,9 @@ func (f *feeder) count() int {
 	}
 	first := f.cutters[0]
 	for _, c := range f.cutters {
-		diag.Require(c.samples > 0 || c.partial != nil, "the calibration data for %q is empty", c.name)
-		diag.Require(c.samples > 0, "the calibration data for %q has %d rows, but the model takes %s", c.name, c.rows, c.typ.Describe())
-		diag.Require(c.samples == first.samples, "the calibration data has %d samples of %q, but %d of %q", first.samples, first.name, c.samples, c.name)
+		diag.InvalidInput.Require(c.samples > 0 || c.partial != nil, "the calibration data for %q is empty", c.name)
+		diag.InvalidInput.Require(c.samples > 0, "the calibration data for %q has %d rows, but the model takes %s", c.name, c.rows, c.typ.Describe())
+		diag.InvalidInput.Require(c.samples == first.samples, "the calibration data has %d samples of %q, but %d of %q", first.samples, first.name, c.samples, c.name)
 	}
 	return first.samples
 }
@@ -121,12 +121,12 @@ func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
 	}
 	for batch, err := range q.Calibration {
 		if err = errors.Join(err, q.Context.Err()); err != nil {
-			diag.Throw(err)
+			diag.Throw(diag.InvalidInput.Wrap(err))
 		}
 		var lacks []error
 		for _, f := range feeders {
 			if !f.takes(batch) {
-				lacks = append(lacks, diag.Errorf("the calibration data lacks the input %q of %q", append(f.missing(batch), "")[0], f.Key).
+				lacks = append(lacks, diag.InvalidInput.Errorf("the calibration data lacks the input %q of %q", append(f.missing(batch), "")[0], f.Key).
 					Note("it has the arrays %q", slices.Sorted(maps.Keys(batch))).Fix("save one array for each of %q, under that name", f.Inputs))
 				continue
 			}
@@ -142,7 +142,7 @@ func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
 	for _, f := range feeders {
 		counts = append(counts, f.count())
 	}
-	diag.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }), "the calibration data is empty")
+	diag.InvalidInput.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }), "the calibration data is empty")
 	return counts
 }
 

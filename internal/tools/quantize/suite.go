@@ -55,7 +55,7 @@ func (s *suite) first(calls int) iter.Seq2[int, compare.Tensors] {
 				return
 			}
 		}
-		diag.Throw(diag.Errorf("the calibration data gave %d samples at first, but %d when it was read again", s.count, done).
+		diag.Throw(diag.InvalidInput.Errorf("the calibration data gave %d samples at first, but %d when it was read again", s.count, done).
 			Fix("give data that starts afresh each time, and leave it unchanged while lathe runs"))
 	}
 }
