@@ -41,7 +41,7 @@ func (g *generator) newEvaluator(at position) *evaluator {
 
 func (e *evaluator) moveTo(c cell, tap []int) {
 	e.cell, e.tap = c, tap
-	e.turn++
+	e.epoch++
 }
 
 // pointer returns the register from which a stream reaches a row.
@@ -69,7 +69,11 @@ func (v access) distance(c cell, tap []int) int {
 
 func (e *evaluator) address(view int) address {
 	v := e.views[view]
-	a := address{e.pointer(v.stream, e.cell.row), v.distance(e.cell, e.tap), vec.Access{Lanes: int32(e.cell.lanes), Size: int32(v.size), Stride: int32(v.lane), Sign: v.sign}}
+	a := address{
+		base:   e.pointer(v.stream, e.cell.row),
+		offset: v.distance(e.cell, e.tap),
+		Access: vec.Access{Lanes: int32(e.cell.lanes), Size: int32(v.size), Stride: int32(v.lane), Sign: v.sign},
+	}
 	if v.panel != 0 || v.lane == 0 && view < len(e.Operands) && e.style != across {
 		a.Lanes = int32(e.Lanes) // All the lanes are there to read, so cells of any width can share them.
 	}
@@ -83,7 +87,8 @@ func (e *evaluator) load(view int, dtype tensor.DType) vec.V {
 	case v != 0:
 		return v
 	case e.views[view].counting:
-		v = b.Binary(vec.OpIntAdd, b.Splat(b.Offset(a.base, a.offset)), b.Binary(vec.OpIntMul, b.LaneIndex(), b.Int(a.Stride)))
+		first := b.Splat(b.Offset(a.base, a.offset))
+		v = b.Binary(vec.OpIntAdd, first, b.Binary(vec.OpIntMul, b.LaneIndex(), b.Int(a.Stride)))
 	case dtype == tensor.Bool:
 		v = b.Binary(vec.OpIntGreater, b.Load(a.base, a.offset, a.Access), b.Int(0))
 	default:
@@ -113,7 +118,7 @@ func (e *evaluator) loadAt(a address) vec.V {
 }
 
 func (e *evaluator) value(n *node) vec.V {
-	if n.turn == e.turn {
+	if n.epoch == e.epoch {
 		return n.value
 	}
 	switch {
@@ -130,7 +135,7 @@ func (e *evaluator) value(n *node) vec.V {
 	default:
 		n.value = e.cell.sum
 	}
-	n.turn = e.turn
+	n.epoch = e.epoch
 	return n.value
 }
 
@@ -154,13 +159,15 @@ func (e *evaluator) accumulate(c cell, tap []int) {
 		return
 	}
 	partial := e.style == across && c.lanes < e.Lanes
-	if term := e.Term; e.Combine == stablehlo.Add && term.Op == stablehlo.Mul && term.Type == tensor.Float32 && !partial {
+	sumsProducts := e.Combine == stablehlo.Add && e.Term.Op == stablehlo.Mul && e.Term.Type == tensor.Float32
+	if sumsProducts && !partial {
 		e.b.Accumulate(c.sum, e.value(e.term.args[0]), e.value(e.term.args[1]))
 		return
 	}
 	term := e.value(e.term)
 	if partial {
-		term = e.b.Select(e.b.Binary(vec.OpIntGreater, e.b.Int(int32(c.lanes)), e.b.LaneIndex()), term, e.b.Bits(e.identity))
+		live := e.b.Binary(vec.OpIntGreater, e.b.Int(int32(c.lanes)), e.b.LaneIndex())
+		term = e.b.Select(live, term, e.b.Bits(e.identity))
 	}
 	e.b.Assign(c.sum, e.combine(c.sum, term))
 }

@@ -18,7 +18,7 @@ const (
 	argShortRowTiles
 	argFullColumnTiles
 	argNarrowColumnTiles // 0 or 1.
-	argRectangles        // Turns of the last batch loop.
+	argRectangles        // Iterations of the last batch loop.
 	argNextWeights       // See fetchedWeights.
 	argGranules          // Of the first inner loop, if it varies.
 	argStreams
@@ -37,7 +37,7 @@ type generator struct {
 	term     *node
 	combiner operator
 	identity uint32
-	turn     int // Counts the cells and terms that have been at hand.
+	epoch    int // Counts the cells and terms that have been at hand.
 }
 
 func (g *generator) nowhere() position { return make(position, len(g.streams)) }

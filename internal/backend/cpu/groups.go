@@ -16,19 +16,23 @@ func (s *schedule) groupTerms(byteData tensor.DType) bool {
 		return false
 	}
 	data, weights, column, last := s.Operands[a], s.Operands[b], s.Outer-1, len(s.Dims)-1
+	dataFits := data.Strides[column] == 0 && data.Strides[last] == 1
+	weightsFit := weights.Strides[column] != 0 && weights.Strides[last] != 0
 	switch kind := weights.Buffer.Type; {
-	case data.Strides[column] != 0 || data.Strides[last] != 1 || weights.Strides[column] == 0 || weights.Strides[last] == 0:
+	case !dataFits || !weightsFit:
 		return false
 	case data.Buffer.Type == byteData && kind == tensor.Int8:
 		s.group = 4
-	case data.Buffer.Type == tensor.Int16 && slices.Contains([]tensor.DType{tensor.Int8, tensor.Uint8, tensor.Int16}, kind):
+	case data.Buffer.Type == tensor.Int16 && (kind == tensor.Int8 || kind == tensor.Uint8 || kind == tensor.Int16):
 		s.group = 2
 	default:
 		return false
 	}
 	groups := dense.CeilDiv(s.Dims[last], s.group)
 	_, high := data.Extent(s.Dims)
-	if _, packable := s.weights(); !packable || high+groups*s.group-s.Dims[last] >= data.Buffer.Count || slices.Contains(operandsOf(s.Store.Value), a) {
+	_, packable := s.weights()
+	readsPastEnd := high+groups*s.group-s.Dims[last] >= data.Buffer.Count
+	if !packable || readsPastEnd || s.epilogueReads(a) {
 		s.group = 1
 		return false
 	}

@@ -156,33 +156,33 @@ func TestGathersAndSlices(t *testing.T) {
 }
 
 func TestLoops(t *testing.T) {
-	for turns := range 4 {
+	for trips := range 4 {
 		g := newGraph(1)
 		x, captured, w := g.input(2, 9), g.input(2, 9), g.weights(9, 9)
-		g.check(t, 0, g.For(turns, []*ir.Value{x, captured}, func(b stablehlo.Builder, _ *ir.Value, carried []*ir.Value) []*ir.Value {
+		g.check(t, 0, g.For(trips, []*ir.Value{x, captured}, func(b stablehlo.Builder, _ *ir.Value, carried []*ir.Value) []*ir.Value {
 			return []*ir.Value{carried[1], b.Add(b.MatMul(carried[0], w), captured)}
 		})...)
 	}
 }
 
 func TestLoopsFillArraysInPlace(t *testing.T) {
-	for turns := range 5 {
+	for trips := range 5 {
 		for _, readsToo := range []bool{false, true} {
 			g := newGraph(2)
 			rows, row, w := g.input(3, 9), g.input(1, 9), g.weights(9, 9)
-			results := g.For(turns, []*ir.Value{rows, row, rows}, func(b stablehlo.Builder, turn *ir.Value, carried []*ir.Value) []*ir.Value {
-				at, next := []*ir.Value{turn, b.Scalar(turn.Elem(), 0)}, b.MatMul(carried[1], w)
+			results := g.For(trips, []*ir.Value{rows, row, rows}, func(b stablehlo.Builder, index *ir.Value, carried []*ir.Value) []*ir.Value {
+				at, next := []*ir.Value{index, b.Scalar(index.Elem(), 0)}, b.MatMul(carried[1], w)
 				filled := b.DynamicUpdateSlice(carried[0], next, at)
 				if readsToo {
 					next = b.DynamicSlice(carried[0], at, []int{1, 9})
 				}
-				added := b.Scatter(carried[2], b.Reshape(turn, 1), next, stablehlo.Indexing{Window: []int{1}, Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}, stablehlo.Add)
+				added := b.Scatter(carried[2], b.Reshape(index, 1), next, stablehlo.Indexing{Window: []int{1}, Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}, stablehlo.Add)
 				return []*ir.Value{filled, b.Sign(next), added}
 			})
 			g.check(t, 0, append(results, g.Neg(rows))...)
 			wholeCopies := slices.DeleteFunc(g.steps(t), func(step string) bool { return step != "loop [27]" })
 			if !readsToo && len(wholeCopies) > 1 {
-				t.Errorf("%d turns take the steps %q", turns, g.steps(t))
+				t.Errorf("%d trips take the steps %q", trips, g.steps(t))
 			}
 		}
 	}

@@ -18,7 +18,7 @@ type node struct {
 	bits uint32 // Of a literal.
 
 	value vec.V
-	turn  int // The generator's, when value was emitted.
+	epoch int // The generator's, when value was emitted.
 }
 
 // chooseInstructions makes the nodes of the stores and the reduction.
@@ -39,7 +39,9 @@ func (g *generator) chooseInstructions() {
 	}
 	g.stored = nodes[g.Store.Value]
 	if g.Term != nil {
-		g.term, g.combiner, g.identity = nodes[g.Term], operatorFor(combination(g.Nest)), laneBits(plan.Identity(g.Combine, g.Term.Type))
+		g.term = nodes[g.Term]
+		g.combiner = operatorFor(combination(g.Nest))
+		g.identity = laneBits(plan.Identity(g.Combine, g.Term.Type))
 	}
 }
 

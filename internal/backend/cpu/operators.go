@@ -25,7 +25,9 @@ const (
 const maxBufferSize = 1 << 29
 
 // laneTypes are those whose values a lane holds. Narrow integers are widened there.
-var laneTypes = []tensor.DType{tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16}
+var laneTypes = []tensor.DType{
+	tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16,
+}
 
 func classOf(n *plan.Nest) class {
 	isHuge := func(v plan.View) bool { return v.Buffer.Size() > maxBufferSize }
@@ -37,7 +39,9 @@ func classOf(n *plan.Nest) class {
 		switch {
 		case !slices.Contains(laneTypes, e.Type):
 			return interpreted
-		case e.Kind == plan.Reduced && operatorFor(combination(n)) == nil, e.Kind == plan.Apply && operatorFor(e) == nil:
+		case e.Kind == plan.Reduced && operatorFor(combination(n)) == nil:
+			return interpreted
+		case e.Kind == plan.Apply && operatorFor(e) == nil:
 			return interpreted
 		case e.Type == tensor.Float32 && partialFunctions[e.Op] != nil:
 			result = mostlyGenerated
@@ -101,23 +105,29 @@ var operators = map[tensor.DType]map[*ir.Def]operator{
 		stablehlo.Log: unary((*vec.Builder).Log), stablehlo.Log1p: unary((*vec.Builder).Log1p),
 		stablehlo.Logistic: unary((*vec.Builder).Logistic), stablehlo.Tanh: unary((*vec.Builder).Tanh),
 		stablehlo.Sqrt:  unary(func(b *vec.Builder, x vec.V) vec.V { return b.Unary(vec.OpSqrt, x) }),
-		stablehlo.Rsqrt: unary(func(b *vec.Builder, x vec.V) vec.V { return b.Div(b.Float(1), b.Unary(vec.OpSqrt, x)) }),
+		stablehlo.Rsqrt: unary(reciprocalSqrt),
 	},
 	tensor.Int32: {
-		stablehlo.Add: instruction(vec.OpIntAdd), stablehlo.Sub: instruction(vec.OpIntSub), stablehlo.Mul: instruction(vec.OpIntMul),
+		stablehlo.Add: instruction(vec.OpIntAdd), stablehlo.Sub: instruction(vec.OpIntSub),
+		stablehlo.Mul: instruction(vec.OpIntMul),
 		stablehlo.Max: instruction(vec.OpIntMax), stablehlo.Min: instruction(vec.OpIntMin),
-		stablehlo.And: instruction(vec.OpAnd), stablehlo.Or: instruction(vec.OpOr), stablehlo.Xor: instruction(vec.OpXor),
-		stablehlo.Not: unary((*vec.Builder).Not), stablehlo.Neg: unary(negateInts),
-		stablehlo.Abs: unary(func(b *vec.Builder, x vec.V) vec.V { return b.Binary(vec.OpIntMax, x, negateInts(b, x)) }),
+		stablehlo.And: bitAnd, stablehlo.Or: bitOr, stablehlo.Xor: bitXor, stablehlo.Not: unary((*vec.Builder).Not),
+		stablehlo.Neg: unary(negateInts), stablehlo.Abs: unary(absInts),
 	},
 	tensor.Bool: {
-		stablehlo.And: instruction(vec.OpAnd), stablehlo.Mul: instruction(vec.OpAnd), stablehlo.Min: instruction(vec.OpAnd),
-		stablehlo.Or: instruction(vec.OpOr), stablehlo.Add: instruction(vec.OpOr), stablehlo.Max: instruction(vec.OpOr),
-		stablehlo.Xor: instruction(vec.OpXor), stablehlo.Not: unary((*vec.Builder).Not),
+		stablehlo.And: bitAnd, stablehlo.Mul: bitAnd, stablehlo.Min: bitAnd,
+		stablehlo.Or: bitOr, stablehlo.Add: bitOr, stablehlo.Max: bitOr,
+		stablehlo.Xor: bitXor, stablehlo.Not: unary((*vec.Builder).Not),
 	},
 }
 
+var bitAnd, bitOr, bitXor = instruction(vec.OpAnd), instruction(vec.OpOr), instruction(vec.OpXor)
+
+func reciprocalSqrt(b *vec.Builder, x vec.V) vec.V { return b.Div(b.Float(1), b.Unary(vec.OpSqrt, x)) }
+
 func negateInts(b *vec.Builder, x vec.V) vec.V { return b.Binary(vec.OpIntSub, b.Int(0), x) }
+
+func absInts(b *vec.Builder, x vec.V) vec.V { return b.Binary(vec.OpIntMax, x, negateInts(b, x)) }
 
 // partialFunctions are the functions of floats that leave some lanes to the interpreter.
 var partialFunctions = map[*ir.Def]func(b *vec.Builder, x operands) (result, hard vec.V){
@@ -148,7 +158,10 @@ var integerRelations = map[stablehlo.Direction]operator{
 	stablehlo.LT: swapped(instruction(vec.OpIntGreater)), stablehlo.GE: negated(swapped(instruction(vec.OpIntGreater))),
 }
 
-var bounding = map[*ir.Def]operator{stablehlo.Max: binary((*vec.Builder).AtLeast), stablehlo.Min: binary((*vec.Builder).AtMost)}
+var bounding = map[*ir.Def]operator{
+	stablehlo.Max: binary((*vec.Builder).AtLeast),
+	stablehlo.Min: binary((*vec.Builder).AtMost),
+}
 
 // operatorFor returns nil if there is no vector code for an expression's op on its types.
 func operatorFor(e *plan.Expr) operator {

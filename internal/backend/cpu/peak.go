@@ -15,14 +15,14 @@ func PeakFlops() (peak float64, err error) {
 	if set == nil {
 		return 0, err
 	}
-	const turns, trials = 20_000, 200
+	const iterations, trials = 20_000, 200
 	sums := make([]vec.V, set.Vectors*3/4)
 	k := set.build(func(b *vec.Builder) {
 		factor := b.Float(1)
 		for i := range sums {
 			sums[i] = b.Variable(0)
 		}
-		b.Times(turns, func() {
+		b.Times(iterations, func() {
 			for _, sum := range sums {
 				b.Accumulate(sum, factor, factor)
 			}
@@ -35,7 +35,7 @@ func PeakFlops() (peak float64, err error) {
 	for range trials {
 		started := time.Now()
 		k.Call(frame)
-		peak = max(peak, float64(2*turns*len(sums)*set.Lanes)/time.Since(started).Seconds())
+		peak = max(peak, float64(2*iterations*len(sums)*set.Lanes)/time.Since(started).Seconds())
 	}
 	return peak, nil
 }

@@ -55,7 +55,10 @@ func (g *generator) nextBand(start position, rows int) (prefetchers []prefetcher
 // inBlocks reports whether windows go down the lines a narrow block at a time, so that each line's find
 // most of their elements in the first-level cache. What comes from afar is better read line by line.
 func (s *schedule) inBlocks() bool {
-	return s.style == sliding && len(s.batches) > 0 && len(s.Inner()) > 1 && s.views[operandsOf(s.Term)[0]].span <= 2*s.nearCache
+	if s.style != sliding || len(s.batches) == 0 || len(s.Inner()) == 1 {
+		return false
+	}
+	return s.views[operandsOf(s.Term)[0]].span <= 2*s.nearCache
 }
 
 // newLines returns the offsets of those lines of a stream's windows that the windows above did not read.

@@ -24,12 +24,17 @@ type reducer struct {
 	streams   []*stream // Those that the term reads.
 	cursors   map[*stream][]vec.S
 	split     int
-	unrolled  int // How many of split's indices one turn of its loop takes.
+	unrolled  int // How many of split's indices one iteration of its loop takes.
 }
 
 // reduce leaves the outcome of each cell's reduction in its sum.
 func (g *generator) reduce(at position, rows int, cells []cell) {
-	r := &reducer{evaluator: g.newEvaluator(g.nowhere()), cells: cells, cursors: map[*stream][]vec.S{}, extraSums: make([][]vec.V, len(cells))}
+	r := &reducer{
+		evaluator: g.newEvaluator(g.nowhere()),
+		cells:     cells,
+		cursors:   map[*stream][]vec.S{},
+		extraSums: make([][]vec.V, len(cells)),
+	}
 	for _, operand := range operandsOf(g.Term) {
 		if st := g.views[operand].stream; r.cursors[st] == nil {
 			r.start(st, at[st.index], rows)
@@ -45,8 +50,8 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 	r.chooseUnrolling()
 	r.loop(0)
 	for i := range cells {
-		for _, spare := range r.extraSums[i] {
-			cells[i].sum = g.combine(cells[i].sum, spare)
+		for _, extra := range r.extraSums[i] {
+			cells[i].sum = g.combine(cells[i].sum, extra)
 		}
 		if g.style == across {
 			cells[i].sum = g.b.Across(cells[i].sum, g.combine)
@@ -204,6 +209,8 @@ func (r *reducer) order(terms []term) []int {
 	default:
 		return order
 	}
-	slices.SortFunc(order, func(i, j int) int { return cmp.Or(terms[i].group-terms[j].group, terms[i].rank-terms[j].rank, i-j) })
+	slices.SortFunc(order, func(i, j int) int {
+		return cmp.Or(terms[i].group-terms[j].group, terms[i].rank-terms[j].rank, i-j)
+	})
 	return order
 }

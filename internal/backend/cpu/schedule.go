@@ -62,7 +62,8 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	s.chooseRows()
 	s.chooseTile()
 	s.cutRows()
-	s.byColumns = s.style == matrix && (s.columns > s.rows || 4*s.rows*dense.Count(s.Inner()) <= s.nearCache && 4*s.columns > s.rows)
+	rowsStayCached := 4*s.rows*dense.Count(s.Inner()) <= s.nearCache
+	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
 	s.makeStreams(l)
 	return s
 }
@@ -78,10 +79,19 @@ func operandsOf(roots ...*plan.Expr) []int {
 	return operands
 }
 
+func (s *schedule) epilogueReads(operand int) bool {
+	return slices.Contains(operandsOf(s.Store.Value), operand)
+}
+
 // weights returns the constant operand of a product, which can be packed in any layout.
 func (s *schedule) weights() (operand int, ok bool) {
 	_, b, ok := s.Product()
-	if !ok || s.Term.Type != tensor.Float32 && s.group == 1 || s.Operands[b].Buffer.Storage != plan.Constant || slices.Contains(operandsOf(s.Store.Value), b) {
+	if !ok {
+		return 0, false
+	}
+	hasPackedKernel := s.Term.Type == tensor.Float32 || s.group > 1
+	isConstant := s.Operands[b].Buffer.Storage == plan.Constant
+	if !hasPackedKernel || !isConstant || s.epilogueReads(b) {
 		return 0, false
 	}
 	reached := 1
@@ -95,8 +105,12 @@ func (s *schedule) weights() (operand int, ok bool) {
 
 func (s *schedule) findBias() {
 	isReduced := func(e *plan.Expr) bool { return e.Kind == plan.Reduced }
-	uses := slices.DeleteFunc(plan.Order(s.Store.Value), func(e *plan.Expr) bool { return !slices.ContainsFunc(e.Args, isReduced) })
-	if _, _, ok := s.Product(); !ok || s.style == across || len(uses) != 1 || uses[0].Op != stablehlo.Add || isReduced(s.Store.Value) {
+	if _, _, ok := s.Product(); !ok || s.style == across || isReduced(s.Store.Value) {
+		return
+	}
+	ignoresSum := func(e *plan.Expr) bool { return !slices.ContainsFunc(e.Args, isReduced) }
+	uses := slices.DeleteFunc(plan.Order(s.Store.Value), ignoresSum)
+	if len(uses) != 1 || uses[0].Op != stablehlo.Add {
 		return
 	}
 	for _, arg := range uses[0].Args {
@@ -116,11 +130,12 @@ const (
 func (s *schedule) chooseColumn() {
 	views, terms := s.Views(), float64(dense.Count(s.Inner()))
 	weights, packable := s.weights()
-	inTerm, inFinish := operandsOf(s.Term), append(operandsOf(s.Store.Value), dense.Iota(len(views))[len(s.Operands):]...)
+	inTerm, inFinish := operandsOf(s.Term), append(operandsOf(s.Store.Value), len(s.Operands))
 	vectorCost := func(d int, among []int) float64 {
 		cost := 1
 		for _, i := range among {
-			if stride := views[i].Strides[d]; stride != 0 && stride != 1 && (!packable || i != weights || d >= s.Outer) {
+			isPacked := packable && i == weights && d < s.Outer
+			if stride := views[i].Strides[d]; stride != 0 && stride != 1 && !isPacked {
 				cost += scatteredCost
 			}
 		}
@@ -194,7 +209,8 @@ func (s *schedule) slides(row int) bool {
 		return false
 	}
 	strides, last := s.Operands[operands[0]].Strides, len(s.Dims)-1
-	return strides[last] > 0 && strides[row] > 0 && strides[row]%strides[last] == 0 && strides[row]/strides[last] < s.Dims[last]
+	perRow, perTerm := strides[row], strides[last]
+	return perTerm > 0 && perRow > 0 && perRow%perTerm == 0 && perRow/perTerm < s.Dims[last]
 }
 
 // inFlight is how many independent sums keep a processor's multiply-add units busy.

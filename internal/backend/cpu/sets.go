@@ -104,7 +104,8 @@ func (set *instructionSet) works() (ok bool) {
 		pairs, bytes, out := b.Variable(1), b.Variable(1), b.Arg(0)
 		b.AccumulatePairs(pairs, b.Bits(x), b.Bits(y))
 		b.AccumulateBytes(bytes, b.Bits(x), b.Bits(y))
-		for i, v := range []vec.V{pairs, bytes, b.Unary(vec.OpRoundToInt, b.MulAdd(b.Float(1.5), b.Float(3), b.Float(2)))} {
+		rounded := b.Unary(vec.OpRoundToInt, b.MulAdd(b.Float(1.5), b.Float(3), b.Float(2)))
+		for i, v := range []vec.V{pairs, bytes, rounded} {
 			b.Store(out, 4*i, vec.Access{Lanes: 1, Size: 4, Stride: 4}, v)
 		}
 	}
@@ -140,7 +141,8 @@ func (set *instructionSet) build(write func(*vec.Builder)) *kernel {
 	b.Reset(set.Machine)
 	write(b)
 	p := b.Program()
-	return set.kernels.Get(dense.Fingerprint(dense.Bytes(p.Instrs))+strconv.FormatBool(p.FlushesDenormals), func() *kernel {
+	key := dense.Fingerprint(dense.Bytes(p.Instrs)) + strconv.FormatBool(p.FlushesDenormals)
+	return set.kernels.Get(key, func() *kernel {
 		allocated := vec.Allocate(p, set.Machine)
 		if code, err := loadCode(set.encode(allocated, set.Machine)); err == nil {
 			return &kernel{Code: code, frameWords: allocated.FrameSize / 8}

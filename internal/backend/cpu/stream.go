@@ -48,12 +48,15 @@ func (s *stream) columnOffset(column int) int {
 
 func (s *schedule) makeStreams(l *runner.Linker) {
 	weights, packable := s.weights()
+	packable = packable && s.readsPanels(s.Operands[weights])
 	views := s.Views()
 	for i, view := range views {
-		shared := slices.IndexFunc(views[:i], func(v plan.View) bool { return v.Buffer == view.Buffer && slices.Equal(v.Strides, view.Strides) })
+		shared := slices.IndexFunc(views[:i], func(v plan.View) bool {
+			return v.Buffer == view.Buffer && slices.Equal(v.Strides, view.Strides)
+		})
 		var fresh *stream
 		switch {
-		case packable && i == weights && (s.style == matrix || s.style == sliding) && s.sameInAllRows(view) && view.Strides[s.column] != 0:
+		case packable && i == weights:
 			fresh = s.packed(view, l)
 		case shared >= 0 && s.views[shared].panel == 0:
 			first := s.views[shared].stream
@@ -67,12 +70,17 @@ func (s *schedule) makeStreams(l *runner.Linker) {
 	}
 }
 
-func (s *schedule) sameInAllRows(view plan.View) bool {
+// readsPanels reports whether a tile reads the same columns of some weights for all its rows.
+func (s *schedule) readsPanels(view plan.View) bool {
+	if s.style != matrix && s.style != sliding || view.Strides[s.column] == 0 {
+		return false
+	}
 	return !slices.ContainsFunc(s.rowLoops, func(d int) bool { return view.Strides[d] != 0 })
 }
 
 func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
-	st := &stream{ref: l.Ref(view.Buffer), size: view.Buffer.Type.Size(), counting: view.Buffer.Storage == plan.Counting}
+	buffer := view.Buffer
+	st := &stream{ref: l.Ref(buffer), size: buffer.Type.Size(), counting: buffer.Storage == plan.Counting}
 	if st.counting {
 		st.size = 1
 	}
@@ -127,7 +135,8 @@ func rowTable(sizes, strides []int, length int) []byte {
 // term, by column.
 func (s *schedule) packed(view plan.View, l *runner.Linker) *stream {
 	const size = 4
-	st := &stream{size: size, lane: size, panel: s.tileColumns, batches: make([]int, len(s.batches)), inner: make([]int, len(s.Inner()))}
+	st := &stream{size: size, lane: size, panel: s.tileColumns}
+	st.batches, st.inner = make([]int, len(s.batches)), make([]int, len(s.Inner()))
 	if s.style == matrix {
 		st.panel = s.panelVectors() * s.Lanes
 	}
@@ -142,7 +151,10 @@ func (s *schedule) packed(view plan.View, l *runner.Linker) *stream {
 		}
 		return sizes, source
 	}
-	p := packing{offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column], panel: st.panel, group: s.group, lastTerms: s.terms}
+	p := packing{
+		offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column],
+		panel: st.panel, group: s.group, lastTerms: s.terms,
+	}
 	p.terms, p.termStrides = lay(dense.Iota(len(s.Dims))[s.Outer:], st.inner)
 	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
 	p.batches, p.batchStrides = lay(s.batches, st.batches)

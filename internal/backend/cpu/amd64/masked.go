@@ -24,7 +24,9 @@ const passingMask, firstKeptMask, keptMasks = 1, 2, 6
 
 func (e *encoder) keepMasks(p *vec.Program) {
 	for i := range p.Instrs {
-		if a := p.Instrs[i].Access; a.Size > 0 && a.Adjacent() && !a.Single() && int(a.Lanes) < e.Lanes && len(e.masks) < keptMasks && !slices.Contains(e.masks, a.Lanes) {
+		a := p.Instrs[i].Access
+		isPartial := a.Size > 0 && a.Adjacent() && !a.Single() && int(a.Lanes) < e.Lanes
+		if isPartial && len(e.masks) < keptMasks && !slices.Contains(e.masks, a.Lanes) {
 			e.loadMask(firstKeptMask+len(e.masks), a.Lanes)
 			e.masks = append(e.masks, a.Lanes)
 		}

@@ -35,7 +35,8 @@ var binaryOpcodes = map[vec.Op]opcode{
 	vec.OpGreaterOr: vmaxps, vec.OpLessOr: vminps, vec.OpMax: vmaxps, vec.OpMin: vminps,
 	vec.OpAnd: {0, 1, 0x54}, vec.OpOr: vorps, vec.OpXor: vxorps,
 	vec.OpIntAdd: {1, 1, 0xfe}, vec.OpIntSub: {1, 1, 0xfa}, vec.OpIntMul: {1, 2, 0x40},
-	vec.OpIntMax: {1, 2, 0x3d}, vec.OpIntMin: {1, 2, 0x39}, vec.OpIntEqual: {1, 1, 0x76}, vec.OpIntGreater: {1, 1, 0x66},
+	vec.OpIntMax: {1, 2, 0x3d}, vec.OpIntMin: {1, 2, 0x39},
+	vec.OpIntEqual: {1, 1, 0x76}, vec.OpIntGreater: {1, 1, 0x66},
 	vec.OpMulPairs: {1, 1, 0xf5}, vec.OpDotPairs: {1, 2, 0x52}, vec.OpDotBytes: {1, 2, 0x50},
 }
 
@@ -116,7 +117,7 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 	}
 }
 
-// raiseFlag expects a bit for each lane in the instruction's spare register.
+// raiseFlag expects a bit for each lane in the instruction's temporary register.
 func (e *encoder) raiseFlag(in *vec.Instr) {
 	const andImmediate, orInto = 0x81, 0x09
 	e.wide(andImmediate, 4, register(scalar(in.Temp)), word(1<<in.Access.Lanes-1)...)

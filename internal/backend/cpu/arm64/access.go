@@ -58,11 +58,11 @@ func (e *encoder) store(in *vec.Instr) {
 	case whole && size == 4:
 		e.access(strQ, 16, src, scalar(in.A), int(in.Imm))
 	case whole:
-		e.emit(narrowWords, spareVector, src, 0)
+		e.emit(narrowWords, scratchVector, src, 0)
 		if size == 1 {
-			e.emit(narrowHalves, spareVector, spareVector, 0)
+			e.emit(narrowHalves, scratchVector, scratchVector, 0)
 		}
-		e.emit(st1Lane|lane(lanes*size, 0), spareVector, e.element(in, 0), 0)
+		e.emit(st1Lane|lane(lanes*size, 0), scratchVector, e.element(in, 0), 0)
 	default:
 		for index := range count {
 			e.emit(st1Lane|lane(size, 4*index), src, e.element(in, index), 0)

@@ -14,14 +14,14 @@ import (
 const (
 	frame = 0
 	// The encoder keeps two general registers and one vector for itself.
-	spare, secondSpare, spareVector = 16, 17, 31
-	lanes                           = 4
+	scratch, secondScratch, scratchVector = 16, 17, 31
+	lanes                                 = 4
 )
 
 var scalarRegisters = [...]uint32{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 20, 21, 22, 23, 24, 25, 26}
 
 // NEON is the machine that Encode writes for. It may be given ByteDots, which take both factors as signed.
-var NEON = vec.Machine{Lanes: lanes, Vectors: spareVector, Scalars: len(scalarRegisters), QuickMax: true}
+var NEON = vec.Machine{Lanes: lanes, Vectors: scratchVector, Scalars: len(scalarRegisters), QuickMax: true}
 
 func scalar(reg vec.Reg) uint32 { return scalarRegisters[reg-1] }
 func vector(reg vec.Reg) uint32 { return uint32(reg - 1) }
@@ -97,8 +97,8 @@ func (e *encoder) offset(dst, base uint32, bytes int) {
 		op, size = subImmediate, uint32(-bytes)
 	}
 	if size >= 1<<24 {
-		e.set(spare, bytes)
-		e.emit(addRegister, dst, base, spare)
+		e.set(scratch, bytes)
+		e.emit(addRegister, dst, base, scratch)
 		return
 	}
 	if size >= 1<<12 {
@@ -115,8 +115,8 @@ func (e *encoder) address(base uint32, bytes int) uint32 {
 	if bytes == 0 {
 		return base
 	}
-	e.offset(spare, base, bytes)
-	return spare
+	e.offset(scratch, base, bytes)
+	return scratch
 }
 
 // access emits a load or a store whose offset counts in units of its size.
@@ -142,8 +142,8 @@ func (e *encoder) scalarOp(in *vec.Instr) {
 	case vec.OpSum:
 		e.emit(addRegister, scalar(in.Dst), scalar(in.A), scalar(in.B))
 	case vec.OpIndexed:
-		e.access(ldrsw, 4, spare, scalar(in.B), imm)
-		e.emit(addRegister, scalar(in.Dst), scalar(in.A), spare)
+		e.access(ldrsw, 4, scratch, scalar(in.B), imm)
+		e.emit(addRegister, scalar(in.Dst), scalar(in.A), scratch)
 	case vec.OpPrefetch:
 		const keepInSecondLevel = 2
 		e.access(prfm, 8, keepInSecondLevel, scalar(in.A), imm)

@@ -66,15 +66,15 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 	case vec.OpDotBytes:
 		e.accumulate(sdot, dst, a, b, c)
 	case vec.OpMulPairs:
-		e.emit(smull, spareVector, a, b)
+		e.emit(smull, scratchVector, a, b)
 		e.emit(smull2, dst, a, b)
-		e.emit(addp, dst, spareVector, dst)
+		e.emit(addp, dst, scratchVector, dst)
 	case vec.OpGreaterOr:
-		e.emit(fcmgt, spareVector, a, b)
-		e.choose(dst, spareVector, a, b)
+		e.emit(fcmgt, scratchVector, a, b)
+		e.choose(dst, scratchVector, a, b)
 	case vec.OpLessOr:
-		e.emit(fcmgt, spareVector, b, a)
-		e.choose(dst, spareVector, a, b)
+		e.emit(fcmgt, scratchVector, b, a)
+		e.choose(dst, scratchVector, a, b)
 	case vec.OpSelect:
 		e.choose(dst, a, b, c)
 	case vec.OpRound:
@@ -116,7 +116,7 @@ func (e *encoder) constant(dst uint32, words [lanes]uint32) {
 func (e *encoder) accumulate(op, dst, a, b, c uint32) {
 	sum := dst
 	if dst != c && (dst == a || dst == b) {
-		sum = spareVector
+		sum = scratchVector
 	}
 	e.move(sum, c)
 	e.emit(op, sum, a, b)
@@ -150,10 +150,10 @@ func (e *encoder) compare(predicate vec.Predicate, dst, a, b uint32) {
 }
 
 func (e *encoder) flag(mask, count uint32) {
-	e.access(ldrW, 4, secondSpare, frame, vec.FlagOffset)
+	e.access(ldrW, 4, secondScratch, frame, vec.FlagOffset)
 	for lane := range count {
-		e.emit(umov|lane<<19, spare, mask, 0)
-		e.emit(orRegister, secondSpare, secondSpare, spare)
+		e.emit(umov|lane<<19, scratch, mask, 0)
+		e.emit(orRegister, secondScratch, secondScratch, scratch)
 	}
-	e.access(strW, 4, secondSpare, frame, vec.FlagOffset)
+	e.access(strW, 4, secondScratch, frame, vec.FlagOffset)
 }

@@ -59,16 +59,23 @@ func splitLongSum(n *Nest) []*Nest {
 			partial.Operands[i].Offset += part.first * chunk * operand.Strides[n.Outer]
 		}
 		dims := slices.Concat([]int{part.count}, outer, []int{part.step}, n.Inner()[1:])
-		partial.restride(dims, n.Outer+1, func(strides []int) []int { return slices.Concat([]int{chunk * strides[n.Outer]}, strides) })
+		partial.restride(dims, n.Outer+1, func(strides []int) []int {
+			return slices.Concat([]int{chunk * strides[n.Outer]}, strides)
+		})
 		to := partials.along(0, part.first, part.count, 1)
-		partial.Store = Store{to.withStrides(to.Strides, zeros(len(n.Inner()))), &Expr{Kind: Reduced, Type: n.Term.Type}}
+		partial.Store = Store{
+			View:  to.withStrides(to.Strides, zeros(len(n.Inner()))),
+			Value: &Expr{Kind: Reduced, Type: n.Term.Type},
+		}
 		partial.rebuild(partial.load)
 		partial.simplify(partial.Store.View)
 		nests = append(nests, splitLongSum(partial)...)
 	}
 
 	total := n.clone()
-	total.restride(slices.Concat(outer, partials.shape[:1]), n.Outer, func(strides []int) []int { return slices.Concat(strides[:n.Outer], zeros(1)) })
+	total.restride(slices.Concat(outer, partials.shape[:1]), n.Outer, func(strides []int) []int {
+		return slices.Concat(strides[:n.Outer], zeros(1))
+	})
 	total.Term = total.load(partials.withStrides(partials.Strides[1:], partials.Strides[:1]))
 	total.rebuild(total.load)
 	return append(nests, splitLongSum(total)...)
@@ -85,7 +92,8 @@ func withColumnsAdjacent(n *Nest) []*Nest {
 	if !ok || column < 0 {
 		return []*Nest{n}
 	}
-	if n.Operands[b].Strides[column] == 0 || n.Operands[a].Buffer.Storage == Constant && n.Operands[a].Strides[column] != 0 {
+	firstIsWeights := n.Operands[a].Buffer.Storage == Constant && n.Operands[a].Strides[column] != 0
+	if firstIsWeights || n.Operands[b].Strides[column] == 0 {
 		n.Term, b = apply(stablehlo.Mul, n.Term.Args[1], n.Term.Args[0]), a
 	}
 	matrix := n.Operands[b]

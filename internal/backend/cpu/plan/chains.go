@@ -99,7 +99,8 @@ func (c chainer) nextInside(members []int, inside map[*Buffer]bool) (next *Buffe
 	for _, member := range members {
 		for _, operand := range c.steps[member].(*Nest).Operands {
 			buffer := operand.Buffer
-			if buffer.Storage != Arena || inside[buffer] || buffer.Size() < c.target.Cache/4 || len(c.writers[buffer]) > maxCopies {
+			isLarge := buffer.Storage == Arena && buffer.Size() >= c.target.Cache/4
+			if !isLarge || inside[buffer] || len(c.writers[buffer]) > maxCopies {
 				continue
 			}
 			ok, written := true, -1
@@ -127,7 +128,10 @@ func (c chainer) chainOf(members []int, inside map[*Buffer]bool) *chain {
 	// A pointwise nest sees images as one long run of rows. The nests before it know where their lines end.
 	for _, n := range slices.Backward(earlier) {
 		if n.Outer > 2 && n.Term != nil {
-			for d := 0; d < n.Outer-2 && d == last.cuttable()-1 && last.Dims[d] > n.Dims[d] && last.Dims[d]%n.Dims[d] == 0; d++ {
+			for d := 0; d < n.Outer-2 && d == last.cuttable()-1; d++ {
+				if last.Dims[d] <= n.Dims[d] || last.Dims[d]%n.Dims[d] != 0 {
+					break
+				}
 				last.split(d, last.Dims[d]/n.Dims[d])
 			}
 			break
@@ -152,7 +156,9 @@ func (c *chain) cuts(target Target) (cuts []cut) {
 		if strips > c.last.Dims[0] && c.last.cuttable() > 1 {
 			by = cut{1, dense.CeilDiv(c.last.Dims[1], dense.CeilDiv(strips, c.last.Dims[0]))}
 		}
-		if count := c.count(by); c.last.cuttable() > 0 && count >= fewest && count <= maxStrips && !slices.Contains(cuts, by) {
+		count := c.count(by)
+		possible := c.last.cuttable() > 0 && count >= fewest && count <= maxStrips
+		if possible && !slices.Contains(cuts, by) {
 			cuts = append(cuts, by)
 		}
 	}
@@ -182,12 +188,12 @@ func (c chainer) saving(ch *chain, by cut) float64 {
 			return max(spilled, c.far(buffer))
 		})
 	}
-	// The last strip of a run may be short, and the last turn of the threads may leave some idle.
-	turns := float64(ch.last.Dims[by.loop]) / float64(by.size) / float64(each) * float64(count)
+	// The last strip of a run may be short, and the last round of the threads may leave some idle.
+	slots := float64(ch.last.Dims[by.loop]) / float64(by.size) / float64(each) * float64(count)
 	if threads := c.target.Threads; threads > 1 {
-		turns = float64(dense.CeilDiv(count, threads) * threads)
+		slots = float64(dense.CeilDiv(count, threads) * threads)
 	}
-	return whole - strip*turns
+	return whole - strip*slots
 }
 
 // far returns the share of a whole buffer that is not in a thread's cache when a nest wants it.

@@ -15,7 +15,7 @@ func (i interval) union(other interval) interval {
 
 func (i interval) count() int { return i.high + 1 - i.low }
 
-// part returns a nest that does count turns of one loop, from first on.
+// part returns a nest that does count iterations of one loop, from first on.
 func (n *Nest) part(d, first, count int) *Nest {
 	part := n.clone()
 	part.Dims = slices.Clone(n.Dims)
@@ -49,11 +49,12 @@ func (n *Nest) clipped(wanted interval) *Nest {
 		if n.Dims[d] == 1 || stride == 0 {
 			continue
 		}
-		turn := n.stored(slices.Concat(slices.Repeat([]int{1}, d+1), n.Dims[d+1:]))
-		if turn.low > wanted.high {
+		once := n.stored(slices.Concat(slices.Repeat([]int{1}, d+1), n.Dims[d+1:]))
+		if once.low > wanted.high {
 			return nil
 		}
-		first, end := dense.CeilDiv(max(0, wanted.low-turn.high), stride), min(n.Dims[d], (wanted.high-turn.low)/stride+1)
+		first := dense.CeilDiv(max(0, wanted.low-once.high), stride)
+		end := min(n.Dims[d], (wanted.high-once.low)/stride+1)
 		if first >= end {
 			return nil
 		}

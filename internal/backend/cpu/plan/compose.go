@@ -42,8 +42,10 @@ func (n *Nest) align(view int, sizes []int) {
 	for d := 0; d < len(n.Dims); d++ {
 		stride := abs(n.view(view).Strides[d])
 		for axis := len(sizes) - 2; axis >= 0 && stride > 0; axis-- {
-			if turns := strides[axis] / stride; turns > 1 && strides[axis]%stride == 0 && n.Dims[d] > turns && n.Dims[d]%turns == 0 {
-				n.split(d, turns)
+			trips := strides[axis] / stride
+			evenlyCrossed := trips > 1 && strides[axis]%stride == 0
+			if evenlyCrossed && n.Dims[d] > trips && n.Dims[d]%trips == 0 {
+				n.split(d, trips)
 				d--
 				break
 			}
@@ -54,7 +56,8 @@ func (n *Nest) align(view int, sizes []int) {
 // indexMapOf follows a view, over loops of sizes dims, through a row-major array. It reports false if
 // the view runs over the end of an axis, where strides cannot follow it.
 func indexMapOf(v View, dims, sizes []int) (indexMap, bool) {
-	m := indexMap{digits(v.Offset, sizes), dense.Map(v.Strides, func(stride int) []int { return digits(stride, sizes) })}
+	steps := dense.Map(v.Strides, func(stride int) []int { return digits(stride, sizes) })
+	m := indexMap{origin: digits(v.Offset, sizes), steps: steps}
 	for axis, size := range sizes {
 		along := View{Offset: m.origin[axis], Strides: make([]int, 0, 16)}
 		for _, step := range m.steps {

@@ -147,7 +147,8 @@ func (a *demandAnalysis) maskBounds(mask View) (bounds []bound) {
 	}
 	for d, stride := range mask.Strides {
 		if stride > 0 {
-			bounds = append(bounds, bound{loop: d, extent: a.masks[mask.Buffer.Place], offset: mask.Offset, stride: stride})
+			extent := a.masks[mask.Buffer.Place]
+			bounds = append(bounds, bound{loop: d, extent: extent, offset: mask.Offset, stride: stride})
 		}
 	}
 	return bounds

@@ -22,12 +22,12 @@ type fuser struct {
 	target           Target
 	steps            []Step
 	readers, writers map[*Buffer]map[int]bool // Of the arena's buffers.
-	turns            []turn
+	slots            []slot
 }
 
-// turn says when a step runs: at the place of the last step that it absorbed, and in its old order
+// slot says when a step runs: at the place of the last step that it absorbed, and in its old order
 // among others that absorbed the same one.
-type turn struct{ place, rank int }
+type slot struct{ place, rank int }
 
 func fuse(steps []Step, target Target) []Step {
 	f := newFuser(steps, target)
@@ -42,9 +42,14 @@ func fuse(steps []Step, target Target) []Step {
 }
 
 func newFuser(steps []Step, target Target) *fuser {
-	f := &fuser{target: target, steps: make([]Step, len(steps)), readers: map[*Buffer]map[int]bool{}, writers: map[*Buffer]map[int]bool{}}
+	f := &fuser{
+		target:  target,
+		steps:   make([]Step, len(steps)),
+		readers: map[*Buffer]map[int]bool{},
+		writers: map[*Buffer]map[int]bool{},
+	}
 	for place, step := range steps {
-		f.turns = append(f.turns, turn{place: place})
+		f.slots = append(f.slots, slot{place: place})
 		f.set(place, step)
 	}
 	return f
@@ -83,7 +88,7 @@ func (f *fuser) ordered() []Step {
 }
 
 func (f *fuser) earlier(a, b int) int {
-	return cmp.Or(cmp.Compare(f.turns[a].place, f.turns[b].place), cmp.Compare(f.turns[a].rank, f.turns[b].rank))
+	return cmp.Or(cmp.Compare(f.slots[a].place, f.slots[b].place), cmp.Compare(f.slots[a].rank, f.slots[b].rank))
 }
 
 // mayWait reports whether the step at one place may be put off until a later one.
@@ -235,7 +240,7 @@ func (f *fuser) intoWriters(place int) {
 		f.set(place, nil)
 		for rank, writer := range slices.SortedFunc(maps.Keys(writers), f.earlier) {
 			f.set(writer, writers[writer])
-			f.turns[writer] = turn{place, rank}
+			f.slots[writer] = slot{place, rank}
 		}
 		return
 	}

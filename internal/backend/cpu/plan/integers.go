@@ -90,7 +90,8 @@ func narrowIntegers(steps []Step, target Target) []Step {
 func computesWithIntegers(step Step) bool {
 	n, ok := step.(*Nest)
 	return ok && slices.ContainsFunc(n.Exprs(), func(e *Expr) bool {
-		return e.Op == stablehlo.Convert && isInteger(e.Type) && e.Args[0].Type.Size() < 4 || e.Kind == Reduced && e.Type == tensor.Int32
+		widens := e.Op == stablehlo.Convert && isInteger(e.Type) && e.Args[0].Type.Size() < 4
+		return widens || e.Kind == Reduced && e.Type == tensor.Int32
 	})
 }
 
@@ -151,7 +152,8 @@ func (w *narrower) finishInFloats(n *Nest, most float64) {
 		case x.Kind == Reduced:
 			return sum
 		case x.Op == stablehlo.Add && x.Args[0].Kind == Reduced && x.Args[1].Kind == Load:
-			if bias := n.Operands[x.Args[1].Operand]; bias.Buffer.Storage == Constant && most+w.ofBuffer(bias.Buffer).magnitude() <= exactFloats {
+			bias := n.Operands[x.Args[1].Operand]
+			if bias.Buffer.Storage == Constant && most+w.ofBuffer(bias.Buffer).magnitude() <= exactFloats {
 				return apply(stablehlo.Add, sum, n.load(w.coded(n, bias, tensor.Float32, 0)))
 			}
 		}

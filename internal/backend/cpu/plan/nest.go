@@ -159,18 +159,23 @@ func (n *Nest) split(d, size int) {
 	})
 }
 
-// simplify orders the outer loops as a view lays them out, drops loops of one turn, and joins
+// simplify orders the outer loops as a view lays them out, drops loops of one iteration, and joins
 // neighbours that every view sees as one.
 func (n *Nest) simplify(by View) {
 	views := n.Views()
 	dims, kept := make([]int, 0, len(n.Dims)), make([]int, 0, 16)
+	continues := func(outer, inner int) bool {
+		return !slices.ContainsFunc(views, func(v View) bool {
+			return v.Strides[outer] != v.Strides[inner]*n.Dims[inner]
+		})
+	}
 	keep := func(order []int) int {
 		first := len(kept)
 		for _, d := range order {
 			last := len(kept) - 1
 			switch {
 			case n.Dims[d] == 1:
-			case last >= first && !slices.ContainsFunc(views, func(v View) bool { return v.Strides[kept[last]] != v.Strides[d]*n.Dims[d] }):
+			case last >= first && continues(kept[last], d):
 				dims[last], kept[last] = dims[last]*n.Dims[d], d
 			default:
 				dims, kept = append(dims, n.Dims[d]), append(kept, d)
@@ -185,7 +190,7 @@ func (n *Nest) simplify(by View) {
 	}
 }
 
-// complete adds the loops of one turn that a finished nest needs.
+// complete adds the loops of one iteration that a finished nest needs.
 func (n *Nest) complete() {
 	before, after := 0, 0
 	if n.Outer == 0 {
@@ -198,7 +203,9 @@ func (n *Nest) complete() {
 		return
 	}
 	dims := slices.Concat(slices.Repeat([]int{1}, before), n.Dims, slices.Repeat([]int{1}, after))
-	n.restride(dims, n.Outer+before, func(strides []int) []int { return slices.Concat(zeros(before), strides, zeros(after)) })
+	n.restride(dims, n.Outer+before, func(strides []int) []int {
+		return slices.Concat(zeros(before), strides, zeros(after))
+	})
 }
 
 func (n *Nest) buffers() (reads, writes []*Buffer) {

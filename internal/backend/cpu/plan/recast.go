@@ -7,8 +7,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// This file says the ops that a plan would leave to the interpreter in ops that it runs well.
-
 // recastRule returns the values that replace an op's results, or nil to leave it.
 type recastRule func(b recaster, op *ir.Op) []*ir.Value
 
@@ -19,7 +17,7 @@ var recastRules = map[*ir.Def]recastRule{hlo.FFT: fourier, hlo.SelectAndScatter:
 // worthwhile is the fewest elements for which the interpreter is slower than compiling more steps.
 const worthwhile = 1 << 10
 
-// recast rewrites the ops of a block, and of the loops and branches in it.
+// recast decomposes the ops that a plan would leave to the interpreter, in a block and in its loops and branches.
 func recast(block *ir.Block) {
 	changed := false
 	for _, op := range slices.Collect(block.Ops()) {

@@ -103,13 +103,13 @@ type Control struct {
 	whole
 	Def     *ir.Def
 	Regions []Region
-	// A loop's body reads one of Results and Spares and writes the other. Where the two are the same, it
+	// A loop's body reads one of Results and Alternates and writes the other. Where the two are the same, it
 	// writes only a part, so the operand must be copied there first. Condition takes the outcome of its
 	// first region.
-	Spares    []Span
-	Condition []Span
+	Alternates []Span
+	Condition  []Span
 }
 
 func (c *Control) buffers() (reads, writes []*Buffer) {
-	return spanBuffers(c.Operands), spanBuffers(slices.Concat(c.Results, c.Spares, c.Condition))
+	return spanBuffers(c.Operands), spanBuffers(slices.Concat(c.Results, c.Alternates, c.Condition))
 }

@@ -42,7 +42,7 @@ type chain struct {
 	inside  map[*Buffer]bool // What those write.
 }
 
-// cut divides the last nest: its first loops one turn at a time, and the next by size turns.
+// cut divides the last nest: its first loops one iteration at a time, and the next by size iterations.
 type cut struct{ loop, size int }
 
 func (c *chain) count(by cut) int {
@@ -54,8 +54,8 @@ func (c *chain) strip(by cut, index int) ([]*Nest, map[*Buffer]interval) {
 	each := dense.CeilDiv(c.last.Dims[by.loop], by.size)
 	first := index % each * by.size
 	last := c.last.part(by.loop, first, min(by.size, c.last.Dims[by.loop]-first))
-	for d, turn := range digits(index/each, c.last.Dims[:by.loop]) {
-		last = last.part(d, turn, 1)
+	for d, index := range digits(index/each, c.last.Dims[:by.loop]) {
+		last = last.part(d, index, 1)
 	}
 	var parts []*Nest
 	read, reached := map[*Buffer]interval{}, map[*Buffer]interval{}
@@ -96,7 +96,8 @@ func (c *chain) cutUp(by cut, room int) *Strips {
 	s := &Strips{located: c.last.located, Outside: []*Buffer{c.last.Store.Buffer}}
 	for _, n := range append(slices.Clone(c.earlier), c.last) {
 		for _, operand := range n.Operands {
-			if !c.inside[operand.Buffer] && inMemoryOfCall(operand.Buffer) && !slices.Contains(s.Outside, operand.Buffer) {
+			isOutside := !c.inside[operand.Buffer] && inMemoryOfCall(operand.Buffer)
+			if isOutside && !slices.Contains(s.Outside, operand.Buffer) {
 				s.Outside = append(s.Outside, operand.Buffer)
 			}
 		}

@@ -118,7 +118,8 @@ func unrearranged(c *ir.Constant) array {
 			return a
 		}
 	}
-	return wholeOf(&Buffer{Storage: Constant, Type: c.Type().DType(), Count: c.Type().Count(), Constant: c}, c.Type().Shape())
+	buffer := &Buffer{Storage: Constant, Type: c.Type().DType(), Count: c.Type().Count(), Constant: c}
+	return wholeOf(buffer, c.Type().Shape())
 }
 
 func (t *translator) temporary(typ *ir.Type) array {
@@ -197,15 +198,16 @@ func (t *translator) control(op *ir.Op) {
 	operands := op.Operands()
 	for _, region := range op.Regions() {
 		captures := variables(region.Captures())
-		step.Regions = append(step.Regions, Region{build(region, t.target, nil), dense.Iota(len(operands) + len(captures))[len(operands):]})
+		places := dense.Iota(len(operands) + len(captures))[len(operands):]
+		step.Regions = append(step.Regions, Region{Plan: build(region, t.target, nil), Captures: places})
 		operands = append(operands, captures...)
 	}
 	step.whole = t.whole(op, operands)
 	if op.Is(stablehlo.While) {
-		step.Spares, step.Condition = t.spans(ir.Types(op.Results())...), t.spans(ir.Tensor(ir.I1))
+		step.Alternates, step.Condition = t.spans(ir.Types(op.Results())...), t.spans(ir.Tensor(ir.I1))
 		for i, next := range op.Regions()[1].Returned() {
 			if updatesInPlace(next) {
-				step.Spares[i] = step.Results[i]
+				step.Alternates[i] = step.Results[i]
 			}
 		}
 	}

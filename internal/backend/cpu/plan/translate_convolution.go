@@ -110,11 +110,18 @@ func (t *translator) convolve(conv stablehlo.Conv, x, kernel, result array, phas
 		perGroup = result.shape[0] * x.Strides[0]
 	}
 	perFeature := kernel.Strides[spatial+1]
-	grouped := array{slices.Concat(result.shape[:1+spatial], []int{groups, features}), result.withStrides(result.Strides[:1+spatial], []int{features, 1})}
-	xOuter, kernelOuter := slices.Concat(x.Strides[:1], perOutput, []int{perGroup, 0}), append(zeros(1+spatial), features*perFeature, perFeature)
+	grouped := array{
+		shape: slices.Concat(result.shape[:1+spatial], []int{groups, features}),
+		View:  result.withStrides(result.Strides[:1+spatial], []int{features, 1}),
+	}
+	xOuter := slices.Concat(x.Strides[:1], perOutput, []int{perGroup, 0})
+	kernelOuter := append(zeros(1+spatial), features*perFeature, perFeature)
 	perInput, kernelPerInput := x.Strides[spatial+1], kernel.Strides[spatial]
-	if kernel.Buffer.Storage == Constant || spatial == 0 || kernelPerInput <= kernel.Strides[0] || kernel.count() <= nearElements || result.Buffer.Type != tensor.Float32 {
-		t.contract(grouped, append(taps, inputs), x.withStrides(xOuter, perTap, []int{perInput}), kernel.withStrides(kernelOuter, kernel.Strides[:spatial+1]))
+	kernelIsImages := kernel.Buffer.Storage != Constant && spatial > 0 && kernelPerInput > kernel.Strides[0]
+	if !kernelIsImages || kernel.count() <= nearElements || result.Buffer.Type != tensor.Float32 {
+		windows := x.withStrides(xOuter, perTap, []int{perInput})
+		weights := kernel.withStrides(kernelOuter, kernel.Strides[:spatial+1])
+		t.contract(grouped, append(taps, inputs), windows, weights)
 		return
 	}
 	// This is a filter's gradient, whose kernel is a whole batch of images. It is summed a few images at a time.
@@ -122,13 +129,13 @@ func (t *translator) convolve(conv stablehlo.Conv, x, kernel, result array, phas
 	for each > 1 && (inputs%each != 0 || kernel.count()/inputs*each > nearElements) {
 		each--
 	}
-	parts := temporary(tensor.Float32, append([]int{inputs / each}, grouped.shape...))
-	t.contract(parts, append([]int{each}, taps...),
+	partials := temporary(tensor.Float32, append([]int{inputs / each}, grouped.shape...))
+	t.contract(partials, append([]int{each}, taps...),
 		x.withStrides([]int{each * perInput}, xOuter, []int{perInput}, perTap),
 		kernel.withStrides([]int{each * kernelPerInput}, kernelOuter, []int{kernelPerInput}, kernel.Strides[:spatial]))
-	parts = parts.transposed(append(dense.Iota(len(parts.shape))[1:], 0))
-	n := &Nest{located: t.located, Dims: parts.shape, Outer: len(grouped.shape), Combine: stablehlo.Add}
-	n.Term = n.load(parts.View)
+	partials = partials.transposed(append(dense.Iota(len(partials.shape))[1:], 0))
+	n := &Nest{located: t.located, Dims: partials.shape, Outer: len(grouped.shape), Combine: stablehlo.Add}
+	n.Term = n.load(partials.View)
 	t.store(n, grouped, reduction(n))
 }
 

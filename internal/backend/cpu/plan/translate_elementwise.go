@@ -26,7 +26,8 @@ func (t *translator) elementwise(op *ir.Op) (array, bool) {
 		return array{}, false
 	}
 	result := t.temporary(op.Out(0).Type())
-	if x := t.in(op.In(0)); op.Is(stablehlo.Convert) && result.Buffer.Type == tensor.Int32 && isNarrowConstant(x.Buffer) {
+	widens := op.Is(stablehlo.Convert) && result.Buffer.Type == tensor.Int32
+	if x := t.in(op.In(0)); widens && isNarrowConstant(x.Buffer) {
 		narrow := x.Buffer
 		x.Buffer = shiftedConstant(narrow, tensor.Int32, 0)
 		x.Buffer.narrow = narrow

@@ -44,13 +44,15 @@ func positionsFirst(d stablehlo.Indexing, boxes array) View {
 
 // scatter takes replacements and sums whose boxes are each wholly inside the operand, or wholly outside it.
 func (t *translator) scatter(op *ir.Op) (array, bool) {
-	if len(op.Results()) != 1 || !computableOp(op) || op.In(0).Type() != op.Out(0).Type() || op.In(0).Type().Count() == 0 {
+	operand := op.In(0).Type()
+	if len(op.Results()) != 1 || !computableOp(op) || operand != op.Out(0).Type() || operand.Count() == 0 {
 		return array{}, false
 	}
 	d, region := stablehlo.IndexingOf(op), op.Regions()[0]
 	combine, _ := stablehlo.Combiner(region)
 	adds, boxAxes := combine == stablehlo.Add && op.In(0).Elem() == ir.F32, d.BoxAxes(op.In(0).Rank())
-	if !adds && !stablehlo.Replaces(region) || slices.ContainsFunc(d.IndexMap, func(axis int) bool { return slices.Contains(boxAxes, axis) }) {
+	mayStraddle := slices.ContainsFunc(d.IndexMap, func(axis int) bool { return slices.Contains(boxAxes, axis) })
+	if mayStraddle || !adds && !stablehlo.Replaces(region) {
 		return array{}, false
 	}
 	result, updates := t.toUpdate(op), t.in(op.In(2))
@@ -68,7 +70,8 @@ func (t *translator) dynamicSlice(op *ir.Op) (array, bool) {
 
 func (t *translator) dynamicUpdateSlice(op *ir.Op) (array, bool) {
 	result, update := t.toUpdate(op), t.in(op.In(1))
-	return result, t.moveBox(&Move{Box: update.shape, From: update.View, To: result.View, ShiftsTo: true}, result, op.Operands()[2:])
+	move := &Move{Box: update.shape, From: update.View, To: result.View, ShiftsTo: true}
+	return result, t.moveBox(move, result, op.Operands()[2:])
 }
 
 // toUpdate returns the array in which an op replaces a part of its first operand.
@@ -79,15 +82,16 @@ func (t *translator) toUpdate(op *ir.Op) array {
 	return t.copied(t.in(op.In(0)))
 }
 
-// updatesInPlace reports whether a value is the next of one that a loop carries, and all that a turn does with
-// either is to write a part. A loop that fills an array then takes linear time.
+// updatesInPlace reports whether a value is the next of one that a loop carries, and all that an iteration does
+// with either is to write a part. A loop that fills an array then takes linear time.
 func updatesInPlace(next *ir.Value) bool {
 	update, body := next.From(stablehlo.DynamicUpdateSlice, stablehlo.Scatter), next.Block()
 	if update == nil || len(update.Results()) != 1 || !next.HasOneUse() || !update.In(0).HasOneUse() {
 		return false
 	}
 	loop, use := body.Parent(), next.Uses()[0]
-	return loop != nil && loop.Is(stablehlo.While) && body == loop.Regions()[1] && use.Op == body.Last() && update.In(0) == body.Args()[use.Index]
+	inLoopBody := loop != nil && loop.Is(stablehlo.While) && body == loop.Regions()[1]
+	return inLoopBody && use.Op == body.Last() && update.In(0) == body.Args()[use.Index]
 }
 
 func (t *translator) moveBox(move *Move, within array, starts []*ir.Value) bool {

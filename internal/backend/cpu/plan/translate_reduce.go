@@ -9,11 +9,17 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
+var combiners = []*ir.Def{
+	stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min, stablehlo.And, stablehlo.Or, stablehlo.Xor,
+}
+
 // combinerOf returns the op with which a reduction of one input combines its elements.
 func combinerOf(op *ir.Op) (*ir.Def, bool) {
 	combine, ok := stablehlo.Combiner(op.Regions()[0])
-	known := []*ir.Def{stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min, stablehlo.And, stablehlo.Or, stablehlo.Xor}
-	return combine, ok && slices.Contains(known, combine) && len(op.Results()) == 1 && computableOp(op) && op.In(0).Elem() == op.Out(0).Elem()
+	if !ok || !slices.Contains(combiners, combine) || len(op.Results()) != 1 {
+		return nil, false
+	}
+	return combine, computableOp(op) && op.In(0).Elem() == op.Out(0).Elem()
 }
 
 func (t *translator) reduce(op *ir.Op) (array, bool) {
@@ -61,7 +67,7 @@ func (t *translator) combined(op *ir.Op, combine *ir.Def, x array) array {
 	return result
 }
 
-// reduction returns the expression for the outcome of a nest's inner loops. If those turn at most
+// reduction returns the expression for the outcome of a nest's inner loops. If those iterate at most
 // once, it removes them.
 func reduction(n *Nest) *Expr {
 	outcome := &Expr{Kind: Reduced, Type: n.Term.Type}
@@ -77,7 +83,8 @@ func reduction(n *Nest) *Expr {
 
 // contract stores sums of the products of two views, over the loops that follow those of the result.
 func (t *translator) contract(result array, inner []int, a, b View) {
-	n := &Nest{located: t.located, Dims: slices.Concat(result.shape, inner), Outer: len(result.shape), Combine: stablehlo.Add}
+	dims := slices.Concat(result.shape, inner)
+	n := &Nest{located: t.located, Dims: dims, Outer: len(result.shape), Combine: stablehlo.Add}
 	wide := result.Buffer.Type
 	if wide == tensor.Float16 || wide == tensor.BFloat16 {
 		wide = tensor.Float32
@@ -93,8 +100,8 @@ func (t *translator) dot(op *ir.Op) (array, bool) {
 	a, b, d := t.in(op.In(0)), t.factor(op.In(1)), stablehlo.DotOf(op)
 	aFree, bFree := d.LhsFree(len(a.shape)), d.RhsFree(len(b.shape))
 	result := t.temporary(op.Out(0).Type())
-	t.contract(result, dense.Pick(a.shape, d.LhsContracting),
-		a.withStrides(dense.Pick(a.Strides, slices.Concat(d.LhsBatching, aFree)), zeros(len(bFree)), dense.Pick(a.Strides, d.LhsContracting)),
-		b.withStrides(dense.Pick(b.Strides, d.RhsBatching), zeros(len(aFree)), dense.Pick(b.Strides, slices.Concat(bFree, d.RhsContracting))))
+	lhs := a.withStrides(a.stridesOf(d.LhsBatching, aFree), zeros(len(bFree)), a.stridesOf(d.LhsContracting))
+	rhs := b.withStrides(b.stridesOf(d.RhsBatching), zeros(len(aFree)), b.stridesOf(bFree, d.RhsContracting))
+	t.contract(result, dense.Pick(a.shape, d.LhsContracting), lhs, rhs)
 	return result, true
 }

@@ -19,12 +19,17 @@ type Sort struct {
 func (t *translator) sort(op *ir.Op) bool {
 	keys, region := op.In(0), op.Regions()[0]
 	last, compare := keys.Rank()-1, region.Returned()[0].From(stablehlo.Compare)
-	if compare == nil || !slices.Equal(compare.Operands(), region.Args()[:2]) || ir.Axis(op.Int("dimension"), keys.Rank()) != last ||
-		keys.Type().Count() == 0 || keys.Dim(last) > math.MaxInt32 || !computable(ir.Types(op.Operands())...) {
+	if compare == nil || !slices.Equal(compare.Operands(), region.Args()[:2]) {
+		return false
+	}
+	alongRows := ir.Axis(op.Int("dimension"), keys.Rank()) == last
+	if !alongRows || keys.Type().Count() == 0 || keys.Dim(last) > math.MaxInt32 || !computableOp(op) {
 		return false
 	}
 	direction := stablehlo.DirectionOf(compare)
-	if direction != stablehlo.LT && direction != stablehlo.GT || keys.Elem() != ir.I32 && (keys.Elem() != ir.F32 || !stablehlo.IsTotalOrder(compare)) {
+	isStrict := direction == stablehlo.LT || direction == stablehlo.GT
+	isTotal := keys.Elem() == ir.I32 || keys.Elem() == ir.F32 && stablehlo.IsTotalOrder(compare)
+	if !isStrict || !isTotal {
 		return false
 	}
 	step := &Sort{t.whole(op, op.Operands()), direction == stablehlo.GT, 1}

@@ -23,6 +23,8 @@ func (v View) withStrides(strides ...[]int) View {
 	return View{v.Buffer, v.Offset, slices.Concat(strides...)}
 }
 
+func (v View) stridesOf(axes ...[]int) []int { return dense.Pick(v.Strides, slices.Concat(axes...)) }
+
 // Extent returns the least and the greatest element that loops of these sizes reach.
 func (v View) Extent(dims []int) (low, high int) {
 	low, high = v.Offset, v.Offset
@@ -105,7 +107,7 @@ func (a array) broadcast(shape, axes []int) array {
 	return array{shape, a.withStrides(strides)}
 }
 
-// reshaped reports false if strides cannot say the new shape.
+// reshaped reports false if strides cannot express the new shape.
 func (a array) reshaped(shape []int) (array, bool) {
 	strides := zeros(len(shape))
 	axis, left, stride := len(a.shape), 1, 0 // The elements left of the evenly spaced run being handed out.

@@ -12,7 +12,7 @@ import (
 )
 
 // lane is what registers hold. The 16-bit floats are held as float32, and booleans and all integers as
-// int64; each result is brought back to what its own type can say.
+// int64; each result is brought back to what its own type can hold.
 type lane interface{ float32 | float64 | int64 }
 
 // register is the number of a register.

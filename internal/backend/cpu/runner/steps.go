@@ -87,19 +87,19 @@ func (r region) run(outer *Call, args, results []span) error {
 }
 
 type control struct {
-	def                                  *ir.Def
-	regions                              []region
-	operands, results, spares, condition []span
-	inPlace                              []int // The carried values whose spare is their result.
+	def                                      *ir.Def
+	regions                                  []region
+	operands, results, alternates, condition []span
+	inPlace                                  []int // The carried values whose alternate is their result.
 }
 
 func (l *Linker) control(planned *plan.Control) Step {
 	s := &control{
 		def: planned.Def, operands: l.spans(planned.Operands), results: l.spans(planned.Results),
-		spares: l.spans(planned.Spares), condition: l.spans(planned.Condition),
+		alternates: l.spans(planned.Alternates), condition: l.spans(planned.Condition),
 	}
-	for i, spare := range planned.Spares {
-		if spare == planned.Results[i] {
+	for i, alternate := range planned.Alternates {
+		if alternate == planned.Results[i] {
 			s.inPlace = append(s.inPlace, i)
 		}
 	}
@@ -127,12 +127,12 @@ func (s *control) Run(c *Call) error {
 }
 
 func (s *control) loop(c *Call) error {
-	carried, sides := s.operands[:len(s.results)], [...][]span{s.results, s.spares}
+	carried, sides := s.operands[:len(s.results)], [...][]span{s.results, s.alternates}
 	for _, i := range s.inPlace {
 		copy(s.results[i].in(c), carried[i].in(c))
 	}
 	patience := limit.PatienceOf(c.ctx)
-	for turn := 0; ; turn++ {
+	for iteration := 0; ; iteration++ {
 		if err := patience.Iterate(); err != nil {
 			return err
 		}
@@ -140,14 +140,14 @@ func (s *control) loop(c *Call) error {
 			return err
 		}
 		if s.condition[0].in(c)[0] == 0 {
-			for i := 0; turn%2 == 0 && i < len(carried); i++ {
+			for i := 0; iteration%2 == 0 && i < len(carried); i++ {
 				copy(s.results[i].in(c), carried[i].in(c))
 			}
 			return nil
 		}
-		if err := s.regions[1].run(c, carried, sides[turn%2]); err != nil {
+		if err := s.regions[1].run(c, carried, sides[iteration%2]); err != nil {
 			return err
 		}
-		carried = sides[turn%2]
+		carried = sides[iteration%2]
 	}
 }

@@ -119,7 +119,8 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 		operands := [...]Reg{instr.A, instr.B, instr.C, instr.Temp, instr.Dst}
 		for i, reg := range operands {
 			switch {
-			case reg == 0 || p.isVector[reg] != vector || !instr.neededAt(reg, time) || slices.Contains(operands[:i], reg):
+			case reg == 0 || p.isVector[reg] != vector || !instr.neededAt(reg, time):
+			case slices.Contains(operands[:i], reg):
 			case spilled[reg]:
 				reloaded++
 			case lifetimes[reg].start == time:
@@ -141,7 +142,12 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 // withSpills gives each mention of a spilled register a short-lived one of its own. A constant that
 // never changes is made again instead of stored.
 func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *Program {
-	out := &Program{FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals, isVector: slices.Clone(p.isVector), Instrs: make([]Instr, 0, len(p.Instrs)*5/4)}
+	out := &Program{
+		Instrs:           make([]Instr, 0, len(p.Instrs)*5/4),
+		FrameSize:        SpillOffset,
+		FlushesDenormals: p.FlushesDenormals,
+		isVector:         slices.Clone(p.isVector),
+	}
 	reloads := map[Reg]Instr{}
 	for _, instr := range p.Instrs {
 		operands := [...]*Reg{&instr.A, &instr.B, &instr.C}

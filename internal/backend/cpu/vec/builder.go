@@ -24,7 +24,8 @@ type constant struct {
 
 // Reset starts an empty program, in the memory of the last one.
 func (b *Builder) Reset(m Machine) {
-	b.Machine, b.program, b.constants = m, Program{Instrs: b.program.Instrs[:0], isVector: append(b.program.isVector[:0], false)}, b.constants[:0]
+	b.Machine, b.constants = m, b.constants[:0]
+	b.program = Program{Instrs: b.program.Instrs[:0], isVector: append(b.program.isVector[:0], false)}
 }
 
 // Program returns what was built.
@@ -57,7 +58,8 @@ func (b *Builder) Sum(s, t S) S { return b.scalar(Instr{Op: OpSum, A: Reg(s), B:
 
 // Indexed returns s plus entry index of a table of int32.
 func (b *Builder) Indexed(s, table S, index int) S {
-	return b.scalar(Instr{Op: OpIndexed, A: Reg(s), B: Reg(table), Imm: 4 * int64(index), Temp: b.program.newReg(false)})
+	temp := b.program.newReg(false)
+	return b.scalar(Instr{Op: OpIndexed, A: Reg(s), B: Reg(table), Imm: 4 * int64(index), Temp: temp})
 }
 
 // Advance adds to s in place.
@@ -136,7 +138,7 @@ func (b *Builder) Store(s S, offset int, access Access, v V) {
 	b.emit(Instr{Op: OpStore, A: Reg(s), B: Reg(v), Imm: int64(offset), Access: access, Temp: b.tempFor(access)})
 }
 
-// tempFor gives the encoder a spare register for accesses that it may have to piece together.
+// tempFor gives the encoder a temporary register for accesses that it may have to piece together.
 func (b *Builder) tempFor(access Access) Reg {
 	if access.Single() || access.Adjacent() && (b.Masked || access.Size == 4 && int(access.Lanes) == b.Lanes) {
 		return 0
@@ -176,7 +178,9 @@ func (b *Builder) AccumulateBytes(variable, x, y V) {
 		return
 	}
 	for shift := 0; shift < 32; shift += 8 {
-		product := b.Binary(OpIntMul, b.And(b.ShiftRight(b.ShiftLeft(x, shift), 24), b.Int(0xff)), b.ShiftRight(b.ShiftLeft(y, shift), 24))
+		unsigned := b.And(b.ShiftRight(b.ShiftLeft(x, shift), 24), b.Int(0xff))
+		signed := b.ShiftRight(b.ShiftLeft(y, shift), 24)
+		product := b.Binary(OpIntMul, unsigned, signed)
 		b.emit(Instr{Op: OpIntAdd, Dst: Reg(variable), A: Reg(variable), B: Reg(product)})
 	}
 }

@@ -93,7 +93,8 @@ func (b *Builder) splitExponent(x V, bias float64) (bits, r V) {
 
 // smallExpm1 returns e^r - 1 for |r| ≤ ln 2 / 2. The coefficients are a minimax fit of the relative error.
 func (b *Builder) smallExpm1(r V) V {
-	return b.MulAdd(b.Mul(r, r), b.polynomial(r, 0.499999982, 0.166665435, 0.0416672004, 0.00836653829, 0.00138825181), r)
+	square := b.Mul(r, r)
+	return b.MulAdd(square, b.polynomial(r, 0.499999982, 0.166665435, 0.0416672004, 0.00836653829, 0.00138825181), r)
 }
 
 // scale returns x·2^n for integers n. Two steps reach denormals and infinity.
@@ -108,7 +109,9 @@ func (b *Builder) Exp(x V) V {
 	// Masked scores are common, and some processors take a hundred cycles to underflow.
 	vanishes := b.Compare(x, Less, b.Float(-104))
 	bits, r := b.splitExponent(b.AtMost(b.Float(89), b.Binary(OpAndNot, x, vanishes)), 0)
-	return b.Binary(OpAndNot, b.scale(b.Add(b.smallExpm1(r), b.Float(1)), b.Binary(OpIntSub, bits, b.Float(wholeNumbers))), vanishes)
+	mantissa := b.Add(b.smallExpm1(r), b.Float(1))
+	exponent := b.Binary(OpIntSub, bits, b.Float(wholeNumbers))
+	return b.Binary(OpAndNot, b.scale(mantissa, exponent), vanishes)
 }
 
 // boundedExpm1 returns e^x - 1 for |x| ≤ 87.
