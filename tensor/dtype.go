@@ -1,6 +1,10 @@
 package tensor
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
+)
 
 // DType is the type of a tensor's elements. The zero value is not a valid type.
 type DType uint8
@@ -25,25 +29,17 @@ const (
 	String
 )
 
-var dtypes = [...]struct {
-	name string
-	size int
-}{
-	Bool: {"bool", 1}, String: {"string", 0},
-	Int8: {"int8", 1}, Int16: {"int16", 2}, Int32: {"int32", 4}, Int64: {"int64", 8},
-	Uint8: {"uint8", 1}, Uint16: {"uint16", 2}, Uint32: {"uint32", 4}, Uint64: {"uint64", 8},
-	Float16: {"float16", 2}, BFloat16: {"bfloat16", 2}, Float32: {"float32", 4}, Float64: {"float64", 8},
-	Complex64: {"complex64", 8}, Complex128: {"complex128", 16},
-}
+// info returns the facts of a valid type. The rows of the table are in the order of the constants.
+func (d DType) info() *dtypes.Info { return &dtypes.Tensor[d] }
 
-func (d DType) valid() bool { return d != 0 && int(d) < len(dtypes) }
+func (d DType) valid() bool { return d != 0 && int(d) < len(dtypes.Tensor) }
 
 // String returns the name that NumPy and TensorFlow use, such as "float32".
 func (d DType) String() string {
 	if !d.valid() {
 		return fmt.Sprintf("DType(%d)", d)
 	}
-	return dtypes[d].name
+	return d.info().Name
 }
 
 // Size returns the bytes in one element, or 0 for String, whose elements vary.
@@ -51,7 +47,7 @@ func (d DType) Size() int {
 	if !d.valid() {
 		return 0
 	}
-	return dtypes[d].size
+	return d.info().Size()
 }
 
 // Element is a Go type that a tensor can hold. Go has no 16-bit floats: Float16 and BFloat16 tensors

@@ -13,17 +13,12 @@ import (
 	"strings"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/base/npy"
 )
 
 // Zero-width strings take no room in a file, so its size does not bound their number.
 const maxEmptyStrings = 1 << 24
-
-// npyCodes are NumPy's names for the types. It has none for bfloat16, which it saves as two raw bytes.
-var npyCodes = [...]string{
-	Bool: "b1", Int8: "i1", Int16: "i2", Int32: "i4", Int64: "i8", Uint8: "u1", Uint16: "u2", Uint32: "u4", Uint64: "u8",
-	Float16: "f2", BFloat16: "V2", Float32: "f4", Float64: "f8", Complex64: "c8", Complex128: "c16",
-}
 
 // npyLayout is what a file's header says of its elements.
 type npyLayout struct {
@@ -64,9 +59,11 @@ func ReadNPY(r io.Reader) (*Tensor, error) {
 }
 
 func layoutOf(header npy.Header) (npyLayout, error) {
-	layout, code := npyLayout{shape: header.Shape, bigEndian: header.ByteOrder == ">", fortran: header.Fortran}, header.Code
+	layout := npyLayout{shape: header.Shape, bigEndian: header.ByteOrder == ">", fortran: header.Fortran}
+	code := header.Code
 	width, widthErr := strconv.ParseUint(code[1:], 10, 28)
-	switch known := slices.Index(npyCodes[:], code); {
+	known := slices.IndexFunc(dtypes.Tensor[:], func(t dtypes.Info) bool { return t.NumPy == code })
+	switch {
 	case known > 0:
 		layout.dtype, layout.itemSize = DType(known), DType(known).Size()
 	case code[0] == 'S' && widthErr == nil:
@@ -118,7 +115,7 @@ func (l npyLayout) wordSize() int {
 	switch {
 	case l.unicode:
 		return 4
-	case l.dtype == Complex64 || l.dtype == Complex128:
+	case l.dtype.info().Kind == dtypes.Complex:
 		return l.itemSize / 2
 	}
 	return l.dtype.Size()
@@ -145,7 +142,7 @@ func WriteNPY(w io.Writer, t *Tensor) error {
 	if t.dtype == String {
 		return t.writeStrings(w)
 	}
-	header := npy.Header{ByteOrder: "<", Code: npyCodes[t.dtype], Shape: t.shape}
+	header := npy.Header{ByteOrder: "<", Code: t.dtype.info().NumPy, Shape: t.shape}
 	if err := header.Write(w); err != nil {
 		return err
 	}
@@ -163,7 +160,7 @@ func (t *Tensor) writeStrings(w io.Writer) error {
 	if i := slices.IndexFunc(t.strings, endsInZero); i >= 0 {
 		header.Code = "V" + strconv.Itoa(width)
 		isRagged := slices.ContainsFunc(t.strings, func(value string) bool { return len(value) != width })
-		if isRagged || header.Code == npyCodes[BFloat16] {
+		if isRagged || header.Code == BFloat16.info().NumPy {
 			return fmt.Errorf("string %d ends in a zero byte, which NumPy's format cannot hold here: "+
 				"print the strings, or have the model encode them with tf.io.encode_base64", i)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -126,12 +127,6 @@ func (d *Device) forget(id string) {
 	}
 }
 
-// bufferTypes numbers the dtypes as PJRT_Buffer_Type does.
-var bufferTypes = map[tensor.DType]int32{
-	tensor.Bool: 1, tensor.Int8: 2, tensor.Int16: 3, tensor.Int32: 4, tensor.Int64: 5, tensor.Uint8: 6, tensor.Uint16: 7, tensor.Uint32: 8,
-	tensor.Uint64: 9, tensor.Float16: 10, tensor.Float32: 11, tensor.Float64: 12, tensor.BFloat16: 13, tensor.Complex64: 14, tensor.Complex128: 15,
-}
-
 // upload returns a new buffer with a copy of a vector. The caller destroys it.
 func (c *client) upload(dtype tensor.DType, data []byte, device handle) handle {
 	length := []int64{int64(len(data) / dtype.Size())}
@@ -139,7 +134,7 @@ func (c *client) upload(dtype tensor.DType, data []byte, device handle) handle {
 		data = make([]byte, 16) // Some plugins take a null pointer amiss.
 	}
 	args := call(c.plugin, bufferFromHost, fromHostArgs{
-		client: c.handle, data: unsafe.Pointer(&data[0]), elem: bufferTypes[dtype], dims: spanOf(length), semantics: onlyDuringCall, device: device,
+		client: c.handle, data: unsafe.Pointer(&data[0]), elem: int32(dtypes.Tensor[dtype].PJRT), dims: spanOf(length), semantics: onlyDuringCall, device: device,
 	})
 	defer runtime.KeepAlive(data)
 	if err := c.await(args.done); err != nil {

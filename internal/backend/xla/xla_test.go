@@ -15,6 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/reference"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/format/mlirtext"
 	"github.com/tensorlathe/lathe/internal/ir"
 	executor "github.com/tensorlathe/lathe/internal/runtime"
@@ -138,7 +139,11 @@ func TestAFailedGuardNamesItsNode(t *testing.T) {
 }
 
 func TestEveryDTypeTravels(t *testing.T) {
-	for dtype := range bufferTypes {
+	for index, info := range dtypes.Tensor {
+		if info.PJRT == dtypes.None {
+			continue
+		}
+		dtype := tensor.DType(index)
 		call, _ := load(t, strings.ReplaceAll(`func.func @main(%x: tensor<?x2xT>) -> tensor<2x?xT> {
   %0 = stablehlo.transpose %x, dims = [1, 0] : (tensor<?x2xT>) -> tensor<2x?xT>
   return %0 : tensor<2x?xT>

@@ -56,7 +56,7 @@ func roundSymmetric(e expansion, x *ir.Value) *ir.Value {
 	low, high := e.quantizedRange(x)
 	// The end of the range that allows the smaller scale decides it.
 	scaleFor := func(level float64, end *ir.Value) *ir.Value {
-		return e.Select(e.Less(0, e.Mul(end, level)), e.RealDiv(level, end), tf.GreatestFinite(x.Elem()))
+		return e.Select(e.Less(0, e.Mul(end, level)), e.RealDiv(level, end), x.Elem().GreatestFinite())
 	}
 	byLow, byHigh := scaleFor(first, low), scaleFor(last, high)
 	lowDecides := e.Less(byLow, byHigh)

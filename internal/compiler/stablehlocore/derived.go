@@ -51,15 +51,12 @@ func indexSelect(e expansion) *ir.Value {
 	}, sizes)
 }
 
-// mantissaBits counts the bits that each float type stores after the point.
-var mantissaBits = map[*ir.Type]int{ir.BF16: 7, ir.F16: 10, ir.F32: 23, ir.F64: 52}
-
 // reducePrecision rounds the mantissa, ties to even, and then turns what the exponent cannot hold into an
 // infinity or a zero. Subnormal numbers of the narrower format become zero.
 func reducePrecision(e expansion) *ir.Value {
 	x, keptMantissa, keptExponent := e.in(0), e.op.Int("mantissa_bits"), e.op.Int("exponent_bits")
 	diag.Require(x.Type().IsFloat() && keptMantissa >= 0 && keptExponent >= 1, "cannot round %s to e%dm%d", x.Elem().Describe(), keptExponent, keptMantissa)
-	width, mantissa := x.Type().Width(), mantissaBits[x.Elem()]
+	width, mantissa := x.Type().Width(), x.Elem().MantissaBits()
 	exponent := width - 1 - mantissa
 	raw := e.Bitcast(x, ir.Unsigned(width))
 	if dropped := mantissa - keptMantissa; dropped > 0 {

@@ -188,7 +188,7 @@ func parameter[T int64 | float64](e expansion, values []T, x *ir.Value, q *ir.Qu
 
 func (e expansion) dequantize(stored *ir.Value, q *ir.Quant) *ir.Value {
 	steps := e.Convert(stored, q.Expressed)
-	if q.Storage.Width() > mantissaBits[q.Expressed] { // The difference must round only once.
+	if q.Storage.Width() > q.Expressed.MantissaBits() { // The difference must round only once.
 		steps = e.Convert(stored, ir.I64)
 	}
 	steps = e.Convert(e.Sub(steps, parameter(e, q.ZeroPoints, steps, q)), q.Expressed)

@@ -19,16 +19,13 @@ var castRules = rules{
 	}),
 }
 
-// mantissaBits counts the bits that each float type stores after the point.
-var mantissaBits = map[*ir.Type]int{ir.BF16: 7, ir.F16: 10, ir.F32: 23, ir.F64: 52}
-
 func cast(l lowering, x *ir.Value) *ir.Value {
 	to := l.elem()
 	if x.Type().IsComplex() && !to.IsComplex() {
 		x = l.Real(x)
 	}
 	// A float that does not fit a small integer wraps in TensorFlow, which goes through a wider one.
-	switch dropped := mantissaBits[x.Elem()] - mantissaBits[to]; {
+	switch dropped := x.Elem().MantissaBits() - to.MantissaBits(); {
 	case !x.Type().IsFloat():
 	case to.IsInteger() && to.Width() < 32:
 		x = l.Convert(x, ir.I32)

@@ -52,7 +52,7 @@ func (l lowering) scatterRows(x, indices, updates *ir.Value, combine *ir.Def) *i
 func segmenting(combine *ir.Def) rule {
 	return pairwise(func(l lowering, data, ids *ir.Value) *ir.Value {
 		start := l.Identity(combine, data.Elem())
-		if end := tf.GreatestFinite(data.Elem()); end > 0 && combine == hlo.Max {
+		if end := data.Elem().GreatestFinite(); end > 0 && combine == hlo.Max {
 			start = l.Scalar(data.Elem(), -end)
 		} else if end > 0 && combine == hlo.Min {
 			start = l.Scalar(data.Elem(), end)

@@ -1,7 +1,6 @@
 package tf
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
@@ -118,8 +117,3 @@ func Choice(op *ir.Op, name string, cases ...string) string {
 	}
 	return value
 }
-
-var greatestFinite = map[*ir.Type]float64{ir.F16: 65504, ir.BF16: 0x1.fep127, ir.F32: math.MaxFloat32, ir.F64: math.MaxFloat64}
-
-// GreatestFinite returns where a float type ends, which some ops use for infinity. It is 0 for other types.
-func GreatestFinite(elem *ir.Type) float64 { return greatestFinite[elem] }

@@ -3,6 +3,7 @@ package mlirbytecode
 import (
 	"math"
 
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -53,14 +54,16 @@ const (
 	perAxisType  = 30
 )
 
-var simpleTypes = map[uint64]*ir.Type{
-	0: ir.I1, 2: ir.BF16, 3: ir.F16, 4: ir.F32, 5: ir.F64, 9: index, 22: ir.Token, 33: ir.None, 34: ir.Opaque("tf32"),
-	31: ir.Signed(2), 10: ir.Signed(4), 11: ir.I8, 12: ir.I16, 13: ir.I32, 14: ir.I64,
-	32: ir.Unsigned(2), 15: ir.Unsigned(4), 16: ir.U8, 17: ir.U16, 18: ir.U32, 19: ir.U64,
-	37: ir.Float("f4E2M1FN", 4), 38: ir.Float("f6E2M3FN", 6), 39: ir.Float("f6E3M2FN", 6),
-	36: ir.Float("f8E3M4", 8), 35: ir.Float("f8E4M3", 8), 6: ir.Float("f8E4M3FN", 8), 7: ir.Float("f8E5M2", 8),
-	27: ir.Float("f8E4M3FNUZ", 8), 28: ir.Float("f8E5M2FNUZ", 8), 29: ir.Float("f8E4M3B11FNUZ", 8), 40: ir.Float("f8E8M0FNU", 8),
-}
+// simpleTypes holds VHLO's types that have no parameters.
+var simpleTypes = func() map[uint64]*ir.Type {
+	types := map[uint64]*ir.Type{9: index, 22: ir.Token, 33: ir.None, 34: ir.Opaque("tf32")}
+	for _, info := range dtypes.All() {
+		if info.VHLO != dtypes.None {
+			types[uint64(info.VHLO)] = ir.ElemFor(info)
+		}
+	}
+	return types
+}()
 
 var index = ir.Opaque("index")
 

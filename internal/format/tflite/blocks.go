@@ -15,7 +15,7 @@ import (
 // block. They are read as the float32 numbers that they stand for, and keep their stored form to be written in.
 
 func detailsTagOf(t table) int {
-	return int(scalar[uint8](t.child(tensorQuantization), quantDetailsTag, 0))
+	return int(scalar[uint8](t.child(tensorQuantization), quantDetailsType, 0))
 }
 
 func isInBlocks(v *ir.Value) bool {
@@ -27,10 +27,10 @@ func (g *subgraphReader) inBlocks(t table) *ir.Value {
 	details, shape := params.child(quantDetails), integers.Type().Shape()
 	details.requireKnown(detailsSlots, "its quantization")
 	diag.Require(integers.Type().IsInteger() && len(shape) > 0, "%s is quantized in blocks", integers.Type().Describe())
-	size, axes := int(scalar[int32](details, detailsBlockSize, 0)), ints[int32](details, detailsAxes)
+	size, axes := int(scalar[int32](details, detailsBlockSize, 0)), ints[int32](details, detailsBlockShape)
 	scales := g.blockParameter(int(scalar[int32](details, detailsScales, 0)))
 	form := ir.Attrs{
-		"tag": detailsTagOf(t), "axis": int(scalar[int32](params, quantAxis, 0)), "size": size,
+		"tag": detailsTagOf(t), "axis": int(scalar[int32](params, quantQuantizedDimension, 0)), "size": size,
 		"axes": ir.ListOf(axes...), "integers": integers, "scales": scales,
 	}
 	zeros := ir.Splat(scales.Type().WithElem(ir.F32), tensor.Scalar[float32](0))
@@ -39,7 +39,7 @@ func (g *subgraphReader) inBlocks(t table) *ir.Value {
 		form["zero_points"] = zeros
 	}
 	block := axes
-	if detailsTagOf(t) == multiAxisTag {
+	if detailsTagOf(t) == detailsMultiAxis {
 		block = blockOfAxes(shape, axes, size)
 	} else if len(block) == 0 {
 		block = blockOfSize(shape, scales.Type().Shape(), size)
@@ -187,8 +187,8 @@ func (g *subgraphWriter) addBlocks(op *ir.Op, name string) int {
 	}
 	details[detailsBlockSize] = form.Int("size")
 	if axes := form.Ints("axes"); len(axes) > 0 {
-		details[detailsAxes] = g.int32s(axes)
+		details[detailsBlockShape] = g.int32s(axes)
 	}
-	params := slots{quantDetailsTag: int8(form.Int("tag")), quantDetails: g.table(details), quantAxis: form.Int("axis")}
+	params := slots{quantDetailsType: int8(form.Int("tag")), quantDetails: g.table(details), quantQuantizedDimension: form.Int("axis")}
 	return add("integers", name, slots{tensorQuantization: g.table(params)})
 }

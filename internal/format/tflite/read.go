@@ -32,7 +32,7 @@ func Read(data []byte) (m ir.Module, err error) {
 	model := rootOf(data)
 	version := scalar[uint32](model, modelVersion, 0)
 	diag.Require(version == schemaVersion, "its schema has version %d, where lathe reads %d", version, schemaVersion)
-	r := &reader{data: data, codes: model.children(modelCodes), buffers: model.children(modelBuffers), constants: map[constantKey]*ir.Constant{}, budget: len(data)}
+	r := &reader{data: data, codes: model.children(modelOperatorCodes), buffers: model.children(modelBuffers), constants: map[constantKey]*ir.Constant{}, budget: len(data)}
 	subgraphs := model.children(modelSubgraphs)
 	diag.Require(len(subgraphs) > 0, "it has no subgraph")
 	isCompression := func(entry port) bool { return entry.name == compressionEntry }
@@ -45,9 +45,9 @@ func Read(data []byte) (m ir.Module, err error) {
 	for i, subgraph := range subgraphs {
 		graphs = append(graphs, r.subgraph(m, string(r.names[i]), subgraph))
 	}
-	signatures := model.children(modelSignatures)
+	signatures := model.children(modelSignatureDefs)
 	for _, signature := range signatures {
-		g := item(graphs, int(scalar[uint32](signature, signatureSubgraph, 0)), "subgraph")
+		g := item(graphs, int(scalar[uint32](signature, signatureSubgraphIndex, 0)), "subgraph")
 		g.export(m, signature.text(signatureKey), portsIn(signature.children(signatureInputs)), portsIn(signature.children(signatureOutputs)))
 	}
 	if g := graphs[0]; len(signatures) == 0 {

@@ -19,7 +19,7 @@ type port struct {
 func portsIn(entries []table) []port {
 	ports := make([]port, len(entries))
 	for i, entry := range entries {
-		ports[i] = port{entry.text(entryName), int(scalar[uint32](entry, entryIndex, 0))}
+		ports[i] = port{entry.text(tensorMapName), int(scalar[uint32](entry, tensorMapTensorIndex, 0))}
 	}
 	return ports
 }

@@ -25,21 +25,27 @@ var borrowedByCode = map[int]struct {
 	slots    int // Of its options.
 	read     func(borrowed) *ir.Value
 }{
-	163: {2, 0, elementwise(hlo.Add)}, 165: {2, 0, elementwise(hlo.Mul)}, 166: {2, 0, elementwise(hlo.Max)},
-	181: {2, 0, elementwise(hlo.Min)}, 176: {2, 0, elementwise(hlo.And)}, 207: {2, 0, elementwise(hlo.ShiftLeft)},
-	190: {3, 7, borrowed.scatter}, 195: {2, 3, borrowed.pad},
-	198: {2, 6, borrowed.reduceWindow}, 201: {2, 6, borrowed.gather},
+	builtinStablehloAdd:          {operands: 2, read: elementwise(hlo.Add)},
+	builtinStablehloMultiply:     {operands: 2, read: elementwise(hlo.Mul)},
+	builtinStablehloMaximum:      {operands: 2, read: elementwise(hlo.Max)},
+	builtinStablehloMinimum:      {operands: 2, read: elementwise(hlo.Min)},
+	builtinStablehloAnd:          {operands: 2, read: elementwise(hlo.And)},
+	builtinStablehloShiftLeft:    {operands: 2, read: elementwise(hlo.ShiftLeft)},
+	builtinStablehloScatter:      {operands: 3, slots: scatterSlots, read: borrowed.scatter},
+	builtinStablehloPad:          {operands: 2, slots: padSlots, read: borrowed.pad},
+	builtinStablehloReduceWindow: {operands: 2, slots: reduceWindowSlots, read: borrowed.reduceWindow},
+	builtinStablehloGather:       {operands: 2, slots: gatherSlots, read: borrowed.gather},
 }
 
 // composite adds a call of the subgraph that a composite names.
 func (g *subgraphReader) composite(state ir.State, options table) []*ir.Value {
-	options.requireKnown(compositeVersion+1, "its options")
+	options.requireKnown(compositeSlots, "its options")
 	state.Def, state.Attrs = ir.Call, ir.Attrs{
-		"callee": g.subgraphAt(options, compositeSubgraph),
+		"callee": g.subgraphAt(options, compositeDecompositionSubgraphIndex),
 		tfl.Composite: ir.Attrs{
 			"name":       options.text(compositeName),
 			"attributes": string(options.raw(compositeAttributes, 1)),
-			"format":     int(scalar[int8](options, compositeFormat, 0)),
+			"format":     int(scalar[int8](options, compositeAttributesFormat, 0)),
 			"version":    int(scalar[int32](options, compositeVersion, 0)),
 		},
 	}
@@ -48,8 +54,8 @@ func (g *subgraphReader) composite(state ir.State, options table) []*ir.Value {
 
 // stablehlo adds an op that is none of the tfl dialect's, and returns its results.
 func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Value {
-	options := t.child(operatorLaterOptions)
-	if code == compositeCode {
+	options := t.child(operatorBuiltinOptions2)
+	if code == builtinStablehloComposite {
 		return g.composite(state, options)
 	}
 	op, ok := borrowedByCode[code]
@@ -87,27 +93,44 @@ func (b borrowed) perAxis(slot, each int) []int {
 func (b borrowed) int(slot int) int { return int(scalar[int64](b.options, slot, 0)) }
 
 func (b borrowed) pad() *ir.Value {
-	return b.Pad(b.in[0], b.in[1], b.perAxis(0, 1), b.perAxis(1, 1), b.perAxis(2, 1))
+	low, high := b.perAxis(padEdgePaddingLow, 1), b.perAxis(padEdgePaddingHigh, 1)
+	return b.Pad(b.in[0], b.in[1], low, high, b.perAxis(padInteriorPadding, 1))
 }
 
 func (b borrowed) gather() *ir.Value {
-	return b.Gather(b.in[0], b.in[1], hlo.Indexing{Window: b.ints(0), Collapsed: b.ints(1), IndexMap: b.ints(2), IndexVector: b.int(3)}, b.ints(4))
+	dims := hlo.Indexing{
+		Window:      b.ints(gatherOffsetDims),
+		Collapsed:   b.ints(gatherCollapsedSliceDims),
+		IndexMap:    b.ints(gatherStartIndexMap),
+		IndexVector: b.int(gatherIndexVectorDim),
+	}
+	return b.Gather(b.in[0], b.in[1], dims, b.ints(gatherSliceSizes))
 }
 
 func (b borrowed) scatter() *ir.Value {
-	d := hlo.Indexing{Window: b.ints(1), Collapsed: b.ints(2), IndexMap: b.ints(3), IndexVector: b.int(4)}
-	return b.combinedBy(6, b.Scatter(b.in[0], b.in[1], b.in[2], d, nil))
+	dims := hlo.Indexing{
+		Window:      b.ints(scatterUpdateWindowDims),
+		Collapsed:   b.ints(scatterInsertedWindowDims),
+		IndexMap:    b.ints(scatterDimsToOperandDims),
+		IndexVector: b.int(scatterIndexVectorDim),
+	}
+	return b.combinedBy(scatterUpdateComputationSubgraphIndex, b.Scatter(b.in[0], b.in[1], b.in[2], dims, nil))
 }
 
 func (b borrowed) reduceWindow() *ir.Value {
-	w := hlo.Window{Sizes: b.perAxis(0, 1), Strides: b.perAxis(1, 1), BaseDilations: b.perAxis(2, 1), Dilations: b.perAxis(3, 1)}
-	for pair := range slices.Chunk(b.perAxis(4, 2), 2) {
+	w := hlo.Window{
+		Sizes:         b.perAxis(reduceWindowDimensions, 1),
+		Strides:       b.perAxis(reduceWindowStrides, 1),
+		BaseDilations: b.perAxis(reduceWindowBaseDilations, 1),
+		Dilations:     b.perAxis(reduceWindowDilations, 1),
+	}
+	for pair := range slices.Chunk(b.perAxis(reduceWindowPadding, 2), 2) {
 		w.Low, w.High = append(w.Low, pair[0]), append(w.High, pair[1])
 	}
 	initial := b.Reshape(b.in[1])
 	result := b.ReduceWindow(hlo.Max, b.in[0], w)
 	result.Producer().SetIn(1, initial)
-	return b.combinedBy(5, result)
+	return b.combinedBy(reduceWindowBodySubgraphIndex, result)
 }
 
 // combinedBy has the region of a result's op call the subgraph that a slot of the options names.

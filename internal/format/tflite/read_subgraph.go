@@ -61,14 +61,14 @@ func (g *subgraphReader) markSharedStates() {
 }
 
 func (g *subgraphReader) operator(t table) {
-	entry := item(g.codes, int(scalar[uint32](t, operatorCode, 0)), "operator code")
-	code := max(int(scalar[int8](entry, codeShort, 0)), int(scalar[int32](entry, codeBuiltin, 0)))
+	entry := item(g.codes, int(scalar[uint32](t, operatorOpcodeIndex, 0)), "operator code")
+	code := max(int(scalar[int8](entry, codeDeprecatedBuiltinCode, 0)), int(scalar[int32](entry, codeBuiltinCode, 0)))
 	inputs, outputs := ints[int32](t, operatorInputs), ints[int32](t, operatorOutputs)
 	g.spend(len(inputs) + len(outputs))
 	state := ir.State{Operands: g.valuesOf(inputs), Results: g.typesOf(outputs), Loc: g.b.Loc}
 	name := tfl.NameOf(code)
-	if code == customCode {
-		name = entry.text(codeCustom)
+	if code == builtinCustom {
+		name = entry.text(codeCustomCode)
 	}
 	results := g.orUnreadable(name, state, func() []*ir.Value {
 		t.requireKnown(operatorSlots, "its table")
@@ -104,8 +104,8 @@ func (g *subgraphReader) orUnreadable(name string, state ir.State, read func() [
 
 func (g *subgraphReader) create(code int, name string, state ir.State, t table) []*ir.Value {
 	switch builtin := tfl.ByCode(code); {
-	case code == customCode:
-		options := g.bytes(t, operatorCustom, operatorCustomOffset, operatorCustomSize)
+	case code == builtinCustom:
+		options := g.bytes(t, operatorCustomOptions, operatorLargeCustomOptionsOffset, operatorLargeCustomOptionsSize)
 		g.spend(len(options) / sharedOptions)
 		state.Def, state.Attrs = tfl.Custom, ir.Attrs{"custom_code": name, "custom_option": string(options)}
 	case builtin == nil:
@@ -133,8 +133,8 @@ func (g *subgraphReader) typesOf(indices []int) []*ir.Type {
 
 func (g *subgraphReader) builtin(state *ir.State, builtin *tfl.Builtin, t table) {
 	var options table
-	if int(scalar[uint8](t, operatorOptionsTag, 0)) == builtin.Options.Tag {
-		options = t.child(operatorOptions)
+	if int(scalar[uint8](t, operatorBuiltinOptionsType, 0)) == builtin.Options.Tag {
+		options = t.child(operatorBuiltinOptions)
 	}
 	var callees []ir.Symbol
 	state.Def = builtin.Def

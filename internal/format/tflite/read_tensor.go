@@ -17,7 +17,7 @@ const maxRank = 64
 // caller says which it is.
 func (g *subgraphReader) typeOf(t table, orScalar bool) *ir.Type {
 	elem, unsupported := elemOf(scalar[uint8](t, tensorType, 0))
-	slot := tensorSignature
+	slot := tensorShapeSignature
 	if _, rank := t.vector(slot, 4); rank == 0 {
 		slot = tensorShape
 	}
@@ -53,7 +53,7 @@ func (g *subgraphReader) quantized(storage *ir.Type, params table) *ir.Type {
 		damagedf("a tensor has %d scales and %d zero points", len(q.Scales), len(q.ZeroPoints))
 	}
 	if len(q.Scales) > 1 {
-		q.Axis = int(scalar[int32](params, quantAxis, 0))
+		q.Axis = int(scalar[int32](params, quantQuantizedDimension, 0))
 	}
 	return ir.Quantized(q)
 }
@@ -69,7 +69,7 @@ func (g *subgraphReader) requireSupported(t table) {
 	t.child(tensorQuantization).requireKnown(quantSlots, "a tensor's quantization")
 	switch detailsTagOf(t) {
 	case 0:
-	case blockwiseTag, multiAxisTag:
+	case detailsBlockwise, detailsMultiAxis:
 		hasData := len(g.dataOf(t)) > 0 || scalar[uint32](t, tensorExternalBuffer, 0) != 0
 		diag.Require(hasData, "the tensor %q is quantized in blocks, which lathe reads only of constants", name)
 	default:

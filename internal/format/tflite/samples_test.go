@@ -45,9 +45,9 @@ func (s *sample) operator(builtin int, custom string, inputs, outputs []int, val
 	if values == nil {
 		values = slots{}
 	}
-	values[operatorCode] = len(s.codes)
+	values[operatorOpcodeIndex] = len(s.codes)
 	values[operatorInputs], values[operatorOutputs] = s.int32s(inputs), s.int32s(outputs)
-	s.codes = append(s.codes, s.table(slots{codeBuiltin: builtin, codeCustom: s.CreateString(custom)}))
+	s.codes = append(s.codes, s.table(slots{codeBuiltinCode: builtin, codeCustomCode: s.CreateString(custom)}))
 	s.operators = append(s.operators, s.table(values))
 }
 
@@ -61,7 +61,7 @@ func (s *sample) endSubgraph(inputs, outputs []int) {
 
 func (s *sample) bytes() []byte {
 	model := s.table(slots{
-		modelVersion: schemaVersion, modelCodes: s.CreateVectorOfTables(s.codes),
+		modelVersion: schemaVersion, modelOperatorCodes: s.CreateVectorOfTables(s.codes),
 		modelSubgraphs: s.CreateVectorOfTables(s.subgraphs), modelBuffers: s.CreateVectorOfTables(s.buffers),
 	})
 	s.FinishWithFileIdentifier(model, []byte(identifier))
@@ -72,14 +72,14 @@ func (s *sample) bytes() []byte {
 func layer(weights func(s *sample) int, options slots) []byte {
 	s := newSample()
 	x, y := s.floats("x", 1, 4), s.floats("y", 1, 2)
-	values := slots{operatorOptionsTag: int8(8), operatorOptions: s.table(options)}
+	values := slots{operatorBuiltinOptionsType: int8(8), operatorBuiltinOptions: s.table(options)}
 	s.operator(fullyConnectedCode, "", []int{x, weights(s), -1}, []int{y}, values)
 	s.endSubgraph([]int{x}, []int{y})
 	return s.bytes()
 }
 
 func (s *sample) detailed(tag int8, details slots) slots {
-	return slots{tensorQuantization: s.table(slots{quantDetailsTag: tag, quantDetails: s.table(details)})}
+	return slots{tensorQuantization: s.table(slots{quantDetailsType: tag, quantDetails: s.table(details)})}
 }
 
 // InBlocks returns layers whose weights all stand for [[0.5, 1, 6, -8], [20, -24, 7, -8]], by their form.
@@ -90,7 +90,7 @@ func InBlocks() map[string][]byte {
 			bits := dense.Bytes([]uint16{0x3800, 0x4000, 0x4400, 0x3c00})
 			halves := s.tensor("scales", float16Code, []int{2, 2}, bits, nil)
 			details := slots{detailsScales: halves, detailsZeroPoints: -1, detailsBlockSize: 2}
-			return s.tensor("w", int4Code, shape, []byte{0x21, 0xc3, 0xa5, 0x87}, s.detailed(blockwiseTag, details))
+			return s.tensor("w", int4Code, shape, []byte{0x21, 0xc3, 0xa5, 0x87}, s.detailed(detailsBlockwise, details))
 		}, nil),
 		"int8 with zero points": layer(func(s *sample) int {
 			details := slots{
@@ -98,18 +98,18 @@ func InBlocks() map[string][]byte {
 				detailsZeroPoints: s.tensor("zeros", int8Code, []int{4}, []byte{1, 2, 3, 4}, nil), detailsBlockSize: 2,
 			}
 			integers := dense.Bytes([]int8{2, 3, 5, -2, 8, -3, 11, -4})
-			return s.tensor("w", int8Code, shape, integers, s.detailed(blockwiseTag, details))
+			return s.tensor("w", int8Code, shape, integers, s.detailed(detailsBlockwise, details))
 		}, nil),
 		"zero points left out": layer(func(s *sample) int {
 			index := s.tensor("scales", float32Code, []int{2, 2}, scales, nil)
 			details := slots{detailsScales: index, detailsBlockSize: 2}
-			return s.tensor("w", int4Code, shape, []byte{0x21, 0xc3, 0xa5, 0x87}, s.detailed(blockwiseTag, details))
+			return s.tensor("w", int4Code, shape, []byte{0x21, 0xc3, 0xa5, 0x87}, s.detailed(detailsBlockwise, details))
 		}, nil),
 		"multi-axis": layer(func(s *sample) int {
 			byColumn := s.tensor("scales", float32Code, []int{4}, dense.Bytes([]float32{0.5, 1, 1, 8}), nil)
-			details := slots{detailsScales: byColumn, detailsZeroPoints: -1, detailsAxes: s.int32s([]int{1})}
+			details := slots{detailsScales: byColumn, detailsZeroPoints: -1, detailsBlockShape: s.int32s([]int{1})}
 			integers := dense.Bytes([]int8{1, 1, 6, -1, 40, -24, 7, -1})
-			return s.tensor("w", int8Code, shape, integers, s.detailed(multiAxisTag, details))
+			return s.tensor("w", int8Code, shape, integers, s.detailed(detailsMultiAxis, details))
 		}, nil),
 	}
 }
@@ -144,8 +144,8 @@ func Unsupported() map[string][]byte {
 		"field 12 of a tensor":   layer(weights(float32Code, 32, func(*sample) slots { return slots{12: 1} }), nil),
 		"field 9 of its options": layer(weights(float32Code, 32, plain), slots{9: true}),
 		"shuffled":               layer(weights(float32Code, 32, plain), slots{1: int8(1)}),
-		"Landmarks":              single(customCode, "Landmarks", false),
-		"ethos-u":                single(customCode, "ethos-u", true),
+		"Landmarks":              single(builtinCustom, "Landmarks", false),
+		"ethos-u":                single(builtinCustom, "ethos-u", true),
 		"STABLEHLO_CBRT":         single(208, "", false),
 		"BUILTIN_300":            single(300, "", false),
 	}
@@ -158,11 +158,11 @@ func OutOfOrder() []byte {
 	zoom, anchors := s.floats("zoom:0", 2), s.floats("anchors:0", 2)
 	scores, boxes := s.floats("scores:0", 2), s.floats("boxes:0", 2)
 	options := s.table(slots{
-		compositeName: s.CreateString("app.difference"), compositeSubgraph: 1, compositeVersion: 3,
+		compositeName: s.CreateString("app.difference"), compositeDecompositionSubgraphIndex: 1, compositeVersion: 3,
 		compositeAttributes: s.CreateByteVector([]byte("attributes")),
 	})
-	values := slots{operatorLaterOptionsTag: int8(compositeTag), operatorLaterOptions: options}
-	s.operator(compositeCode, "", []int{zoom, anchors}, []int{scores}, values)
+	values := slots{operatorBuiltinOptions2Type: int8(options2Composite), operatorBuiltinOptions2: options}
+	s.operator(builtinStablehloComposite, "", []int{zoom, anchors}, []int{scores}, values)
 	inner := s.tensor("inner", int8Code, []int{0}, nil, slots{tensorQuantization: s.table(slots{
 		quantScale: vectorOf(s.builder, []float32{0.25}, 4, s.PrependFloat32),
 	})})

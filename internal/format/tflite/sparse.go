@@ -54,12 +54,12 @@ func densified(typ *ir.Type, data []byte, sparsity table) *ir.Constant {
 
 // levelsOf reads the levels. Axes past the tensor's own are those within the blocks that some are cut into.
 func levelsOf(shape []int, sparsity table) []level {
-	order, blocked, tables := ints[int32](sparsity, sparsityOrder), ints[int32](sparsity, sparsityBlocks), sparsity.children(sparsityLevels)
+	order, blocked, tables := ints[int32](sparsity, sparsityTraversalOrder), ints[int32](sparsity, sparsityBlockMap), sparsity.children(sparsityDimMetadata)
 	complete := len(order) <= maxRank && len(tables) == len(order) && slices.Equal(slices.Sorted(slices.Values(order)), dense.Iota(len(shape)+len(blocked)))
 	diag.Require(complete, "a sparse tensor of rank %d is stored in the order %v", len(shape), order)
 	sizes, strides := slices.Clone(shape), dense.Strides(shape)
 	for i, axis := range blocked {
-		block := int(scalar[int32](tables[slices.Index(order, len(shape)+i)], levelSize, 0))
+		block := int(scalar[int32](tables[slices.Index(order, len(shape)+i)], levelDenseSize, 0))
 		diag.Require(block > 0 && item(sizes, axis, "axis")%block == 0, "blocks of %d do not fill an axis of a sparse tensor", block)
 		sizes, strides = append(sizes, block), append(strides, strides[axis])
 		sizes[axis] /= block
@@ -67,7 +67,7 @@ func levelsOf(shape []int, sparsity table) []level {
 	}
 	levels := make([]level, len(order))
 	for i, t := range tables {
-		levels[i] = level{sizes[order[i]], strides[order[i]], scalar[int8](t, levelFormat, 0) != 0, indexVector(t, levelSegmentsTag), indexVector(t, levelIndicesTag)}
+		levels[i] = level{sizes[order[i]], strides[order[i]], scalar[int8](t, levelFormat, 0) != 0, indexVector(t, levelArraySegmentsType), indexVector(t, levelArrayIndicesType)}
 	}
 	return levels
 }

@@ -79,12 +79,12 @@ func encode(m ir.Module, arena map[*ir.Value]int64, limit int64) (file *File, er
 		metadataTables = append(metadataTables, w.entry(arenaEntry, w.buffers.addBytes(dense.Bytes(plan))))
 	}
 	model := slots{
-		modelVersion:     schemaVersion,
-		modelCodes:       w.codeTables(),
-		modelSubgraphs:   w.CreateVectorOfTables(w.subgraphs),
-		modelDescription: w.CreateString("Converted by lathe."),
-		modelMetadata:    w.CreateVectorOfTables(metadataTables),
-		modelSignatures:  w.CreateVectorOfTables(signatureTables),
+		modelVersion:       schemaVersion,
+		modelOperatorCodes: w.codeTables(),
+		modelSubgraphs:     w.CreateVectorOfTables(w.subgraphs),
+		modelDescription:   w.CreateString("Converted by lathe."),
+		modelMetadata:      w.CreateVectorOfTables(metadataTables),
+		modelSignatureDefs: w.CreateVectorOfTables(signatureTables),
 	}
 	file = &File{Ops: w.ops, buffers: w.buffers.list}
 	file.attachments, _ = m.Attrs[tfl.Attachments].(ir.Attrs)
@@ -93,7 +93,7 @@ func encode(m ir.Module, arena map[*ir.Value]int64, limit int64) (file *File, er
 }
 
 func (w *writer) entry(name string, index int) offset {
-	return w.table(slots{entryName: w.CreateSharedString(name), entryIndex: unlessZero(index)})
+	return w.table(slots{tensorMapName: w.CreateSharedString(name), tensorMapTensorIndex: unlessZero(index)})
 }
 
 func (w *writer) signature(s saved.Signature) offset {
@@ -107,7 +107,7 @@ func (w *writer) signature(s saved.Signature) offset {
 	}
 	return w.table(slots{
 		signatureInputs: entries(s.Inputs, w.ports[index][0]), signatureOutputs: entries(s.Outputs, w.ports[index][1]),
-		signatureKey: w.CreateSharedString(s.Key), signatureSubgraph: unlessZero(index),
+		signatureKey: w.CreateSharedString(s.Key), signatureSubgraphIndex: unlessZero(index),
 	})
 }
 
@@ -145,9 +145,9 @@ func (w *writer) codeFor(wanted code) int {
 func (w *writer) codeTables() offset {
 	tables := make([]offset, len(w.codes))
 	for i, c := range w.codes {
-		values := slots{codeShort: int8(min(c.builtin, lastShortCode)), codeVersion: c.version, codeBuiltin: c.builtin}
-		if c.builtin == customCode {
-			values[codeCustom] = w.CreateString(c.custom)
+		values := slots{codeDeprecatedBuiltinCode: int8(min(c.builtin, builtinPlaceholderForGreaterOpCodes)), codeVersion: c.version, codeBuiltinCode: c.builtin}
+		if c.builtin == builtinCustom {
+			values[codeCustomCode] = w.CreateString(c.custom)
 		}
 		tables[i] = w.table(values)
 	}

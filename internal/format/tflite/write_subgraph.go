@@ -99,11 +99,11 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 		diag.Throw(diag.Errorf("cannot convert %s: %s", tfl.Describe(op), op.Str("reason")).
 			Fix("use the model that this file was converted from"))
 	case op.Is(tfl.Custom):
-		values = g.applied(op, code{builtin: customCode, custom: op.Str("custom_code"), version: 1})
-		values[operatorCustom] = g.CreateByteVector([]byte(op.Str("custom_option")))
+		values = g.applied(op, code{builtin: builtinCustom, custom: op.Str("custom_code"), version: 1})
+		values[operatorCustomOptions] = g.CreateByteVector([]byte(op.Str("custom_option")))
 	case tfl.IsComposite(op):
-		values = g.applied(op, code{builtin: compositeCode, version: 1})
-		values[operatorLaterOptionsTag], values[operatorLaterOptions] = int8(compositeTag), g.compositeOptions(op)
+		values = g.applied(op, code{builtin: builtinStablehloComposite, version: 1})
+		values[operatorBuiltinOptions2Type], values[operatorBuiltinOptions2] = int8(options2Composite), g.compositeOptions(op)
 	default:
 		values = g.builtin(op)
 	}
@@ -120,20 +120,20 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 // applied returns the slots of an operator that has just the op's operands and results.
 func (g *subgraphWriter) applied(op *ir.Op, c code) slots {
 	return slots{
-		operatorCode:    unlessZero(g.codeFor(c)),
-		operatorInputs:  g.int32s(g.tensorsOf(op.Operands())),
-		operatorOutputs: g.int32s(g.tensorsOf(op.Results())),
+		operatorOpcodeIndex: unlessZero(g.codeFor(c)),
+		operatorInputs:      g.int32s(g.tensorsOf(op.Operands())),
+		operatorOutputs:     g.int32s(g.tensorsOf(op.Results())),
 	}
 }
 
 func (g *subgraphWriter) compositeOptions(call *ir.Op) offset {
 	fields := ir.NewOp(ir.State{Def: ir.Call, Attrs: ir.AttrOf[ir.Attrs](call, tfl.Composite)})
 	return g.table(slots{
-		compositeName:       g.CreateSharedString(fields.Str("name")),
-		compositeSubgraph:   g.function(g.symbols.Func(ir.AttrOf[ir.Symbol](call, "callee"))),
-		compositeAttributes: g.CreateByteVector([]byte(fields.Str("attributes"))),
-		compositeFormat:     unlessZero(int8(fields.Int("format"))),
-		compositeVersion:    unlessZero(fields.Int("version")),
+		compositeName:                       g.CreateSharedString(fields.Str("name")),
+		compositeDecompositionSubgraphIndex: g.function(g.symbols.Func(ir.AttrOf[ir.Symbol](call, "callee"))),
+		compositeAttributes:                 g.CreateByteVector([]byte(fields.Str("attributes"))),
+		compositeAttributesFormat:           unlessZero(int8(fields.Int("format"))),
+		compositeVersion:                    unlessZero(fields.Int("version")),
 	})
 }
 
@@ -178,11 +178,11 @@ func (g *subgraphWriter) builtin(op *ir.Op) slots {
 		}
 	}
 	values := slots{
-		operatorCode:   unlessZero(g.codeFor(code{builtin: builtin.Code, version: version})),
-		operatorInputs: g.int32s(inputs), operatorOutputs: g.int32s(outputs),
+		operatorOpcodeIndex: unlessZero(g.codeFor(code{builtin: builtin.Code, version: version})),
+		operatorInputs:      g.int32s(inputs), operatorOutputs: g.int32s(outputs),
 	}
 	if len(builtin.Options.Fields) > 0 {
-		values[operatorOptionsTag], values[operatorOptions] = int8(builtin.Options.Tag), g.options(op, builtin.Options, regions)
+		values[operatorBuiltinOptionsType], values[operatorBuiltinOptions] = int8(builtin.Options.Tag), g.options(op, builtin.Options, regions)
 	}
 	return values
 }

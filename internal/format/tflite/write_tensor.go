@@ -65,12 +65,12 @@ func (g *subgraphWriter) addTensor(t *ir.Type, name string, values slots) int {
 		values[tensorShape] = g.int32s(initialShape(t))
 	}
 	if t.Ranked() && !t.Static() {
-		values[tensorSignature] = g.int32s(t.Shape())
+		values[tensorShapeSignature] = g.int32s(t.Shape())
 	}
 	if q := t.Quant(); q != nil {
 		values[tensorQuantization] = g.table(slots{
 			quantScale:     vectorOf(g.builder, q.Scales, 4, func(scale float64) { g.PrependFloat32(float32(scale)) }),
-			quantZeroPoint: vectorOf(g.builder, q.ZeroPoints, 8, g.PrependInt64), quantAxis: unlessZero(max(q.Axis, 0)),
+			quantZeroPoint: vectorOf(g.builder, q.ZeroPoints, 8, g.PrependInt64), quantQuantizedDimension: unlessZero(max(q.Axis, 0)),
 		})
 	}
 	values[tensorName] = g.CreateSharedString(name)

@@ -7,34 +7,34 @@ package tfproto
 import (
 	"strings"
 
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-var dtypes = map[DataType]tensor.DType{
-	DataType_DT_BOOL: tensor.Bool, DataType_DT_STRING: tensor.String,
-	DataType_DT_INT8: tensor.Int8, DataType_DT_INT16: tensor.Int16, DataType_DT_INT32: tensor.Int32, DataType_DT_INT64: tensor.Int64,
-	DataType_DT_UINT8: tensor.Uint8, DataType_DT_UINT16: tensor.Uint16, DataType_DT_UINT32: tensor.Uint32, DataType_DT_UINT64: tensor.Uint64,
-	DataType_DT_HALF: tensor.Float16, DataType_DT_BFLOAT16: tensor.BFloat16, DataType_DT_FLOAT: tensor.Float32, DataType_DT_DOUBLE: tensor.Float64,
-	DataType_DT_COMPLEX64: tensor.Complex64, DataType_DT_COMPLEX128: tensor.Complex128,
-	// TensorFlow's quantized types carry no scale: they are plain integers under another name.
-	DataType_DT_QINT8: tensor.Int8, DataType_DT_QINT16: tensor.Int16, DataType_DT_QINT32: tensor.Int32,
-	DataType_DT_QUINT8: tensor.Uint8, DataType_DT_QUINT16: tensor.Uint16,
-}
+// dtypeByCode starts with TensorFlow's quantized types, which carry no scale: they are integers by another name.
+var dtypeByCode = func() map[DataType]tensor.DType {
+	byCode := map[DataType]tensor.DType{
+		DataType_DT_QINT8: tensor.Int8, DataType_DT_QINT16: tensor.Int16, DataType_DT_QINT32: tensor.Int32,
+		DataType_DT_QUINT8: tensor.Uint8, DataType_DT_QUINT16: tensor.Uint16,
+	}
+	for dtype, info := range dtypes.Tensor {
+		byCode[DataType(info.TensorFlow)] = tensor.DType(dtype)
+	}
+	return byCode
+}()
 
 // Base returns the type that a reference refers to. Any other type is its own.
 func (t DataType) Base() DataType { return t % 100 }
 
 // DType returns the dtype that holds such elements, or 0 if none does.
-func (t DataType) DType() tensor.DType { return dtypes[t.Base()] }
+func (t DataType) DType() tensor.DType { return dtypeByCode[t.Base()] }
 
 // DataTypeOf returns TensorFlow's type for a dtype.
 func DataTypeOf(dtype tensor.DType) DataType {
-	for t, held := range dtypes {
-		if held == dtype && !strings.HasPrefix(t.String(), "DT_Q") {
-			return t
-		}
+	if int(dtype) >= len(dtypes.Tensor) {
+		return DataType_DT_INVALID
 	}
-	return DataType_DT_INVALID
+	return DataType(dtypes.Tensor[dtype].TensorFlow)
 }
 
 // ShapeOf returns the message for a shape of known rank, in which -1 is a size that is not known.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -61,14 +62,9 @@ func (p *philox) bits(dtype tensor.DType) uint64 {
 
 // uniform returns a float from 0 up to 1, with a random bit for each that a dtype stores after the point.
 func (p *philox) uniform(dtype tensor.DType) float64 {
-	word, kept := uint64(p.uint32()), 23
-	switch dtype {
-	case tensor.Float64:
-		word, kept = word<<32|uint64(p.uint32()), 52
-	case tensor.Float16:
-		kept = 10
-	case tensor.BFloat16:
-		kept = 7
+	word, kept := uint64(p.uint32()), dtypes.Tensor[dtype].Mantissa
+	if kept > 32 {
+		word = word<<32 | uint64(p.uint32())
 	}
 	return float64(word&(1<<kept-1)) / float64(uint64(1)<<kept)
 }
