@@ -47,7 +47,7 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	defer diag.Unsupported.Catch(&err)
 	chosen := diag.Must(apply(converting, options))
 	ctx = chosen.Within(ctx)
-	if err := files.Protect(output, format.Parts(source)...); err != nil {
+	if err := files.Protect(output, format.FilesOf(source)...); err != nil {
 		return nil, err
 	}
 	model := diag.Must(format.OpenPath(ctx, source, chosen.reading))

@@ -20,7 +20,7 @@ import (
 // Zero-width strings take no room in a file, so its size does not bound their number.
 const maxEmptyStrings = 1 << 24
 
-// npyLayout is what a file's header says of its elements.
+// npyLayout is what a file's header records of its elements.
 type npyLayout struct {
 	dtype                       DType
 	shape                       Shape

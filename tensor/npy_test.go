@@ -67,6 +67,24 @@ func TestBadNPY(t *testing.T) {
 	}
 }
 
+func TestDamagedNPZIsDescribedInPlainWords(t *testing.T) {
+	array, _ := tensor.New([]string{"some text"}, 1)
+	var archive bytes.Buffer
+	if err := tensor.WriteNPZ(&archive, map[string]*tensor.Tensor{"x": array}); err != nil {
+		t.Fatal(err)
+	}
+	whole := archive.Bytes()
+	changed := bytes.Replace(whole, []byte("some"), []byte("same"), 1)
+	for want, data := range map[string][]byte{
+		"not a whole .npz archive, as numpy.savez writes: not a valid zip file": whole[:len(whole)/2],
+		`array "x": checksum error`: changed,
+	} {
+		if _, err := tensor.ReadNPZ(bytes.NewReader(data), int64(len(data))); err == nil || err.Error() != want {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestStringsKeepTheirLastZeroBytesOrAreRefused(t *testing.T) {
 	for _, c := range []struct {
 		values []string

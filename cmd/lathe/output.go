@@ -22,7 +22,7 @@ func (s sources) protect(output string) {
 	}
 	var read []string
 	for _, model := range slices.DeleteFunc(s.models, func(path string) bool { return path == "" }) {
-		read = append(read, format.Parts(model)...)
+		read = append(read, format.FilesOf(model)...)
 	}
 	for _, input := range s.inputs {
 		read = append(read, inputs.FilesOf(input)...)

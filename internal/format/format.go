@@ -30,7 +30,7 @@ const (
 	Artifact   Kind = "StableHLO portable artifact"
 )
 
-// Options say which part of a file to read. One that does not apply to the file's format is an error.
+// Options select which part of a file to read. One that does not apply to the file's format is an error.
 type Options struct {
 	Tags           []string         // A SavedModel's tag set.
 	Feeds, Fetches []string         // A GraphDef's inputs and outputs.

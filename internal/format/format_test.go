@@ -131,7 +131,9 @@ func TestForeignFiles(t *testing.T) {
 		"\x1f\x8b\x08":                         "unpack it",
 		"<!DOCTYPE html>":                      `not a model: it starts with "<!DOCTYPE html>"`,
 		"\x0a\x20cut":                          "starts like a GraphDef in text, but has a fault",
-		"node { name: ":                        "starts like a GraphDef in text, but has a fault",
+		"node { name: ":                        "but has a fault: the data ends too soon",
+		"node {\n name: ] }":                   "but has a fault: syntax error (line 2:8)",
+		"\x0a\x20\x01":                         "cut short or damaged: cannot parse",
 	} {
 		_, err := format.Open(t.Context(), fstest.MapFS{"model": {Data: []byte(data)}}, "model", format.Options{})
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -19,7 +19,7 @@ import (
 type Model struct {
 	Kind   Kind
 	Module ir.Module
-	// Refused says, by key, why a signature could not be read and is not in the module.
+	// Refused holds, by key, the reason why a signature could not be read and is not in the module.
 	Refused map[string]error
 	// Chosen tells that the caller named the signatures to keep.
 	Chosen bool

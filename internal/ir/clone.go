@@ -1,6 +1,6 @@
 package ir
 
-// Mapping says which value stands for which in a copy. A value that it lacks stands for itself, and
+// Mapping specifies which value stands for which in a copy. A value that it lacks stands for itself, and
 // gains a use: to leave the source untouched, map every value that is read from outside.
 type Mapping map[*Value]*Value
 

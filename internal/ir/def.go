@@ -13,7 +13,7 @@ type Trait uint32
 // The traits.
 const (
 	// Pure: the results depend on the operands alone, and the op does nothing else. On an op with
-	// regions it speaks of the op itself; see Op.IsPure.
+	// regions it applies to the op itself; see Op.IsPure.
 	Pure Trait = 1 << iota
 	// ReadsState: the op changes nothing, but its results depend on state, or differ between calls.
 	ReadsState
@@ -31,7 +31,7 @@ const (
 	Forwards
 	// ShapeOnly: the results depend on the operands' shapes, not on their elements.
 	ShapeOnly
-	// Host: StableHLO cannot say the op, so the runtime runs it in Go.
+	// Host: StableHLO cannot express the op, so the runtime runs it in Go.
 	Host
 	// Communicates: the op exchanges values with other processes, or tells which one this is.
 	Communicates
@@ -43,7 +43,7 @@ const (
 	Isolated
 )
 
-// Def says everything about one kind of op.
+// Def defines one kind of op.
 type Def struct {
 	Name string // With its dialect: tf.Conv2D.
 	Doc  string
@@ -56,9 +56,9 @@ type Def struct {
 	Traits  Trait
 	// Static names the operands whose values decide a result's shape, and so must be known to compile.
 	Static []string
-	// StaticIf, if set, says whether an operand that Static names decides a shape in this very op.
+	// StaticIf, if set, reports whether an operand that Static names decides a shape in this very op.
 	StaticIf func(op *Op, port string) bool
-	// Infer is the shape rule. It says what it can from what is known, and throws if the op is wrong.
+	// Infer is the shape rule. It infers what it can from what is known, and throws if the op is wrong.
 	Infer func(*Inference)
 	// Verify, if set, throws on faults that Infer does not look for.
 	Verify func(*Op)

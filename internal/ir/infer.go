@@ -6,14 +6,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
-// In a shape rule, a negative size is open. Dynamic is open and unlike any other; each size below it
-// is a symbol, and open sizes with the same symbol are equal. A rule keeps that knowledge just by
+// In a shape rule, a negative size is dynamic. Dynamic itself equals no other size; each size below it
+// is a symbol, and dynamic dimensions with the same symbol are equal. A rule keeps that knowledge just by
 // copying sizes.
 
-// Partial is an element of a small integer tensor, such as a shape vector, that may be open.
+// Partial is an element of a small integer tensor, such as a shape vector, that may be dynamic.
 type Partial struct {
 	Known bool
-	Value int // The integer if it is known, or else an open size.
+	Value int // The integer if it is known, or else a dynamic dimension.
 }
 
 // PartialOf returns the element that equals a size.
@@ -30,7 +30,7 @@ func (p Partial) Size() int {
 // maxPartial bounds the vectors whose elements are followed one by one.
 const maxPartial = 64
 
-// Facts holds what shape inference knows beyond types: which open sizes are equal, and the known
+// Facts holds what shape inference knows beyond types: which dynamic dimensions are equal, and the known
 // elements of shape vectors. A nil *Facts knows only types and constants.
 type Facts struct {
 	shapes   map[*Value][]int
@@ -43,7 +43,7 @@ func NewFacts() *Facts {
 	return &Facts{shapes: map[*Value][]int{}, partials: map[*Value][]Partial{}}
 }
 
-// Shape returns a copy of a value's sizes, with symbols for the open ones.
+// Shape returns a copy of a value's sizes, with symbols for the dynamic ones.
 func (f *Facts) Shape(v *Value) []int {
 	shape := v.Shape()
 	if f == nil || v.typ.Static() || !v.typ.ranked {
@@ -64,7 +64,7 @@ func (f *Facts) Shape(v *Value) []int {
 	return slices.Clone(shape)
 }
 
-// Partial returns the elements of a small integer tensor of static shape, open where they are not
+// Partial returns the elements of a small integer tensor of static shape, dynamic where they are not
 // known. It reports false for any other value.
 func (f *Facts) Partial(v *Value) ([]Partial, bool) {
 	count := v.typ.Count()
@@ -83,14 +83,14 @@ func (f *Facts) Partial(v *Value) ([]Partial, bool) {
 	return elements, true
 }
 
-// Forget drops what is known of a value, as when a loop's argument turns out to vary.
+// Forget drops what is known of a value, as when a loop's argument is found to vary.
 func (f *Facts) Forget(v *Value) {
 	delete(f.shapes, v)
 	delete(f.partials, v)
 }
 
 // Infer runs the op's shape rule and returns its result types, remembering what else the rule found.
-// The types say all that the rule and the present types say. The op is not changed.
+// The types combine what the rule infers with the present types. The op is not changed.
 func (f *Facts) Infer(op *Op) (types []*Type, err error) {
 	err = diag.Try(op.Loc, func() { types = f.infer(op) })
 	return types, err
@@ -122,7 +122,7 @@ func (c *Inference) Shape(operand int) (shape []int, ranked bool) {
 	return c.facts.Shape(v), v.typ.ranked
 }
 
-// ShapeOfRank returns the sizes of an operand that must have this rank. They are open if even its
+// ShapeOfRank returns the sizes of an operand that must have this rank. They are dynamic if even its
 // rank is not known.
 func (c *Inference) ShapeOfRank(operand, rank int) []int {
 	shape, ranked := c.Shape(operand)
@@ -174,7 +174,7 @@ func (c *Inference) AsShape(operand int) (shape []int, ranked bool) {
 	return shape, ok
 }
 
-// Set gives a result's shape. Its elements are those that its port says.
+// Set gives a result's shape. Its elements are those that its port declares.
 func (c *Inference) Set(result int, shape ...int) {
 	c.SetType(result, Tensor(c.types[result].Elem(), shape...))
 	if c.facts != nil && slices.ContainsFunc(shape, func(size int) bool { return size < Dynamic }) {
@@ -189,7 +189,7 @@ func (c *Inference) SetLike(result, operand int) {
 	}
 }
 
-// SetType gives a result's whole type. While an op whose ports do not say its result types is being
+// SetType gives a result's whole type. While an op whose ports do not declare its result types is being
 // built, setting the next index adds a result.
 func (c *Inference) SetType(result int, typ *Type) {
 	if result == len(c.types) && c.Op.block == nil {
@@ -206,7 +206,7 @@ func (c *Inference) SetType(result int, typ *Type) {
 	c.types[result] = refined
 }
 
-// SetPartial says what is known of the elements of a small integer result.
+// SetPartial records what is known of the elements of a small integer result.
 func (c *Inference) SetPartial(result int, elements []Partial) {
 	if c.facts != nil && len(elements) <= maxPartial {
 		c.facts.partials[c.Op.results[result]] = elements

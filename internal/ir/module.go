@@ -98,7 +98,7 @@ func appendSymbols(symbols []Symbol, attr any) []Symbol {
 }
 
 // Func is a function. Its type is that of its block's arguments and its returned values, so a pass
-// has no attribute to keep in step. It is private unless it says otherwise.
+// has no attribute to keep in step. It is private unless it is marked otherwise.
 type Func struct{ *Op }
 
 // AddFunc adds a private function with this body.

@@ -122,12 +122,12 @@ func.func private @g()`))
 	wantError(t, ir.Verify(m), "not defined before this use")
 }
 
-func TestFactsKeepOpenSizesEqual(t *testing.T) {
-	open := ir.Tensor(ir.F32, ir.Dynamic)
+func TestFactsKeepDynamicDimensionsEqual(t *testing.T) {
+	dynamic := ir.Tensor(ir.F32, ir.Dynamic)
 	_, block := function(func(b *ir.Builder, args []*ir.Value) []*ir.Value {
 		negated := b.Make(neg, nil, args[0])
 		return []*ir.Value{b.Make(add, nil, args[0], negated), b.Make(add, nil, args[1], negated)}
-	}, open, open)
+	}, dynamic, dynamic)
 	facts := ir.NewFacts()
 	for op := range block.Ops() {
 		if _, err := facts.Infer(op); err != nil {

@@ -33,7 +33,7 @@ type Env struct {
 	Context   context.Context
 	Evaluator Evaluator
 	Files     fs.FS // The model's folder, for passes that take in its assets.
-	// Skip, if set, says which optional passes to leave out.
+	// Skip, if set, specifies which optional passes to leave out.
 	Skip func(*Pass) bool
 	// Budget, if set, is the number of rewrites that optional passes may still make. Replaying a
 	// pipeline with smaller budgets finds the rewrite that changed an answer.

@@ -66,7 +66,7 @@ func (d *Def) Inputs() []Port { return d.inputs }
 // Outputs returns the result ports.
 func (d *Def) Outputs() []Port { return d.outputs }
 
-// Derived reports whether the operands say all that the attribute of this name does, so that an
+// Derived reports whether the operands determine the attribute of this name, so that an
 // importer can drop it.
 func (d *Def) Derived(attr string) bool {
 	runs := 0
@@ -85,28 +85,28 @@ func (d *Def) Derived(attr string) bool {
 
 // portSizes splits total values among ports. Runs that no attribute measures share the rest equally.
 func (op *Op) portSizes(sizes []int, ports []Port, total int) []int {
-	sizes, open := append(sizes, make([]int, len(ports))...), make([]int, 0, 2)
+	sizes, unsized := append(sizes, make([]int, len(ports))...), make([]int, 0, 2)
 	for i, port := range ports {
 		if port.IsRun() {
-			open = append(open, i)
+			unsized = append(unsized, i)
 		} else {
 			sizes[i] = 1
 			total--
 		}
 	}
-	if len(open) > 1 {
-		open = slices.DeleteFunc(open, func(i int) bool {
+	if len(unsized) > 1 {
+		unsized = slices.DeleteFunc(unsized, func(i int) bool {
 			size, stated := op.statedSize(ports[i])
 			sizes[i] = size
 			total -= size
 			return stated
 		})
 	}
-	if total < 0 || total%max(len(open), 1) != 0 || len(open) == 0 && total != 0 {
+	if total < 0 || total%max(len(unsized), 1) != 0 || len(unsized) == 0 && total != 0 {
 		diag.Throwf("%s has %d operands and %d results, which does not fit (%s)", op.Def.ShortName(), len(op.operands), len(op.results), op.Def.Ports)
 	}
-	for _, i := range open {
-		sizes[i] = total / len(open)
+	for _, i := range unsized {
+		sizes[i] = total / len(unsized)
 	}
 	return sizes
 }
@@ -166,7 +166,7 @@ func (op *Op) StaticOperands() []*Value {
 }
 
 // PortTypes returns the unranked result types that the ports imply for the op's operands and
-// attributes. It reports false if some result port does not say its type.
+// attributes. It reports false if some result port does not declare its type.
 func (op *Op) PortTypes() (types []*Type, ok bool) {
 	operands := op.split(op.Def.inputs, op.operands)
 	operandsWith := func(matches func(Port) bool) ([]*Value, bool) {

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Arithmetic on sizes that may be open, for shape rules.
+// Arithmetic on sizes that may be dynamic, for shape rules.
 
 // DynamicShape returns a shape of which only the rank is known.
 func DynamicShape(rank int) []int { return slices.Repeat([]int{Dynamic}, rank) }
@@ -100,7 +100,7 @@ func Sum(sizes ...int) int {
 	return sum
 }
 
-// LeastCount returns the number of elements if each open size is 1. Costs are counted by that.
+// LeastCount returns the number of elements if each dynamic dimension is 1. Costs are counted by that.
 func (t *Type) LeastCount() int64 { return leastCount(t.shape) }
 
 func leastCount(shape []int) int64 {

@@ -52,7 +52,7 @@ type Type struct {
 	quant   *Quant
 }
 
-// Quant says which real numbers the integers of a quantized type stand for.
+// Quant specifies which real numbers the integers of a quantized type stand for.
 type Quant struct {
 	Storage, Expressed *Type
 	Min, Max           int64 // The range of stored values.

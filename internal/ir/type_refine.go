@@ -2,7 +2,7 @@ package ir
 
 import "slices"
 
-// Refine returns the type that says all that a and b say, or nil if no value has both types.
+// Refine returns the type that combines what is known of a and b, or nil if no value has both types.
 func Refine(a, b *Type) *Type {
 	switch {
 	case a == b || b == UnknownElem:

@@ -23,7 +23,7 @@ func Reverse(t *tensor.Tensor, axes []int) *tensor.Tensor {
 }
 
 // Strided returns a new tensor of the given shape whose element at index i is element
-// offset + Σ i[axis]·strides[axis] of t. That says any transpose, slice, reversal or broadcast.
+// offset + Σ i[axis]·strides[axis] of t. That expresses any transpose, slice, reversal or broadcast.
 func Strided(t *tensor.Tensor, offset int, shape, strides []int) *tensor.Tensor {
 	result := Zeros(t.DType(), shape...)
 	if result.Len() == 0 {

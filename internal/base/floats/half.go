@@ -6,8 +6,6 @@ import (
 	"github.com/x448/float16"
 )
 
-// This file converts between Go's floats and the bits of the two 16-bit float formats.
-
 // FromFloat16 returns the value of IEEE binary16 bits.
 func FromFloat16(bits uint16) float32 { return float16.Frombits(bits).Float32() }
 

@@ -7,9 +7,7 @@ import (
 	"sync"
 )
 
-// This file describes the float types of up to 8 bits, which are small enough to be tables.
-
-// specials says what a format does with its highest codes and with its negative zero.
+// specials specifies what a format does with its highest codes and with its negative zero.
 type specials int
 
 const (
@@ -32,7 +30,8 @@ var layouts = map[string]layout{
 	"f8E4M3FNUZ": {4, 3, 8, negativeZero, false}, "f8E4M3B11FNUZ": {4, 3, 11, negativeZero, false}, "f8E5M2FNUZ": {5, 2, 16, negativeZero, false},
 }
 
-// Format is a float type. A code is the bits of one of its values.
+// Format is a float type of up to 8 bits, which is small enough to be a table. A code
+// is the bits of one of its values.
 type Format struct {
 	Values []float64 // By code.
 	// A magnitude takes the code that counts the Limits below it. Ties go to the even code.

@@ -2,8 +2,6 @@ package floats
 
 import "math"
 
-// This file has the functions of package math whose error there grows with their arguments.
-
 // Pow is math.Pow to within about two units in the last place. That one loses a unit for every few
 // of the exponent, since it multiplies out the whole part in plain floats.
 func Pow(x, y float64) float64 {

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // Magic starts every file.
@@ -83,7 +85,7 @@ func readText(r io.Reader) (string, error) {
 		_, err = io.ReadFull(r, text)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the array's header is cut short: %w", err)
+		return "", fmt.Errorf("the array's header is cut short: %w", diag.Plain(err))
 	}
 	return string(text), nil
 }

@@ -2,7 +2,5 @@ package chlo
 
 import "github.com/tensorlathe/lathe/internal/ir"
 
-// This file defines the one op of MLIR's arith dialect that models hold.
-
-// ArithConstant is how TensorFlow's tools write the weights of tfl ops.
+// ArithConstant is how TensorFlow's tools write the weights of tfl ops. Models hold no other op of MLIR's arith.
 var ArithConstant = ir.Define(ir.Def{Name: "arith.constant", Doc: "A value that is part of the program.", Ports: "-> result", Traits: ir.Pure | ir.ConstantLike})

@@ -2,9 +2,8 @@ package chlo
 
 import "github.com/tensorlathe/lathe/internal/ir"
 
-// This file defines the ops with which StableHLO programs test themselves.
-
-// Assertions. Those that end in Const hold the expected tensor in the attribute value.
+// The assertions with which StableHLO programs test themselves. Those that end in Const hold
+// the expected tensor in the attribute value.
 var (
 	ExpectEqual            = defineCheck("expect_eq", "lhs, rhs", nil, "All elements are equal.")
 	ExpectEqualConst       = defineCheck("expect_eq_const", "lhs", nil, "All elements are equal.")

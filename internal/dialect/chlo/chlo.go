@@ -41,7 +41,7 @@ func table(names string, like ir.Def) map[string]*ir.Def {
 func likeFirst(c *ir.Inference) { c.SetLike(0, 0) }
 
 // Aligned returns the shapes of a broadcasting op's operands, with the same rank if
-// broadcast_dimensions says how.
+// broadcast_dimensions specifies how.
 func Aligned(op *ir.Op) [][]int {
 	var shapes [][]int
 	rank := 0

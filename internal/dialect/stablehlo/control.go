@@ -80,10 +80,10 @@ func (b Builder) While(initial []*ir.Value, cond func(Builder, []*ir.Value) *ir.
 	return b.Create(ir.State{Def: While, Operands: initial, Regions: []*ir.Block{test, b.Region(types, body)}}).Results()
 }
 
-// For adds a loop whose body sees an int32 scalar count from 0 to turns-1.
-func (b Builder) For(turns int, initial []*ir.Value, body func(b Builder, turn *ir.Value, carried []*ir.Value) []*ir.Value) []*ir.Value {
+// For adds a loop whose body sees an int32 scalar count from 0 to iterations-1.
+func (b Builder) For(iterations int, initial []*ir.Value, body func(b Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value) []*ir.Value {
 	return b.While(slices.Insert(slices.Clone(initial), 0, b.Scalar(ir.I32, 0)),
-		func(b Builder, all []*ir.Value) *ir.Value { return b.Lt(all[0], b.Like(all[0], float64(turns))) },
+		func(b Builder, all []*ir.Value) *ir.Value { return b.Lt(all[0], b.Like(all[0], float64(iterations))) },
 		func(b Builder, all []*ir.Value) []*ir.Value {
 			return append([]*ir.Value{b.Add(all[0], b.Like(all[0], 1))}, body(b, all[0], all[1:])...)
 		})[1:]

@@ -18,7 +18,7 @@ var Convolution = define(ir.Def{
 	},
 })
 
-// ConvLayout says what each axis of a convolution's input, kernel and output is.
+// ConvLayout specifies what each axis of a convolution's input, kernel and output is.
 type ConvLayout struct {
 	InputBatch, InputFeature   int
 	InputSpatial               []int

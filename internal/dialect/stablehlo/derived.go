@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Ops that no device runs, since package stablehlocore says them in others.
+// Ops that no device runs, since package stablehlocore lowers them to others.
 var (
 	UniformQuantize   = shapeKeeping("uniform_quantize", "operand -> result", "The nearest value of the result's quantized type.")
 	UniformDequantize = shapeKeeping("uniform_dequantize", "operand -> result", "The real number that a quantized value stands for.")

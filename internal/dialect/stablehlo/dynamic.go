@@ -11,23 +11,23 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Ops that take as operands what their static twins take as attributes. Once those are constant, the
-// twin takes their place; see Static.
+// Ops that take as operands what their static counterparts take as attributes. Once those are constant, the
+// counterpart takes their place; see Static.
 var (
 	DynamicReshape        = dynamic("dynamic_reshape", "operand: T, output_shape -> result: T", "reshape", shapedByLast, "output_shape")
 	DynamicIota           = dynamic("dynamic_iota", "output_shape -> result", "iota", shapedByLast, "output_shape")
 	DynamicBroadcastInDim = dynamic("dynamic_broadcast_in_dim", "operand: T, output_dimensions -> result: T", "broadcast_in_dim", shapedByLast, "output_dimensions")
 
-	RealDynamicSlice = dynamic("real_dynamic_slice", "operand: T, start_indices, limit_indices, strides -> result: T", "slice", likeTwin, "start_indices", "limit_indices", "strides")
-	DynamicPad       = dynamic("dynamic_pad", "operand: T, padding_value: T, edge_padding_low, edge_padding_high, interior_padding -> result: T", "pad", likeTwin, "edge_padding_low", "edge_padding_high", "interior_padding")
-	DynamicGather    = dynamic("dynamic_gather", "operand: T, start_indices, slice_sizes -> result: T", "gather", likeTwin, "slice_sizes")
-	DynamicConv      = dynamic("dynamic_conv", "lhs, rhs, padding -> result", "convolution", likeTwin, "padding")
+	RealDynamicSlice = dynamic("real_dynamic_slice", "operand: T, start_indices, limit_indices, strides -> result: T", "slice", likeCounterpart, "start_indices", "limit_indices", "strides")
+	DynamicPad       = dynamic("dynamic_pad", "operand: T, padding_value: T, edge_padding_low, edge_padding_high, interior_padding -> result: T", "pad", likeCounterpart, "edge_padding_low", "edge_padding_high", "interior_padding")
+	DynamicGather    = dynamic("dynamic_gather", "operand: T, start_indices, slice_sizes -> result: T", "gather", likeCounterpart, "slice_sizes")
+	DynamicConv      = dynamic("dynamic_conv", "lhs, rhs, padding -> result", "convolution", likeCounterpart, "padding")
 
 	// These two are not in the specification: JAX writes them as custom calls.
 	DynamicRngBitGenerator = dynamic("dynamic_rng_bit_generator", "initial_state: S, output_shape -> output_state: S, output", "rng_bit_generator", shapedByLast, "output_shape")
 	DynamicReduceWindow    = dynamic("dynamic_reduce_window",
 		"inputs..., init_values..., window_dimensions, window_strides, base_dilations, window_dilations, padding -> results...",
-		"reduce_window", likeTwin, "window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding")
+		"reduce_window", likeCounterpart, "window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding")
 )
 
 // Ops on the size of one axis.
@@ -54,13 +54,13 @@ var (
 	})
 )
 
-// twins names the static twin of each dynamic op.
-var twins = map[string]string{}
+// counterparts names the static counterpart of each dynamic op.
+var counterparts = map[string]string{}
 
-func dynamic(name, ports, twin string, infer func(*ir.Inference), static ...string) *ir.Def {
-	twins["stablehlo."+name] = "stablehlo." + twin
-	def := ir.Def{Name: name, Doc: "As " + twin + ", with operands in place of attributes.", Ports: ports, Static: static, Infer: infer}
-	if twin == "reduce_window" {
+func dynamic(name, ports, counterpart string, infer func(*ir.Inference), static ...string) *ir.Def {
+	counterparts["stablehlo."+name] = "stablehlo." + counterpart
+	def := ir.Def{Name: name, Doc: "As " + counterpart + ", with operands in place of attributes.", Ports: ports, Static: static, Infer: infer}
+	if counterpart == "reduce_window" {
 		def.Regions = 1
 	}
 	return define(def)
@@ -77,26 +77,26 @@ func shapedByLast(c *ir.Inference) {
 	}
 }
 
-func likeTwin(c *ir.Inference) {
+func likeCounterpart(c *ir.Inference) {
 	state, ok := Static(c.Op)
 	if !ok {
 		return
 	}
-	// The twin stands on values of its own, since a shape rule must leave the op's untouched.
+	// The counterpart stands on values of its own, since a shape rule must leave the op's untouched.
 	state.Operands = ir.NewBlock(ir.Types(state.Operands)...).Args()
 	for i, typ := range diag.Must((*ir.Facts)(nil).Infer(ir.NewOp(state))) {
 		c.SetType(i, typ)
 	}
 }
 
-// Static describes the twin of a dynamic op, with copies of its regions. It reports false for other ops,
+// Static describes the counterpart of a dynamic op, with copies of its regions. It reports false for other ops,
 // and while the operands that become attributes are not constant.
 func Static(op *ir.Op) (ir.State, bool) {
-	if twins[op.Name()] == "" {
+	if counterparts[op.Name()] == "" {
 		return ir.State{}, false
 	}
 	state := ir.State{
-		Def: ir.Lookup(twins[op.Name()]), Attrs: op.Attrs, Loc: op.Loc, Results: ir.Types(op.Results()),
+		Def: ir.Lookup(counterparts[op.Name()]), Attrs: op.Attrs, Loc: op.Loc, Results: ir.Types(op.Results()),
 		Operands: op.Operands()[:len(op.Operands())-len(op.Def.Static)],
 	}
 	for _, name := range op.Def.Static {
@@ -117,7 +117,7 @@ func Static(op *ir.Op) (ir.State, bool) {
 	return state, true
 }
 
-// ShapeAssertion is how a shape-polymorphic program says what it assumes of its inputs' sizes. JAX writes
+// ShapeAssertion is how a shape-polymorphic program states what it assumes of its inputs' sizes. JAX writes
 // it as a custom call.
 var ShapeAssertion = ir.Define(ir.Def{
 	Name: "lathe.shape_assertion", Doc: "Fails with error_message unless the condition holds. {0}, {1}, ... stand for the sizes.",

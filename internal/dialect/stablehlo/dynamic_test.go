@@ -22,8 +22,8 @@ func.func @main(%x: tensor<1x6x2xf32>, %w: tensor<3x2x4xf32>) -> tensor<1x7x4xf3
   return %y : tensor<1x7x4xf32>
 }`)))
 	main := slices.Collect(m.Funcs())[0]
-	twin, _ := stablehlo.Static(main.Body().Returned()[0].Producer())
-	padding := twin.Attrs["padding"].(*ir.Constant)
+	counterpart, _ := stablehlo.Static(main.Body().Returned()[0].Producer())
+	padding := counterpart.Attrs["padding"].(*ir.Constant)
 	if padding.Type() != ir.Tensor(ir.I64, 1, 2) || !slices.Equal(padding.Ints(), []int{1, 2}) {
 		t.Errorf("the padding is %v of %v", padding.Ints(), padding.Type())
 	}

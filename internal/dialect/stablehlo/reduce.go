@@ -38,7 +38,7 @@ var (
 		}),
 	})
 	Sort = define(ir.Def{
-		Name: "sort", Doc: "Sorts the inputs together along dimension. The region says whether one element comes before another.",
+		Name: "sort", Doc: "Sorts the inputs together along dimension. The region reports whether one element comes before another.",
 		Ports: "inputs: T... -> results: T...", Regions: 1, Attrs: ir.Attrs{"dimension": -1, "is_stable": false},
 		Infer: ranked(func(c *ir.Inference) {
 			shape := commonShape(c.Op.Operands())

@@ -29,7 +29,7 @@ var (
 
 func givesToken(c *ir.Inference) { c.SetType(0, ir.Token) }
 
-// CustomCall counts as having effects, whatever it says: some assertions claim to have none.
+// CustomCall counts as having effects, whatever its attributes claim: some assertions claim to have none.
 var CustomCall = ir.Define(ir.Def{
 	Name: "stablehlo.custom_call", Doc: "Whatever call_target_name means.", Ports: "inputs... -> results...",
 	Verify: func(op *ir.Op) { op.Str("call_target_name") },

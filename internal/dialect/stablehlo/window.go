@@ -9,7 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Window says how a window slides. It has an item for each spatial axis of a convolution, and for each
+// Window specifies how a window slides. It has an item for each spatial axis of a convolution, and for each
 // axis of other ops. The input is first spread by BaseDilations and then padded. To a Builder, a nil
 // list means no stride, padding or dilation; WindowOf fills every list.
 type Window struct {

@@ -11,7 +11,7 @@ import (
 
 // Einsum is the general product.
 var Einsum = pure(ir.Def{
-	Name: "Einsum", Doc: "Sums products of one or two tensors as an equation says, with an ellipsis and repeated labels.",
+	Name: "Einsum", Doc: "Sums products of one or two tensors by an equation, with an ellipsis and repeated labels.",
 	Ports: "inputs: N*T -> output: T", Infer: inferEinsum,
 	Flops: func(op *ir.Op) int64 {
 		sizes := EquationOf(op).sizes(func(operand int) []int { return op.In(operand).Shape() })

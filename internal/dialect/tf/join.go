@@ -27,12 +27,12 @@ var (
 	})
 	Split = pure(ir.Def{
 		Name: "Split", Doc: "Cuts an axis into equal parts.", Ports: "split_dim: int32, value: T -> output: num_split*T",
-		Static: []string{"split_dim"}, Infer: func(c *ir.Inference) { inferSplit(c, 1, 0, equalParts) },
+		Static: []string{"split_dim"}, Infer: func(c *ir.Inference) { inferSplit(c, 1, 0, equalSplits) },
 	})
 	SplitV = pure(ir.Def{
 		Name: "SplitV", Doc: "Cuts an axis into parts of given sizes. One may be -1, for what is left.",
 		Ports:  "value: T, size_splits: Tlen, split_dim: int32 -> output: num_split*T",
-		Static: []string{"size_splits", "split_dim"}, Infer: func(c *ir.Inference) { inferSplit(c, 0, 2, statedParts) },
+		Static: []string{"size_splits", "split_dim"}, Infer: func(c *ir.Inference) { inferSplit(c, 0, 2, statedSplits) },
 	})
 )
 
@@ -111,12 +111,12 @@ func inferSplit(c *ir.Inference, value, axisOperand int, parts func(c *ir.Infere
 	}
 }
 
-func equalParts(c *ir.Inference, size int) []int {
+func equalSplits(c *ir.Inference, size int) []int {
 	count := len(c.Op.Results())
 	return slices.Repeat([]int{quotient(size, count)}, count)
 }
 
-func statedParts(c *ir.Inference, size int) []int {
+func statedSplits(c *ir.Inference, size int) []int {
 	parts, ok := c.Ints(1)
 	if !ok {
 		if parts, ok = c.AsShape(1); ok && len(parts) == len(c.Op.Results()) {

@@ -78,7 +78,7 @@ func inferReshape(c *ir.Inference) {
 	keepElements(c)
 }
 
-// remainingSize returns the size that Reshape's -1 stands for. Open sizes that are on both sides cancel,
+// remainingSize returns the size that Reshape's -1 stands for. Dynamic dimensions that are on both sides cancel,
 // and so do zeros.
 func remainingSize(from, others []int) int {
 	divisor := 1
@@ -94,13 +94,13 @@ func remainingSize(from, others []int) int {
 			from = slices.Delete(slices.Clone(from), i, i+1)
 		}
 	}
-	open := slices.DeleteFunc(slices.Clone(from), func(size int) bool { return size >= 0 })
+	dynamic := slices.DeleteFunc(slices.Clone(from), func(size int) bool { return size >= 0 })
 	known := ir.Product(slices.DeleteFunc(slices.Clone(from), func(size int) bool { return size < 0 })...)
 	switch {
-	case len(open) == 0:
+	case len(dynamic) == 0:
 		return known / divisor
-	case len(open) == 1 && known == divisor && !slices.Contains(others, 0):
-		return open[0]
+	case len(dynamic) == 1 && known == divisor && !slices.Contains(others, 0):
+		return dynamic[0]
 	}
 	return ir.Dynamic
 }

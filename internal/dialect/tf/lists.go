@@ -71,7 +71,7 @@ func listOp(name, doc, ports string, attrs ir.Attrs, infer func(*ir.Inference)) 
 }
 
 // Contents returns the type of what a list, an array, a stack or a variable holds, or nil if its own
-// type does not say.
+// type does not record it.
 func Contents(handle *ir.Value) *ir.Type {
 	if members := handle.Elem().Members(); len(members) == 1 {
 		return members[0]

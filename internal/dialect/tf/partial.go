@@ -8,7 +8,7 @@ import (
 
 // Shape rules follow the elements of shape vectors through the ops that graphs compute them with.
 
-var openElement = ir.PartialOf(ir.Dynamic)
+var dynamicElement = ir.PartialOf(ir.Dynamic)
 
 func knownElement(value int) ir.Partial { return ir.Partial{Known: true, Value: value} }
 
@@ -21,13 +21,13 @@ func partialsOf(sizes []int) []ir.Partial {
 }
 
 // followsElements reports whether the first result is of a type that shapes are computed in. Narrower
-// types could wrap an open size.
+// types could wrap a dynamic dimension.
 func followsElements(c *ir.Inference) bool {
 	elem := c.Op.Out(0).Elem()
 	return elem == ir.I32 || elem == ir.I64
 }
 
-// setElements says what is known of a result, leaving open what its type cannot hold.
+// setElements records what is known of a result, leaving unknown what its type cannot hold.
 func setElements(c *ir.Inference, result int, elements []ir.Partial) {
 	if !followsElements(c) {
 		return
@@ -35,20 +35,20 @@ func setElements(c *ir.Inference, result int, elements []ir.Partial) {
 	low, high := c.Op.Out(result).Type().IntRange()
 	for i, element := range elements {
 		if element.Known && (int64(element.Value) < low || int64(element.Value) > int64(high)) {
-			elements[i] = openElement
+			elements[i] = dynamicElement
 		}
 	}
 	c.SetPartial(result, elements)
 }
 
-// keepElements says that the result has the elements of the first operand, in their order.
+// keepElements records that the result has the elements of the first operand, in their order.
 func keepElements(c *ir.Inference) {
 	if elements, ok := c.Partial(0); ok && c.Op.In(0).Elem() != ir.U64 {
 		setElements(c, 0, elements)
 	}
 }
 
-// joinElements says that the result has the elements of the first count operands, one after another.
+// joinElements records that the result has the elements of the first count operands, one after another.
 func joinElements(c *ir.Inference, first, count int) {
 	var joined []ir.Partial
 	for i := range count {
@@ -67,7 +67,7 @@ func vectorElements(c *ir.Inference, operand int) ([]ir.Partial, bool) {
 	return elements, ok && c.Op.In(operand).Rank() == 1
 }
 
-// arithmetic says what a binary op does to the elements of shape vectors.
+// arithmetic models what a binary op does to the elements of shape vectors.
 type arithmetic struct {
 	apply       func(x, y int) (result int, ok bool)
 	identity    int // The y that leaves x as it is.
@@ -96,7 +96,7 @@ func (a arithmetic) on(x, y ir.Partial, commutative bool) ir.Partial {
 	case a.hasIdentity && commutative && x == knownElement(a.identity):
 		return y
 	}
-	return openElement
+	return dynamicElement
 }
 
 // rule is the shape rule of a broadcasting op that does this arithmetic.

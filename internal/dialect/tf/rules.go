@@ -15,7 +15,7 @@ func pure(def ir.Def) *ir.Def {
 	return define(def)
 }
 
-// pureHost registers a pure op that StableHLO cannot say.
+// pureHost registers a pure op that StableHLO cannot express.
 func pureHost(def ir.Def) *ir.Def {
 	def.Traits |= ir.Host
 	return pure(def)

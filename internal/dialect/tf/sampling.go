@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Grid says where the pixels of a resized axis lie in the original. Its arithmetic is in float32, step by
+// Grid specifies where the pixels of a resized axis lie in the original. Its arithmetic is in float32, step by
 // step as TensorFlow's is, since a rounding can decide which pixel is read.
 type Grid struct {
 	In, Out                 int

@@ -89,7 +89,7 @@ func inferBroadcastArgs(c *ir.Inference) {
 	setElements(c, 0, partialsOf(shape))
 }
 
-// BroadcastAxes returns the results of BroadcastGradientArgs, and whether the open sizes leave them known.
+// BroadcastAxes returns the results of BroadcastGradientArgs, and whether the dynamic dimensions leave them known.
 func BroadcastAxes(x, y []int) (axes [2][]int, known bool) {
 	rank := len(ir.Broadcast(x, y))
 	if slices.Equal(x, y) && !slices.ContainsFunc(x, func(size int) bool { return size < 0 }) {

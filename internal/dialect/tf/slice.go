@@ -82,13 +82,13 @@ func hasBound(op *ir.Op, mask string) bool {
 	return items < 0 || items > bits.TrailingZeros(uint(^ignored))
 }
 
-// SliceAxis says what a strided slice takes from one axis of its input.
+// SliceAxis specifies what a strided slice takes from one axis of its input.
 type SliceAxis struct {
 	Start  int  // The first index, which is never negative; ir.Dynamic if it is not known.
-	Count  int  // It may be open.
+	Count  int  // It may be dynamic.
 	Stride int  // 0 if it is not known.
 	Shrink bool // The axis is indexed, and the result lacks it.
-	Item   int  // The position in begin, end and strides that speaks of the axis, or -1 if none does.
+	Item   int  // The position in begin, end and strides that applies to the axis, or -1 if none does.
 }
 
 // Slicing is a strided slice with its masks, ellipsis and negative indices resolved.
@@ -98,7 +98,7 @@ type Slicing struct {
 }
 
 // SlicingOf resolves the strided slice in an op's operands 1 to 3 and its masks, for an input of this
-// shape. What is not constant stays open. It reports false if even the number of items is not known.
+// shape. What is not constant stays dynamic. It reports false if even the number of items is not known.
 func SlicingOf(op *ir.Op, shape []int) (Slicing, bool) {
 	return resolveSlicing(op, shape, func(operand int) ([]ir.Partial, bool) { return (*ir.Facts)(nil).Partial(op.In(operand)) })
 }

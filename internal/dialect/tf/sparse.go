@@ -86,7 +86,7 @@ const (
 	sparsePair = "a_indices: int64, a_values: T, a_shape: int64, b_indices: int64, b_values: T, b_shape: int64"
 )
 
-// setSparse says that three results are a sparse tensor of a rank.
+// setSparse records that three results are a sparse tensor of a rank.
 func setSparse(c *ir.Inference, rank, indices, values, shape int) {
 	c.Set(indices, ir.Dynamic, rank)
 	c.Set(values, ir.Dynamic)

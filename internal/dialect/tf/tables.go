@@ -64,7 +64,7 @@ func table(name, doc, operands string) *ir.Def {
 }
 
 // TableEntry returns the types of a key and of a value in the table that an op makes, or nil if its
-// attributes do not say.
+// attributes do not give it.
 func TableEntry(op *ir.Op) (key, value *ir.Type) {
 	keyElem, _ := op.Attr("key_dtype").(*ir.Type)
 	valueElem, _ := op.Attr("value_dtype").(*ir.Type)

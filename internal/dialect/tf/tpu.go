@@ -9,7 +9,7 @@ import (
 // Ops that mark the edges of a TPU computation, which package tpu turns into regions.
 var (
 	TPUReplicateMetadata = define(ir.Def{
-		Name: "TPUReplicateMetadata", Doc: "Says on how many replicas and cores the ops of one cluster run.",
+		Name: "TPUReplicateMetadata", Doc: "States on how many replicas and cores the ops of one cluster run.",
 		Attrs: ir.Attrs{"num_cores_per_replica": 1, "device_assignment": ir.List{}, "use_spmd_for_xla_partitioning": false},
 	})
 	TPUReplicatedInput = pure(ir.Def{
@@ -93,7 +93,7 @@ func NeedsEmbeddingEngine(def *ir.Def) bool {
 	return strings.Contains(def.Name, "TPUEmbedding") || strings.HasPrefix(def.Name, "tf.XlaSparse")
 }
 
-// The attributes with which a graph says what runs on a TPU.
+// The attributes with which a graph specifies what runs on a TPU.
 const (
 	OldReplicationAttr = "_tpu_replicate"
 	ReplicationAttr    = "_replication_info" // The cluster's name.

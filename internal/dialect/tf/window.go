@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Format says where an image's channels are: last, as in NHWC, or right after the batch.
+// Format specifies where an image's channels are: last, as in NHWC, or right after the batch.
 type Format struct{ ChannelsFirst bool }
 
 // FormatOf reads an op's data_format. An op without one has its channels last.
@@ -48,7 +48,7 @@ func (f Format) ChannelAxis(rank int) int {
 // Window is the geometry of a convolution or a pool. Each list has an item for each spatial axis.
 type Window struct {
 	Format
-	Sizes              []int // They may be open.
+	Sizes              []int // They may be dynamic.
 	Strides, Dilations []int
 	Padding            string // VALID, SAME or EXPLICIT.
 	Low, High          []int  // The padding if it is EXPLICIT, or else zeros; see Pads.
@@ -122,7 +122,7 @@ func filterSizes(op *ir.Op, count int) []int {
 // Span returns how many input elements the window reaches across along a spatial axis.
 func (w Window) Span(axis int) int { return (w.Sizes[axis]-1)*w.Dilations[axis] + 1 }
 
-// Output returns the spatial sizes of the result for those of the input. Any may be open.
+// Output returns the spatial sizes of the result for those of the input. Any may be dynamic.
 func (w Window) Output(input []int) []int {
 	output := ir.DynamicShape(len(input))
 	for axis, size := range input {
@@ -143,7 +143,7 @@ func (w Window) Output(input []int) []int {
 }
 
 // Pads returns the padding before and after each spatial axis of an input, whatever its kind. An item is
-// ir.Dynamic where it depends on an open size.
+// ir.Dynamic where it depends on a dynamic dimension.
 func (w Window) Pads(input []int) (low, high []int) {
 	low, high = slices.Clone(w.Low), slices.Clone(w.High)
 	if w.Padding == "SAME" {
@@ -158,7 +158,7 @@ func (w Window) Pads(input []int) (low, high []int) {
 }
 
 // SamePadding returns what SAME puts before and after an axis; both are ir.Dynamic if that depends on an
-// open size.
+// dynamic dimension.
 func SamePadding(size, span, stride int) (low, high int) {
 	if size < 0 && stride > 1 && span > 1 {
 		return ir.Dynamic, ir.Dynamic

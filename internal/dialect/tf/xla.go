@@ -14,7 +14,7 @@ var (
 	XlaOptimizationBarrier = forwarding("XlaOptimizationBarrier", "input: T... -> output: T...", "Its inputs.")
 
 	XlaSharding = pure(ir.Def{
-		Name: "XlaSharding", Doc: "Its input, which is spread over cores as sharding says.", Ports: "input: T -> output: T",
+		Name: "XlaSharding", Doc: "Its input, which is spread over cores according to sharding.", Ports: "input: T -> output: T",
 		Attrs: ir.Attrs{"sharding": ""}, Infer: likeInput,
 	})
 	XlaSetBound = pure(ir.Def{Name: "XlaSetBound", Doc: "Its input, which is at most bound.", Ports: "input: int32, bound: int32 -> output: int32", Infer: likeInput})

@@ -8,10 +8,8 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// This file defines the ops of TensorFlow's tf_device dialect, which say where other ops run and on
-// how many replicas. Their regions may read values from outside.
-
-// The ops.
+// The ops of tf_device, which specify where other ops run and on how many replicas. Their regions may read
+// values from outside.
 var (
 	Cluster      = placing("cluster", "Ops that are compiled together for a device.")
 	Launch       = placing("launch", "Ops that run on the device that the attribute of that name names.")

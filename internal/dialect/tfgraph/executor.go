@@ -7,10 +7,8 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// This file defines the ops of TensorFlow's tf_executor dialect that hold other ops. In a graph the
-// order of ops means nothing: each runs once its data and its controls are there.
-
-// The ops. Switch, Merge and the rest of TF1's control flow are kept without a definition.
+// The ops of tf_executor that hold other ops. In a graph the order of ops means nothing: each runs once its data
+// and its controls are ready. Switch, Merge and the rest of TF1's control flow are kept without a definition.
 var (
 	Graph = ir.Define(ir.Def{
 		Name: "tf_executor.graph", Doc: "A dataflow graph, whose results are the data that it fetches.",
@@ -24,7 +22,7 @@ var (
 	Yield = ir.Define(ir.Def{Name: "tf_executor.yield", Doc: "Ends an island.", Ports: "fetches...", Traits: ir.Terminator})
 )
 
-// Control is the type of a value that only says that an op has run.
+// Control is the type of a value that only signals that an op has run.
 var Control = ir.Opaque("!tf_executor.control")
 
 func endsWith(name string) func(*ir.Op) {

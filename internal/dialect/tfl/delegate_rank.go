@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// DelegateRank is the most axes that a tensor can have in XNNPACK, the stock interpreter's default delegate.
+// DelegateRank is the most axes that a tensor can have in XNNPACK, TFLite's interpreter's default delegate.
 const DelegateRank = 6
 
 // claimedAtAnyRank lists the ops that XNNPACK takes over whatever their rank. The model then fails to load.

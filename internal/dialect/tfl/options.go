@@ -16,11 +16,11 @@ type Field struct {
 	Default any
 	// Cases names the values of an enumeration, from 0.
 	Cases []string
-	// Index is the region, operand or result that a field of such a kind speaks of.
+	// Index is the region, operand or result that a field of such a kind refers to.
 	Index int
 }
 
-// FieldKind says how a slot is stored, and where in an op its value lies.
+// FieldKind specifies how a slot is stored, and where in an op its value lies.
 type FieldKind int
 
 // The kinds of field.

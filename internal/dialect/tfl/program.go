@@ -145,7 +145,7 @@ func None(b *ir.Builder) *ir.Value {
 // Absent reports whether an operand is left out.
 func Absent(v *ir.Value) bool { return v.Type() == ir.None }
 
-// PlacementEntry is the entry of the metadata that says which device each op is meant for.
+// PlacementEntry is the entry of the metadata that specifies which device each op is meant for.
 const PlacementEntry = "lathe_placement"
 
 // The attributes in which a module keeps what a file holds beside its program. Each maps names to bytes.

@@ -1,7 +1,7 @@
 // Package tfl defines TFLite's builtin ops under MLIR's names, a file to a family.
 //
 // A definition holds what the file format needs: the op's code, the layout of its options, and what the
-// stock kernel accepts at which version. It has no shape rule. An op means what its tf twin means; see
+// builtin kernel accepts at which version. It has no shape rule. An op means what its tf counterpart means; see
 // package tfliteops.
 package tfl
 
@@ -29,12 +29,12 @@ type Builtin struct {
 	kernel
 }
 
-// kernel states the limits of a stock kernel, as of TensorFlow 2.19.
+// kernel states the limits of a builtin kernel, as of TensorFlow 2.19.
 type kernel struct {
 	// takes lists the element types of the data, each with the version that brought it if that is not 1,
 	// as in "f32 i64:4".
 	takes string
-	data  int // The operand that takes speaks of.
+	data  int // The operand that takes applies to.
 	// indices gives the element types that other operands may have.
 	indices map[int]string
 	// rank is the greatest rank of the data and the result, if there is one.
@@ -84,7 +84,7 @@ func (b *Builtin) Elems() []string {
 	return names
 }
 
-// Limit is an op that its stock kernel does not accept.
+// Limit is an op that its builtin kernel does not accept.
 type Limit struct {
 	// Elem is set if the cause is an element type.
 	Elem *ir.Type

@@ -2,15 +2,13 @@ package training
 
 import "github.com/tensorlathe/lathe/internal/ir"
 
-// This file defines how a function holds the gradients that a model's author wrote, as with
-// tf.custom_gradient. Only a module that is to be trained or saved has them.
-
-// The ops.
+// The ops that hold the gradients that a model's author wrote, as with tf.custom_gradient. Only a module that
+// is to be trained or saved has them.
 var (
 	CustomGradient = ir.Define(ir.Def{
 		Name: "lathe.custom_gradient", Ports: "input: T... -> output: T...", Regions: ir.Variadic, Traits: ir.Pure | ir.Forwards,
 		Doc: "Its operands. The region yields the gradients of the last of them, and the others get none. " +
-			"If there is no region, the attributes cause and fix say why.",
+			"If there is no region, the attributes cause and fix explain why.",
 		Infer: sameTypes,
 	})
 	GradientSeed = ir.Define(ir.Def{

@@ -2,10 +2,8 @@ package training
 
 import "github.com/tensorlathe/lathe/internal/ir"
 
-// This file defines the stack on which a loop or a branch leaves values for its gradient. A tape is a
+// TapeType is the type of the stack on which a loop or a branch saves values for its gradient. A tape is a
 // value: pushing gives a new one. Its entries may hold other tapes.
-
-// TapeType is the type of a tape.
 var TapeType = ir.Tensor(ir.Opaque("!lathe.tape"))
 
 // The ops.

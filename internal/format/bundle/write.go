@@ -196,7 +196,7 @@ func table(keys []string, records [][]byte) []byte {
 	return binary.LittleEndian.AppendUint64(append(file, footer...), tableMagic)
 }
 
-// appendBlock shares no part of a key, so a search can start at any record. The handle says where the block is.
+// appendBlock shares no part of a key, so a search can start at any record. The handle specifies where the block is.
 func appendBlock(file []byte, keys []string, records [][]byte) (longer, handle []byte) {
 	var block []byte
 	restarts := []uint32{0}

@@ -180,7 +180,7 @@ func (b *body) emit(n *node) {
 	}
 }
 
-// isTPUEdge reports whether an Identity is needed to say which cluster a replicated value belongs to.
+// isTPUEdge reports whether an Identity is needed to record which cluster a replicated value belongs to.
 func isTPUEdge(n *node) bool {
 	return tfproto.Find(n.Attr, tf.OldReplicationAttr) != nil || tfproto.Find(n.Attr, tf.ReplicationAttr) != nil
 }

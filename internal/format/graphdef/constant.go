@@ -17,7 +17,7 @@ func ConstantOf(source *tfproto.Tensor) *ir.Constant {
 		diag.Unsupported.Throwf("lathe cannot read a constant of type %s", source.GetDtype().Name())
 	}
 	if slices.Contains(shape, ir.Dynamic) {
-		diag.Throwf("a constant has the open shape %v", tensor.Shape(shape))
+		diag.Throwf("a constant has the dynamic shape %v", tensor.Shape(shape))
 	}
 	if len(source.TensorContent) > 0 {
 		return ir.ConstantOf(diag.Must(tensor.FromBytes(dtype, source.TensorContent, shape...)))

@@ -20,7 +20,7 @@ import (
 type Importer struct {
 	*Origin
 	Module ir.Module
-	// SawGradients says whether an imported node has a custom gradient.
+	// SawGradients reports whether an imported node has a custom gradient.
 	SawGradients bool
 
 	ctx           context.Context
@@ -46,7 +46,7 @@ type Feed struct {
 	Type   *ir.Type // Used unless the tensor is a placeholder, which has its own. It may be nil.
 }
 
-// Cut says which part of a graph makes a function. Tensors are named "node" or "node:1".
+// Cut specifies which part of a graph makes a function. Tensors are named "node" or "node:1".
 type Cut struct {
 	Feeds   []Feed
 	Known   map[string]*ir.Constant // Tensors that have these values instead of their own.

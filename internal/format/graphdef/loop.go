@@ -84,18 +84,18 @@ func (b *body) emitLoopCond(n *node) {
 
 func (b *body) endLoop(l *loop) {
 	diag.Require(l.cond != nil, "this loop has no LoopCond")
-	test, turn := l.regions[0], l.regions[1]
+	test, loopBody := l.regions[0], l.regions[1]
 	first, next := make([]*ir.Value, len(l.carried)), make([]*ir.Value, len(l.carried))
 	for i, merge := range l.carried {
 		given := merge.next.outputs[0]
 		b.require(merge.next, given.path.innermostLoop() == len(given.path)-1, "this NextIteration is inside a branch")
-		first[i], next[i] = b.source(merge, "Enter").outputs[0].Value, b.reach(given.Value, turn)
+		first[i], next[i] = b.source(merge, "Enter").outputs[0].Value, b.reach(given.Value, loopBody)
 	}
 	l.op.SetOperands(first)
 	test.closeAll()
-	turn.closeAll()
+	loopBody.closeAll()
 	test.add(ir.State{Def: tf.Yield, Operands: []*ir.Value{l.cond}, Loc: l.op.Loc})
-	turn.add(ir.State{Def: tf.Yield, Operands: next, Loc: l.op.Loc})
+	loopBody.add(ir.State{Def: tf.Yield, Operands: next, Loc: l.op.Loc})
 }
 
 func (b *body) emitExit(n *node) {
@@ -108,21 +108,21 @@ func (b *body) emitExit(n *node) {
 
 // copyTestIntoBody gives the body its own arguments, and its own copy of what it reads of the test.
 func (l *loop) copyTestIntoBody() {
-	test, turn := l.regions[0].block, l.regions[1].block
+	test, loopBody := l.regions[0].block, l.regions[1].block
 	needed := map[*ir.Op]bool{}
 	need := func(values []*ir.Value) {
 		for _, v := range values {
 			needed[v.Producer()] = true
 		}
 	}
-	need(turn.Captures())
+	need(loopBody.Captures())
 	for op := test.Last(); op != nil; op = op.Prev() {
 		if needed[op] {
 			need(op.Reads())
 		}
 	}
-	mapping, first := ir.Mapping{}, turn.First()
-	mapping.Bind(test.Args(), turn.Args())
+	mapping, first := ir.Mapping{}, loopBody.First()
+	mapping.Bind(test.Args(), loopBody.Args())
 	for op := range test.Ops() {
 		if !needed[op] {
 			continue
@@ -130,9 +130,9 @@ func (l *loop) copyTestIntoBody() {
 		if !op.IsPure() && !op.Is(tf.ReadVariableOp) && op.Def.Registered() {
 			diag.Throw(diag.Unsupported.At(op.Loc, "both the test and the body of a loop use this %s, which has state", op.Def.ShortName()).Fix("make its result a loop variable"))
 		}
-		turn.Insert(op.Clone(mapping), first)
+		loopBody.Insert(op.Clone(mapping), first)
 	}
-	for op := range turn.Walk() {
+	for op := range loopBody.Walk() {
 		for i, operand := range op.Operands() {
 			if mapped := mapping.Of(operand); mapped != operand {
 				op.SetIn(i, mapped)

@@ -38,7 +38,7 @@ func (b *body) isFed(e edge) bool {
 	return b.fed[e] != nil || b.known[e] != nil
 }
 
-// link says which nodes wait for which. A loop's cycles are cut, and two extra nodes bracket it: all
+// link specifies which nodes wait for which. A loop's cycles are cut, and two extra nodes bracket it: all
 // that it reads comes before the first, and all that reads it after the second.
 func (b *body) link() {
 	for _, n := range b.nodes {

@@ -67,8 +67,8 @@ var simpleTypes = func() map[uint64]*ir.Type {
 
 var index = ir.Opaque("index")
 
-// openSize is how MLIR writes a size that is not known.
-const openSize = math.MinInt64
+// dynamicSize is how MLIR writes a size that is not known.
+const dynamicSize = math.MinInt64
 
 // The builtin attributes that stay in an artifact: those of the module and of other dialects, and locations.
 const (

@@ -86,9 +86,9 @@ func TestRunsASymbolicBatch(t *testing.T) {
 
 func TestDamageIsRefusedWithAReason(t *testing.T) {
 	whole, random := fixture("sampler-1.15.0.mlirbc"), rand.New(rand.NewPCG(1, 2))
-	for turn := range 1000 {
+	for trial := range 1000 {
 		data, place := slices.Clone(whole), random.IntN(len(whole))
-		if data[place] = byte(random.Uint32()); turn%4 == 0 {
+		if data[place] = byte(random.Uint32()); trial%4 == 0 {
 			data = data[:place]
 		}
 		if _, err := mlirbytecode.Read(data); err != nil && strings.Contains(err.Error(), "internal error") {

@@ -106,7 +106,7 @@ var records = map[string]record{
 	"scatter": {"scatter_dimension_numbers", "stablehlo.scatter", scatterAxes + scatterBatch},
 }
 
-// defaults holds what VHLO says for an attribute that StableHLO leaves out, apart from those of windows.
+// defaults holds VHLO's value for an attribute that StableHLO leaves out, apart from those of windows.
 var defaults = ir.Attrs{
 	"arg_attrs": ir.List{}, "res_attrs": ir.List{}, "sym_visibility": "", "channel_id": 0, "use_global_device_ids": false,
 	"is_host_transfer": false, "infeed_config": "", "outfeed_config": "", "layout": ir.List{}, "composite_attributes": ir.Attrs{}, "version": 0,

@@ -72,14 +72,14 @@ func (r *reader) builtinAttr(code uint64, c *cursor) any {
 	case builtinUnit:
 		return ir.Unit{}
 	}
-	twin, ok := map[uint64]uint64{
+	counterpart, ok := map[uint64]uint64{
 		builtinList: listAttr, builtinDictionary: dictionaryAttr, builtinString: stringAttr, builtinType: typeAttr,
 		builtinInteger: integerAttr, builtinFloat: floatAttr, builtinTensor: tensorAttr,
 	}[code]
 	if !ok {
 		return unread{}
 	}
-	return r.versionedAttr(twin, c)
+	return r.versionedAttr(counterpart, c)
 }
 
 func (r *reader) versionedAttr(code uint64, c *cursor) any {

@@ -23,13 +23,13 @@ func unversioned(name string, state ir.State) *ir.Op {
 		state.Def = ir.Lookup(name)
 	}
 	if state.Def == stablehlo.Composite {
-		state.Regions = nil // They are for compilers that know the composite; its decomposition says it all.
+		state.Regions = nil // They are for compilers that know the composite; its decomposition defines it.
 	}
 	op := ir.NewOp(state)
 	if !known {
 		return op
 	}
-	delete(op.Attrs, "result_tilings") // It says how results lie in memory, not what they are.
+	delete(op.Attrs, "result_tilings") // It specifies how results lie in memory, not what they are.
 	stablehlo.Modernize(op)
 	gatherRecords(v, op.Attrs)
 	for _, name := range v.attrs {

@@ -148,7 +148,7 @@ func (w *writer) constant(c *ir.Constant) uint64 {
 	return w.add(e)
 }
 
-// narrowed packs bools eight to a byte, and clears the spare bits of other narrow elements.
+// narrowed packs bools eight to a byte, and clears the unused bits of other narrow elements.
 func narrowed(data []byte, typ *ir.Type) []byte {
 	if typ.Width() >= 8 {
 		return data
@@ -171,7 +171,7 @@ func (e encoding) sizes(sizes []int) encoding {
 	e = e.count(len(sizes))
 	for _, size := range sizes {
 		if size < 0 {
-			e = e.signed(openSize)
+			e = e.signed(dynamicSize)
 		} else {
 			e = e.signed(int64(size))
 		}

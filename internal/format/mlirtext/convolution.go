@@ -61,7 +61,7 @@ func (p *parser) convolutionLayout() ir.Record {
 	return ir.Record{Name: convolutionRecord, Fields: fields}
 }
 
-// convolutionText reports false for numbers that are not layouts, which only the raw form can say.
+// convolutionText reports false for numbers that are not layouts, which only the raw form can express.
 func convolutionText(fields ir.Attrs) (string, bool) {
 	var text strings.Builder
 	for _, layout := range convolutionLayouts {

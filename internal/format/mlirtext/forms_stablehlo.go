@@ -237,7 +237,7 @@ func (p *parser) types() []*ir.Type {
 	return types
 }
 
-// shortTypes reads a function type, or one of the ways to say less.
+// shortTypes reads a function type, or one of its short forms.
 func (p *parser) shortTypes(state *ir.State) {
 	start, types := p.here(), p.types()
 	last := types[len(types)-1]

@@ -18,8 +18,8 @@ func lookup(name string) *ir.Def {
 	if !ok {
 		return ir.Lookup(name)
 	}
-	if twin := ir.Lookup("stablehlo." + short); twin.Registered() {
-		return twin
+	if counterpart := ir.Lookup("stablehlo." + short); counterpart.Registered() {
+		return counterpart
 	}
 	return cmp.Or(mhloAliases[short], chlo.Unary[short], ir.Lookup(name))
 }

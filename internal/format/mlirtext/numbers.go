@@ -98,8 +98,8 @@ func extend(bits uint64, typ *ir.Type) uint64 {
 	if typ.Kind() != ir.SignedKind {
 		return bits
 	}
-	spare := 64 - typ.Width()
-	return uint64(int64(bits<<spare) >> spare)
+	unused := 64 - typ.Width()
+	return uint64(int64(bits<<unused) >> unused)
 }
 
 // scalarText is the inverse of parser.bits.

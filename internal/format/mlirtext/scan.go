@@ -240,21 +240,21 @@ func (s *scanner) list(end string, item func()) {
 // skipBracketed passes over an opening bracket and everything up to its partner.
 func (s *scanner) skipBracketed() {
 	start := s.here()
-	for open := 0; ; {
+	for depth := 0; ; {
 		switch c := s.peek(); {
 		case s.pos == len(s.text):
 			s.failAt(start, "this bracket is never closed")
 		case c == '"':
 			s.quoted()
 			continue
-		case s.accept("->") || open > 1 && s.accept(">="):
+		case s.accept("->") || depth > 1 && s.accept(">="):
 			continue
 		case strings.IndexByte("<[({", c) >= 0:
-			open++
+			depth++
 		case strings.IndexByte(">])}", c) >= 0:
-			open--
+			depth--
 		}
-		if s.pos++; open == 0 {
+		if s.pos++; depth == 0 {
 			return
 		}
 	}

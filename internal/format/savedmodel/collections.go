@@ -60,7 +60,7 @@ func sliceText(part *tfproto.VariableDef_Slice) string {
 	return strings.Join(append(sizes, strings.Join(extents, ":")), " ")
 }
 
-// markFixed marks the variables that the model says are not trainable.
+// markFixed marks the variables that the model lists as not trainable.
 func (r *reader) markFixed(objects map[int32]string) {
 	for _, collection := range []string{allVariables, localVariables, trainableVariables} {
 		variables, _ := r.listed(collection)

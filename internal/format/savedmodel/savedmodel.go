@@ -26,7 +26,7 @@ import (
 // Model is a SavedModel as a module.
 type Model struct {
 	Module ir.Module
-	// Refused says, by key, why a signature is not in the module. The others can still be used.
+	// Refused holds, by key, the reason why a signature is not in the module. The others can still be used.
 	Refused map[string]error
 	// Optional holds, by key, the inputs that a call may leave out.
 	Optional map[string]saved.Optionals
@@ -38,7 +38,7 @@ type Model struct {
 	Origin *graphdef.Origin
 }
 
-// Options say what to read.
+// Options select what to read.
 type Options struct {
 	Tags []string // Of the meta graph; by default the only one or the one for serving.
 	// Whole asks for all the variables and no signature, for a caller that imports parts of the graph later.

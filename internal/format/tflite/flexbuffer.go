@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
-// This file reads the maps of numbers in which TFLite's custom ops keep their options. The Go
+// TFLite's custom ops keep their options in FlexBuffers, as maps of numbers. The Go
 // runtime of FlatBuffers lacks this part of the format.
 
 // The types of values. A type byte holds one of these, above two bits that give a width.

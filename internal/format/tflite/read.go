@@ -64,7 +64,7 @@ func (r *reader) spend(work int) {
 	}
 }
 
-// stale names the metadata that speaks of one file's bytes, and would be false of any other.
+// stale names the metadata that describes one file's bytes, and would be false of any other.
 var stale = []string{"min_runtime_version", "CONVERSION_METADATA", arenaEntry, "model_control_dependencies", tfl.PlacementEntry}
 
 func (r *reader) readExtras(m ir.Module, model table) {
@@ -102,7 +102,7 @@ func (r *reader) buffer(index int) []byte {
 	return r.bytes(t, bufferData, bufferOffset, bufferSize)
 }
 
-// bytes returns data that lies in a slot, or after the flatbuffer where two other slots say.
+// bytes returns data that lies in a slot, or after the flatbuffer where two other slots point.
 func (r *reader) bytes(t table, inside, offsetSlot, sizeSlot int) []byte {
 	if start, size := scalar[uint64](t, offsetSlot, 0), scalar[uint64](t, sizeSlot, 0); start > 1 {
 		t.require(min(start, 1<<62), min(size, 1<<62))

@@ -10,7 +10,7 @@ import (
 )
 
 // TensorFlow's converter leaves some of JAX's ops as builtins that mean what they do in StableHLO. Those
-// that the stock interpreter runs are read as StableHLO itself.
+// that TFLite's interpreter runs are read as StableHLO itself.
 
 // borrowed is such a builtin that is being read, with its options.
 type borrowed struct {
@@ -66,7 +66,7 @@ func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Valu
 	for _, operand := range state.Operands {
 		diag.Require(operand.Type().Kind() == ir.TensorKind, "an operand is left out")
 		diag.Require(operand.Type().Quant() == nil, "its operands are quantized")
-		if !operand.Type().Ranked() { // StableHLO's all have a rank, so this is a scalar in a file that does not say so.
+		if !operand.Type().Ranked() { // StableHLO's all have a rank, so this is a scalar in a file that does not record it.
 			operand.SetType(operand.Type().WithShape())
 		}
 	}

@@ -14,7 +14,7 @@ import (
 const maxRank = 64
 
 // typeOf returns a tensor's type. Files do not always tell a scalar from a tensor of unknown rank; the
-// caller says which it is.
+// caller decides which it is.
 func (g *subgraphReader) typeOf(t table, orScalar bool) *ir.Type {
 	elem, unsupported := elemOf(scalar[uint8](t, tensorType, 0))
 	slot := tensorShapeSignature
@@ -60,7 +60,7 @@ func (g *subgraphReader) quantized(storage *ir.Type, params table) *ir.Type {
 
 func isVariable(t table) bool { return scalar[int8](t, tensorIsVariable, 0) != 0 }
 
-// requireSupported refuses a tensor whose type does not say all that its elements mean.
+// requireSupported refuses a tensor whose type does not fully define its elements.
 func (g *subgraphReader) requireSupported(t table) {
 	name := t.text(tensorName)
 	_, err := elemOf(scalar[uint8](t, tensorType, 0))

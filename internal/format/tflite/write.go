@@ -37,7 +37,7 @@ type code struct {
 }
 
 // Encode lays a module of tfl ops out as a file, without reading its weights. It refuses each op that
-// the stock kernels would not run.
+// the builtin kernels would not run.
 func Encode(m ir.Module) (*File, error) { return encode(m, nil, maxFlatbuffer) }
 
 // EncodeWithArena is Encode for a file that tells TFLite Micro where in its arena these values lie.
@@ -92,6 +92,7 @@ func encode(m ir.Module, arena map[*ir.Value]int64, limit int64) (file *File, er
 	return file, nil
 }
 
+// entry writes a TensorMap or a Metadata table, which have the same slots.
 func (w *writer) entry(name string, index int) offset {
 	return w.table(slots{tensorMapName: w.CreateSharedString(name), tensorMapTensorIndex: unlessZero(index)})
 }

@@ -22,7 +22,7 @@ const (
 	wholeLine  = -2
 )
 
-// File is the lines of a vocabulary, with the op that says how to split them.
+// File is the lines of a vocabulary, with the op that specifies how to split them.
 type File struct {
 	op    *ir.Op
 	path  *tensor.Tensor
