@@ -37,6 +37,8 @@ func (r reworded) Error() string { return r.text }
 
 func (r reworded) Unwrap() error { return r.original }
 
+const endsTooSoon = "the data ends too soon"
+
 // packagePrefix matches the name that a decoder puts before its errors. Protobuf's may end in a no-break space.
 var packagePrefix = regexp.MustCompile(
 	`^(json|proto|zip|gzip|zlib|flate|snappy|image|png|gif|bmp|webp|riff|vp8l?):[ \x{a0}]`)
@@ -57,10 +59,14 @@ func reword(err error) string {
 		return fmt.Sprintf("%q must be %s", err.Field, jsonKind(err.Type))
 	}
 	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // Plain walks the chain.
-		return "the data ends too soon"
+		return endsTooSoon
 	}
 	if prefix := packagePrefix.FindString(err.Error()); prefix != "" {
-		return strings.TrimPrefix(err.Error(), prefix)
+		text := strings.TrimPrefix(err.Error(), prefix)
+		if text == io.ErrUnexpectedEOF.Error() { // Protobuf's parser of text copies these words.
+			return endsTooSoon
+		}
+		return text
 	}
 	return ""
 }
