@@ -41,8 +41,11 @@ func contents() map[string]*tensor.Tensor {
 		sliced[i] = uint8(i % 251)
 	}
 	return map[string]*tensor.Tensor{
-		"none": dense.Zeros(tensor.Float32, 0, 2), "sliced": dense.Of(sliced, 3, 200), "step": tensor.Scalar(int64(7)),
-		"weights": dense.Of([]float32{1.5, -2, 0, 3}, 2, 2), "words": dense.Of([]string{"lathe", "", "\x00é", strings.Repeat("x", 200)}, 2, 2),
+		"none":    dense.Zeros(tensor.Float32, 0, 2),
+		"sliced":  dense.Of(sliced, 3, 200),
+		"step":    tensor.Scalar(int64(7)),
+		"weights": dense.Of([]float32{1.5, -2, 0, 3}, 2, 2),
+		"words":   dense.Of([]string{"lathe", "", "\x00é", strings.Repeat("x", 200)}, 2, 2),
 	}
 }
 

@@ -24,7 +24,11 @@ func TestWriteReplacesACheckpointWhole(t *testing.T) {
 			}
 		}
 	}
-	first := map[string]*tensor.Tensor{"words": dense.Of([]string{"", "a", "bc", "\x00"}, 2, 2), "empty": dense.Zeros(tensor.Float16, 0, 3), "step": tensor.Scalar[int64](7)}
+	first := map[string]*tensor.Tensor{
+		"words": dense.Of([]string{"", "a", "bc", "\x00"}, 2, 2),
+		"empty": dense.Zeros(tensor.Float16, 0, 3),
+		"step":  tensor.Scalar[int64](7),
+	}
 	second := map[string]*tensor.Tensor{"dense/kernel": dense.Of([]float32{1, 2, 3}, 3, 1)}
 	for _, tensors := range []map[string]*tensor.Tensor{first, second} {
 		if err := checkpoint.Write(prefix, tensors); err != nil {

@@ -53,7 +53,8 @@ func ReadNPY(r io.Reader) (*Tensor, error) {
 		return nil, fmt.Errorf("reading the array: %w", diag.Plain(err))
 	}
 	if len(data) < count*layout.itemSize {
-		return nil, fmt.Errorf("the array is cut short: %v%v needs %d bytes, but %d follow", layout.dtype, layout.shape, count*layout.itemSize, len(data))
+		return nil, fmt.Errorf("the array is cut short: %v%v needs %d bytes, but %d follow",
+			layout.dtype, layout.shape, count*layout.itemSize, len(data))
 	}
 	return layout.decode(data, count)
 }

@@ -33,7 +33,11 @@ func TestReadWhatNumPySaves(t *testing.T) {
 }
 
 func TestNPZRoundTrip(t *testing.T) {
-	want := map[string]*tensor.Tensor{"a/b:1": dense.Of([]string{"", "x\x00y"}, 2, 1), "empty": dense.Zeros(tensor.String, 0), "blank": tensor.Scalar("")}
+	want := map[string]*tensor.Tensor{
+		"a/b:1": dense.Of([]string{"", "x\x00y"}, 2, 1),
+		"empty": dense.Zeros(tensor.String, 0),
+		"blank": tensor.Scalar(""),
+	}
 	for dtype := tensor.Bool; dtype < tensor.String; dtype++ {
 		want[dtype.String()] = dense.FromNumbers(dtype, dense.Iota(6), 3, 2)
 	}

@@ -32,7 +32,8 @@ func ReadNPZUpTo(r io.ReaderAt, size, limit int64) (map[string]*Tensor, error) {
 		inflated += max(float64(member.UncompressedSize64)-npy.UsualHeader, 0)
 	}
 	if inflated > float64(limit) {
-		return nil, fmt.Errorf("%w: its arrays take %.0f bytes, more than the limit of %d", npy.ErrTooLarge, inflated, limit)
+		return nil, fmt.Errorf("%w: its arrays take %.0f bytes, more than the limit of %d",
+			npy.ErrTooLarge, inflated, limit)
 	}
 	arrays := make(map[string]*Tensor, len(archive.File))
 	for _, member := range archive.File {

@@ -143,7 +143,8 @@ func (t *Tensor) Reshape(shape ...int) (*Tensor, error) {
 		return nil, err
 	}
 	if reshaped.count != t.count {
-		return nil, fmt.Errorf("cannot reshape %v to %v: %d elements are not %d", t.shape, reshaped.shape, t.count, reshaped.count)
+		return nil, fmt.Errorf("cannot reshape %v to %v: %d elements are not %d",
+			t.shape, reshaped.shape, t.count, reshaped.count)
 	}
 	reshaped.data, reshaped.strings = t.data, t.strings
 	return reshaped, nil

@@ -75,7 +75,9 @@ func TestTagSetsInText(t *testing.T) {
 	})
 	delete(files, graphFile)
 	files["saved_model.pbtxt"] = &fstest.MapFile{Data: diag.Must(prototext.Marshal(model))}
-	got := slices.Concat(keys(t, files, ".", format.Options{}), keys(t, files, ".", format.Options{Tags: []string{"gpu", "serve"}}))
+	got := slices.Concat(keys(t, files, ".", format.Options{}), keys(t, files, ".", format.Options{Tags: []string{
+		"gpu", "serve",
+	}}))
 	if !slices.Equal(got, []string{"serving_default", "on_gpu"}) {
 		t.Errorf("the signatures are %q", got)
 	}

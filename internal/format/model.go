@@ -100,11 +100,13 @@ func ChooseKey(keys []string, key string) (string, error) {
 	}
 	switch {
 	case len(keys) == 0:
-		return "", diag.Unsupported.Errorf("the model has no signatures").Fix("export it with tf.saved_model.save(model, path, signatures=...), or with model.export(path) in Keras")
+		return "", diag.Unsupported.Errorf("the model has no signatures").
+			Fix("export it with tf.saved_model.save(model, path, signatures=...), or with model.export(path) in Keras")
 	case key != "":
 		return "", diag.InvalidInput.Errorf("the model has no signature %q; it has %q", key, keys)
 	case len(keys) > 1:
-		return "", diag.InvalidInput.Errorf("the model has no default signature; it has %q", keys).Fix("choose one with --signature, or Model.Signature in Go")
+		return "", diag.InvalidInput.Errorf("the model has no default signature; it has %q", keys).
+			Fix("choose one with --signature, or Model.Signature in Go")
 	}
 	return keys[0], nil
 }
@@ -149,10 +151,12 @@ func pinShape(module ir.Module, name string, shape []int) {
 		if i := slices.Index(signature.Inputs, name); i >= 0 {
 			arg := signature.Func.Body().Args()[i]
 			pinned := ir.Refine(arg.Type(), arg.Type().WithShape(shape...))
-			diag.Require(pinned != nil, "the shape %v does not fit the input %q of %q, which is %s", tensor.Shape(shape), name, signature.Key, arg.Type().Describe())
+			diag.Require(pinned != nil,
+				"the shape %v does not fit the input %q of %q, which is %s", tensor.Shape(shape), name, signature.Key, arg.Type().Describe())
 			arg.SetType(pinned)
 		}
 	}
 	slices.Sort(names)
-	diag.Require(slices.Contains(names, name), "a shape is given for %q, but the inputs are %q", name, slices.Compact(names))
+	diag.Require(slices.Contains(names, name),
+		"a shape is given for %q, but the inputs are %q", name, slices.Compact(names))
 }

@@ -58,7 +58,8 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 		return nil, err
 	}
 	if file.Size() > maxMessage && !tflite.Is(head) {
-		return nil, diag.Limit.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).Fix(expected)
+		return nil, diag.Limit.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).
+			Fix(expected)
 	}
 	limit.CheckSize(ctx, name, file.Size())
 	s := source{fsys, name, memory.Allocate(int(file.Size())), options}
@@ -102,9 +103,11 @@ func (s source) damaged(kind Kind, err error) error {
 		return err
 	}
 	if isText(files.Text(s.data[:min(len(s.data), headSize)])) {
-		return diag.Errorf("%s starts like a %s in text, but has a fault: %w", s.name, kind, err).Fix("correct it at that line, or copy the file again")
+		return diag.Errorf("%s starts like a %s in text, but has a fault: %w", s.name, kind, err).
+			Fix("correct it at that line, or copy the file again")
 	}
-	return diag.Errorf("%s starts like a %s, but is cut short or damaged: %w", s.name, kind, err).Fix("copy or download it again")
+	return diag.Errorf("%s starts like a %s, but is cut short or damaged: %w", s.name, kind, err).
+		Fix("copy or download it again")
 }
 
 // checkOptions refuses the options that do not apply to a format.
@@ -116,7 +119,8 @@ func (s source) checkOptions(kind Kind) {
 		diag.InvalidInput.Throwf("%s is a %s, and only a SavedModel has tags", s.name, kind)
 	}
 	if kind != GraphDef && len(s.options.Feeds)+len(s.options.Fetches) > 0 {
-		diag.Throw(diag.InvalidInput.Errorf("%s is a %s, and only a GraphDef takes feeds and fetches", s.name, kind).Fix("choose a signature instead"))
+		diag.Throw(diag.InvalidInput.Errorf("%s is a %s, and only a GraphDef takes feeds and fetches", s.name, kind).
+			Fix("choose a signature instead"))
 	}
 }
 

@@ -77,7 +77,8 @@ func (b *Builder) Insert(op *Op) *Op {
 // Inline adds copies of the ops of a block, with args for its arguments, and returns the values that
 // stand for those it returns.
 func (b *Builder) Inline(block *Block, args []*Value, mapping Mapping) []*Value {
-	diag.Require(len(args) == len(block.args), "%d arguments are given to a function that takes %d", len(args), len(block.args))
+	diag.Require(len(args) == len(block.args),
+		"%d arguments are given to a function that takes %d", len(args), len(block.args))
 	mapping.Bind(block.args, args)
 	for op := range block.Ops() {
 		if op != block.last {

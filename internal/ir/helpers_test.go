@@ -11,13 +11,28 @@ import (
 
 // A small dialect, so that these tests depend on no real one.
 var (
-	neg = ir.Define(ir.Def{Name: "test.neg", Ports: "x: T -> y: T", Traits: ir.Pure, Infer: func(c *ir.Inference) { c.SetLike(0, 0) }})
-	add = ir.Define(ir.Def{Name: "test.add", Ports: "x: T, y: T -> z: T", Traits: ir.Pure, Infer: func(c *ir.Inference) {
-		x, _ := c.Shape(0)
-		y, _ := c.Shape(1)
-		c.Set(0, ir.Broadcast(x, y)...)
-	}})
-	split = ir.Define(ir.Def{Name: "test.split", Ports: "values: N*T, axis: int32 -> parts: count*T", Attrs: ir.Attrs{"count": 2}, Traits: ir.Pure})
+	neg = ir.Define(ir.Def{
+		Name:   "test.neg",
+		Ports:  "x: T -> y: T",
+		Traits: ir.Pure,
+		Infer:  func(c *ir.Inference) { c.SetLike(0, 0) },
+	})
+	add = ir.Define(ir.Def{
+		Name:   "test.add",
+		Ports:  "x: T, y: T -> z: T",
+		Traits: ir.Pure,
+		Infer: func(c *ir.Inference) {
+			x, _ := c.Shape(0)
+			y, _ := c.Shape(1)
+			c.Set(0, ir.Broadcast(x, y)...)
+		},
+	})
+	split = ir.Define(ir.Def{
+		Name:   "test.split",
+		Ports:  "values: N*T, axis: int32 -> parts: count*T",
+		Attrs:  ir.Attrs{"count": 2},
+		Traits: ir.Pure,
+	})
 	scope = ir.Define(ir.Def{Name: "test.scope", Ports: "-> results...", Regions: 1, Traits: ir.Pure})
 	yield = ir.Define(ir.Def{Name: "test.yield", Ports: "results...", Traits: ir.Terminator})
 )

@@ -130,7 +130,8 @@ func (c *Inference) ShapeOfRank(operand, rank int) []int {
 		return DynamicShape(rank)
 	}
 	if len(shape) != rank {
-		diag.Throwf("%s needs rank %d for operand %d, but it is %s", c.Op.Def.ShortName(), rank, operand, c.Op.In(operand).typ.Describe())
+		diag.Throwf("%s needs rank %d for operand %d, but it is %s",
+			c.Op.Def.ShortName(), rank, operand, c.Op.In(operand).typ.Describe())
 	}
 	return shape
 }
@@ -160,7 +161,8 @@ func (c *Inference) Int(operand int) (int, bool) {
 	if !ok {
 		return 0, false
 	}
-	diag.Require(len(values) == 1, "operand %d of %s must hold one integer, but holds %d", operand, c.Op.Def.ShortName(), len(values))
+	diag.Require(len(values) == 1,
+		"operand %d of %s must hold one integer, but holds %d", operand, c.Op.Def.ShortName(), len(values))
 	return values[0], true
 }
 
@@ -201,7 +203,8 @@ func (c *Inference) SetType(result int, typ *Type) {
 	}
 	refined := Refine(c.types[result], typ)
 	if refined == nil {
-		diag.Throwf("%s gives %s, where the model states %s", c.Op.Def.ShortName(), typ.Describe(), c.types[result].Describe())
+		diag.Throwf("%s gives %s, where the model states %s",
+			c.Op.Def.ShortName(), typ.Describe(), c.types[result].Describe())
 	}
 	c.types[result] = refined
 }

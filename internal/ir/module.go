@@ -11,9 +11,20 @@ import (
 // The ops that give a program its structure.
 var (
 	ModuleOp = Define(Def{Name: "builtin.module", Doc: "Holds functions and variables.", Regions: 1, Traits: Isolated})
-	FuncOp   = Define(Def{Name: "func.func", Doc: "A named function.", Regions: 1, Traits: Isolated, Verify: verifyFunc})
-	Return   = Define(Def{Name: "func.return", Doc: "Ends a function.", Ports: "results...", Traits: Terminator})
-	Call     = Define(Def{Name: "func.call", Doc: "Calls a function.", Ports: "arguments... -> results...", Traits: Calls})
+	FuncOp   = Define(Def{
+		Name:    "func.func",
+		Doc:     "A named function.",
+		Regions: 1,
+		Traits:  Isolated,
+		Verify:  verifyFunc,
+	})
+	Return = Define(Def{Name: "func.return", Doc: "Ends a function.", Ports: "results...", Traits: Terminator})
+	Call   = Define(Def{
+		Name:   "func.call",
+		Doc:    "Calls a function.",
+		Ports:  "arguments... -> results...",
+		Traits: Calls,
+	})
 )
 
 // Module is a whole program.

@@ -209,10 +209,12 @@ func (op *Op) Erase() {
 // Replace gives the readers of the op's results other values, and erases it. It throws if a value cannot
 // have its result's type. Within a pattern, use Rewriter.Replace.
 func (op *Op) Replace(values ...*Value) {
-	diag.Require(len(values) == len(op.results), "%s has %d results, but is handed %d values", op.Def.ShortName(), len(op.results), len(values))
+	diag.Require(len(values) == len(op.results),
+		"%s has %d results, but is handed %d values", op.Def.ShortName(), len(op.results), len(values))
 	for i, result := range op.results {
 		if Refine(result.typ, values[i].typ) == nil {
-			diag.Throwf("%s gives %s, where the model states %s", op.Def.ShortName(), values[i].typ.Describe(), result.typ.Describe())
+			diag.Throwf("%s gives %s, where the model states %s",
+				op.Def.ShortName(), values[i].typ.Describe(), result.typ.Describe())
 		}
 		result.ReplaceUses(values[i])
 	}

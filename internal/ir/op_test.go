@@ -53,7 +53,10 @@ func nested() (ir.Module, *ir.Block) {
 	return function(func(b *ir.Builder, args []*ir.Value) []*ir.Value {
 		outer, region := b.Make(neg, nil, args[0]), ir.NewBlock()
 		inner := b.Within(region)
-		inner.Create(ir.State{Def: yield, Operands: []*ir.Value{inner.Make(add, nil, outer, inner.Make(add, nil, args[0], outer))}})
+		inner.Create(ir.State{
+			Def:      yield,
+			Operands: []*ir.Value{inner.Make(add, nil, outer, inner.Make(add, nil, args[0], outer))},
+		})
 		return b.Create(ir.State{Def: scope, Regions: []*ir.Block{region}, Results: []*ir.Type{vector}}).Results()
 	}, vector)
 }
@@ -87,7 +90,9 @@ func TestPorts(t *testing.T) {
 	if len(op.Port("values")) != 3 || op.Port("axis")[0] != axis || len(op.Port("parts")) != 2 || op.Out(1).Type() != ir.Unranked(ir.F32) {
 		t.Errorf("the op is %v", ir.FuncType(ir.Types(op.Operands()), ir.Types(op.Results())))
 	}
-	wantError(t, diag.Try(diag.Node("sum"), func() { b.Make(add, nil, x, axis) }), `sum: "y" of add is int32, where float32 is expected`)
+	wantError(t, diag.Try(diag.Node("sum"), func() {
+		b.Make(add, nil, x, axis)
+	}), `sum: "y" of add is int32, where float32 is expected`)
 	if len(axis.Uses()) != 1 {
 		t.Errorf("an op that was refused left a use behind")
 	}

@@ -103,7 +103,8 @@ func (op *Op) portSizes(sizes []int, ports []Port, total int) []int {
 		})
 	}
 	if total < 0 || total%max(len(unsized), 1) != 0 || len(unsized) == 0 && total != 0 {
-		diag.Throwf("%s has %d operands and %d results, which does not fit (%s)", op.Def.ShortName(), len(op.operands), len(op.results), op.Def.Ports)
+		diag.Throwf("%s has %d operands and %d results, which does not fit (%s)",
+			op.Def.ShortName(), len(op.operands), len(op.results), op.Def.Ports)
 	}
 	for _, i := range unsized {
 		sizes[i] = total / len(unsized)
@@ -119,7 +120,8 @@ func (op *Op) statedSize(port Port) (size int, stated bool) {
 		return 0, false
 	}
 	size = op.Int(port.Count)
-	diag.Require(size >= 0 && size <= maxRun, "attribute %q of %s is %d, outside 0 to %d", port.Count, op.Def.ShortName(), size, maxRun)
+	diag.Require(size >= 0 && size <= maxRun,
+		"attribute %q of %s is %d, outside 0 to %d", port.Count, op.Def.ShortName(), size, maxRun)
 	return size, true
 }
 
@@ -228,7 +230,8 @@ func (op *Op) checkPorts() {
 				bound[port.Type] = value.Elem()
 			}
 			if want := bound[port.Type]; Join(want, value.Elem()) == nil && Refine(want, value.Elem()) == nil && !quantizedAlike(want, value.Elem()) {
-				diag.Throwf("%q of %s is %s, where %s is expected", port.Name, op.Def.ShortName(), value.Elem().Describe(), want.Describe())
+				diag.Throwf("%q of %s is %s, where %s is expected",
+					port.Name, op.Def.ShortName(), value.Elem().Describe(), want.Describe())
 			}
 		}
 	}

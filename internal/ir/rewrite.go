@@ -39,7 +39,8 @@ func (r *Rewriter) Absorb(others ...*Op) {
 // Replace gives the readers of op's results other values, erases op, and returns true. It throws if a
 // value cannot have its result's type. A nil value stands for a result that nothing reads.
 func (r *Rewriter) Replace(op *Op, values ...*Value) bool {
-	diag.Require(len(values) == len(op.results), "a rewrite gave %d values for the %d results of %s", len(values), len(op.results), op.Name())
+	diag.Require(len(values) == len(op.results),
+		"a rewrite gave %d values for the %d results of %s", len(values), len(op.results), op.Name())
 	for i, result := range op.results {
 		if values[i] != nil || len(result.uses) > 0 {
 			r.ReplaceUses(result, values[i])

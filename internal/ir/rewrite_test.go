@@ -10,7 +10,11 @@ import (
 )
 
 func passOf(rewrite func(*ir.Rewriter, *ir.Op) bool) *ir.Pass {
-	return &ir.Pass{Name: "test", Optional: true, Patterns: []ir.Pattern{{Name: "rule", On: []*ir.Def{neg}, Rewrite: rewrite}}}
+	return &ir.Pass{
+		Name:     "test",
+		Optional: true,
+		Patterns: []ir.Pattern{{Name: "rule", On: []*ir.Def{neg}, Rewrite: rewrite}},
+	}
 }
 
 var cancelNegations = passOf(func(r *ir.Rewriter, op *ir.Op) bool {

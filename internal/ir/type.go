@@ -193,7 +193,14 @@ func Bounded(elem *Type, shape, bounds []int) *Type {
 	if t := find(key); t != nil {
 		return t
 	}
-	t := Type{key: string(key), kind: TensorKind, elem: elem, ranked: true, shape: make([]int, len(shape)), bounds: append([]int(nil), bounds...)}
+	t := Type{
+		key:    string(key),
+		kind:   TensorKind,
+		elem:   elem,
+		ranked: true,
+		shape:  make([]int, len(shape)),
+		bounds: append([]int(nil), bounds...),
+	}
 	for i, size := range shape {
 		t.shape[i] = max(size, Dynamic)
 	}

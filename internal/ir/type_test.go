@@ -39,7 +39,9 @@ func TestSizes(t *testing.T) {
 		{ir.Broadcast([]int{batch, batch}, []int{length, 5}), []int{ir.Dynamic, 5}},
 		{ir.Broadcast([]int{0}, []int{2, 1}), []int{2, 0}},
 		{ir.SameShape([]int{batch, ir.Dynamic}, []int{4, length}), []int{4, length}},
-		{[]int{ir.Product(1, batch, 1), ir.Product(2, batch), ir.Product(batch, 0), ir.Product()}, []int{batch, ir.Dynamic, 0, 1}},
+		{[]int{ir.Product(1, batch, 1), ir.Product(2, batch), ir.Product(batch, 0), ir.Product()}, []int{
+			batch, ir.Dynamic, 0, 1,
+		}},
 		{[]int{ir.Sum(0, batch), ir.Sum(batch, 1), ir.Axis(-1, 3)}, []int{batch, ir.Dynamic, 2}},
 	} {
 		if !slices.Equal(test.got, test.want) {

@@ -24,10 +24,17 @@ type layout struct {
 }
 
 var layouts = map[string]layout{
-	"f4E2M1FN": {2, 1, 1, onlyNumbers, false}, "f6E2M3FN": {2, 3, 1, onlyNumbers, false}, "f6E3M2FN": {3, 2, 3, onlyNumbers, false},
-	"f8E3M4": {3, 4, 3, ieee, false}, "f8E4M3": {4, 3, 7, ieee, false}, "f8E5M2": {5, 2, 15, ieee, false},
-	"f8E4M3FN": {4, 3, 7, oneNaN, false}, "f8E8M0FNU": {8, 0, 127, oneNaN, true},
-	"f8E4M3FNUZ": {4, 3, 8, negativeZero, false}, "f8E4M3B11FNUZ": {4, 3, 11, negativeZero, false}, "f8E5M2FNUZ": {5, 2, 16, negativeZero, false},
+	"f4E2M1FN":      {2, 1, 1, onlyNumbers, false},
+	"f6E2M3FN":      {2, 3, 1, onlyNumbers, false},
+	"f6E3M2FN":      {3, 2, 3, onlyNumbers, false},
+	"f8E3M4":        {3, 4, 3, ieee, false},
+	"f8E4M3":        {4, 3, 7, ieee, false},
+	"f8E5M2":        {5, 2, 15, ieee, false},
+	"f8E4M3FN":      {4, 3, 7, oneNaN, false},
+	"f8E8M0FNU":     {8, 0, 127, oneNaN, true},
+	"f8E4M3FNUZ":    {4, 3, 8, negativeZero, false},
+	"f8E4M3B11FNUZ": {4, 3, 11, negativeZero, false},
+	"f8E5M2FNUZ":    {5, 2, 16, negativeZero, false},
 }
 
 // Format is a float type of up to 8 bits, which is small enough to be a table. A code

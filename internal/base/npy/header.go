@@ -52,7 +52,8 @@ func ReadHeader(r io.Reader) (Header, error) {
 	}
 	descr, shape := descrField.FindStringSubmatch(text), shapeField.FindStringSubmatch(text)
 	if descr == nil || shape == nil {
-		return Header{}, fmt.Errorf("expected an array of plain numbers or strings, found %.200s", strings.TrimSpace(text))
+		return Header{}, fmt.Errorf("expected an array of plain numbers or strings, found %.200s",
+			strings.TrimSpace(text))
 	}
 	h := Header{ByteOrder: descr[1], Code: descr[2], Fortran: fortranField.MatchString(text)}
 	for field := range strings.FieldsSeq(strings.NewReplacer(",", " ", "L", "").Replace(shape[1])) {

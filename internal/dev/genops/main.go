@@ -47,7 +47,14 @@ func generate() ([]byte, error) {
 	return format.Source([]byte(code))
 }
 
-var goTypes = map[string]string{"bool": "bool", "int": "int", "float": "float64", "string": "string", "type": "tensor.DType", "shape": "tensor.Shape"}
+var goTypes = map[string]string{
+	"bool":   "bool",
+	"int":    "int",
+	"float":  "float64",
+	"string": "string",
+	"type":   "tensor.DType",
+	"shape":  "tensor.Shape",
+}
 
 // goType returns the type of the parameter for an attribute, or "" if there is none.
 func goType(attr registry.Attr) string {

@@ -20,10 +20,15 @@ func define(def ir.Def) *ir.Def {
 var (
 	Unary = table("acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf erf_inv erfc is_inf is_neg_inf is_pos_inf lgamma sinh square tan",
 		ir.Def{Ports: "operand -> result", Traits: ir.Elementwise, Infer: likeFirst})
-	Binary = table("mulhi next_after polygamma zeta", ir.Def{Ports: "x: T, y: T -> result: T", Traits: ir.Elementwise, Infer: likeFirst})
+	Binary = table("mulhi next_after polygamma zeta", ir.Def{
+		Ports:  "x: T, y: T -> result: T",
+		Traits: ir.Elementwise,
+		Infer:  likeFirst,
+	})
 	// Broadcasting holds ops such as broadcast_add. Each is the op that it names, after its operands
 	// are broadcast as NumPy would, or by broadcast_dimensions.
-	Broadcasting = table("broadcast_"+strings.Join(strings.Fields(broadcastable), " broadcast_"), ir.Def{Ports: "operands... -> result", Infer: inferBroadcasting})
+	Broadcasting = table("broadcast_"+strings.Join(strings.Fields(broadcastable), " broadcast_"),
+		ir.Def{Ports: "operands... -> result", Infer: inferBroadcasting})
 )
 
 const broadcastable = `add and atan2 compare complex divide maximum minimum multiply next_after or polygamma power remainder select
@@ -76,19 +81,31 @@ func inferBroadcasting(c *ir.Inference) {
 // The other ops.
 var (
 	Constant = define(ir.Def{
-		Name: "constant", Doc: "A tensor that is part of the program.", Ports: "-> output", Traits: ir.ConstantLike,
-		Infer: func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
+		Name:   "constant",
+		Doc:    "A tensor that is part of the program.",
+		Ports:  "-> output",
+		Traits: ir.ConstantLike,
+		Infer:  func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
 	})
 	ConstantLike = define(ir.Def{
-		Name: "constant_like", Doc: "The scalar value in the operand's shape.", Ports: "operand -> result", Traits: ir.ShapeOnly, Infer: likeFirst,
+		Name:   "constant_like",
+		Doc:    "The scalar value in the operand's shape.",
+		Ports:  "operand -> result",
+		Traits: ir.ShapeOnly,
+		Infer:  likeFirst,
 	})
 	TopK = define(ir.Def{
-		Name: "top_k", Doc: "The k greatest elements of the last axis, and their indices.", Ports: "operand: T -> values: T, indices: int32",
+		Name:  "top_k",
+		Doc:   "The k greatest elements of the last axis, and their indices.",
+		Ports: "operand: T -> values: T, indices: int32",
 		Infer: func(c *ir.Inference) { inferTopK(c, c.Op.Int("k")) },
 	})
 	// DynamicTopK is not in the dialect: JAX writes it as a custom call.
 	DynamicTopK = define(ir.Def{
-		Name: "dynamic_top_k", Doc: "As top_k, with k as an operand.", Ports: "operand: T, k -> values: T, indices: int32", Static: []string{"k"},
+		Name:   "dynamic_top_k",
+		Doc:    "As top_k, with k as an operand.",
+		Ports:  "operand: T, k -> values: T, indices: int32",
+		Static: []string{"k"},
 		Infer: func(c *ir.Inference) {
 			if k, ok := c.Int(1); ok {
 				inferTopK(c, k)
@@ -96,12 +113,17 @@ var (
 		},
 	})
 	RaggedDot = define(ir.Def{
-		Name: "ragged_dot", Doc: "A dot_general in which one axis of lhs is cut into groups of group_sizes.", Ports: "lhs, rhs, group_sizes -> result",
+		Name:  "ragged_dot",
+		Doc:   "A dot_general in which one axis of lhs is cut into groups of group_sizes.",
+		Ports: "lhs, rhs, group_sizes -> result",
 	})
 	Scan = define(ir.Def{
-		Name: "scan", Doc: "Runs a region on each slice of the inputs along dimension, carrying values from inits on. " +
+		Name: "scan",
+		Doc: "Runs a region on each slice of the inputs along dimension, carrying values from inits on. " +
 			"The region takes slices and carried values, and returns the same.",
-		Ports: "operands... -> results...", Regions: 1, Attrs: ir.Attrs{"is_reverse": false},
+		Ports:   "operands... -> results...",
+		Regions: 1,
+		Attrs:   ir.Attrs{"is_reverse": false},
 	})
 )
 

@@ -4,9 +4,12 @@ import "github.com/tensorlathe/lathe/internal/ir"
 
 // Compare is the one op of comparison.
 var Compare = define(ir.Def{
-	Name: "compare", Doc: "Compares by comparison_direction. NaN is unordered, unless compare_type is TOTALORDER.",
-	Ports: "lhs: T, rhs: T -> result: bool", Traits: ir.Elementwise,
-	Infer: elementwise(anything, (*ir.Type).Elem), Verify: func(op *ir.Op) { DirectionOf(op) },
+	Name:   "compare",
+	Doc:    "Compares by comparison_direction. NaN is unordered, unless compare_type is TOTALORDER.",
+	Ports:  "lhs: T, rhs: T -> result: bool",
+	Traits: ir.Elementwise,
+	Infer:  elementwise(anything, (*ir.Type).Elem),
+	Verify: func(op *ir.Op) { DirectionOf(op) },
 })
 
 // Direction is the relation that a compare tests.

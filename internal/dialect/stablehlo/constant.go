@@ -12,11 +12,16 @@ import (
 // Ops with no operands.
 var (
 	Constant = define(ir.Def{
-		Name: "constant", Doc: "A tensor that is part of the program.", Ports: "-> output", Traits: ir.ConstantLike,
-		Infer: func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
+		Name:   "constant",
+		Doc:    "A tensor that is part of the program.",
+		Ports:  "-> output",
+		Traits: ir.ConstantLike,
+		Infer:  func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
 	})
 	Iota = define(ir.Def{
-		Name: "iota", Doc: "Each element's index along iota_dimension.", Ports: "-> output",
+		Name:  "iota",
+		Doc:   "Each element's index along iota_dimension.",
+		Ports: "-> output",
 		Infer: func(c *ir.Inference) {
 			diag.Require(c.Op.Out(0).Type().Static(), "iota needs a static shape")
 			OtherAxes(c.Op.Out(0).Rank(), []int{c.Op.Int("iota_dimension")})

@@ -11,33 +11,50 @@ import (
 var (
 	Return = define(ir.Def{Name: "return", Doc: "Ends a region.", Ports: "results...", Traits: ir.Terminator})
 	While  = define(ir.Def{
-		Name: "while", Doc: "Runs its second region while its first returns true. Both take the carried values.",
-		Ports: "operand... -> results...", Regions: 2, Infer: inferWhile,
+		Name:    "while",
+		Doc:     "Runs its second region while its first returns true. Both take the carried values.",
+		Ports:   "operand... -> results...",
+		Regions: 2,
+		Infer:   inferWhile,
 	})
 	If = define(ir.Def{
-		Name: "if", Doc: "Runs its first region if a scalar holds, or else its second.",
-		Ports: "pred: bool -> results...", Regions: 2, Infer: inferBranches,
+		Name:    "if",
+		Doc:     "Runs its first region if a scalar holds, or else its second.",
+		Ports:   "pred: bool -> results...",
+		Regions: 2,
+		Infer:   inferBranches,
 	})
 	Case = define(ir.Def{
-		Name: "case", Doc: "Runs one of its regions; the last if the index is out of range.",
-		Ports: "index: int32 -> results...", Regions: ir.Variadic, Infer: inferBranches,
+		Name:    "case",
+		Doc:     "Runs one of its regions; the last if the index is out of range.",
+		Ports:   "index: int32 -> results...",
+		Regions: ir.Variadic,
+		Infer:   inferBranches,
 	})
 	Composite = define(ir.Def{
-		Name: "composite", Doc: "The op called name, which means the same as a call of the function decomposition.",
-		Ports: "inputs... -> results...", Traits: ir.Calls, Attrs: ir.Attrs{"composite_attributes": ir.Attrs{}, "version": 0},
+		Name:   "composite",
+		Doc:    "The op called name, which means the same as a call of the function decomposition.",
+		Ports:  "inputs... -> results...",
+		Traits: ir.Calls,
+		Attrs:  ir.Attrs{"composite_attributes": ir.Attrs{}, "version": 0},
 	})
 )
 
 // Guard is lathe's own addition, which keeps TensorFlow's errors where StableHLO would carry on.
 var Guard = ir.Define(ir.Def{
-	Name: "lathe.guard", Doc: "Fails the call with message unless every element of the condition holds.",
-	Ports: "condition: bool", Traits: ir.Checks, Verify: func(op *ir.Op) { op.Str("message") },
+	Name:   "lathe.guard",
+	Doc:    "Fails the call with message unless every element of the condition holds.",
+	Ports:  "condition: bool",
+	Traits: ir.Checks,
+	Verify: func(op *ir.Op) { op.Str("message") },
 })
 
 func checkRegion(region *ir.Block, args, results int) {
 	diag.Require(region.Last() != nil && region.Last().Is(Return), "a region does not end with stablehlo.return")
-	diag.Require(len(region.Args()) == args, "a region takes %d arguments, where %d are expected", len(region.Args()), args)
-	diag.Require(len(region.Returned()) == results, "a region returns %d values, where %d are expected", len(region.Returned()), results)
+	diag.Require(len(region.Args()) == args,
+		"a region takes %d arguments, where %d are expected", len(region.Args()), args)
+	diag.Require(len(region.Returned()) == results,
+		"a region returns %d values, where %d are expected", len(region.Returned()), results)
 }
 
 func inferWhile(c *ir.Inference) {
@@ -74,14 +91,18 @@ func inferBranches(c *ir.Inference) {
 }
 
 // While adds a loop, and returns the carried values as they are when it ends.
-func (b Builder) While(initial []*ir.Value, cond func(Builder, []*ir.Value) *ir.Value, body func(Builder, []*ir.Value) []*ir.Value) []*ir.Value {
+func (b Builder) While(
+	initial []*ir.Value, cond func(Builder, []*ir.Value) *ir.Value, body func(Builder, []*ir.Value) []*ir.Value,
+) []*ir.Value {
 	types := ir.Types(initial)
 	test := b.Region(types, func(b Builder, carried []*ir.Value) []*ir.Value { return []*ir.Value{cond(b, carried)} })
 	return b.Create(ir.State{Def: While, Operands: initial, Regions: []*ir.Block{test, b.Region(types, body)}}).Results()
 }
 
 // For adds a loop whose body sees an int32 scalar count from 0 to iterations-1.
-func (b Builder) For(iterations int, initial []*ir.Value, body func(b Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value) []*ir.Value {
+func (b Builder) For(
+	iterations int, initial []*ir.Value, body func(b Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value,
+) []*ir.Value {
 	return b.While(slices.Insert(slices.Clone(initial), 0, b.Scalar(ir.I32, 0)),
 		func(b Builder, all []*ir.Value) *ir.Value { return b.Lt(all[0], b.Like(all[0], float64(iterations))) },
 		func(b Builder, all []*ir.Value) []*ir.Value {

@@ -10,8 +10,11 @@ import (
 
 // Convolution is the one op of convolutions: plain, grouped, dilated and transposed.
 var Convolution = define(ir.Def{
-	Name: "convolution", Doc: "Correlates windows of lhs with the kernel rhs.", Ports: "lhs, rhs -> result",
-	Attrs: ir.Attrs{"feature_group_count": 1, "batch_group_count": 1}, Infer: ranked(inferConvolution),
+	Name:  "convolution",
+	Doc:   "Correlates windows of lhs with the kernel rhs.",
+	Ports: "lhs, rhs -> result",
+	Attrs: ir.Attrs{"feature_group_count": 1, "batch_group_count": 1},
+	Infer: ranked(inferConvolution),
 	Flops: func(op *ir.Op) int64 {
 		conv := ConvOf(op)
 		return ir.ProductFlops(op.Out(0).Shape(), append(conv.Sizes, op.In(1).Dim(conv.KernelInput))...)
@@ -55,9 +58,15 @@ func (l ConvLayout) OutputOrder() []int {
 
 func (l *ConvLayout) fields() fields {
 	return fields{
-		"input_batch_dimension": &l.InputBatch, "input_feature_dimension": &l.InputFeature, "input_spatial_dimensions": &l.InputSpatial,
-		"kernel_input_feature_dimension": &l.KernelInput, "kernel_output_feature_dimension": &l.KernelOutput, "kernel_spatial_dimensions": &l.KernelSpatial,
-		"output_batch_dimension": &l.OutputBatch, "output_feature_dimension": &l.OutputFeature, "output_spatial_dimensions": &l.OutputSpatial,
+		"input_batch_dimension":           &l.InputBatch,
+		"input_feature_dimension":         &l.InputFeature,
+		"input_spatial_dimensions":        &l.InputSpatial,
+		"kernel_input_feature_dimension":  &l.KernelInput,
+		"kernel_output_feature_dimension": &l.KernelOutput,
+		"kernel_spatial_dimensions":       &l.KernelSpatial,
+		"output_batch_dimension":          &l.OutputBatch,
+		"output_feature_dimension":        &l.OutputFeature,
+		"output_spatial_dimensions":       &l.OutputSpatial,
 	}
 }
 

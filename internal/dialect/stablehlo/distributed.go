@@ -8,21 +8,35 @@ var (
 	ReplicaID   = communicating("replica_id", "-> result: uint32", 0, "The replica that runs this.")
 	PartitionID = communicating("partition_id", "-> result: uint32", 0, "The partition that runs this.")
 
-	AllGather           = communicating("all_gather", "operands... -> results...", 0, "Joins the group's operands along all_gather_dim.")
-	AllReduce           = communicating("all_reduce", "operands... -> results...", 1, "Combines the group's operands.")
-	AllToAll            = communicating("all_to_all", "operands... -> results...", 0, "Sends a part of each operand to each of the group, and joins what arrives.")
-	ReduceScatter       = communicating("reduce_scatter", "operand -> result", 1, "Combines the group's operands, and gives each a part.")
-	CollectiveBroadcast = communicating("collective_broadcast", "operands... -> results...", 0, "The operands of the group's root; zeros outside any group.")
-	CollectiveReduce    = communicating("collective_reduce", "operands... -> results...", 1, "Combines the group's operands at its root; zeros elsewhere.")
-	CollectivePermute   = communicating("collective_permute", "operand -> result", 0, "The operand of the process that sends here, or else zeros.")
-	CrossReplicaSum     = communicating("cross-replica-sum", "operand -> result", 0, "The sum of the group's operands.")
+	AllGather = communicating("all_gather", "operands... -> results...", 0,
+		"Joins the group's operands along all_gather_dim.")
+	AllReduce = communicating("all_reduce", "operands... -> results...", 1, "Combines the group's operands.")
+	AllToAll  = communicating("all_to_all", "operands... -> results...", 0,
+		"Sends a part of each operand to each of the group, and joins what arrives.")
+	ReduceScatter = communicating("reduce_scatter", "operand -> result", 1,
+		"Combines the group's operands, and gives each a part.")
+	CollectiveBroadcast = communicating("collective_broadcast", "operands... -> results...", 0,
+		"The operands of the group's root; zeros outside any group.")
+	CollectiveReduce = communicating("collective_reduce", "operands... -> results...", 1,
+		"Combines the group's operands at its root; zeros elsewhere.")
+	CollectivePermute = communicating("collective_permute", "operand -> result", 0,
+		"The operand of the process that sends here, or else zeros.")
+	CrossReplicaSum = communicating("cross-replica-sum", "operand -> result", 0, "The sum of the group's operands.")
 
-	Send    = communicating("send", "inputs..., token -> result", 0, "Puts the inputs on a channel.")
-	Recv    = communicating("recv", "token -> results...", 0, "Takes values from a channel. The last result is a token.")
-	Infeed  = communicating("infeed", "token -> results...", 0, "Takes values from the host. The last result is a token.")
+	Send = communicating("send", "inputs..., token -> result", 0, "Puts the inputs on a channel.")
+	Recv = communicating("recv", "token -> results...", 0,
+		"Takes values from a channel. The last result is a token.")
+	Infeed = communicating("infeed", "token -> results...", 0,
+		"Takes values from the host. The last result is a token.")
 	Outfeed = communicating("outfeed", "inputs..., token -> result", 0, "Hands the inputs to the host.")
 )
 
 func communicating(name, ports string, regions int, doc string) *ir.Def {
-	return ir.Define(ir.Def{Name: "stablehlo." + name, Doc: doc, Ports: ports, Regions: regions, Traits: ir.Communicates})
+	return ir.Define(ir.Def{
+		Name:    "stablehlo." + name,
+		Doc:     doc,
+		Ports:   ports,
+		Regions: regions,
+		Traits:  ir.Communicates,
+	})
 }

@@ -9,8 +9,10 @@ import (
 
 // DotGeneral is the one op of matrix products.
 var DotGeneral = define(ir.Def{
-	Name: "dot_general", Doc: "Sums products over the contracting axes. The result has the batch axes, then the others of lhs, then those of rhs.",
-	Ports: "lhs, rhs -> result", Infer: ranked(inferDot),
+	Name:  "dot_general",
+	Doc:   "Sums products over the contracting axes. The result has the batch axes, then the others of lhs, then those of rhs.",
+	Ports: "lhs, rhs -> result",
+	Infer: ranked(inferDot),
 	Flops: func(op *ir.Op) int64 {
 		return ir.ProductFlops(op.Out(0).Shape(), dense.Pick(op.In(0).Shape(), DotOf(op).LhsContracting)...)
 	},

@@ -14,26 +14,37 @@ import (
 // Ops that take as operands what their static counterparts take as attributes. Once those are constant, the
 // counterpart takes their place; see Static.
 var (
-	DynamicReshape        = dynamic("dynamic_reshape", "operand: T, output_shape -> result: T", "reshape", shapedByLast, "output_shape")
+	DynamicReshape = dynamic("dynamic_reshape", "operand: T, output_shape -> result: T", "reshape",
+		shapedByLast, "output_shape")
 	DynamicIota           = dynamic("dynamic_iota", "output_shape -> result", "iota", shapedByLast, "output_shape")
-	DynamicBroadcastInDim = dynamic("dynamic_broadcast_in_dim", "operand: T, output_dimensions -> result: T", "broadcast_in_dim", shapedByLast, "output_dimensions")
+	DynamicBroadcastInDim = dynamic("dynamic_broadcast_in_dim", "operand: T, output_dimensions -> result: T",
+		"broadcast_in_dim", shapedByLast, "output_dimensions")
 
-	RealDynamicSlice = dynamic("real_dynamic_slice", "operand: T, start_indices, limit_indices, strides -> result: T", "slice", likeCounterpart, "start_indices", "limit_indices", "strides")
-	DynamicPad       = dynamic("dynamic_pad", "operand: T, padding_value: T, edge_padding_low, edge_padding_high, interior_padding -> result: T", "pad", likeCounterpart, "edge_padding_low", "edge_padding_high", "interior_padding")
-	DynamicGather    = dynamic("dynamic_gather", "operand: T, start_indices, slice_sizes -> result: T", "gather", likeCounterpart, "slice_sizes")
-	DynamicConv      = dynamic("dynamic_conv", "lhs, rhs, padding -> result", "convolution", likeCounterpart, "padding")
+	RealDynamicSlice = dynamic("real_dynamic_slice", "operand: T, start_indices, limit_indices, strides -> result: T",
+		"slice", likeCounterpart, "start_indices", "limit_indices", "strides")
+	DynamicPad = dynamic("dynamic_pad",
+		"operand: T, padding_value: T, edge_padding_low, edge_padding_high, interior_padding -> result: T", "pad",
+		likeCounterpart, "edge_padding_low", "edge_padding_high", "interior_padding")
+	DynamicGather = dynamic("dynamic_gather", "operand: T, start_indices, slice_sizes -> result: T", "gather",
+		likeCounterpart, "slice_sizes")
+	DynamicConv = dynamic("dynamic_conv", "lhs, rhs, padding -> result", "convolution", likeCounterpart, "padding")
 
 	// These two are not in the specification: JAX writes them as custom calls.
-	DynamicRngBitGenerator = dynamic("dynamic_rng_bit_generator", "initial_state: S, output_shape -> output_state: S, output", "rng_bit_generator", shapedByLast, "output_shape")
-	DynamicReduceWindow    = dynamic("dynamic_reduce_window",
+	DynamicRngBitGenerator = dynamic("dynamic_rng_bit_generator",
+		"initial_state: S, output_shape -> output_state: S, output", "rng_bit_generator", shapedByLast, "output_shape")
+	DynamicReduceWindow = dynamic("dynamic_reduce_window",
 		"inputs..., init_values..., window_dimensions, window_strides, base_dilations, window_dilations, padding -> results...",
-		"reduce_window", likeCounterpart, "window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding")
+		"reduce_window", likeCounterpart, "window_dimensions", "window_strides", "base_dilations", "window_dilations",
+		"padding")
 )
 
 // Ops on the size of one axis.
 var (
 	GetDimensionSize = define(ir.Def{
-		Name: "get_dimension_size", Doc: "The size of the axis dimension.", Ports: "operand -> result: int32", Traits: ir.ShapeOnly,
+		Name:   "get_dimension_size",
+		Doc:    "The size of the axis dimension.",
+		Ports:  "operand -> result: int32",
+		Traits: ir.ShapeOnly,
 		Infer: ranked(func(c *ir.Inference) {
 			shape, _ := c.Shape(0)
 			c.Set(0)
@@ -41,8 +52,10 @@ var (
 		}),
 	})
 	SetDimensionSize = define(ir.Def{
-		Name: "set_dimension_size", Doc: "The first size elements along the axis dimension.",
-		Ports: "operand: T, size: int32 -> result: T", Static: []string{"size"},
+		Name:   "set_dimension_size",
+		Doc:    "The first size elements along the axis dimension.",
+		Ports:  "operand: T, size: int32 -> result: T",
+		Static: []string{"size"},
 		Infer: ranked(func(c *ir.Inference) {
 			shape := c.Op.In(0).Shape()
 			axis := ir.Axis(c.Op.Int("dimension"), len(shape))
@@ -59,7 +72,13 @@ var counterparts = map[string]string{}
 
 func dynamic(name, ports, counterpart string, infer func(*ir.Inference), static ...string) *ir.Def {
 	counterparts["stablehlo."+name] = "stablehlo." + counterpart
-	def := ir.Def{Name: name, Doc: "As " + counterpart + ", with operands in place of attributes.", Ports: ports, Static: static, Infer: infer}
+	def := ir.Def{
+		Name:   name,
+		Doc:    "As " + counterpart + ", with operands in place of attributes.",
+		Ports:  ports,
+		Static: static,
+		Infer:  infer,
+	}
 	if counterpart == "reduce_window" {
 		def.Regions = 1
 	}
@@ -120,8 +139,11 @@ func Static(op *ir.Op) (ir.State, bool) {
 // ShapeAssertion is how a shape-polymorphic program states what it assumes of its inputs' sizes. JAX writes
 // it as a custom call.
 var ShapeAssertion = ir.Define(ir.Def{
-	Name: "lathe.shape_assertion", Doc: "Fails with error_message unless the condition holds. {0}, {1}, ... stand for the sizes.",
-	Ports: "condition: bool, sizes...", Traits: ir.Checks, Static: []string{"condition", "sizes"},
+	Name:   "lathe.shape_assertion",
+	Doc:    "Fails with error_message unless the condition holds. {0}, {1}, ... stand for the sizes.",
+	Ports:  "condition: bool, sizes...",
+	Traits: ir.Checks,
+	Static: []string{"condition", "sizes"},
 	Infer: func(c *ir.Inference) {
 		if holds := c.Op.In(0).Constant(); holds == nil || !slices.Contains(holds.Ints(), 0) {
 			return

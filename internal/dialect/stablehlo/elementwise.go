@@ -37,16 +37,17 @@ var (
 
 // Elementwise ops of two operands, which have the same type: StableHLO does not broadcast.
 var (
-	Add                  = binary("add", anything, ir.Commutative, "x+y; for booleans, or.")
-	And                  = binary("and", bits, ir.Commutative, "Bitwise and.")
-	Atan2                = binary("atan2", inexact, 0, "The angle of the point (rhs, lhs).")
-	Div                  = binary("divide", numbers, 0, "x/y. Integers round toward zero, and give -1 when y is 0.")
-	Max                  = binary("maximum", anything, ir.Commutative, "The greater; NaN if either is.")
-	Min                  = binary("minimum", anything, ir.Commutative, "The lesser; NaN if either is.")
-	Mul                  = binary("multiply", anything, ir.Commutative, "x*y; for booleans, and.")
-	Or                   = binary("or", bits, ir.Commutative, "Bitwise or.")
-	Pow                  = binary("power", numbers, 0, "x to the power y.")
-	Rem                  = binary("remainder", numbers, 0, "What divide leaves, with the sign of x. Integers give x when y is 0.")
+	Add   = binary("add", anything, ir.Commutative, "x+y; for booleans, or.")
+	And   = binary("and", bits, ir.Commutative, "Bitwise and.")
+	Atan2 = binary("atan2", inexact, 0, "The angle of the point (rhs, lhs).")
+	Div   = binary("divide", numbers, 0, "x/y. Integers round toward zero, and give -1 when y is 0.")
+	Max   = binary("maximum", anything, ir.Commutative, "The greater; NaN if either is.")
+	Min   = binary("minimum", anything, ir.Commutative, "The lesser; NaN if either is.")
+	Mul   = binary("multiply", anything, ir.Commutative, "x*y; for booleans, and.")
+	Or    = binary("or", bits, ir.Commutative, "Bitwise or.")
+	Pow   = binary("power", numbers, 0, "x to the power y.")
+	Rem   = binary("remainder", numbers, 0,
+		"What divide leaves, with the sign of x. Integers give x when y is 0.")
 	ShiftLeft            = binary("shift_left", integers, 0, "Shifts left; 0 if y is out of range.")
 	ShiftRightArithmetic = binary("shift_right_arithmetic", integers, 0, "Shifts right, copying the top bit.")
 	ShiftRightLogical    = binary("shift_right_logical", integers, 0, "Shifts right, filling with zeros.")
@@ -57,28 +58,45 @@ var (
 // Elementwise ops whose operands and result differ in type.
 var (
 	IsFinite = define(ir.Def{
-		Name: "is_finite", Doc: "Whether x is neither infinite nor NaN.", Ports: "x -> y: bool",
-		Traits: ir.Elementwise, Infer: elementwise(floats, (*ir.Type).Elem),
+		Name:   "is_finite",
+		Doc:    "Whether x is neither infinite nor NaN.",
+		Ports:  "x -> y: bool",
+		Traits: ir.Elementwise,
+		Infer:  elementwise(floats, (*ir.Type).Elem),
 	})
 	Complex = define(ir.Def{
-		Name: "complex", Doc: "A complex number from its parts.", Ports: "lhs: T, rhs: T -> result",
-		Traits: ir.Elementwise, Infer: elementwise(floats, ir.Complex),
+		Name:   "complex",
+		Doc:    "A complex number from its parts.",
+		Ports:  "lhs: T, rhs: T -> result",
+		Traits: ir.Elementwise,
+		Infer:  elementwise(floats, ir.Complex),
 	})
 	Convert = define(ir.Def{
-		Name: "convert", Doc: "The same value in another type. Floats become integers by truncation and saturation, NaN as 0.",
-		Ports: "operand -> result", Traits: ir.Elementwise, Infer: elementwise(anything, (*ir.Type).Elem),
+		Name:   "convert",
+		Doc:    "The same value in another type. Floats become integers by truncation and saturation, NaN as 0.",
+		Ports:  "operand -> result",
+		Traits: ir.Elementwise,
+		Infer:  elementwise(anything, (*ir.Type).Elem),
 	})
 	BitcastConvert = define(ir.Def{
-		Name: "bitcast_convert", Doc: "The same bits in another type. A last axis holds the pieces of a wider element.",
-		Ports: "operand -> result", Infer: ranked(inferBitcast),
+		Name:  "bitcast_convert",
+		Doc:   "The same bits in another type. A last axis holds the pieces of a wider element.",
+		Ports: "operand -> result",
+		Infer: ranked(inferBitcast),
 	})
 	Select = define(ir.Def{
-		Name: "select", Doc: "on_true where pred holds, or else on_false. pred may be a scalar.",
-		Ports: "pred: bool, on_true: T, on_false: T -> result: T", Traits: ir.Elementwise, Infer: ranked(inferWithScalars(1, 2)),
+		Name:   "select",
+		Doc:    "on_true where pred holds, or else on_false. pred may be a scalar.",
+		Ports:  "pred: bool, on_true: T, on_false: T -> result: T",
+		Traits: ir.Elementwise,
+		Infer:  ranked(inferWithScalars(1, 2)),
 	})
 	Clamp = define(ir.Def{
-		Name: "clamp", Doc: "minimum(maximum(operand, min), max). The bounds may be scalars.",
-		Ports: "min: T, operand: T, max: T -> result: T", Traits: ir.Elementwise, Infer: ranked(inferWithScalars(1)),
+		Name:   "clamp",
+		Doc:    "minimum(maximum(operand, min), max). The bounds may be scalars.",
+		Ports:  "min: T, operand: T, max: T -> result: T",
+		Traits: ir.Elementwise,
+		Infer:  ranked(inferWithScalars(1)),
 	})
 )
 
@@ -97,15 +115,33 @@ const (
 )
 
 func unary(name string, takes kinds, doc string) *ir.Def {
-	return define(ir.Def{Name: name, Doc: doc, Ports: "operand: T -> result: T", Traits: ir.Elementwise, Infer: elementwise(takes, (*ir.Type).Elem)})
+	return define(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  "operand: T -> result: T",
+		Traits: ir.Elementwise,
+		Infer:  elementwise(takes, (*ir.Type).Elem),
+	})
 }
 
 func realValued(name string, takes kinds, doc string) *ir.Def {
-	return define(ir.Def{Name: name, Doc: doc, Ports: "operand -> result", Traits: ir.Elementwise, Infer: elementwise(takes, (*ir.Type).Real)})
+	return define(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  "operand -> result",
+		Traits: ir.Elementwise,
+		Infer:  elementwise(takes, (*ir.Type).Real),
+	})
 }
 
 func binary(name string, takes kinds, traits ir.Trait, doc string) *ir.Def {
-	return define(ir.Def{Name: name, Doc: doc, Ports: "lhs: T, rhs: T -> result: T", Traits: ir.Elementwise | traits, Infer: elementwise(takes, (*ir.Type).Elem)})
+	return define(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  "lhs: T, rhs: T -> result: T",
+		Traits: ir.Elementwise | traits,
+		Infer:  elementwise(takes, (*ir.Type).Elem),
+	})
 }
 
 func elementwise(takes kinds, gives func(elem *ir.Type) *ir.Type) func(*ir.Inference) {

@@ -12,13 +12,19 @@ import (
 // Ops that read or write many boxes of a tensor.
 var (
 	Gather = define(ir.Def{
-		Name: "gather", Doc: "A box of slice_sizes for each index vector, clamped to lie within the operand.",
-		Ports: "operand: T, start_indices -> result: T", Attrs: ir.Attrs{"indices_are_sorted": false}, Infer: ranked(inferGather),
+		Name:  "gather",
+		Doc:   "A box of slice_sizes for each index vector, clamped to lie within the operand.",
+		Ports: "operand: T, start_indices -> result: T",
+		Attrs: ir.Attrs{"indices_are_sorted": false},
+		Infer: ranked(inferGather),
 	})
 	Scatter = define(ir.Def{
-		Name: "scatter", Doc: "Combines updates into the inputs, in order. Elements that fall outside are dropped.",
-		Ports: "inputs..., scatter_indices, updates... -> results...", Regions: 1,
-		Attrs: ir.Attrs{"indices_are_sorted": false, "unique_indices": false}, Infer: ranked(inferScatter),
+		Name:    "scatter",
+		Doc:     "Combines updates into the inputs, in order. Elements that fall outside are dropped.",
+		Ports:   "inputs..., scatter_indices, updates... -> results...",
+		Regions: 1,
+		Attrs:   ir.Attrs{"indices_are_sorted": false, "unique_indices": false},
+		Infer:   ranked(inferScatter),
 	})
 )
 
@@ -35,15 +41,23 @@ type Indexing struct {
 
 func (d *Indexing) gatherFields() fields {
 	return fields{
-		"offset_dims": &d.Window, "collapsed_slice_dims": &d.Collapsed, "operand_batching_dims": &d.OperandBatching,
-		"start_indices_batching_dims": &d.IndicesBatching, "start_index_map": &d.IndexMap, "index_vector_dim": &d.IndexVector,
+		"offset_dims":                 &d.Window,
+		"collapsed_slice_dims":        &d.Collapsed,
+		"operand_batching_dims":       &d.OperandBatching,
+		"start_indices_batching_dims": &d.IndicesBatching,
+		"start_index_map":             &d.IndexMap,
+		"index_vector_dim":            &d.IndexVector,
 	}
 }
 
 func (d *Indexing) scatterFields() fields {
 	return fields{
-		"update_window_dims": &d.Window, "inserted_window_dims": &d.Collapsed, "input_batching_dims": &d.OperandBatching,
-		"scatter_indices_batching_dims": &d.IndicesBatching, "scatter_dims_to_operand_dims": &d.IndexMap, "index_vector_dim": &d.IndexVector,
+		"update_window_dims":            &d.Window,
+		"inserted_window_dims":          &d.Collapsed,
+		"input_batching_dims":           &d.OperandBatching,
+		"scatter_indices_batching_dims": &d.IndicesBatching,
+		"scatter_dims_to_operand_dims":  &d.IndexMap,
+		"index_vector_dim":              &d.IndexVector,
 	}
 }
 
@@ -105,7 +119,8 @@ func inferScatter(c *ir.Inference) {
 	box, axes := dense.Pick(updates, d.Window), d.BoxAxes(len(shape))
 	diag.Require(len(box) == len(axes), "updates have %d window axes, where %d are expected", len(box), len(axes))
 	for i, axis := range axes {
-		diag.Require(shape[axis] < 0 || box[i] <= shape[axis], "an update of size %d does not fit axis %d of size %d", box[i], axis, shape[axis])
+		diag.Require(shape[axis] < 0 || box[i] <= shape[axis],
+			"an update of size %d does not fit axis %d of size %d", box[i], axis, shape[axis])
 	}
 	ir.SameShape(updates, d.slicesShape(inputs[0], c.Op.In(len(inputs)), box))
 	setCombined(c, len(inputs), shape)

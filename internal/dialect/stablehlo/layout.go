@@ -13,7 +13,9 @@ import (
 // Ops that rearrange whole tensors.
 var (
 	Reshape = define(ir.Def{
-		Name: "reshape", Doc: "The same elements in the result's shape.", Ports: "operand: T -> result: T",
+		Name:  "reshape",
+		Doc:   "The same elements in the result's shape.",
+		Ports: "operand: T -> result: T",
 		Infer: func(c *ir.Inference) {
 			from, to := c.Op.In(0).Type(), c.Op.Out(0).Type()
 			if !to.Static() || from.Static() && from.Count() != to.Count() {
@@ -22,7 +24,9 @@ var (
 		},
 	})
 	Transpose = define(ir.Def{
-		Name: "transpose", Doc: "Axis i of the result is axis permutation[i] of the operand.", Ports: "operand: T -> result: T",
+		Name:  "transpose",
+		Doc:   "Axis i of the result is axis permutation[i] of the operand.",
+		Ports: "operand: T -> result: T",
 		Infer: ranked(func(c *ir.Inference) {
 			shape, permutation := c.Op.In(0).Shape(), c.Op.Ints("permutation")
 			diag.Require(len(OtherAxes(len(shape), permutation)) == 0, "%v is not a permutation of %d axes", permutation, len(shape))
@@ -30,22 +34,31 @@ var (
 		}),
 	})
 	BroadcastInDim = define(ir.Def{
-		Name: "broadcast_in_dim", Doc: "Axis i of the operand becomes axis broadcast_dimensions[i]; other axes, and those of size 1, repeat.",
-		Ports: "operand: T -> result: T", Infer: ranked(inferBroadcast),
+		Name:  "broadcast_in_dim",
+		Doc:   "Axis i of the operand becomes axis broadcast_dimensions[i]; other axes, and those of size 1, repeat.",
+		Ports: "operand: T -> result: T",
+		Infer: ranked(inferBroadcast),
 	})
 	Reverse = define(ir.Def{
-		Name: "reverse", Doc: "Reverses the axes in dimensions.", Ports: "operand: T -> result: T",
+		Name:  "reverse",
+		Doc:   "Reverses the axes in dimensions.",
+		Ports: "operand: T -> result: T",
 		Infer: ranked(func(c *ir.Inference) {
 			OtherAxes(c.Op.In(0).Rank(), c.Op.Ints("dimensions"))
 			c.SetLike(0, 0)
 		}),
 	})
 	Concatenate = define(ir.Def{
-		Name: "concatenate", Doc: "Joins tensors along dimension.", Ports: "inputs: N*T -> result: T", Infer: ranked(inferConcatenate),
+		Name:  "concatenate",
+		Doc:   "Joins tensors along dimension.",
+		Ports: "inputs: N*T -> result: T",
+		Infer: ranked(inferConcatenate),
 	})
 	Pad = define(ir.Def{
-		Name: "pad", Doc: "Puts a scalar before, after and between the elements of each axis. Negative edges cut.",
-		Ports: "operand: T, padding_value: T -> result: T", Infer: ranked(inferPad),
+		Name:  "pad",
+		Doc:   "Puts a scalar before, after and between the elements of each axis. Negative edges cut.",
+		Ports: "operand: T, padding_value: T -> result: T",
+		Infer: ranked(inferPad),
 	})
 )
 
@@ -85,7 +98,8 @@ func inferPad(c *ir.Inference) {
 	for axis, size := range shape {
 		if size >= 0 {
 			shape[axis] = low[axis] + dilated(size, interior[axis]+1) + high[axis]
-			diag.Require(shape[axis] >= 0 && interior[axis] >= 0, "the padding of axis %d is too negative for its size %d", axis, size)
+			diag.Require(shape[axis] >= 0 && interior[axis] >= 0,
+				"the padding of axis %d is too negative for its size %d", axis, size)
 		}
 	}
 	c.Set(0, shape...)

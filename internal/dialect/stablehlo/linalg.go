@@ -8,20 +8,26 @@ import (
 // Transforms and factorizations, which work on the last axes and treat the others as a batch.
 var (
 	FFT = define(ir.Def{
-		Name: "fft", Doc: "A Fourier transform over the last axes, whose sizes are fft_length. Inverses divide by their product.",
-		Ports: "operand -> result", Infer: ranked(inferFFT),
+		Name:  "fft",
+		Doc:   "A Fourier transform over the last axes, whose sizes are fft_length. Inverses divide by their product.",
+		Ports: "operand -> result",
+		Infer: ranked(inferFFT),
 	})
 	Cholesky = define(ir.Def{
-		Name: "cholesky", Doc: "The triangular factor of a Hermitian matrix; NaN if that is not positive definite.",
-		Ports: "a: T -> result: T", Attrs: ir.Attrs{"lower": false},
+		Name:  "cholesky",
+		Doc:   "The triangular factor of a Hermitian matrix; NaN if that is not positive definite.",
+		Ports: "a: T -> result: T",
+		Attrs: ir.Attrs{"lower": false},
 		Infer: ranked(func(c *ir.Inference) {
 			ir.SameSize(c.Op.In(0).Dim(-1), c.Op.In(0).Dim(-2))
 			c.SetLike(0, 0)
 		}),
 	})
 	TriangularSolve = define(ir.Def{
-		Name: "triangular_solve", Doc: "Solves op(a)·x = b or x·op(a) = b, reading one triangle of a.",
-		Ports: "a: T, b: T -> result: T", Infer: ranked(inferSolve),
+		Name:  "triangular_solve",
+		Doc:   "Solves op(a)·x = b or x·op(a) = b, reading one triangle of a.",
+		Ports: "a: T, b: T -> result: T",
+		Infer: ranked(inferSolve),
 	})
 )
 
@@ -99,6 +105,9 @@ func (b Builder) TriangularSolve(a, rhs *ir.Value, s Solve) *ir.Value {
 		transpose = "TRANSPOSE"
 	}
 	return b.Make(TriangularSolve, ir.Attrs{
-		"left_side": s.LeftSide, "lower": s.Lower, "unit_diagonal": s.UnitDiagonal, "transpose_a": enum("transpose", transpose),
+		"left_side":     s.LeftSide,
+		"lower":         s.Lower,
+		"unit_diagonal": s.UnitDiagonal,
+		"transpose_a":   enum("transpose", transpose),
 	}, a, rhs)
 }

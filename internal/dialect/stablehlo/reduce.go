@@ -11,24 +11,30 @@ import (
 // Ops that combine or order elements with a region on scalars.
 var (
 	Reduce = define(ir.Def{
-		Name: "reduce", Doc: "Combines the elements along dimensions, starting from init_values.",
-		Ports: "inputs..., init_values... -> results...", Regions: 1,
+		Name:    "reduce",
+		Doc:     "Combines the elements along dimensions, starting from init_values.",
+		Ports:   "inputs..., init_values... -> results...",
+		Regions: 1,
 		Infer: ranked(func(c *ir.Inference) {
 			shape := reducedShape(c.Op)
 			setCombined(c, len(c.Op.Operands())/2, dense.Pick(shape, OtherAxes(len(shape), c.Op.Ints("dimensions"))))
 		}),
 	})
 	ReduceWindow = define(ir.Def{
-		Name: "reduce_window", Doc: "Combines the elements of each window. Padding and holes hold init_values.",
-		Ports: "inputs..., init_values... -> results...", Regions: 1,
+		Name:    "reduce_window",
+		Doc:     "Combines the elements of each window. Padding and holes hold init_values.",
+		Ports:   "inputs..., init_values... -> results...",
+		Regions: 1,
 		Infer: ranked(func(c *ir.Inference) {
 			shape := reducedShape(c.Op)
 			setCombined(c, len(c.Op.Operands())/2, WindowOf(c.Op).Positions(shape))
 		}),
 	})
 	SelectAndScatter = define(ir.Def{
-		Name: "select_and_scatter", Doc: "Combines each element of source into the element that the first region picks from its window.",
-		Ports: "operand: T, source: T, init_value: T -> result: T", Regions: 2,
+		Name:    "select_and_scatter",
+		Doc:     "Combines each element of source into the element that the first region picks from its window.",
+		Ports:   "operand: T, source: T, init_value: T -> result: T",
+		Regions: 2,
 		Infer: ranked(func(c *ir.Inference) {
 			ir.SameShape(c.Op.In(1).Shape(), WindowOf(c.Op).Positions(c.Op.In(0).Shape()))
 			c.ShapeOfRank(2, 0)
@@ -38,8 +44,11 @@ var (
 		}),
 	})
 	Sort = define(ir.Def{
-		Name: "sort", Doc: "Sorts the inputs together along dimension. The region reports whether one element comes before another.",
-		Ports: "inputs: T... -> results: T...", Regions: 1, Attrs: ir.Attrs{"dimension": -1, "is_stable": false},
+		Name:    "sort",
+		Doc:     "Sorts the inputs together along dimension. The region reports whether one element comes before another.",
+		Ports:   "inputs: T... -> results: T...",
+		Regions: 1,
+		Attrs:   ir.Attrs{"dimension": -1, "is_stable": false},
 		Infer: ranked(func(c *ir.Inference) {
 			shape := commonShape(c.Op.Operands())
 			ir.Axis(c.Op.Int("dimension"), len(shape))
@@ -138,8 +147,10 @@ func (b Builder) SelectAndScatter(x, source *ir.Value, w Window, keep Direction)
 		return []*ir.Value{b.Compare(keep, args[0], args[1])}
 	})
 	return b.Create(ir.State{
-		Def: SelectAndScatter, Operands: []*ir.Value{x, source, b.Full(scalar, 0)},
-		Attrs: w.attrs(x.Rank()).With("window_dimensions", array(w.Sizes)), Regions: []*ir.Block{choose, b.combiner(Add, x.Elem())},
+		Def:      SelectAndScatter,
+		Operands: []*ir.Value{x, source, b.Full(scalar, 0)},
+		Attrs:    w.attrs(x.Rank()).With("window_dimensions", array(w.Sizes)),
+		Regions:  []*ir.Block{choose, b.combiner(Add, x.Elem())},
 	}).Out(0)
 }
 
@@ -151,6 +162,9 @@ func (b Builder) Sort(axis int, before func(b Builder, x, y *ir.Value) *ir.Value
 	}
 	comparator := b.Region(pairs, func(b Builder, args []*ir.Value) []*ir.Value { return []*ir.Value{before(b, args[0], args[1])} })
 	return b.Create(ir.State{
-		Def: Sort, Operands: inputs, Attrs: ir.Attrs{"dimension": axis, "is_stable": true}, Regions: []*ir.Block{comparator},
+		Def:      Sort,
+		Operands: inputs,
+		Attrs:    ir.Attrs{"dimension": axis, "is_stable": true},
+		Regions:  []*ir.Block{comparator},
 	}).Results()
 }

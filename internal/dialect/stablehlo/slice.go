@@ -11,11 +11,14 @@ import (
 // clamped so that the box lies within the operand.
 var (
 	Slice = define(ir.Def{
-		Name: "slice", Doc: "The elements from start_indices up to limit_indices, by strides.",
-		Ports: "operand: T -> result: T", Infer: ranked(inferSlice),
+		Name:  "slice",
+		Doc:   "The elements from start_indices up to limit_indices, by strides.",
+		Ports: "operand: T -> result: T",
+		Infer: ranked(inferSlice),
 	})
 	DynamicSlice = define(ir.Def{
-		Name: "dynamic_slice", Doc: "A box of slice_sizes at run-time starts.",
+		Name:  "dynamic_slice",
+		Doc:   "A box of slice_sizes at run-time starts.",
 		Ports: "operand: T, start_indices: N*I -> result: T",
 		Infer: ranked(func(c *ir.Inference) {
 			sizes := c.Op.Ints("slice_sizes")
@@ -25,7 +28,8 @@ var (
 		}),
 	})
 	DynamicUpdateSlice = define(ir.Def{
-		Name: "dynamic_update_slice", Doc: "The operand with update written at run-time starts.",
+		Name:  "dynamic_update_slice",
+		Doc:   "The operand with update written at run-time starts.",
 		Ports: "operand: T, update: T, start_indices: N*I -> result: T",
 		Infer: ranked(func(c *ir.Inference) {
 			checkBox(c.Op.In(0), c.Op.In(1).Shape())

@@ -87,7 +87,8 @@ func perAxis(op *ir.Op, name string, count, fallback int) []int {
 		return slices.Repeat([]int{fallback}, count)
 	}
 	values := op.Ints(name)
-	diag.Require(len(values) == count, "attribute %q of %s has %d items, where %d are expected", name, op.Def.ShortName(), len(values), count)
+	diag.Require(len(values) == count,
+		"attribute %q of %s has %d items, where %d are expected", name, op.Def.ShortName(), len(values), count)
 	return values
 }
 
@@ -133,6 +134,7 @@ func enum[T ~string](kind string, value T) ir.Enum {
 
 func enumOf[T ~string](op *ir.Op, attr string, cases ...T) T {
 	value := T(ir.AttrOf[ir.Enum](op, attr).Value)
-	diag.Require(slices.Contains(cases, value), "attribute %q of %s is %s, which is not one of %v", attr, op.Def.ShortName(), value, cases)
+	diag.Require(slices.Contains(cases, value),
+		"attribute %q of %s is %s, which is not one of %v", attr, op.Def.ShortName(), value, cases)
 	return value
 }

@@ -34,7 +34,8 @@ func readWindow(op *ir.Op, sizes []int, baseDilations, dilations string) Window 
 	padding := perAxis(op, "padding", 2*rank, 0)
 	for i := range rank {
 		w.Low[i], w.High[i] = padding[2*i], padding[2*i+1]
-		diag.Require(min(w.Strides[i], w.BaseDilations[i], w.Dilations[i]) > 0, "strides and dilations must be positive")
+		diag.Require(min(w.Strides[i], w.BaseDilations[i], w.Dilations[i]) > 0,
+			"strides and dilations must be positive")
 	}
 	return w
 }
@@ -46,7 +47,10 @@ func (w Window) attrs(rank int) ir.Attrs {
 	for i := range rank {
 		padding = append(padding, low[i], high[i])
 	}
-	return ir.Attrs{"window_strides": orAll(w.Strides, rank, 1), "padding": ir.ConstantOf(dense.FromNumbers(tensor.Int64, padding, rank, 2))}
+	return ir.Attrs{
+		"window_strides": orAll(w.Strides, rank, 1),
+		"padding":        ir.ConstantOf(dense.FromNumbers(tensor.Int64, padding, rank, 2)),
+	}
 }
 
 // Positions returns how many places the window takes along each axis of an input.

@@ -28,13 +28,15 @@ var (
 	Xlogy             = binary("Xlogy", 0, broadcastAll, "x*ln(y), or 0 where x is 0.")
 	Xlog1py           = binary("Xlog1py", 0, broadcastAll, "x*ln(1+y), or 0 where x is 0.")
 	Atan2             = binary("Atan2", 0, broadcastAll, "The angle of the point whose y is the first operand.")
-	Zeta              = binary("Zeta", 0, broadcastAll, "Hurwitz's zeta function: the sum of (y+k) to the power -x, for k from 0.")
-	Polygamma         = binary("Polygamma", 0, broadcastAll, "The x-th derivative of Digamma at y.")
-	BitwiseAnd        = binary("BitwiseAnd", ir.Commutative, broadcastAll, "Bitwise and.")
-	BitwiseOr         = binary("BitwiseOr", ir.Commutative, broadcastAll, "Bitwise or.")
-	BitwiseXor        = binary("BitwiseXor", ir.Commutative, broadcastAll, "Bitwise exclusive or.")
-	LeftShift         = binary("LeftShift", 0, broadcastAll, "Shifts left by y, clamped to the type's width less one.")
-	RightShift        = binary("RightShift", 0, broadcastAll, "Shifts right by y, clamped to the type's width less one.")
+	Zeta              = binary("Zeta", 0, broadcastAll,
+		"Hurwitz's zeta function: the sum of (y+k) to the power -x, for k from 0.")
+	Polygamma  = binary("Polygamma", 0, broadcastAll, "The x-th derivative of Digamma at y.")
+	BitwiseAnd = binary("BitwiseAnd", ir.Commutative, broadcastAll, "Bitwise and.")
+	BitwiseOr  = binary("BitwiseOr", ir.Commutative, broadcastAll, "Bitwise or.")
+	BitwiseXor = binary("BitwiseXor", ir.Commutative, broadcastAll, "Bitwise exclusive or.")
+	LeftShift  = binary("LeftShift", 0, broadcastAll, "Shifts left by y, clamped to the type's width less one.")
+	RightShift = binary("RightShift", 0, broadcastAll,
+		"Shifts right by y, clamped to the type's width less one.")
 
 	Less         = broadcasting("Less", comparing, 0, nil, "x<y.")
 	LessEqual    = broadcasting("LessEqual", comparing, 0, nil, "x<=y.")
@@ -45,15 +47,21 @@ var (
 	LogicalAnd   = broadcasting("LogicalAnd", "x: bool, y: bool -> z: bool", ir.Commutative, nil, "x and y.")
 	LogicalOr    = broadcasting("LogicalOr", "x: bool, y: bool -> z: bool", ir.Commutative, nil, "x or y.")
 
-	NextAfter        = broadcasting("NextAfter", "x1: T, x2: T -> output: T", 0, nil, "The float next to x1 in the direction of x2.")
-	ApproximateEqual = broadcasting("ApproximateEqual", comparing, ir.Commutative, ir.Attrs{"tolerance": float32(1e-5)}, "|x-y|<tolerance.")
-	Complex          = broadcasting("Complex", "real: T, imag: T -> out: Tout", 0, ir.Attrs{"Tout": ir.C64}, "A complex number from its parts.")
+	NextAfter = broadcasting("NextAfter", "x1: T, x2: T -> output: T", 0, nil,
+		"The float next to x1 in the direction of x2.")
+	ApproximateEqual = broadcasting("ApproximateEqual", comparing, ir.Commutative,
+		ir.Attrs{"tolerance": float32(1e-5)}, "|x-y|<tolerance.")
+	Complex = broadcasting("Complex", "real: T, imag: T -> out: Tout", 0, ir.Attrs{"Tout": ir.C64},
+		"A complex number from its parts.")
 )
 
 // Functions of more elements.
 var (
 	AddN = pure(ir.Def{
-		Name: "AddN", Doc: "The sum of tensors of one shape.", Ports: "inputs: N*T -> sum: T", Traits: ir.Elementwise,
+		Name:   "AddN",
+		Doc:    "The sum of tensors of one shape.",
+		Ports:  "inputs: N*T -> sum: T",
+		Traits: ir.Elementwise,
 		Infer: func(c *ir.Inference) {
 			diag.Require(len(c.Op.Operands()) > 0, "AddN has nothing to add")
 			setCommonShape(c, 0)
@@ -62,22 +70,39 @@ var (
 	Igamma      = incomplete("Igamma", "a: T, x: T", "The lower regularized incomplete gamma function.")
 	Igammac     = incomplete("Igammac", "a: T, x: T", "The upper regularized incomplete gamma function.")
 	Betainc     = incomplete("Betainc", "a: T, b: T, x: T", "The regularized incomplete beta function.")
-	ClipByValue = broadcasting("ClipByValue", "t: T, clip_value_min: T, clip_value_max: T -> output: T", 0, nil, "max(min(t, clip_value_max), clip_value_min).")
-	SelectV2    = broadcasting("SelectV2", "condition: bool, t: T, e: T -> output: T", 0, nil, "t where the condition holds, or else e.")
-	Select      = pure(ir.Def{
-		Name: "Select", Doc: "t where the condition holds, or else e. The condition may be a scalar, or a vector that chooses rows.",
-		Ports: "condition: bool, t: T, e: T -> output: T", Infer: inferSelect,
+	ClipByValue = broadcasting("ClipByValue", "t: T, clip_value_min: T, clip_value_max: T -> output: T", 0, nil,
+		"max(min(t, clip_value_max), clip_value_min).")
+	SelectV2 = broadcasting("SelectV2", "condition: bool, t: T, e: T -> output: T", 0, nil,
+		"t where the condition holds, or else e.")
+	Select = pure(ir.Def{
+		Name:  "Select",
+		Doc:   "t where the condition holds, or else e. The condition may be a scalar, or a vector that chooses rows.",
+		Ports: "condition: bool, t: T, e: T -> output: T",
+		Infer: inferSelect,
 	})
 )
 
 const comparing = "x: T, y: T -> z: bool"
 
 func binary(name string, traits ir.Trait, infer func(*ir.Inference), doc string) *ir.Def {
-	return pure(ir.Def{Name: name, Doc: doc, Ports: "x: T, y: T -> z: T", Traits: ir.Elementwise | traits, Infer: infer})
+	return pure(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  "x: T, y: T -> z: T",
+		Traits: ir.Elementwise | traits,
+		Infer:  infer,
+	})
 }
 
 func broadcasting(name, ports string, traits ir.Trait, attrs ir.Attrs, doc string) *ir.Def {
-	return pure(ir.Def{Name: name, Doc: doc, Ports: ports, Attrs: attrs, Traits: ir.Elementwise | traits, Infer: broadcastAll})
+	return pure(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  ports,
+		Attrs:  attrs,
+		Traits: ir.Elementwise | traits,
+		Infer:  broadcastAll,
+	})
 }
 
 func incomplete(name, operands, doc string) *ir.Def {
@@ -86,8 +111,11 @@ func incomplete(name, operands, doc string) *ir.Def {
 
 func equality(name, doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc + " Without incompatible_shape_error, shapes that do not broadcast give a scalar.", Ports: comparing,
-		Attrs: ir.Attrs{"incompatible_shape_error": true}, Traits: ir.Elementwise | ir.Commutative,
+		Name:   name,
+		Doc:    doc + " Without incompatible_shape_error, shapes that do not broadcast give a scalar.",
+		Ports:  comparing,
+		Attrs:  ir.Attrs{"incompatible_shape_error": true},
+		Traits: ir.Elementwise | ir.Commutative,
 		Infer: func(c *ir.Inference) {
 			if ComparesMismatched(c.Op) {
 				c.Set(0)

@@ -10,30 +10,46 @@ import (
 // Ops that move blocks of pixels into the channels or the batch, and back.
 var (
 	SpaceToDepth = pure(ir.Def{
-		Name: "SpaceToDepth", Doc: "Moves each square of block_size into the channels.", Ports: "input: T -> output: T",
-		Attrs: ir.Attrs{"data_format": "NHWC"}, Infer: movingDepth(quotient, times),
+		Name:  "SpaceToDepth",
+		Doc:   "Moves each square of block_size into the channels.",
+		Ports: "input: T -> output: T",
+		Attrs: ir.Attrs{"data_format": "NHWC"},
+		Infer: movingDepth(quotient, times),
 	})
 	DepthToSpace = pure(ir.Def{
-		Name: "DepthToSpace", Doc: "The inverse of SpaceToDepth.", Ports: "input: T -> output: T",
-		Attrs: ir.Attrs{"data_format": "NHWC"}, Infer: movingDepth(times, quotient),
+		Name:  "DepthToSpace",
+		Doc:   "The inverse of SpaceToDepth.",
+		Ports: "input: T -> output: T",
+		Attrs: ir.Attrs{"data_format": "NHWC"},
+		Infer: movingDepth(times, quotient),
 	})
 	SpaceToBatchND = pure(ir.Def{
-		Name: "SpaceToBatchND", Doc: "Pads with zeros, and gives each position within a block its own batch items.",
+		Name:   "SpaceToBatchND",
+		Doc:    "Pads with zeros, and gives each position within a block its own batch items.",
 		Ports:  "input: T, block_shape: Tblock_shape, paddings: Tpaddings -> output: T",
-		Static: []string{"block_shape", "paddings"}, Infer: withShape(inferSpaceToBatch),
+		Static: []string{"block_shape", "paddings"},
+		Infer:  withShape(inferSpaceToBatch),
 	})
 	BatchToSpaceND = pure(ir.Def{
-		Name: "BatchToSpaceND", Doc: "The inverse of SpaceToBatchND, with crops for paddings.",
+		Name:   "BatchToSpaceND",
+		Doc:    "The inverse of SpaceToBatchND, with crops for paddings.",
 		Ports:  "input: T, block_shape: Tblock_shape, crops: Tcrops -> output: T",
-		Static: []string{"block_shape", "crops"}, Infer: withShape(inferBatchToSpace),
+		Static: []string{"block_shape", "crops"},
+		Infer:  withShape(inferBatchToSpace),
 	})
 	SpaceToBatch = pure(ir.Def{
-		Name: "SpaceToBatch", Doc: "SpaceToBatchND on squares of block_size.", Ports: "input: T, paddings: Tpaddings -> output: T",
-		Static: []string{"paddings"}, Infer: withShape(inferSpaceToBatch),
+		Name:   "SpaceToBatch",
+		Doc:    "SpaceToBatchND on squares of block_size.",
+		Ports:  "input: T, paddings: Tpaddings -> output: T",
+		Static: []string{"paddings"},
+		Infer:  withShape(inferSpaceToBatch),
 	})
 	BatchToSpace = pure(ir.Def{
-		Name: "BatchToSpace", Doc: "BatchToSpaceND on squares of block_size.", Ports: "input: T, crops: Tidx -> output: T",
-		Static: []string{"crops"}, Infer: withShape(inferBatchToSpace),
+		Name:   "BatchToSpace",
+		Doc:    "BatchToSpaceND on squares of block_size.",
+		Ports:  "input: T, crops: Tidx -> output: T",
+		Static: []string{"crops"},
+		Infer:  withShape(inferBatchToSpace),
 	})
 )
 

@@ -10,24 +10,47 @@ import (
 // Convolutions. A filter's axes are the spatial ones, then input channels, then output channels.
 var (
 	Conv2D = pure(ir.Def{
-		Name: "Conv2D", Doc: "A 2-D convolution. A filter with fewer input channels than the image makes groups.",
-		Ports: convPorts, Attrs: conv2DAttrs, Infer: inferConv, Flops: convFlops(resultOf(0), operandOf(1), true),
+		Name:  "Conv2D",
+		Doc:   "A 2-D convolution. A filter with fewer input channels than the image makes groups.",
+		Ports: convPorts,
+		Attrs: conv2DAttrs,
+		Infer: inferConv,
+		Flops: convFlops(resultOf(0), operandOf(1), true),
 	})
 	Conv3D = pure(ir.Def{
-		Name: "Conv3D", Doc: "A 3-D convolution.",
-		Ports: convPorts, Attrs: conv3DAttrs, Infer: inferConv, Flops: convFlops(resultOf(0), operandOf(1), true),
+		Name:  "Conv3D",
+		Doc:   "A 3-D convolution.",
+		Ports: convPorts,
+		Attrs: conv3DAttrs,
+		Infer: inferConv,
+		Flops: convFlops(resultOf(0), operandOf(1), true),
 	})
 	Conv = pure(ir.Def{
-		Name: "Conv", Doc: "A convolution along 2 or 3 axes, after batch_dims axes of batch.", Ports: convPorts,
-		Attrs: ir.Attrs{"data_format": "CHANNELS_LAST", "dilations": ir.List{}, "explicit_paddings": ir.List{}, "batch_dims": 1, "groups": 1},
-		Infer: withShape(inferGeneralConv), Flops: convFlops(resultOf(0), operandOf(1), true),
+		Name:  "Conv",
+		Doc:   "A convolution along 2 or 3 axes, after batch_dims axes of batch.",
+		Ports: convPorts,
+		Attrs: ir.Attrs{
+			"data_format":       "CHANNELS_LAST",
+			"dilations":         ir.List{},
+			"explicit_paddings": ir.List{},
+			"batch_dims":        1,
+			"groups":            1,
+		},
+		Infer: withShape(inferGeneralConv),
+		Flops: convFlops(resultOf(0), operandOf(1), true),
 	})
 	DepthwiseConv2dNative = pure(ir.Def{
-		Name: "DepthwiseConv2dNative", Doc: "A 2-D convolution of each channel alone, with as many filters as the filter's last axis.",
-		Ports: convPorts, Attrs: conv2DAttrs, Infer: inferDepthwise, Flops: convFlops(resultOf(0), operandOf(1), false),
+		Name:  "DepthwiseConv2dNative",
+		Doc:   "A 2-D convolution of each channel alone, with as many filters as the filter's last axis.",
+		Ports: convPorts,
+		Attrs: conv2DAttrs,
+		Infer: inferDepthwise,
+		Flops: convFlops(resultOf(0), operandOf(1), false),
 	})
 	Dilation2D = pure(ir.Def{
-		Name: "Dilation2D", Doc: "The greatest sum of pixel and filter in each window, channel by channel.", Ports: convPorts,
+		Name:  "Dilation2D",
+		Doc:   "The greatest sum of pixel and filter in each window, channel by channel.",
+		Ports: convPorts,
 		Infer: func(c *ir.Inference) {
 			setWindowed(c, func(channels int) int { return ir.SameSize(channels, c.ShapeOfRank(1, 3)[2]) })
 		},
@@ -40,7 +63,8 @@ var (
 var (
 	Conv2DBackpropInput                = inputGradient("Conv2DBackpropInput", "int32", conv2DAttrs, true)
 	Conv3DBackpropInputV2              = inputGradient("Conv3DBackpropInputV2", "Tshape", conv3DAttrs, true)
-	DepthwiseConv2dNativeBackpropInput = inputGradient("DepthwiseConv2dNativeBackpropInput", "int32", conv2DAttrs, false)
+	DepthwiseConv2dNativeBackpropInput = inputGradient("DepthwiseConv2dNativeBackpropInput", "int32", conv2DAttrs,
+		false)
 
 	Conv2DBackpropFilter                = filterGradient("Conv2DBackpropFilter", conv2DAttrs, true)
 	Conv3DBackpropFilterV2              = filterGradient("Conv3DBackpropFilterV2", conv3DAttrs, true)
@@ -50,7 +74,12 @@ var (
 const convPorts = "input: T, filter: T -> output: T"
 
 var (
-	conv2DAttrs = ir.Attrs{"data_format": "NHWC", "dilations": ir.ListOf(1, 1, 1, 1), "explicit_paddings": ir.List{}, "use_cudnn_on_gpu": true}
+	conv2DAttrs = ir.Attrs{
+		"data_format":       "NHWC",
+		"dilations":         ir.ListOf(1, 1, 1, 1),
+		"explicit_paddings": ir.List{},
+		"use_cudnn_on_gpu":  true,
+	}
 	conv3DAttrs = ir.Attrs{"data_format": "NDHWC", "dilations": ir.ListOf(1, 1, 1, 1, 1)}
 )
 
@@ -73,7 +102,8 @@ func inferConv(c *ir.Inference) {
 		in, out := filter[len(filter)-2], filter[len(filter)-1]
 		if channels >= 0 && in >= 0 {
 			fits := in > 0 && channels >= in && channels%in == 0 && (out < 0 || out%(channels/in) == 0)
-			diag.Require(fits, "an input of %d channels does not fit a filter from %d to %d channels", channels, in, out)
+			diag.Require(fits,
+				"an input of %d channels does not fit a filter from %d to %d channels", channels, in, out)
 		}
 		return out
 	})
@@ -97,15 +127,25 @@ func inferDepthwise(c *ir.Inference) {
 }
 
 func patches(name, input, doc string) *ir.Def {
-	return pure(ir.Def{Name: name, Doc: doc, Ports: input + ": T -> patches: T", Infer: func(c *ir.Inference) {
-		setWindowed(c, func(channels int) int { return times(channels, ir.Product(WindowOf(c.Op).Sizes...)) })
-	}})
+	return pure(ir.Def{
+		Name:  name,
+		Doc:   doc,
+		Ports: input + ": T -> patches: T",
+		Infer: func(c *ir.Inference) {
+			setWindowed(c, func(channels int) int { return times(channels, ir.Product(WindowOf(c.Op).Sizes...)) })
+		},
+	})
 }
 
 func inputGradient(name, sizes string, attrs ir.Attrs, mixes bool) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: "The gradient of a convolution's input.", Ports: "input_sizes: " + sizes + ", filter: T, out_backprop: T -> output: T",
-		Attrs: attrs, Static: []string{"input_sizes"}, Infer: inferInputGradient, Flops: convFlops(operandOf(2), operandOf(1), mixes),
+		Name:   name,
+		Doc:    "The gradient of a convolution's input.",
+		Ports:  "input_sizes: " + sizes + ", filter: T, out_backprop: T -> output: T",
+		Attrs:  attrs,
+		Static: []string{"input_sizes"},
+		Infer:  inferInputGradient,
+		Flops:  convFlops(operandOf(2), operandOf(1), mixes),
 	})
 }
 
@@ -128,8 +168,12 @@ func inferInputGradient(c *ir.Inference) {
 
 func filterGradient(name string, attrs ir.Attrs, mixes bool) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: "The gradient of a convolution's filter.", Ports: "input: T, filter_sizes: int32, out_backprop: T -> output: T",
-		Attrs: attrs, Static: []string{"filter_sizes"}, Flops: convFlops(operandOf(2), resultOf(0), mixes),
+		Name:   name,
+		Doc:    "The gradient of a convolution's filter.",
+		Ports:  "input: T, filter_sizes: int32, out_backprop: T -> output: T",
+		Attrs:  attrs,
+		Static: []string{"filter_sizes"},
+		Flops:  convFlops(operandOf(2), resultOf(0), mixes),
 		Infer: func(c *ir.Inference) {
 			rank := len(c.Op.Ints("strides"))
 			c.ShapeOfRank(0, rank)

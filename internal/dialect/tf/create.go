@@ -12,26 +12,54 @@ import (
 // Ops that make a tensor from a description.
 var (
 	Fill = pure(ir.Def{
-		Name: "Fill", Doc: "A tensor of shape dims whose elements all equal value.", Ports: "dims: index_type, value: T -> output: T",
-		Static: []string{"dims"}, Infer: inferFill,
+		Name:   "Fill",
+		Doc:    "A tensor of shape dims whose elements all equal value.",
+		Ports:  "dims: index_type, value: T -> output: T",
+		Static: []string{"dims"},
+		Infer:  inferFill,
 	})
 	Empty = pure(ir.Def{
-		Name: "Empty", Doc: "A tensor of zeros.", Ports: "shape: int32 -> output: dtype",
-		Attrs: ir.Attrs{"init": false}, Static: []string{"shape"}, Infer: shapedBy(0),
+		Name:   "Empty",
+		Doc:    "A tensor of zeros.",
+		Ports:  "shape: int32 -> output: dtype",
+		Attrs:  ir.Attrs{"init": false},
+		Static: []string{"shape"},
+		Infer:  shapedBy(0),
 	})
-	ZerosLike = pure(ir.Def{Name: "ZerosLike", Doc: "Zeros in the shape of x.", Ports: "x: T -> y: T", Traits: ir.ShapeOnly, Infer: likeInput})
-	OnesLike  = pure(ir.Def{Name: "OnesLike", Doc: "Ones in the shape of x.", Ports: "x: T -> y: T", Traits: ir.ShapeOnly, Infer: likeInput})
-	Range     = pure(ir.Def{
-		Name: "Range", Doc: "The numbers from start up to limit, by delta.", Ports: "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx",
-		Static: []string{"start", "limit", "delta"}, Infer: inferRange,
+	ZerosLike = pure(ir.Def{
+		Name:   "ZerosLike",
+		Doc:    "Zeros in the shape of x.",
+		Ports:  "x: T -> y: T",
+		Traits: ir.ShapeOnly,
+		Infer:  likeInput,
+	})
+	OnesLike = pure(ir.Def{
+		Name:   "OnesLike",
+		Doc:    "Ones in the shape of x.",
+		Ports:  "x: T -> y: T",
+		Traits: ir.ShapeOnly,
+		Infer:  likeInput,
+	})
+	Range = pure(ir.Def{
+		Name:   "Range",
+		Doc:    "The numbers from start up to limit, by delta.",
+		Ports:  "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx",
+		Static: []string{"start", "limit", "delta"},
+		Infer:  inferRange,
 	})
 	LinSpace = pure(ir.Def{
-		Name: "LinSpace", Doc: "num evenly spaced numbers from start to stop.", Ports: "start: T, stop: T, num: Tidx -> output: T",
-		Static: []string{"num"}, Infer: func(c *ir.Inference) { c.Set(0, sizeIn(c, 2)) },
+		Name:   "LinSpace",
+		Doc:    "num evenly spaced numbers from start to stop.",
+		Ports:  "start: T, stop: T, num: Tidx -> output: T",
+		Static: []string{"num"},
+		Infer:  func(c *ir.Inference) { c.Set(0, sizeIn(c, 2)) },
 	})
 	OneHot = pure(ir.Def{
-		Name: "OneHot", Doc: "A new axis of size depth that has on_value at each index, and off_value elsewhere.",
-		Ports: "indices: TI, depth: int32, on_value: T, off_value: T -> output: T", Attrs: ir.Attrs{"axis": -1}, Static: []string{"depth"},
+		Name:   "OneHot",
+		Doc:    "A new axis of size depth that has on_value at each index, and off_value elsewhere.",
+		Ports:  "indices: TI, depth: int32, on_value: T, off_value: T -> output: T",
+		Attrs:  ir.Attrs{"axis": -1},
+		Static: []string{"depth"},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			c.Set(0, slices.Insert(shape, ir.Axis(c.Op.Int("axis"), len(shape)+1), sizeIn(c, 1))...)
 		}),
@@ -94,7 +122,8 @@ func floatRangeLength(op *ir.Op) int {
 	if op.In(0).Elem() != ir.F64 {
 		steps = float64(float32(limit-start) / float32(delta)) // TensorFlow counts in the type of the elements.
 	}
-	diag.Require(math.Abs(steps) < math.MaxInt32, "the range from %v to %v by %v has too many elements", start, limit, delta)
+	diag.Require(math.Abs(steps) < math.MaxInt32,
+		"the range from %v to %v by %v has too many elements", start, limit, delta)
 	return int(math.Ceil(math.Abs(steps)))
 }
 

@@ -12,28 +12,42 @@ import (
 // positive ones lie above it.
 var (
 	MatrixBandPart = pure(ir.Def{
-		Name: "MatrixBandPart", Doc: "Zeroes what lies outside a band of diagonals. A negative bound keeps that whole side.",
-		Ports: "input: T, num_lower: Tindex, num_upper: Tindex -> band: T", Infer: likeInput,
+		Name:  "MatrixBandPart",
+		Doc:   "Zeroes what lies outside a band of diagonals. A negative bound keeps that whole side.",
+		Ports: "input: T, num_lower: Tindex, num_upper: Tindex -> band: T",
+		Infer: likeInput,
 	})
 
-	MatrixDiag   = onDiagonals("MatrixDiag", "diagonal: T -> output: T", inferMatrixDiag, "Matrices with these main diagonals.")
-	MatrixDiagV2 = onDiagonals("MatrixDiagV2", diagPorts, inferMatrixDiag, "Matrices with these diagonals, and padding_value elsewhere.")
-	MatrixDiagV3 = onDiagonals("MatrixDiagV3", diagPorts, inferMatrixDiag, "MatrixDiagV2 with a choice of how short diagonals are aligned.")
+	MatrixDiag = onDiagonals("MatrixDiag", "diagonal: T -> output: T", inferMatrixDiag,
+		"Matrices with these main diagonals.")
+	MatrixDiagV2 = onDiagonals("MatrixDiagV2", diagPorts, inferMatrixDiag,
+		"Matrices with these diagonals, and padding_value elsewhere.")
+	MatrixDiagV3 = onDiagonals("MatrixDiagV3", diagPorts, inferMatrixDiag,
+		"MatrixDiagV2 with a choice of how short diagonals are aligned.")
 
-	MatrixDiagPart   = onDiagonals("MatrixDiagPart", "input: T -> diagonal: T", inferMatrixDiagPart, "The main diagonals of matrices.")
-	MatrixDiagPartV2 = onDiagonals("MatrixDiagPartV2", diagPartPorts, inferMatrixDiagPart, "Diagonals of matrices, padded to one length.")
-	MatrixDiagPartV3 = onDiagonals("MatrixDiagPartV3", diagPartPorts, inferMatrixDiagPart, "MatrixDiagPartV2 with a choice of how short diagonals are aligned.")
+	MatrixDiagPart = onDiagonals("MatrixDiagPart", "input: T -> diagonal: T", inferMatrixDiagPart,
+		"The main diagonals of matrices.")
+	MatrixDiagPartV2 = onDiagonals("MatrixDiagPartV2", diagPartPorts, inferMatrixDiagPart,
+		"Diagonals of matrices, padded to one length.")
+	MatrixDiagPartV3 = onDiagonals("MatrixDiagPartV3", diagPartPorts, inferMatrixDiagPart,
+		"MatrixDiagPartV2 with a choice of how short diagonals are aligned.")
 
-	MatrixSetDiag   = onDiagonals("MatrixSetDiag", "input: T, diagonal: T -> output: T", forwardShape, "Replaces the main diagonals of matrices.")
+	MatrixSetDiag = onDiagonals("MatrixSetDiag", "input: T, diagonal: T -> output: T", forwardShape,
+		"Replaces the main diagonals of matrices.")
 	MatrixSetDiagV2 = onDiagonals("MatrixSetDiagV2", setDiagPorts, forwardShape, "Replaces diagonals of matrices.")
-	MatrixSetDiagV3 = onDiagonals("MatrixSetDiagV3", setDiagPorts, forwardShape, "MatrixSetDiagV2 with a choice of how short diagonals are aligned.")
+	MatrixSetDiagV3 = onDiagonals("MatrixSetDiagV3", setDiagPorts, forwardShape,
+		"MatrixSetDiagV2 with a choice of how short diagonals are aligned.")
 
 	Diag = pure(ir.Def{
-		Name: "Diag", Doc: "A tensor of twice the rank that has the input where both halves of an index are equal.", Ports: "diagonal: T -> output: T",
+		Name:  "Diag",
+		Doc:   "A tensor of twice the rank that has the input where both halves of an index are equal.",
+		Ports: "diagonal: T -> output: T",
 		Infer: withShape(func(c *ir.Inference, shape []int) { c.Set(0, slices.Concat(shape, shape)...) }),
 	})
 	DiagPart = pure(ir.Def{
-		Name: "DiagPart", Doc: "The inverse of Diag.", Ports: "input: T -> diagonal: T",
+		Name:  "DiagPart",
+		Doc:   "The inverse of Diag.",
+		Ports: "input: T -> diagonal: T",
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			c.Set(0, ir.SameShape(shape[:len(shape)/2], shape[len(shape)/2:])...)
 		}),

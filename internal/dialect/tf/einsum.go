@@ -11,8 +11,10 @@ import (
 
 // Einsum is the general product.
 var Einsum = pure(ir.Def{
-	Name: "Einsum", Doc: "Sums products of one or two tensors by an equation, with an ellipsis and repeated labels.",
-	Ports: "inputs: N*T -> output: T", Infer: inferEinsum,
+	Name:  "Einsum",
+	Doc:   "Sums products of one or two tensors by an equation, with an ellipsis and repeated labels.",
+	Ports: "inputs: N*T -> output: T",
+	Infer: inferEinsum,
 	Flops: func(op *ir.Op) int64 {
 		sizes := EquationOf(op).sizes(func(operand int) []int { return op.In(operand).Shape() })
 		return ir.ProductFlops(slices.Collect(maps.Values(sizes)))
@@ -42,7 +44,8 @@ func EquationOf(op *ir.Op) Equation {
 	diag.Require(broadcast == 0 || strings.Contains(output, "..."), "the output of the equation %q needs an ellipsis", text)
 	e.Output = labels(output, broadcast)
 	for _, label := range e.Output {
-		diag.Require(slices.Contains(slices.Concat(e.Inputs...), label), "the output of the equation %q has a label that no input has", text)
+		diag.Require(slices.Contains(slices.Concat(e.Inputs...), label),
+			"the output of the equation %q has a label that no input has", text)
 	}
 	return e
 }

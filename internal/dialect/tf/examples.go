@@ -11,13 +11,15 @@ import (
 // Ops that parse serialized examples.
 var (
 	ParseExampleV2 = pureHost(ir.Def{
-		Name: "ParseExampleV2", Doc: "Sparse, dense and ragged features of one tf.train.Example, or of a vector of them.",
+		Name: "ParseExampleV2",
+		Doc:  "Sparse, dense and ragged features of one tf.train.Example, or of a vector of them.",
 		Ports: "serialized: string, names: string, sparse_keys: string, dense_keys: string, ragged_keys: string, dense_defaults: Tdense... -> " +
 			features("num_sparse") + ", ragged_values: ragged_value_types..., ragged_row_splits: ragged_split_types...",
 		Infer: withShape(func(c *ir.Inference, batch []int) { inferFeatures(c, "", batch) }),
 	})
 	ParseSequenceExampleV2 = pureHost(ir.Def{
-		Name: "ParseSequenceExampleV2", Doc: "The context and the feature lists of one tf.train.SequenceExample, or of a vector of them.",
+		Name: "ParseSequenceExampleV2",
+		Doc:  "The context and the feature lists of one tf.train.SequenceExample, or of a vector of them.",
 		Ports: "serialized: string, debug_name: string, context_sparse_keys: string, context_dense_keys: string, context_ragged_keys: string, " +
 			"feature_list_sparse_keys: string, feature_list_dense_keys: string, feature_list_ragged_keys: string, " +
 			"feature_list_dense_missing_assumed_empty: bool, context_dense_defaults: Tcontext_dense... -> " +
@@ -43,12 +45,14 @@ var (
 		}),
 	})
 	ParseExample = pureHost(ir.Def{
-		Name: "ParseExample", Doc: "Sparse and dense features of a vector of tf.train.Examples.",
+		Name:  "ParseExample",
+		Doc:   "Sparse and dense features of a vector of tf.train.Examples.",
 		Ports: "serialized: string, names: string, sparse_keys: Nsparse*string, dense_keys: Ndense*string, dense_defaults: Tdense... -> " + features("Nsparse"),
 		Infer: func(c *ir.Inference) { inferFeatures(c, "", c.ShapeOfRank(0, 1)) },
 	})
 	ParseSingleExample = pureHost(ir.Def{
-		Name: "ParseSingleExample", Doc: "Sparse and dense features of one tf.train.Example.",
+		Name:  "ParseSingleExample",
+		Doc:   "Sparse and dense features of one tf.train.Example.",
 		Ports: "serialized: string, dense_defaults: Tdense... -> " + features("num_sparse"),
 		Infer: func(c *ir.Inference) { inferFeatures(c, "", c.ShapeOfRank(0, 0)) },
 	})

@@ -12,21 +12,34 @@ import (
 // bad_indices_policy of IGNORE.
 var (
 	GatherV2 = pure(ir.Def{
-		Name: "GatherV2", Doc: "Replaces an axis by the slices that indices pick. The first batch_dims axes are shared with the indices.",
-		Ports: "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams",
-		Attrs: ir.Attrs{"batch_dims": 0}, Static: []string{"axis"}, Infer: withShape(inferGather),
+		Name:   "GatherV2",
+		Doc:    "Replaces an axis by the slices that indices pick. The first batch_dims axes are shared with the indices.",
+		Ports:  "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams",
+		Attrs:  ir.Attrs{"batch_dims": 0},
+		Static: []string{"axis"},
+		Infer:  withShape(inferGather),
 	})
 	Gather = pure(ir.Def{
-		Name: "Gather", Doc: "GatherV2 along the first axis.", Ports: "params: Tparams, indices: Tindices -> output: Tparams",
-		Attrs: ir.Attrs{"validate_indices": true}, Infer: withShape(inferGather),
+		Name:  "Gather",
+		Doc:   "GatherV2 along the first axis.",
+		Ports: "params: Tparams, indices: Tindices -> output: Tparams",
+		Attrs: ir.Attrs{"validate_indices": true},
+		Infer: withShape(inferGather),
 	})
 	GatherNd = pure(ir.Def{
-		Name: "GatherNd", Doc: "The slice at each vector of leading coordinates.", Ports: "params: Tparams, indices: Tindices -> output: Tparams",
-		Attrs: indexPolicy, Infer: withShape(inferGatherNd),
+		Name:  "GatherNd",
+		Doc:   "The slice at each vector of leading coordinates.",
+		Ports: "params: Tparams, indices: Tindices -> output: Tparams",
+		Attrs: indexPolicy,
+		Infer: withShape(inferGatherNd),
 	})
 	ScatterNd = pure(ir.Def{
-		Name: "ScatterNd", Doc: "Zeros of a shape, with updates added at vectors of leading coordinates.",
-		Ports: "indices: Tindices, updates: T, shape: Tindices -> output: T", Attrs: indexPolicy, Static: []string{"shape"}, Infer: shapedBy(2),
+		Name:   "ScatterNd",
+		Doc:    "Zeros of a shape, with updates added at vectors of leading coordinates.",
+		Ports:  "indices: Tindices, updates: T, shape: Tindices -> output: T",
+		Attrs:  indexPolicy,
+		Static: []string{"shape"},
+		Infer:  shapedBy(2),
 	})
 	TensorScatterUpdate = scattering("TensorScatterUpdate", "Replaces slices of a tensor by updates.")
 	TensorScatterAdd    = scattering("TensorScatterAdd", "Adds updates to slices of a tensor.")
@@ -35,16 +48,25 @@ var (
 	TensorScatterMin    = scattering("TensorScatterMin", "Lowers slices of a tensor to updates.")
 
 	SparseToDense = pure(ir.Def{
-		Name: "SparseToDense", Doc: "default_value in a shape, with values at the listed coordinates.",
-		Ports: "sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T -> dense: T",
-		Attrs: ir.Attrs{"validate_indices": true}, Static: []string{"output_shape"}, Infer: shapedBy(1),
+		Name:   "SparseToDense",
+		Doc:    "default_value in a shape, with values at the listed coordinates.",
+		Ports:  "sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T -> dense: T",
+		Attrs:  ir.Attrs{"validate_indices": true},
+		Static: []string{"output_shape"},
+		Infer:  shapedBy(1),
 	})
 )
 
 var indexPolicy = ir.Attrs{"bad_indices_policy": ""}
 
 func scattering(name, doc string) *ir.Def {
-	return pure(ir.Def{Name: name, Doc: doc, Ports: "tensor: T, indices: Tindices, updates: T -> output: T", Attrs: indexPolicy, Infer: likeInput})
+	return pure(ir.Def{
+		Name:  name,
+		Doc:   doc,
+		Ports: "tensor: T, indices: Tindices, updates: T -> output: T",
+		Attrs: indexPolicy,
+		Infer: likeInput,
+	})
 }
 
 // GatherAxes returns the axis and the number of batch axes of a Gather or a GatherV2 whose operands are

@@ -9,17 +9,23 @@ import (
 
 // Ops that sample images, which are NHWC, on another grid.
 var (
-	ResizeBilinear        = resizing("ResizeBilinear", "float32", "Resizes by linear interpolation.")
-	ResizeBicubic         = resizing("ResizeBicubic", "float32", "Resizes by cubic interpolation.")
-	ResizeArea            = resizing("ResizeArea", "float32", "Resizes by averaging the pixels that each new one covers.")
+	ResizeBilinear = resizing("ResizeBilinear", "float32", "Resizes by linear interpolation.")
+	ResizeBicubic  = resizing("ResizeBicubic", "float32", "Resizes by cubic interpolation.")
+	ResizeArea     = resizing("ResizeArea", "float32",
+		"Resizes by averaging the pixels that each new one covers.")
 	ResizeNearestNeighbor = resizing("ResizeNearestNeighbor", "T", "Resizes by copying the nearest pixel.")
 	ScaleAndTranslate     = pure(ir.Def{
-		Name: "ScaleAndTranslate", Doc: "Resizes with a sampling kernel, which antialias widens when shrinking.",
-		Ports: "images: T, size: int32, scale: float32, translation: float32 -> resized_images: float32",
-		Attrs: ir.Attrs{"kernel_type": "lanczos3", "antialias": true}, Static: []string{"size", "scale", "translation"}, Infer: inferResize,
+		Name:   "ScaleAndTranslate",
+		Doc:    "Resizes with a sampling kernel, which antialias widens when shrinking.",
+		Ports:  "images: T, size: int32, scale: float32, translation: float32 -> resized_images: float32",
+		Attrs:  ir.Attrs{"kernel_type": "lanczos3", "antialias": true},
+		Static: []string{"size", "scale", "translation"},
+		Infer:  inferResize,
 	})
 	ResizeBilinearGrad = pure(ir.Def{
-		Name: "ResizeBilinearGrad", Doc: "The gradient of ResizeBilinear.", Ports: "grads: float32, original_image: T -> output: T",
+		Name:  "ResizeBilinearGrad",
+		Doc:   "The gradient of ResizeBilinear.",
+		Ports: "grads: float32, original_image: T -> output: T",
 		Attrs: resizeAttrs,
 		Infer: func(c *ir.Inference) {
 			gradient, image := c.ShapeOfRank(0, 4), c.ShapeOfRank(1, 4)
@@ -28,13 +34,19 @@ var (
 		},
 	})
 	ResizeNearestNeighborGrad = pure(ir.Def{
-		Name: "ResizeNearestNeighborGrad", Doc: "The gradient of ResizeNearestNeighbor.", Ports: "grads: T, size: int32 -> output: T",
-		Attrs: resizeAttrs, Static: []string{"size"}, Infer: inferResize,
+		Name:   "ResizeNearestNeighborGrad",
+		Doc:    "The gradient of ResizeNearestNeighbor.",
+		Ports:  "grads: T, size: int32 -> output: T",
+		Attrs:  resizeAttrs,
+		Static: []string{"size"},
+		Infer:  inferResize,
 	})
 	CropAndResize = pure(ir.Def{
-		Name: "CropAndResize", Doc: "Samples a grid of crop_size in each box, whose corners are fractions of its image.",
-		Ports: "image: T, boxes: float32, box_ind: int32, crop_size: int32 -> crops: float32",
-		Attrs: ir.Attrs{"method": "bilinear", "extrapolation_value": float32(0)}, Static: []string{"crop_size"},
+		Name:   "CropAndResize",
+		Doc:    "Samples a grid of crop_size in each box, whose corners are fractions of its image.",
+		Ports:  "image: T, boxes: float32, box_ind: int32, crop_size: int32 -> crops: float32",
+		Attrs:  ir.Attrs{"method": "bilinear", "extrapolation_value": float32(0)},
+		Static: []string{"crop_size"},
 		Infer: func(c *ir.Inference) {
 			boxes, size := ir.SameShape(c.ShapeOfRank(1, 2), []int{ir.Dynamic, 4}), sizesOfLength(c, 3, 2)
 			c.Set(0, ir.SameSize(boxes[0], c.ShapeOfRank(2, 1)[0]), size[0], size[1], c.ShapeOfRank(0, 4)[3])
@@ -47,29 +59,39 @@ var (
 	RGBToHSV         = colouring("RGBToHSV", "", "Hue, saturation and value, each from 0 to 1.")
 	HSVToRGB         = colouring("HSVToRGB", "", "The inverse of RGBToHSV.")
 	AdjustHue        = colouring("AdjustHue", ", delta: float32", "Turns the hue by a fraction of the circle.")
-	AdjustSaturation = colouring("AdjustSaturation", ", scale: float32", "Multiplies the saturation, keeping it within 0 and 1.")
-	AdjustContrastv2 = colouring("AdjustContrastv2", ", contrast_factor: float32", "Scales each channel's distance from its mean over the image.")
+	AdjustSaturation = colouring("AdjustSaturation", ", scale: float32",
+		"Multiplies the saturation, keeping it within 0 and 1.")
+	AdjustContrastv2 = colouring("AdjustContrastv2", ", contrast_factor: float32",
+		"Scales each channel's distance from its mean over the image.")
 )
 
 // Greedy selection of boxes by score, dropping those that overlap a selected one.
 var (
-	NonMaxSuppression   = suppression("", "", "", ir.Attrs{"iou_threshold": float32(0.5)}, "The indices of the selected boxes.")
-	NonMaxSuppressionV2 = suppression("V2", ", iou_threshold: T_threshold", "", nil, "NonMaxSuppression with its threshold as an operand.")
-	NonMaxSuppressionV3 = suppression("V3", thresholds, "", nil, "NonMaxSuppressionV2 of the boxes that score above a threshold.")
-	NonMaxSuppressionV4 = suppression("V4", thresholds, ", valid_outputs: int32", nil, "NonMaxSuppressionV3 that can pad its result with zeros.")
-	NonMaxSuppressionV5 = suppression("V5", thresholds+", soft_nms_sigma: T", ", selected_scores: T, valid_outputs: int32", nil,
+	NonMaxSuppression = suppression("", "", "", ir.Attrs{"iou_threshold": float32(0.5)},
+		"The indices of the selected boxes.")
+	NonMaxSuppressionV2 = suppression("V2", ", iou_threshold: T_threshold", "", nil,
+		"NonMaxSuppression with its threshold as an operand.")
+	NonMaxSuppressionV3 = suppression("V3", thresholds, "", nil,
+		"NonMaxSuppressionV2 of the boxes that score above a threshold.")
+	NonMaxSuppressionV4 = suppression("V4", thresholds, ", valid_outputs: int32", nil,
+		"NonMaxSuppressionV3 that can pad its result with zeros.")
+	NonMaxSuppressionV5 = suppression("V5", thresholds+", soft_nms_sigma: T",
+		", selected_scores: T, valid_outputs: int32", nil,
 		"NonMaxSuppressionV4 that can lower the scores of overlapping boxes instead of dropping them.")
 
 	NonMaxSuppressionWithOverlaps = pureHost(ir.Def{
-		Name: "NonMaxSuppressionWithOverlaps", Doc: "NonMaxSuppressionV3 with the overlap of each pair of boxes given.",
+		Name:  "NonMaxSuppressionWithOverlaps",
+		Doc:   "NonMaxSuppressionV3 with the overlap of each pair of boxes given.",
 		Ports: "overlaps: float32, scores: float32, max_output_size: int32, overlap_threshold: float32, score_threshold: float32 -> selected_indices: int32",
 		Infer: ofRanks(1),
 	})
 	CombinedNonMaxSuppression = pureHost(ir.Def{
-		Name: "CombinedNonMaxSuppression", Doc: "Non-max suppression for each class of each image, keeping the best of all classes.",
+		Name: "CombinedNonMaxSuppression",
+		Doc:  "Non-max suppression for each class of each image, keeping the best of all classes.",
 		Ports: "boxes: float32, scores: float32, max_output_size_per_class: int32, max_total_size: int32, iou_threshold: float32, score_threshold: float32" +
 			" -> nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32",
-		Attrs: ir.Attrs{"pad_per_class": false, "clip_boxes": true}, Infer: inferCombinedSuppression,
+		Attrs: ir.Attrs{"pad_per_class": false, "clip_boxes": true},
+		Infer: inferCombinedSuppression,
 	})
 )
 
@@ -79,7 +101,12 @@ var resizeAttrs = ir.Attrs{"align_corners": false, "half_pixel_centers": false}
 
 func resizing(name, elem, doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc, Ports: "images: T, size: int32 -> resized_images: " + elem, Attrs: resizeAttrs, Static: []string{"size"}, Infer: inferResize,
+		Name:   name,
+		Doc:    doc,
+		Ports:  "images: T, size: int32 -> resized_images: " + elem,
+		Attrs:  resizeAttrs,
+		Static: []string{"size"},
+		Infer:  inferResize,
 	})
 }
 
@@ -97,7 +124,9 @@ func suppression(version, operands, results string, attrs ir.Attrs, doc string) 
 	defaults := ir.Attrs{"pad_to_max_output_size": false}
 	maps.Copy(defaults, attrs)
 	return pureHost(ir.Def{
-		Name: "NonMaxSuppression" + version, Doc: doc, Attrs: defaults,
+		Name:  "NonMaxSuppression" + version,
+		Doc:   doc,
+		Attrs: defaults,
 		Ports: "boxes: T, scores: T, max_output_size: int32" + operands + " -> selected_indices: int32" + results,
 		Infer: func(c *ir.Inference) {
 			ir.SameShape(c.ShapeOfRank(0, 2), append(c.ShapeOfRank(1, 1), 4))
@@ -137,8 +166,10 @@ var (
 
 func warping(name, operands string) *ir.Def {
 	return pureHost(ir.Def{
-		Name: name, Doc: "Rotates, shears, scales or shifts images, sampling NEAREST or BILINEAR.",
-		Ports: "images: dtype, transforms: float32, output_shape: int32" + operands + " -> transformed_images: dtype", Attrs: ir.Attrs{"fill_mode": "CONSTANT"},
+		Name:  name,
+		Doc:   "Rotates, shears, scales or shifts images, sampling NEAREST or BILINEAR.",
+		Ports: "images: dtype, transforms: float32, output_shape: int32" + operands + " -> transformed_images: dtype",
+		Attrs: ir.Attrs{"fill_mode": "CONSTANT"},
 		Infer: func(c *ir.Inference) {
 			batch, _, channels := Format{}.Split(c.ShapeOfRank(0, 4))
 			c.Set(0, Format{}.Join(batch, sizesOfLength(c, 2, 2), channels)...)

@@ -10,29 +10,46 @@ import (
 // Ops that join tensors or take one apart.
 var (
 	ConcatV2 = pure(ir.Def{
-		Name: "ConcatV2", Doc: "Joins tensors along an axis.", Ports: "values: N*T, axis: Tidx -> output: T",
-		Static: []string{"axis"}, Infer: func(c *ir.Inference) { inferConcat(c, 0, -1) },
+		Name:   "ConcatV2",
+		Doc:    "Joins tensors along an axis.",
+		Ports:  "values: N*T, axis: Tidx -> output: T",
+		Static: []string{"axis"},
+		Infer:  func(c *ir.Inference) { inferConcat(c, 0, -1) },
 	})
 	Concat = pure(ir.Def{
-		Name: "Concat", Doc: "ConcatV2 with the axis first.", Ports: "concat_dim: int32, values: N*T -> output: T",
-		Static: []string{"concat_dim"}, Infer: func(c *ir.Inference) { inferConcat(c, 1, 0) },
+		Name:   "Concat",
+		Doc:    "ConcatV2 with the axis first.",
+		Ports:  "concat_dim: int32, values: N*T -> output: T",
+		Static: []string{"concat_dim"},
+		Infer:  func(c *ir.Inference) { inferConcat(c, 1, 0) },
 	})
 	Pack = pure(ir.Def{
-		Name: "Pack", Doc: "Stacks tensors of one shape along a new axis.", Ports: "values: N*T -> output: T",
-		Attrs: ir.Attrs{"axis": 0}, Infer: inferPack,
+		Name:  "Pack",
+		Doc:   "Stacks tensors of one shape along a new axis.",
+		Ports: "values: N*T -> output: T",
+		Attrs: ir.Attrs{"axis": 0},
+		Infer: inferPack,
 	})
 	Unpack = pure(ir.Def{
-		Name: "Unpack", Doc: "The slices along an axis, without that axis.", Ports: "value: T -> output: num*T",
-		Attrs: ir.Attrs{"axis": 0}, Infer: withShape(inferUnpack),
+		Name:  "Unpack",
+		Doc:   "The slices along an axis, without that axis.",
+		Ports: "value: T -> output: num*T",
+		Attrs: ir.Attrs{"axis": 0},
+		Infer: withShape(inferUnpack),
 	})
 	Split = pure(ir.Def{
-		Name: "Split", Doc: "Cuts an axis into equal parts.", Ports: "split_dim: int32, value: T -> output: num_split*T",
-		Static: []string{"split_dim"}, Infer: func(c *ir.Inference) { inferSplit(c, 1, 0, equalSplits) },
+		Name:   "Split",
+		Doc:    "Cuts an axis into equal parts.",
+		Ports:  "split_dim: int32, value: T -> output: num_split*T",
+		Static: []string{"split_dim"},
+		Infer:  func(c *ir.Inference) { inferSplit(c, 1, 0, equalSplits) },
 	})
 	SplitV = pure(ir.Def{
-		Name: "SplitV", Doc: "Cuts an axis into parts of given sizes. One may be -1, for what is left.",
+		Name:   "SplitV",
+		Doc:    "Cuts an axis into parts of given sizes. One may be -1, for what is left.",
 		Ports:  "value: T, size_splits: Tlen, split_dim: int32 -> output: num_split*T",
-		Static: []string{"size_splits", "split_dim"}, Infer: func(c *ir.Inference) { inferSplit(c, 0, 2, statedSplits) },
+		Static: []string{"size_splits", "split_dim"},
+		Infer:  func(c *ir.Inference) { inferSplit(c, 0, 2, statedSplits) },
 	})
 )
 

@@ -12,40 +12,69 @@ import (
 // Ops that change a tensor's shape, or the order of its elements.
 var (
 	Reshape = pure(ir.Def{
-		Name: "Reshape", Doc: "The same elements in another shape. One size may be -1, for what is left.",
-		Ports: "tensor: T, shape: Tshape -> output: T", Static: []string{"shape"}, Infer: inferReshape,
+		Name:   "Reshape",
+		Doc:    "The same elements in another shape. One size may be -1, for what is left.",
+		Ports:  "tensor: T, shape: Tshape -> output: T",
+		Static: []string{"shape"},
+		Infer:  inferReshape,
 	})
 	ExpandDims = pure(ir.Def{
-		Name: "ExpandDims", Doc: "Inserts an axis of size 1.", Ports: "input: T, dim: Tdim -> output: T",
-		Static: []string{"dim"}, Infer: withShape(inferExpandDims),
+		Name:   "ExpandDims",
+		Doc:    "Inserts an axis of size 1.",
+		Ports:  "input: T, dim: Tdim -> output: T",
+		Static: []string{"dim"},
+		Infer:  withShape(inferExpandDims),
 	})
 	Squeeze = pure(ir.Def{
-		Name: "Squeeze", Doc: "Drops the axes in squeeze_dims or, if that is empty, all of size 1.", Ports: "input: T -> output: T",
-		Attrs: ir.Attrs{"squeeze_dims": ir.List{}}, Infer: withShape(inferSqueeze),
+		Name:  "Squeeze",
+		Doc:   "Drops the axes in squeeze_dims or, if that is empty, all of size 1.",
+		Ports: "input: T -> output: T",
+		Attrs: ir.Attrs{"squeeze_dims": ir.List{}},
+		Infer: withShape(inferSqueeze),
 	})
 	Transpose          = transposing("Transpose", "Axis i of the result is axis perm[i] of x.")
 	ConjugateTranspose = transposing("ConjugateTranspose", "Transpose, with each element conjugated.")
 	BroadcastTo        = pure(ir.Def{
-		Name: "BroadcastTo", Doc: "Repeats a tensor to a shape, as NumPy would.", Ports: "input: T, shape: Tidx -> output: T",
-		Static: []string{"shape"}, Infer: inferBroadcastTo,
+		Name:   "BroadcastTo",
+		Doc:    "Repeats a tensor to a shape, as NumPy would.",
+		Ports:  "input: T, shape: Tidx -> output: T",
+		Static: []string{"shape"},
+		Infer:  inferBroadcastTo,
 	})
 	Tile = pure(ir.Def{
-		Name: "Tile", Doc: "Repeats a whole tensor along each axis.", Ports: "input: T, multiples: Tmultiples -> output: T",
-		Static: []string{"multiples"}, Infer: inferTile,
+		Name:   "Tile",
+		Doc:    "Repeats a whole tensor along each axis.",
+		Ports:  "input: T, multiples: Tmultiples -> output: T",
+		Static: []string{"multiples"},
+		Infer:  inferTile,
 	})
 	ReverseV2 = pure(ir.Def{
-		Name: "ReverseV2", Doc: "Reverses some axes.", Ports: "tensor: T, axis: Tidx -> output: T", Static: []string{"axis"}, Infer: likeInput,
+		Name:   "ReverseV2",
+		Doc:    "Reverses some axes.",
+		Ports:  "tensor: T, axis: Tidx -> output: T",
+		Static: []string{"axis"},
+		Infer:  likeInput,
 	})
 	Reverse = pure(ir.Def{
-		Name: "Reverse", Doc: "Reverses the axes for which dims holds.", Ports: "tensor: T, dims: bool -> output: T", Static: []string{"dims"}, Infer: likeInput,
+		Name:   "Reverse",
+		Doc:    "Reverses the axes for which dims holds.",
+		Ports:  "tensor: T, dims: bool -> output: T",
+		Static: []string{"dims"},
+		Infer:  likeInput,
 	})
 	ReverseSequence = pure(ir.Def{
-		Name: "ReverseSequence", Doc: "For item i along batch_dim, reverses the first seq_lengths[i] elements along seq_dim.",
-		Ports: "input: T, seq_lengths: Tlen -> output: T", Attrs: ir.Attrs{"batch_dim": 0}, Infer: likeInput,
+		Name:  "ReverseSequence",
+		Doc:   "For item i along batch_dim, reverses the first seq_lengths[i] elements along seq_dim.",
+		Ports: "input: T, seq_lengths: Tlen -> output: T",
+		Attrs: ir.Attrs{"batch_dim": 0},
+		Infer: likeInput,
 	})
 	Roll = pure(ir.Def{
-		Name: "Roll", Doc: "Shifts along axes; what leaves at one end enters at the other.",
-		Ports: "input: T, shift: Tshift, axis: Taxis -> output: T", Static: []string{"axis"}, Infer: likeInput,
+		Name:   "Roll",
+		Doc:    "Shifts along axes; what leaves at one end enters at the other.",
+		Ports:  "input: T, shift: Tshift, axis: Taxis -> output: T",
+		Static: []string{"axis"},
+		Infer:  likeInput,
 	})
 )
 
@@ -58,7 +87,8 @@ func inferReshape(c *ir.Inference) {
 	for axis, element := range target {
 		shape[axis] = element.Size()
 		if element.Known && element.Value < 0 {
-			diag.Require(element.Value == -1 && rest < 0, "a shape can have one size of -1, and no other that is negative")
+			diag.Require(element.Value == -1 && rest < 0,
+				"a shape can have one size of -1, and no other that is negative")
 			rest = axis
 		}
 	}
@@ -71,7 +101,8 @@ func inferReshape(c *ir.Inference) {
 			if rest >= 0 {
 				stated[rest] = ir.Dynamic
 			}
-			diag.Throwf("cannot reshape %s, which has %d elements, to %v", c.Op.In(0).Type().Describe(), have, tensor.Shape(stated))
+			diag.Throwf("cannot reshape %s, which has %d elements, to %v",
+				c.Op.In(0).Type().Describe(), have, tensor.Shape(stated))
 		}
 	}
 	c.Set(0, shape...)
@@ -132,7 +163,13 @@ func inferSqueeze(c *ir.Inference, shape []int) {
 }
 
 func transposing(name, doc string) *ir.Def {
-	return pure(ir.Def{Name: name, Doc: doc, Ports: "x: T, perm: Tperm -> y: T", Static: []string{"perm"}, Infer: inferTranspose})
+	return pure(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  "x: T, perm: Tperm -> y: T",
+		Static: []string{"perm"},
+		Infer:  inferTranspose,
+	})
 }
 
 // Permutation checks that axes name each axis once, and returns them with none negative.
@@ -162,7 +199,8 @@ func inferBroadcastTo(c *ir.Inference) {
 	diag.Require(len(from) <= len(shape), "cannot broadcast %v to %v", tensor.Shape(from), tensor.Shape(shape))
 	for i, size := range from {
 		if axis := len(shape) - len(from) + i; size >= 0 && size != 1 {
-			diag.Require(shape[axis] < 0 || shape[axis] == size, "cannot broadcast %v to %v", tensor.Shape(from), tensor.Shape(shape))
+			diag.Require(shape[axis] < 0 || shape[axis] == size,
+				"cannot broadcast %v to %v", tensor.Shape(from), tensor.Shape(shape))
 			shape[axis] = size
 		}
 	}

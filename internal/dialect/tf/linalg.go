@@ -7,31 +7,54 @@ import (
 // Linear algebra on the matrices in the last two axes.
 var (
 	Cholesky = pure(ir.Def{
-		Name: "Cholesky", Doc: "The lower factor of a positive definite matrix; NaN for any other.", Ports: "input: T -> output: T", Infer: withShape(inferSquare),
+		Name:  "Cholesky",
+		Doc:   "The lower factor of a positive definite matrix; NaN for any other.",
+		Ports: "input: T -> output: T",
+		Infer: withShape(inferSquare),
 	})
 	MatrixTriangularSolve = pure(ir.Def{
-		Name: "MatrixTriangularSolve", Doc: "Solves a triangular system. The batch axes broadcast.", Ports: "matrix: T, rhs: T -> output: T",
-		Attrs: ir.Attrs{"lower": true, "adjoint": false}, Infer: withShape(inferSolve),
+		Name:  "MatrixTriangularSolve",
+		Doc:   "Solves a triangular system. The batch axes broadcast.",
+		Ports: "matrix: T, rhs: T -> output: T",
+		Attrs: ir.Attrs{"lower": true, "adjoint": false},
+		Infer: withShape(inferSolve),
 	})
 	MatrixSolve = pureHost(ir.Def{
-		Name: "MatrixSolve", Doc: "Solves a square system.", Ports: "matrix: T, rhs: T -> output: T", Attrs: ir.Attrs{"adjoint": false}, Infer: withShape(inferSolve),
+		Name:  "MatrixSolve",
+		Doc:   "Solves a square system.",
+		Ports: "matrix: T, rhs: T -> output: T",
+		Attrs: ir.Attrs{"adjoint": false},
+		Infer: withShape(inferSolve),
 	})
 	TridiagonalSolve = pureHost(ir.Def{
-		Name: "TridiagonalSolve", Doc: "Solves a system given by its upper, main and lower diagonals; NaN if it is singular.",
-		Ports: "diagonals: T, rhs: T -> output: T", Infer: likeOperand(1),
+		Name:  "TridiagonalSolve",
+		Doc:   "Solves a system given by its upper, main and lower diagonals; NaN if it is singular.",
+		Ports: "diagonals: T, rhs: T -> output: T",
+		Infer: likeOperand(1),
 	})
 	MatrixInverse = pureHost(ir.Def{
-		Name: "MatrixInverse", Doc: "The inverse.", Ports: "input: T -> output: T", Attrs: ir.Attrs{"adjoint": false}, Infer: withShape(inferSquare),
+		Name:  "MatrixInverse",
+		Doc:   "The inverse.",
+		Ports: "input: T -> output: T",
+		Attrs: ir.Attrs{"adjoint": false},
+		Infer: withShape(inferSquare),
 	})
 	MatrixDeterminant = pureHost(ir.Def{
-		Name: "MatrixDeterminant", Doc: "The determinant.", Ports: "input: T -> output: T", Infer: withShape(perMatrix),
+		Name:  "MatrixDeterminant",
+		Doc:   "The determinant.",
+		Ports: "input: T -> output: T",
+		Infer: withShape(perMatrix),
 	})
 	LogMatrixDeterminant = pureHost(ir.Def{
-		Name: "LogMatrixDeterminant", Doc: "The determinant's sign, and the logarithm of its magnitude.",
-		Ports: "input: T -> sign: T, log_abs_determinant: T", Infer: withShape(perMatrix),
+		Name:  "LogMatrixDeterminant",
+		Doc:   "The determinant's sign, and the logarithm of its magnitude.",
+		Ports: "input: T -> sign: T, log_abs_determinant: T",
+		Infer: withShape(perMatrix),
 	})
 	Cross = pure(ir.Def{
-		Name: "Cross", Doc: "The cross products of vectors of three elements.", Ports: "a: T, b: T -> product: T",
+		Name:  "Cross",
+		Doc:   "The cross products of vectors of three elements.",
+		Ports: "a: T, b: T -> product: T",
 		Infer: func(c *ir.Inference) { setCommonShape(c, 0) },
 	})
 )
@@ -39,7 +62,10 @@ var (
 // Factorizations.
 var (
 	Qr = pureHost(ir.Def{
-		Name: "Qr", Doc: "A unitary and an upper triangular factor.", Ports: "input: T -> q: T, r: T", Attrs: ir.Attrs{"full_matrices": false},
+		Name:  "Qr",
+		Doc:   "A unitary and an upper triangular factor.",
+		Ports: "input: T -> q: T, r: T",
+		Attrs: ir.Attrs{"full_matrices": false},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			batch, rows, columns := matrices(shape, false)
 			c.Set(0, append(batch, rows, FactorSize(c.Op, rows, columns))...)
@@ -47,8 +73,10 @@ var (
 		}),
 	})
 	Lu = pureHost(ir.Def{
-		Name: "Lu", Doc: "The unit lower and the upper factor in one matrix, and the order of the rows that they give.",
-		Ports: "input: T -> lu: T, p: output_idx_type", Attrs: ir.Attrs{"output_idx_type": ir.I32},
+		Name:  "Lu",
+		Doc:   "The unit lower and the upper factor in one matrix, and the order of the rows that they give.",
+		Ports: "input: T -> lu: T, p: output_idx_type",
+		Attrs: ir.Attrs{"output_idx_type": ir.I32},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			batch, size := squares(shape)
 			c.Set(0, append(batch, size, size)...)
@@ -56,8 +84,10 @@ var (
 		}),
 	})
 	Svd = pureHost(ir.Def{
-		Name: "Svd", Doc: "The singular values in falling order, and their vectors, whose signs may differ from TensorFlow's.",
-		Ports: "input: T -> s: T, u: T, v: T", Attrs: ir.Attrs{"compute_uv": true, "full_matrices": false},
+		Name:  "Svd",
+		Doc:   "The singular values in falling order, and their vectors, whose signs may differ from TensorFlow's.",
+		Ports: "input: T -> s: T, u: T, v: T",
+		Attrs: ir.Attrs{"compute_uv": true, "full_matrices": false},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			batch, rows, columns := matrices(shape, false)
 			c.Set(0, append(batch, max(min(rows, columns), ir.Dynamic))...)
@@ -68,8 +98,10 @@ var (
 		}),
 	})
 	SelfAdjointEigV2 = pureHost(ir.Def{
-		Name: "SelfAdjointEigV2", Doc: "The eigenvalues of a Hermitian matrix in rising order, and their vectors, whose signs may differ from TensorFlow's.",
-		Ports: "input: T -> e: T, v: T", Attrs: ir.Attrs{"compute_v": true},
+		Name:  "SelfAdjointEigV2",
+		Doc:   "The eigenvalues of a Hermitian matrix in rising order, and their vectors, whose signs may differ from TensorFlow's.",
+		Ports: "input: T -> e: T, v: T",
+		Attrs: ir.Attrs{"compute_v": true},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			batch, size := squares(shape)
 			c.Set(0, append(batch, size)...)

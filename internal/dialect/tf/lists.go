@@ -10,26 +10,33 @@ import (
 // Lists of tensors. A list is a value, never changed in place, and its type holds its elements':
 // tensor<!tf_type.variant<tensor<?x3xf32>>>. An element that was never set reads as zeros.
 var (
-	EmptyTensorList = listOp("EmptyTensorList", "A list with no elements, which may grow to max_num_elements, or without end if that is -1.",
+	EmptyTensorList = listOp("EmptyTensorList",
+		"A list with no elements, which may grow to max_num_elements, or without end if that is -1.",
 		"element_shape: shape_type, max_num_elements: int32 -> handle: variant", nil, newList)
 	TensorListReserve = listOp("TensorListReserve", "A list of elements that are not set yet.",
 		"element_shape: shape_type, num_elements: int32 -> handle: variant", nil, newList)
 	TensorListFromTensor = listOp("TensorListFromTensor", "The list of a tensor's rows.",
 		"tensor: element_dtype, element_shape: shape_type -> output_handle: variant", nil, listOfRows(1))
 	TensorListScatter = listOp("TensorListScatter", "A list with a tensor's rows at these indices.",
-		"tensor: element_dtype, indices: int32, element_shape: shape_type -> output_handle: variant", nil, listOfRows(2))
-	TensorListScatterV2 = listOp("TensorListScatterV2", "A list of at least num_elements, with a tensor's rows at these indices.",
-		"tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32 -> output_handle: variant", nil, listOfRows(2))
+		"tensor: element_dtype, indices: int32, element_shape: shape_type -> output_handle: variant", nil,
+		listOfRows(2))
+	TensorListScatterV2 = listOp("TensorListScatterV2",
+		"A list of at least num_elements, with a tensor's rows at these indices.",
+		"tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32 -> output_handle: variant",
+		nil, listOfRows(2))
 	TensorListSplit = listOp("TensorListSplit", "The list of a tensor's runs of rows of these lengths.",
-		"tensor: element_dtype, element_shape: shape_type, lengths: int64 -> output_handle: variant", nil, listOfRows(1))
+		"tensor: element_dtype, element_shape: shape_type, lengths: int64 -> output_handle: variant", nil,
+		listOfRows(1))
 
 	TensorListSetItem = listOp("TensorListSetItem", "A list with one element replaced.",
-		"input_handle: variant, index: int32, item: element_dtype -> output_handle: variant", ir.Attrs{"resize_if_index_out_of_bounds": false}, sameList)
+		"input_handle: variant, index: int32, item: element_dtype -> output_handle: variant",
+		ir.Attrs{"resize_if_index_out_of_bounds": false}, sameList)
 	TensorListPushBack = listOp("TensorListPushBack", "A list with one more element.",
 		"input_handle: variant, tensor: element_dtype -> output_handle: variant", nil, sameList)
 	TensorListResize = listOp("TensorListResize", "A list cut or extended to a length.",
 		"input_handle: variant, size: int32 -> output_handle: variant", nil, sameList)
-	TensorListScatterIntoExistingList = listOp("TensorListScatterIntoExistingList", "A list with a tensor's rows put at these indices.",
+	TensorListScatterIntoExistingList = listOp("TensorListScatterIntoExistingList",
+		"A list with a tensor's rows put at these indices.",
 		"input_handle: variant, tensor: element_dtype, indices: int32 -> output_handle: variant", nil, sameList)
 	TensorListPopBack = listOp("TensorListPopBack", "A list without its last element, and that element.",
 		"input_handle: variant, element_shape: int32 -> output_handle: variant, tensor: element_dtype", nil,
@@ -48,22 +55,32 @@ var (
 		"input_handle: variant, indices: int32, element_shape: int32 -> values: element_dtype", nil,
 		func(c *ir.Inference) { setElement(c, 0, 2, c.ShapeOfRank(1, 1)...) })
 	TensorListConcat = listOp("TensorListConcat", "A list's elements joined along their first axis, and their lengths.",
-		"input_handle: variant -> tensor: element_dtype, lengths: int64", ir.Attrs{"element_shape": ir.Shape{}}, joinedElements)
-	TensorListConcatV2 = listOp("TensorListConcatV2", "TensorListConcat, with the lengths of the elements that are not set.",
-		"input_handle: variant, element_shape: shape_type, leading_dims: int64 -> tensor: element_dtype, lengths: int64", nil, joinedElements)
-	TensorListLength = listOp("TensorListLength", "The number of a list's elements.", "input_handle: variant -> length: int32", nil, scalars)
+		"input_handle: variant -> tensor: element_dtype, lengths: int64", ir.Attrs{"element_shape": ir.Shape{}},
+		joinedElements)
+	TensorListConcatV2 = listOp("TensorListConcatV2",
+		"TensorListConcat, with the lengths of the elements that are not set.",
+		"input_handle: variant, element_shape: shape_type, leading_dims: int64 -> tensor: element_dtype, lengths: int64",
+		nil, joinedElements)
+	TensorListLength = listOp("TensorListLength", "The number of a list's elements.",
+		"input_handle: variant -> length: int32", nil, scalars)
 
-	TensorListElementShape = listOp("TensorListElementShape", "What a list knows of its elements' shape; the scalar -1 if not even the rank.",
+	TensorListElementShape = listOp("TensorListElementShape",
+		"What a list knows of its elements' shape; the scalar -1 if not even the rank.",
 		"input_handle: variant -> element_shape: shape_type", nil, nil)
 )
 
 // Values that may be absent, in which a branch hands its intermediate results to its gradient.
 var (
 	OptionalNone      = listOp("OptionalNone", "An absent value.", "-> optional: variant", nil, scalars)
-	OptionalFromValue = listOp("OptionalFromValue", "A present value.", "components: Toutput_types... -> optional: variant", nil, scalars)
-	OptionalHasValue  = listOp("OptionalHasValue", "Whether a value is present.", "optional: variant -> has_value: bool", nil, scalars)
-	OptionalGetValue  = listOp("OptionalGetValue", "A value that must be present.", "optional: variant -> components: output_types...", nil, nil)
-	FakeParam         = listOp("FakeParam", "What a branch gives for a result that only the other branch has. It is never read.", "-> output: dtype", nil, nil)
+	OptionalFromValue = listOp("OptionalFromValue", "A present value.",
+		"components: Toutput_types... -> optional: variant", nil, scalars)
+	OptionalHasValue = listOp("OptionalHasValue", "Whether a value is present.",
+		"optional: variant -> has_value: bool", nil, scalars)
+	OptionalGetValue = listOp("OptionalGetValue", "A value that must be present.",
+		"optional: variant -> components: output_types...", nil, nil)
+	FakeParam = listOp("FakeParam",
+		"What a branch gives for a result that only the other branch has. It is never read.", "-> output: dtype", nil,
+		nil)
 )
 
 func listOp(name, doc, ports string, attrs ir.Attrs, infer func(*ir.Inference)) *ir.Def {
@@ -107,7 +124,8 @@ func setElement(c *ir.Inference, result, shapeOperand int, leading ...int) {
 	element := statedElement(c, shapeOperand, ir.UnknownElem)
 	if held := Contents(c.Op.In(0)); held != nil {
 		refined := ir.Refine(held, element)
-		diag.Require(refined != nil, "the list holds %s, but elements of shape %v are asked for", held.Describe(), element.Shape())
+		diag.Require(refined != nil,
+			"the list holds %s, but elements of shape %v are asked for", held.Describe(), element.Shape())
 		element = refined
 	}
 	if element.Ranked() {

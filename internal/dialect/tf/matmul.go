@@ -10,16 +10,22 @@ import (
 // Matrix products.
 var (
 	MatMul = pure(ir.Def{
-		Name: "MatMul", Doc: "The product of two matrices, either of which may be transposed.", Ports: "a: T, b: T -> product: T",
-		Attrs: ir.Attrs{"transpose_a": false, "transpose_b": false, "grad_a": false, "grad_b": false}, Flops: matMulFlops,
+		Name:  "MatMul",
+		Doc:   "The product of two matrices, either of which may be transposed.",
+		Ports: "a: T, b: T -> product: T",
+		Attrs: ir.Attrs{"transpose_a": false, "transpose_b": false, "grad_a": false, "grad_b": false},
+		Flops: matMulFlops,
 		Infer: func(c *ir.Inference) { inferMatMul(c, c.ShapeOfRank(0, 2), c.ShapeOfRank(1, 2)) },
 	})
-	BatchMatMul   = batchMatMul("BatchMatMul", "x: T, y: T -> output: T", "Products of matrices, either of which may be adjoint.")
+	BatchMatMul = batchMatMul("BatchMatMul", "x: T, y: T -> output: T",
+		"Products of matrices, either of which may be adjoint.")
 	BatchMatMulV2 = batchMatMul("BatchMatMulV2", "x: T, y: T -> output: T", "BatchMatMul whose batch axes broadcast.")
-	BatchMatMulV3 = batchMatMul("BatchMatMulV3", "x: Ta, y: Tb -> output: Tout", "BatchMatMulV2 of operands that are first cast to the result's type.")
+	BatchMatMulV3 = batchMatMul("BatchMatMulV3", "x: Ta, y: Tb -> output: Tout",
+		"BatchMatMulV2 of operands that are first cast to the result's type.")
 
 	TridiagonalMatMul = pure(ir.Def{
-		Name: "TridiagonalMatMul", Doc: "The product of matrices that are given as three diagonals, each a matrix of one row, and dense ones.",
+		Name:  "TridiagonalMatMul",
+		Doc:   "The product of matrices that are given as three diagonals, each a matrix of one row, and dense ones.",
 		Ports: "superdiag: T, maindiag: T, subdiag: T, rhs: T -> output: T",
 		Infer: func(c *ir.Inference) {
 			if shape, ranked := c.Shape(3); ranked {
@@ -35,7 +41,11 @@ var (
 
 func batchMatMul(name, ports, doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc, Ports: ports, Attrs: ir.Attrs{"adj_x": false, "adj_y": false, "grad_x": false, "grad_y": false}, Flops: matMulFlops,
+		Name:  name,
+		Doc:   doc,
+		Ports: ports,
+		Attrs: ir.Attrs{"adj_x": false, "adj_y": false, "grad_x": false, "grad_y": false},
+		Flops: matMulFlops,
 		Infer: withShape(func(c *ir.Inference, x []int) {
 			if y, ranked := c.Shape(1); ranked {
 				inferMatMul(c, x, y)

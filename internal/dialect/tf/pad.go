@@ -9,12 +9,16 @@ import (
 var (
 	Pad       = padding("Pad", "", "Pads with zeros.")
 	PadV2     = padding("PadV2", ", constant_values: T", "Pads with a scalar.")
-	MirrorPad = padding("MirrorPad", "", "Pads with a reflection, which repeats the edge if mode is SYMMETRIC, and does not if it is REFLECT.")
+	MirrorPad = padding("MirrorPad", "",
+		"Pads with a reflection, which repeats the edge if mode is SYMMETRIC, and does not if it is REFLECT.")
 )
 
 // MirrorPadGrad takes margins away again.
 var MirrorPadGrad = pure(ir.Def{
-	Name: "MirrorPadGrad", Doc: "The gradient of MirrorPad.", Ports: "input: T, paddings: Tpaddings -> output: T", Static: []string{"paddings"},
+	Name:   "MirrorPadGrad",
+	Doc:    "The gradient of MirrorPad.",
+	Ports:  "input: T, paddings: Tpaddings -> output: T",
+	Static: []string{"paddings"},
 	Infer: withShape(func(c *ir.Inference, shape []int) {
 		low, high := Pairs(sizesOfLength(c, 1, 2*len(shape)))
 		for axis, size := range shape {
@@ -30,7 +34,11 @@ var MirrorPadGrad = pure(ir.Def{
 
 func padding(name, operands, doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc, Ports: "input: T, paddings: Tpaddings" + operands + " -> output: T", Static: []string{"paddings"}, Infer: inferPad,
+		Name:   name,
+		Doc:    doc,
+		Ports:  "input: T, paddings: Tpaddings" + operands + " -> output: T",
+		Static: []string{"paddings"},
+		Infer:  inferPad,
 	})
 }
 

@@ -10,20 +10,48 @@ import (
 // Pools. Padding never counts: it does not win a maximum, and an average is over the real elements.
 var (
 	MaxPool = pure(ir.Def{
-		Name: "MaxPool", Doc: "The greatest element of each 2-D window, or of each run of channels.", Ports: "input: T -> output: T",
-		Attrs: pool2DAttrs, Infer: inferMaxPool,
+		Name:  "MaxPool",
+		Doc:   "The greatest element of each 2-D window, or of each run of channels.",
+		Ports: "input: T -> output: T",
+		Attrs: pool2DAttrs,
+		Infer: inferMaxPool,
 	})
 	MaxPoolV2 = pure(ir.Def{
-		Name: "MaxPoolV2", Doc: "MaxPool with its window as operands.", Ports: "input: T, ksize: int32, strides: int32 -> output: T",
-		Attrs: pool2DAttrs, Static: []string{"ksize", "strides"}, Infer: inferPool,
+		Name:   "MaxPoolV2",
+		Doc:    "MaxPool with its window as operands.",
+		Ports:  "input: T, ksize: int32, strides: int32 -> output: T",
+		Attrs:  pool2DAttrs,
+		Static: []string{"ksize", "strides"},
+		Infer:  inferPool,
 	})
 	MaxPoolWithArgmax = pure(ir.Def{
-		Name: "MaxPoolWithArgmax", Doc: "MaxPool, with the flat index of each greatest element.", Ports: "input: T -> output: T, argmax: Targmax",
-		Attrs: ir.Attrs{"Targmax": ir.I64, "include_batch_in_index": false}, Infer: inferPool,
+		Name:  "MaxPoolWithArgmax",
+		Doc:   "MaxPool, with the flat index of each greatest element.",
+		Ports: "input: T -> output: T, argmax: Targmax",
+		Attrs: ir.Attrs{"Targmax": ir.I64, "include_batch_in_index": false},
+		Infer: inferPool,
 	})
-	MaxPool3D = pure(ir.Def{Name: "MaxPool3D", Doc: "The greatest element of each 3-D window.", Ports: "input: T -> output: T", Attrs: pool3DAttrs, Infer: inferPool})
-	AvgPool   = pure(ir.Def{Name: "AvgPool", Doc: "The mean of each 2-D window.", Ports: "value: T -> output: T", Attrs: pool2DAttrs, Infer: inferPool})
-	AvgPool3D = pure(ir.Def{Name: "AvgPool3D", Doc: "The mean of each 3-D window.", Ports: "input: T -> output: T", Attrs: pool3DAttrs, Infer: inferPool})
+	MaxPool3D = pure(ir.Def{
+		Name:  "MaxPool3D",
+		Doc:   "The greatest element of each 3-D window.",
+		Ports: "input: T -> output: T",
+		Attrs: pool3DAttrs,
+		Infer: inferPool,
+	})
+	AvgPool = pure(ir.Def{
+		Name:  "AvgPool",
+		Doc:   "The mean of each 2-D window.",
+		Ports: "value: T -> output: T",
+		Attrs: pool2DAttrs,
+		Infer: inferPool,
+	})
+	AvgPool3D = pure(ir.Def{
+		Name:  "AvgPool3D",
+		Doc:   "The mean of each 3-D window.",
+		Ports: "input: T -> output: T",
+		Attrs: pool3DAttrs,
+		Infer: inferPool,
+	})
 )
 
 // The gradients of pools.
@@ -31,8 +59,12 @@ var (
 	MaxPoolGrad   = maxPoolGradient("MaxPoolGrad", pool2DAttrs)
 	MaxPool3DGrad = maxPoolGradient("MaxPool3DGrad", pool3DAttrs)
 	MaxPoolGradV2 = pure(ir.Def{
-		Name: "MaxPoolGradV2", Doc: "The gradient of MaxPoolV2.", Ports: "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> output: T",
-		Attrs: pool2DAttrs, Static: []string{"ksize", "strides"}, Infer: likeInput,
+		Name:   "MaxPoolGradV2",
+		Doc:    "The gradient of MaxPoolV2.",
+		Ports:  "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> output: T",
+		Attrs:  pool2DAttrs,
+		Static: []string{"ksize", "strides"},
+		Infer:  likeInput,
 	})
 	AvgPoolGrad   = avgPoolGradient("AvgPoolGrad", pool2DAttrs)
 	AvgPool3DGrad = avgPoolGradient("AvgPool3DGrad", pool3DAttrs)
@@ -72,14 +104,21 @@ func inferMaxPool(c *ir.Inference) {
 
 func maxPoolGradient(name string, attrs ir.Attrs) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: "Sends each gradient to the first greatest element of its window.",
-		Ports: "orig_input: T, orig_output: T, grad: T -> output: T", Attrs: attrs, Infer: likeInput,
+		Name:  name,
+		Doc:   "Sends each gradient to the first greatest element of its window.",
+		Ports: "orig_input: T, orig_output: T, grad: T -> output: T",
+		Attrs: attrs,
+		Infer: likeInput,
 	})
 }
 
 func avgPoolGradient(name string, attrs ir.Attrs) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: "Shares each gradient among the elements of its window.",
-		Ports: "orig_input_shape: int32, grad: T -> output: T", Attrs: attrs, Static: []string{"orig_input_shape"}, Infer: shapedBy(0),
+		Name:   name,
+		Doc:    "Shares each gradient among the elements of its window.",
+		Ports:  "orig_input_shape: int32, grad: T -> output: T",
+		Attrs:  attrs,
+		Static: []string{"orig_input_shape"},
+		Infer:  shapedBy(0),
 	})
 }

@@ -9,11 +9,15 @@ import (
 // Ops on ragged tensors, which are flat values and, for each ragged axis, where each row starts.
 var (
 	RaggedRange = pureHost(ir.Def{
-		Name: "RaggedRange", Doc: "A row like Range's for each start, limit and delta.",
-		Ports: "starts: T, limits: T, deltas: T -> rt_nested_splits: Tsplits, rt_dense_values: T", Attrs: ir.Attrs{"Tsplits": ir.I64}, Infer: ofRanks(1, 1),
+		Name:  "RaggedRange",
+		Doc:   "A row like Range's for each start, limit and delta.",
+		Ports: "starts: T, limits: T, deltas: T -> rt_nested_splits: Tsplits, rt_dense_values: T",
+		Attrs: ir.Attrs{"Tsplits": ir.I64},
+		Infer: ofRanks(1, 1),
 	})
 	RaggedGather = pureHost(ir.Def{
-		Name: "RaggedGather", Doc: "The rows that indices pick.",
+		Name: "RaggedGather",
+		Doc:  "The rows that indices pick.",
 		Ports: "params_nested_splits: PARAMS_RAGGED_RANK*Tsplits, params_dense_values: Tvalues, indices: Tindices" +
 			" -> output_nested_splits: OUTPUT_RAGGED_RANK*Tsplits, output_dense_values: Tvalues",
 		Infer: func(c *ir.Inference) {
@@ -26,14 +30,17 @@ var (
 		},
 	})
 	RaggedFillEmptyRows = pureHost(ir.Def{
-		Name: "RaggedFillEmptyRows", Doc: "Gives each row that has no value the default.",
+		Name: "RaggedFillEmptyRows",
+		Doc:  "Gives each row that has no value the default.",
 		Ports: "value_rowids: int64, values: T, nrows: int64, default_value: T" +
 			" -> output_value_rowids: int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64",
 		Infer: ofRanks(1, 1, 1, 1),
 	})
 	RaggedTensorToVariant = pureHost(ir.Def{
-		Name: "RaggedTensorToVariant", Doc: "A ragged tensor as one value or, if batched_input, as a vector of its rows.",
-		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: Tvalues -> encoded_ragged: variant", Attrs: ir.Attrs{"Tsplits": ir.I64},
+		Name:  "RaggedTensorToVariant",
+		Doc:   "A ragged tensor as one value or, if batched_input, as a vector of its rows.",
+		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: Tvalues -> encoded_ragged: variant",
+		Attrs: ir.Attrs{"Tsplits": ir.I64},
 		Infer: func(c *ir.Inference) {
 			if c.Op.Bool("batched_input") {
 				c.Set(0, ir.Dynamic)
@@ -43,17 +50,21 @@ var (
 		},
 	})
 	RaggedTensorFromVariant = pureHost(ir.Def{
-		Name: "RaggedTensorFromVariant", Doc: "The inverse of RaggedTensorToVariant.",
-		Ports: "encoded_ragged: variant -> output_nested_splits: output_ragged_rank*Tsplits, output_dense_values: Tvalues", Attrs: ir.Attrs{"Tsplits": ir.I64},
+		Name:  "RaggedTensorFromVariant",
+		Doc:   "The inverse of RaggedTensorToVariant.",
+		Ports: "encoded_ragged: variant -> output_nested_splits: output_ragged_rank*Tsplits, output_dense_values: Tvalues",
+		Attrs: ir.Attrs{"Tsplits": ir.I64},
 		Infer: func(c *ir.Inference) { ofRanks(slices.Repeat([]int{1}, len(c.Op.Results())-1)...)(c) },
 	})
 	RaggedTensorToSparse = pureHost(ir.Def{
-		Name: "RaggedTensorToSparse", Doc: "The same values as a sparse tensor.",
+		Name:  "RaggedTensorToSparse",
+		Doc:   "The same values as a sparse tensor.",
 		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: T -> sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64",
 		Infer: func(c *ir.Inference) { setSparse(c, ir.Sum(len(c.Op.Operands())-1, c.Op.In(-1).Rank()), 0, 1, 2) },
 	})
 	RaggedTensorToTensor = pureHost(ir.Def{
-		Name: "RaggedTensorToTensor", Doc: "Pads or cuts the rows to a shape. A size of -1 fits the longest row.",
+		Name:  "RaggedTensorToTensor",
+		Doc:   "Pads or cuts the rows to a shape. A size of -1 fits the longest row.",
 		Ports: "shape: Tshape, values: T, default_value: T, row_partition_tensors: num_row_partition_tensors*Tindex -> result: T",
 		Infer: func(c *ir.Inference) {
 			values, ranked := c.Shape(1)

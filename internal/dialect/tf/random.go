@@ -5,38 +5,61 @@ import "github.com/tensorlathe/lathe/internal/ir"
 // Random ops whose results differ from call to call. With a seed they give TensorFlow's sequence.
 var (
 	RandomUniform        = drawing("RandomUniform", "shape: T -> output: dtype", shapedBy(0), "Floats from 0 up to 1.")
-	RandomStandardNormal = drawing("RandomStandardNormal", "shape: T -> output: dtype", shapedBy(0), "Floats of mean 0 and variance 1.")
-	TruncatedNormal      = drawing("TruncatedNormal", "shape: T -> output: dtype", shapedBy(0), "Standard normal floats between -2 and 2.")
-	RandomUniformInt     = drawing("RandomUniformInt", "shape: T, minval: Tout, maxval: Tout -> output: Tout", shapedBy(0), "Integers from minval up to maxval.")
-	RandomShuffle        = drawing("RandomShuffle", "value: T -> output: T", likeInput, "The rows in a random order.")
-	Multinomial          = drawing("Multinomial", "logits: T, num_samples: int32 -> output: output_dtype", inferSamples, "Classes drawn from each row of logits.")
+	RandomStandardNormal = drawing("RandomStandardNormal", "shape: T -> output: dtype", shapedBy(0),
+		"Floats of mean 0 and variance 1.")
+	TruncatedNormal = drawing("TruncatedNormal", "shape: T -> output: dtype", shapedBy(0),
+		"Standard normal floats between -2 and 2.")
+	RandomUniformInt = drawing("RandomUniformInt", "shape: T, minval: Tout, maxval: Tout -> output: Tout",
+		shapedBy(0), "Integers from minval up to maxval.")
+	RandomShuffle = drawing("RandomShuffle", "value: T -> output: T", likeInput, "The rows in a random order.")
+	Multinomial   = drawing("Multinomial", "logits: T, num_samples: int32 -> output: output_dtype",
+		inferSamples, "Classes drawn from each row of logits.")
 )
 
 // Random ops whose results depend only on a seed, or on a key and a counter. They give TensorFlow's own
 // numbers, by the Philox generator.
 var (
-	StatelessRandomUniform        = seeded("StatelessRandomUniform", seedPorts, ir.F32, "Floats from 0 up to 1.")
-	StatelessRandomNormal         = seeded("StatelessRandomNormal", seedPorts, ir.F32, "Floats of mean 0 and variance 1.")
-	StatelessTruncatedNormal      = seeded("StatelessTruncatedNormal", seedPorts, ir.F32, "Standard normal floats between -2 and 2.")
-	StatelessRandomUniformInt     = seeded("StatelessRandomUniformInt", seedPorts+boundPorts, ir.I32, "Integers from minval up to maxval.")
-	StatelessRandomUniformFullInt = seeded("StatelessRandomUniformFullInt", seedPorts, ir.U64, "Integers with random bits.")
+	StatelessRandomUniform = seeded("StatelessRandomUniform", seedPorts, ir.F32, "Floats from 0 up to 1.")
+	StatelessRandomNormal  = seeded("StatelessRandomNormal", seedPorts, ir.F32,
+		"Floats of mean 0 and variance 1.")
+	StatelessTruncatedNormal = seeded("StatelessTruncatedNormal", seedPorts, ir.F32,
+		"Standard normal floats between -2 and 2.")
+	StatelessRandomUniformInt = seeded("StatelessRandomUniformInt", seedPorts+boundPorts, ir.I32,
+		"Integers from minval up to maxval.")
+	StatelessRandomUniformFullInt = seeded("StatelessRandomUniformFullInt", seedPorts, ir.U64,
+		"Integers with random bits.")
 
-	StatelessRandomUniformV2        = seeded("StatelessRandomUniformV2", keyPorts, ir.F32, "Floats from 0 up to 1.")
-	StatelessRandomNormalV2         = seeded("StatelessRandomNormalV2", keyPorts, ir.F32, "Floats of mean 0 and variance 1.")
-	StatelessTruncatedNormalV2      = seeded("StatelessTruncatedNormalV2", keyPorts, ir.F32, "Standard normal floats between -2 and 2.")
-	StatelessRandomUniformIntV2     = seeded("StatelessRandomUniformIntV2", keyPorts+boundPorts, ir.I32, "Integers from minval up to maxval.")
-	StatelessRandomUniformFullIntV2 = seeded("StatelessRandomUniformFullIntV2", keyPorts, ir.U64, "Integers with random bits.")
+	StatelessRandomUniformV2 = seeded("StatelessRandomUniformV2", keyPorts, ir.F32, "Floats from 0 up to 1.")
+	StatelessRandomNormalV2  = seeded("StatelessRandomNormalV2", keyPorts, ir.F32,
+		"Floats of mean 0 and variance 1.")
+	StatelessTruncatedNormalV2 = seeded("StatelessTruncatedNormalV2", keyPorts, ir.F32,
+		"Standard normal floats between -2 and 2.")
+	StatelessRandomUniformIntV2 = seeded("StatelessRandomUniformIntV2", keyPorts+boundPorts, ir.I32,
+		"Integers from minval up to maxval.")
+	StatelessRandomUniformFullIntV2 = seeded("StatelessRandomUniformFullIntV2", keyPorts, ir.U64,
+		"Integers with random bits.")
 
 	StatelessMultinomial = pureHost(ir.Def{
-		Name: "StatelessMultinomial", Doc: "Classes drawn from each row of logits.", Ports: "logits: T, num_samples: int32, seed: Tseed -> output: output_dtype",
-		Attrs: ir.Attrs{"output_dtype": ir.I64}, Infer: inferSamples,
+		Name:  "StatelessMultinomial",
+		Doc:   "Classes drawn from each row of logits.",
+		Ports: "logits: T, num_samples: int32, seed: Tseed -> output: output_dtype",
+		Attrs: ir.Attrs{"output_dtype": ir.I64},
+		Infer: inferSamples,
 	})
 	StatelessShuffle = pureHost(ir.Def{
-		Name: "StatelessShuffle", Doc: "The rows in a random order.", Ports: "value: T" + keyPorts + " -> output: T", Infer: likeInput,
+		Name:  "StatelessShuffle",
+		Doc:   "The rows in a random order.",
+		Ports: "value: T" + keyPorts + " -> output: T",
+		Infer: likeInput,
 	})
 	StatelessRandomGetKeyCounter    = keyed("StatelessRandomGetKeyCounter", "")
 	StatelessRandomGetKeyCounterAlg = keyed("StatelessRandomGetKeyCounterAlg", ", alg: int32")
-	StatelessRandomGetAlg           = pureHost(ir.Def{Name: "StatelessRandomGetAlg", Doc: "The number of the Philox generator.", Ports: "-> alg: int32", Infer: scalars})
+	StatelessRandomGetAlg           = pureHost(ir.Def{
+		Name:  "StatelessRandomGetAlg",
+		Doc:   "The number of the Philox generator.",
+		Ports: "-> alg: int32",
+		Infer: scalars,
+	})
 )
 
 // TensorFlow's numbers for its generators.
@@ -56,18 +79,33 @@ const (
 
 func drawing(name, ports string, infer func(*ir.Inference), doc string) *ir.Def {
 	attrs := ir.Attrs{"seed": 0, "seed2": 0, "output_dtype": ir.I64}
-	return define(ir.Def{Name: name, Doc: doc, Ports: ports, Attrs: attrs, Traits: ir.ReadsState | ir.Host, Infer: infer})
+	return define(ir.Def{
+		Name:   name,
+		Doc:    doc,
+		Ports:  ports,
+		Attrs:  attrs,
+		Traits: ir.ReadsState | ir.Host,
+		Infer:  infer,
+	})
 }
 
 func seeded(name, operands string, elem *ir.Type, doc string) *ir.Def {
-	return pureHost(ir.Def{Name: name, Doc: doc, Ports: "shape: Tshape" + operands + " -> output: dtype", Attrs: ir.Attrs{"dtype": elem}, Infer: shapedBy(0)})
+	return pureHost(ir.Def{
+		Name:  name,
+		Doc:   doc,
+		Ports: "shape: Tshape" + operands + " -> output: dtype",
+		Attrs: ir.Attrs{"dtype": elem},
+		Infer: shapedBy(0),
+	})
 }
 
 func inferSamples(c *ir.Inference) { c.Set(0, c.ShapeOfRank(0, 2)[0], sizeIn(c, 1)) }
 
 func keyed(name, results string) *ir.Def {
 	return pureHost(ir.Def{
-		Name: name, Doc: "The key and the counter that a seed stands for.", Ports: "seed: Tseed -> key: uint64, counter: uint64" + results,
+		Name:  name,
+		Doc:   "The key and the counter that a seed stands for.",
+		Ports: "seed: Tseed -> key: uint64, counter: uint64" + results,
 		Infer: func(c *ir.Inference) {
 			c.Set(0, 1)
 			c.Set(1, 2)

@@ -31,8 +31,12 @@ var (
 
 func reduction(name, elem string, infer func(*ir.Inference), doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc, Ports: "input: " + elem + ", reduction_indices: Tidx -> output: " + elem,
-		Attrs: ir.Attrs{"keep_dims": false}, Static: []string{"reduction_indices"}, Infer: infer,
+		Name:   name,
+		Doc:    doc,
+		Ports:  "input: " + elem + ", reduction_indices: Tidx -> output: " + elem,
+		Attrs:  ir.Attrs{"keep_dims": false},
+		Static: []string{"reduction_indices"},
+		Infer:  infer,
 	})
 }
 
@@ -77,8 +81,11 @@ func inferProd(c *ir.Inference) {
 
 func argument(name, doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc, Ports: "input: T, dimension: Tidx -> output: output_type",
-		Attrs: ir.Attrs{"output_type": ir.I64}, Static: []string{"dimension"},
+		Name:   name,
+		Doc:    doc,
+		Ports:  "input: T, dimension: Tidx -> output: output_type",
+		Attrs:  ir.Attrs{"output_type": ir.I64},
+		Static: []string{"dimension"},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
 			requireRank(c, shape, 1)
 			if axis, ok := c.Int(1); ok {
@@ -92,7 +99,11 @@ func argument(name, doc string) *ir.Def {
 
 func scan(name, doc string) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: doc, Ports: "x: T, axis: Tidx -> out: T",
-		Attrs: ir.Attrs{"exclusive": false, "reverse": false}, Static: []string{"axis"}, Infer: likeInput,
+		Name:   name,
+		Doc:    doc,
+		Ports:  "x: T, axis: Tidx -> out: T",
+		Attrs:  ir.Attrs{"exclusive": false, "reverse": false},
+		Static: []string{"axis"},
+		Infer:  likeInput,
 	})
 }

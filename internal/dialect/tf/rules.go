@@ -60,10 +60,12 @@ func shapedBy(operand int) func(*ir.Inference) {
 func sizesIn(c *ir.Inference, operand int) (sizes []int, ok bool) {
 	elements, ok := c.Partial(operand)
 	if v := c.Op.In(operand); !ok && v.Constant() != nil {
-		diag.Throwf("operand %d of %s must hold a few integers, but is %s", operand, c.Op.Def.ShortName(), v.Type().Describe())
+		diag.Throwf("operand %d of %s must hold a few integers, but is %s",
+			operand, c.Op.Def.ShortName(), v.Type().Describe())
 	}
 	for _, element := range elements {
-		diag.Require(!element.Known || element.Value >= 0, "%s is given the negative size %d", c.Op.Def.ShortName(), element.Value)
+		diag.Require(!element.Known || element.Value >= 0,
+			"%s is given the negative size %d", c.Op.Def.ShortName(), element.Value)
 		sizes = append(sizes, element.Size())
 	}
 	return sizes, ok
@@ -75,7 +77,8 @@ func sizesOfLength(c *ir.Inference, operand, count int) []int {
 	if !ok {
 		return ir.DynamicShape(count)
 	}
-	diag.Require(len(sizes) == count, "operand %d of %s must hold %d integers, but holds %d", operand, c.Op.Def.ShortName(), count, len(sizes))
+	diag.Require(len(sizes) == count,
+		"operand %d of %s must hold %d integers, but holds %d", operand, c.Op.Def.ShortName(), count, len(sizes))
 	return sizes
 }
 
@@ -84,7 +87,8 @@ func sizeIn(c *ir.Inference, operand int) int { return sizesOfLength(c, operand,
 
 // requireRank throws unless a shape has at least this rank.
 func requireRank(c *ir.Inference, shape []int, least int) {
-	diag.Require(len(shape) >= least, "%s needs rank %d or more, but is given rank %d", c.Op.Def.ShortName(), least, len(shape))
+	diag.Require(len(shape) >= least,
+		"%s needs rank %d or more, but is given rank %d", c.Op.Def.ShortName(), least, len(shape))
 }
 
 // quotient divides a size that must be a multiple of divisor.
@@ -113,7 +117,8 @@ func Axes(axes []int, rank int) []int {
 func Choice(op *ir.Op, name string, cases ...string) string {
 	value := op.Str(name)
 	if !slices.Contains(cases, value) {
-		diag.Throwf("attribute %q of %s is %q, which is not one of %q", name, op.Def.ShortName(), value, slices.Clone(cases))
+		diag.Throwf("attribute %q of %s is %q, which is not one of %q",
+			name, op.Def.ShortName(), value, slices.Clone(cases))
 	}
 	return value
 }

@@ -9,19 +9,28 @@ import (
 // Ops that select elements, so that the size of a result depends on the data.
 var (
 	Where = pureHost(ir.Def{
-		Name: "Where", Doc: "The coordinates of the elements that are not zero, a row for each.", Ports: "input: T -> index: int64",
+		Name:  "Where",
+		Doc:   "The coordinates of the elements that are not zero, a row for each.",
+		Ports: "input: T -> index: int64",
 		Infer: func(c *ir.Inference) { c.Set(0, ir.Dynamic, c.Op.In(0).Rank()) },
 	})
-	Unique             = unique("Unique", "", "", "The distinct elements in order of first use, and the place of each element among them.")
+	Unique = unique("Unique", "", "",
+		"The distinct elements in order of first use, and the place of each element among them.")
 	UniqueV2           = unique("UniqueV2", ", axis: Taxis", "", "Unique of the slices along an axis.")
 	UniqueWithCounts   = unique("UniqueWithCounts", "", ", count: out_idx", "Unique, with how often each occurs.")
-	UniqueWithCountsV2 = unique("UniqueWithCountsV2", ", axis: Taxis", ", count: out_idx", "UniqueV2, with how often each occurs.")
-	ListDiff           = pureHost(ir.Def{
-		Name: "ListDiff", Doc: "The elements of x that y lacks, with their indices.", Ports: "x: T, y: T -> out: T, idx: out_idx",
-		Attrs: ir.Attrs{"out_idx": ir.I32}, Infer: ofRanks(1, 1),
+	UniqueWithCountsV2 = unique("UniqueWithCountsV2", ", axis: Taxis", ", count: out_idx",
+		"UniqueV2, with how often each occurs.")
+	ListDiff = pureHost(ir.Def{
+		Name:  "ListDiff",
+		Doc:   "The elements of x that y lacks, with their indices.",
+		Ports: "x: T, y: T -> out: T, idx: out_idx",
+		Attrs: ir.Attrs{"out_idx": ir.I32},
+		Infer: ofRanks(1, 1),
 	})
 	DynamicPartition = pureHost(ir.Def{
-		Name: "DynamicPartition", Doc: "Deals slices to the results that partitions name.", Ports: "data: T, partitions: int32 -> outputs: num_partitions*T",
+		Name:  "DynamicPartition",
+		Doc:   "Deals slices to the results that partitions name.",
+		Ports: "data: T, partitions: int32 -> outputs: num_partitions*T",
 		Infer: func(c *ir.Inference) {
 			if shape, ok := slicesShape(c, 1, 0); ok {
 				for i := range c.Op.Results() {
@@ -45,7 +54,10 @@ func ofRanks(ranks ...int) func(*ir.Inference) {
 
 func unique(name, operands, results, doc string) *ir.Def {
 	return pureHost(ir.Def{
-		Name: name, Doc: doc, Ports: "x: T" + operands + " -> y: T, idx: out_idx" + results, Attrs: ir.Attrs{"out_idx": ir.I32},
+		Name:  name,
+		Doc:   doc,
+		Ports: "x: T" + operands + " -> y: T, idx: out_idx" + results,
+		Attrs: ir.Attrs{"out_idx": ir.I32},
 		Infer: func(c *ir.Inference) {
 			if operands == "" {
 				c.Set(0, ir.Dynamic)
@@ -73,7 +85,9 @@ func slicesShape(c *ir.Inference, indices, data int) ([]int, bool) {
 
 func stitch(name string) *ir.Def {
 	return pureHost(ir.Def{
-		Name: name, Doc: "Puts each slice of data in the row that its index names; the last one wins.", Ports: "indices: N*int32, data: N*T -> merged: T",
+		Name:  name,
+		Doc:   "Puts each slice of data in the row that its index names; the last one wins.",
+		Ports: "indices: N*int32, data: N*T -> merged: T",
 		Infer: func(c *ir.Inference) {
 			count := len(c.Op.Operands()) / 2
 			shape, ok := slicesShape(c, 0, count)

@@ -10,31 +10,54 @@ import (
 // Ops that ask about shapes, or compute with them.
 var (
 	Shape = pure(ir.Def{
-		Name: "Shape", Doc: "The sizes of a tensor.", Ports: "input: T -> output: out_type",
-		Attrs: ir.Attrs{"out_type": ir.I32}, Traits: ir.ShapeOnly, Infer: inferShapes,
+		Name:   "Shape",
+		Doc:    "The sizes of a tensor.",
+		Ports:  "input: T -> output: out_type",
+		Attrs:  ir.Attrs{"out_type": ir.I32},
+		Traits: ir.ShapeOnly,
+		Infer:  inferShapes,
 	})
 	ShapeN = pure(ir.Def{
-		Name: "ShapeN", Doc: "The sizes of each of several tensors.", Ports: "input: N*T -> output: N*out_type",
-		Attrs: ir.Attrs{"out_type": ir.I32}, Traits: ir.ShapeOnly, Infer: inferShapes,
+		Name:   "ShapeN",
+		Doc:    "The sizes of each of several tensors.",
+		Ports:  "input: N*T -> output: N*out_type",
+		Attrs:  ir.Attrs{"out_type": ir.I32},
+		Traits: ir.ShapeOnly,
+		Infer:  inferShapes,
 	})
 	Size = pure(ir.Def{
-		Name: "Size", Doc: "The number of elements.", Ports: "input: T -> output: out_type",
-		Attrs: ir.Attrs{"out_type": ir.I32}, Traits: ir.ShapeOnly, Infer: measuring(func(shape []int) int { return ir.Product(shape...) }),
+		Name:   "Size",
+		Doc:    "The number of elements.",
+		Ports:  "input: T -> output: out_type",
+		Attrs:  ir.Attrs{"out_type": ir.I32},
+		Traits: ir.ShapeOnly,
+		Infer:  measuring(func(shape []int) int { return ir.Product(shape...) }),
 	})
 	Rank = pure(ir.Def{
-		Name: "Rank", Doc: "The number of axes.", Ports: "input: T -> output: int32",
-		Traits: ir.ShapeOnly, Infer: measuring(func(shape []int) int { return len(shape) }),
+		Name:   "Rank",
+		Doc:    "The number of axes.",
+		Ports:  "input: T -> output: int32",
+		Traits: ir.ShapeOnly,
+		Infer:  measuring(func(shape []int) int { return len(shape) }),
 	})
 	BroadcastArgs = pure(ir.Def{
-		Name: "BroadcastArgs", Doc: "The shape to which two shapes broadcast.", Ports: "s0: T, s1: T -> r0: T", Infer: inferBroadcastArgs,
+		Name:  "BroadcastArgs",
+		Doc:   "The shape to which two shapes broadcast.",
+		Ports: "s0: T, s1: T -> r0: T",
+		Infer: inferBroadcastArgs,
 	})
 	BroadcastGradientArgs = pure(ir.Def{
-		Name: "BroadcastGradientArgs", Doc: "The axes along which each of two shapes is broadcast to meet the other.",
-		Ports: "s0: T, s1: T -> r0: T, r1: T", Static: []string{"s0", "s1"}, Infer: inferBroadcastAxes,
+		Name:   "BroadcastGradientArgs",
+		Doc:    "The axes along which each of two shapes is broadcast to meet the other.",
+		Ports:  "s0: T, s1: T -> r0: T, r1: T",
+		Static: []string{"s0", "s1"},
+		Infer:  inferBroadcastAxes,
 	})
 	ConcatOffset = pure(ir.Def{
-		Name: "ConcatOffset", Doc: "Where each of several shapes starts in their concatenation.",
-		Ports: "concat_dim: int32, shape: N*shape_type -> offset: N*shape_type", Static: []string{"concat_dim"},
+		Name:   "ConcatOffset",
+		Doc:    "Where each of several shapes starts in their concatenation.",
+		Ports:  "concat_dim: int32, shape: N*shape_type -> offset: N*shape_type",
+		Static: []string{"concat_dim"},
 		Infer: func(c *ir.Inference) {
 			requireResults(c, len(c.Op.Operands())-1)
 			for i := range c.Op.Results() {
@@ -43,17 +66,22 @@ var (
 		},
 	})
 	InvertPermutation = pure(ir.Def{
-		Name: "InvertPermutation", Doc: "The y for which y[x[i]] is i.", Ports: "x: T -> y: T",
+		Name:  "InvertPermutation",
+		Doc:   "The y for which y[x[i]] is i.",
+		Ports: "x: T -> y: T",
 		Infer: func(c *ir.Inference) { c.Set(0, c.ShapeOfRank(0, 1)...) },
 	})
 	UnravelIndex = pure(ir.Def{
-		Name: "UnravelIndex", Doc: "The coordinates of flat indices in a tensor of shape dims.", Ports: "indices: Tidx, dims: Tidx -> output: Tidx",
+		Name:  "UnravelIndex",
+		Doc:   "The coordinates of flat indices in a tensor of shape dims.",
+		Ports: "indices: Tidx, dims: Tidx -> output: Tidx",
 		Infer: withShape(func(c *ir.Inference, shape []int) { c.Set(0, append(c.ShapeOfRank(1, 1), shape...)...) }),
 	})
 )
 
 func requireResults(c *ir.Inference, count int) {
-	diag.Require(len(c.Op.Results()) == count, "%s is given %d tensors, but has %d results", c.Op.Def.ShortName(), count, len(c.Op.Results()))
+	diag.Require(len(c.Op.Results()) == count,
+		"%s is given %d tensors, but has %d results", c.Op.Def.ShortName(), count, len(c.Op.Results()))
 }
 
 func inferShapes(c *ir.Inference) {

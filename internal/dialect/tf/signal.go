@@ -33,15 +33,23 @@ func Frequencies(length int) int {
 
 func realFourier(name string, axes int) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: "A Fourier transform of real numbers.", Ports: "input: Treal, fft_length: int32 -> output: Tcomplex",
-		Attrs: ir.Attrs{"Tcomplex": ir.C64}, Static: []string{"fft_length"}, Infer: withLengths(axes, Frequencies),
+		Name:   name,
+		Doc:    "A Fourier transform of real numbers.",
+		Ports:  "input: Treal, fft_length: int32 -> output: Tcomplex",
+		Attrs:  ir.Attrs{"Tcomplex": ir.C64},
+		Static: []string{"fft_length"},
+		Infer:  withLengths(axes, Frequencies),
 	})
 }
 
 func inverseRealFourier(name string, axes int) *ir.Def {
 	return pure(ir.Def{
-		Name: name, Doc: "The inverse of " + name[1:] + ".", Ports: "input: Tcomplex, fft_length: int32 -> output: Treal",
-		Attrs: ir.Attrs{"Treal": ir.F32}, Static: []string{"fft_length"}, Infer: withLengths(axes, func(length int) int { return length }),
+		Name:   name,
+		Doc:    "The inverse of " + name[1:] + ".",
+		Ports:  "input: Tcomplex, fft_length: int32 -> output: Treal",
+		Attrs:  ir.Attrs{"Treal": ir.F32},
+		Static: []string{"fft_length"},
+		Infer:  withLengths(axes, func(length int) int { return length }),
 	})
 }
 

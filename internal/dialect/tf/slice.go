@@ -11,28 +11,40 @@ import (
 // Ops that read or write one box of a tensor.
 var (
 	Slice = pure(ir.Def{
-		Name: "Slice", Doc: "The box of a size at begin. A size of -1 reaches the end of its axis.",
-		Ports: "input: T, begin: Index, size: Index -> output: T", Static: []string{"begin", "size"}, Infer: inferSlice,
+		Name:   "Slice",
+		Doc:    "The box of a size at begin. A size of -1 reaches the end of its axis.",
+		Ports:  "input: T, begin: Index, size: Index -> output: T",
+		Static: []string{"begin", "size"},
+		Infer:  inferSlice,
 		StaticIf: func(op *ir.Op, port string) bool {
 			sizes, known := op.In(2).Ints()
 			return port == "size" || !known || slices.Contains(sizes, -1)
 		},
 	})
 	StridedSlice = strided(ir.Def{
-		Name: "StridedSlice", Doc: "Python's indexing: ranges with steps, single indices, new axes and an ellipsis.",
-		Ports: "input: T, begin: Index, end: Index, strides: Index -> output: T", Infer: withShape(inferStridedSlice),
+		Name:  "StridedSlice",
+		Doc:   "Python's indexing: ranges with steps, single indices, new axes and an ellipsis.",
+		Ports: "input: T, begin: Index, end: Index, strides: Index -> output: T",
+		Infer: withShape(inferStridedSlice),
 	})
 	StridedSliceGrad = strided(ir.Def{
-		Name: "StridedSliceGrad", Doc: "Zeros of a shape, with dy where StridedSlice would read.",
-		Ports: "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T", Static: []string{"shape"}, Infer: shapedBy(0),
+		Name:   "StridedSliceGrad",
+		Doc:    "Zeros of a shape, with dy where StridedSlice would read.",
+		Ports:  "shape: Index, begin: Index, end: Index, strides: Index, dy: T -> output: T",
+		Static: []string{"shape"},
+		Infer:  shapedBy(0),
 	})
 	TensorStridedSliceUpdate = strided(ir.Def{
-		Name: "TensorStridedSliceUpdate", Doc: "The input, with value broadcast to where StridedSlice would read.",
-		Ports: "input: T, begin: Index, end: Index, strides: Index, value: T -> output: T", Infer: likeInput,
+		Name:  "TensorStridedSliceUpdate",
+		Doc:   "The input, with value broadcast to where StridedSlice would read.",
+		Ports: "input: T, begin: Index, end: Index, strides: Index, value: T -> output: T",
+		Infer: likeInput,
 	})
 	XlaDynamicUpdateSlice = pure(ir.Def{
-		Name: "XlaDynamicUpdateSlice", Doc: "The input with update written at indices, which are clamped so that it fits.",
-		Ports: "input: T, update: T, indices: Tindices -> output: T", Infer: likeInput,
+		Name:  "XlaDynamicUpdateSlice",
+		Doc:   "The input with update written at indices, which are clamped so that it fits.",
+		Ports: "input: T, update: T, indices: Tindices -> output: T",
+		Infer: likeInput,
 	})
 )
 
@@ -147,7 +159,8 @@ func resolveIndex(index ir.Partial, shape []int, axis int) int {
 	if !index.Known || size < 0 {
 		return max(index.Size(), ir.Dynamic)
 	}
-	diag.Require(index.Value >= -size && index.Value < size, "index %d is out of range for axis %d of size %d", index.Value, axis, size)
+	diag.Require(index.Value >= -size && index.Value < size,
+		"index %d is out of range for axis %d of size %d", index.Value, axis, size)
 	return (index.Value + size) % size
 }
 

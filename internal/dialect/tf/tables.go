@@ -13,12 +13,15 @@ var (
 	MutableHashTableV2 = table("MutableHashTableV2", "A table that calls may change.", "")
 
 	MutableHashTableOfTensorsV2 = table("MutableHashTableOfTensorsV2", "A mutable table whose values are vectors.", "")
-	MutableDenseHashTableV2     = table("MutableDenseHashTableV2", "A mutable table that reserves two keys, which mark free slots when it is saved.",
+	MutableDenseHashTableV2     = table("MutableDenseHashTableV2",
+		"A mutable table that reserves two keys, which mark free slots when it is saved.",
 		"empty_key: key_dtype, deleted_key: key_dtype")
 
 	LookupTableFindV2 = define(ir.Def{
-		Name: "LookupTableFindV2", Doc: "The values of keys, or the default for those that are absent.",
-		Ports: "table_handle: resource, keys: Tin, default_value: Tout -> values: Tout", Traits: ir.ReadsState | ir.Host,
+		Name:   "LookupTableFindV2",
+		Doc:    "The values of keys, or the default for those that are absent.",
+		Ports:  "table_handle: resource, keys: Tin, default_value: Tout -> values: Tout",
+		Traits: ir.ReadsState | ir.Host,
 		Infer: func(c *ir.Inference) {
 			entry := c.Op.In(0).Elem().Members()
 			if keys, ranked := c.Shape(1); ranked && len(entry) == 2 && entry[0].Rank() == 0 && entry[1].Ranked() {
@@ -27,12 +30,17 @@ var (
 		},
 	})
 	LookupTableSizeV2 = define(ir.Def{
-		Name: "LookupTableSizeV2", Doc: "The number of entries.",
-		Ports: "table_handle: resource -> size: int64", Traits: ir.ReadsState | ir.Host, Infer: scalars,
+		Name:   "LookupTableSizeV2",
+		Doc:    "The number of entries.",
+		Ports:  "table_handle: resource -> size: int64",
+		Traits: ir.ReadsState | ir.Host,
+		Infer:  scalars,
 	})
 	LookupTableExportV2 = define(ir.Def{
-		Name: "LookupTableExportV2", Doc: "All the keys and their values, in no particular order.",
-		Ports: "table_handle: resource -> keys: Tkeys, values: Tvalues", Traits: ir.ReadsState | ir.Host,
+		Name:   "LookupTableExportV2",
+		Doc:    "All the keys and their values, in no particular order.",
+		Ports:  "table_handle: resource -> keys: Tkeys, values: Tvalues",
+		Traits: ir.ReadsState | ir.Host,
 	})
 
 	InitializeTableV2   = update("InitializeTableV2", "keys: Tkey, values: Tval", "Fills a table.", nil)
@@ -45,15 +53,21 @@ var (
 		ir.Attrs{"vocab_size": -1, "delimiter": "\t", "offset": 0})
 
 	RestoreV2 = define(ir.Def{
-		Name: "RestoreV2", Doc: "Tensors of a checkpoint. It is carried out while a SavedModel is read, and not in a call.",
-		Ports: "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: dtypes...", Traits: ir.ReadsState | ir.Host,
+		Name:   "RestoreV2",
+		Doc:    "Tensors of a checkpoint. It is carried out while a SavedModel is read, and not in a call.",
+		Ports:  "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: dtypes...",
+		Traits: ir.ReadsState | ir.Host,
 	})
 )
 
 func table(name, doc, operands string) *ir.Def {
 	defaults := ir.Attrs{"container": "", "shared_name": "", "use_node_name_sharing": false}
 	return define(ir.Def{
-		Name: name, Doc: doc, Ports: operands + " -> table_handle: resource", Attrs: defaults, Traits: ir.Pure | ir.Host,
+		Name:   name,
+		Doc:    doc,
+		Ports:  operands + " -> table_handle: resource",
+		Attrs:  defaults,
+		Traits: ir.Pure | ir.Host,
 		Infer: func(c *ir.Inference) {
 			c.Set(0)
 			if key, value := TableEntry(c.Op); key != nil {

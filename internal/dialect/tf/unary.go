@@ -49,7 +49,8 @@ var (
 	IsNan           = mapping("IsNan", "x: T -> y: bool", nil, "Whether x is NaN.")
 	LogicalNot      = mapping("LogicalNot", "x: bool -> y: bool", nil, "Not x.")
 	PopulationCount = mapping("PopulationCount", "x: T -> y: uint8", nil, "The number of bits that are one.")
-	Bucketize       = mapping("Bucketize", "input: T -> output: int32", nil, "How many of boundaries are not above the element.")
+	Bucketize       = mapping("Bucketize", "input: T -> output: int32", nil,
+		"How many of boundaries are not above the element.")
 )
 
 // Bessel functions.
@@ -88,26 +89,36 @@ const (
 // Changes of type.
 var (
 	Cast = pure(ir.Def{
-		Name: "Cast", Doc: "The same value in another type. Floats become integers by truncation, and integers wrap.",
-		Ports: "x: SrcT -> y: DstT", Attrs: ir.Attrs{"Truncate": false}, Traits: ir.Elementwise,
+		Name:   "Cast",
+		Doc:    "The same value in another type. Floats become integers by truncation, and integers wrap.",
+		Ports:  "x: SrcT -> y: DstT",
+		Attrs:  ir.Attrs{"Truncate": false},
+		Traits: ir.Elementwise,
 		Infer: func(c *ir.Inference) {
 			likeInput(c)
 			keepElements(c)
 		},
 	})
 	Bitcast = pure(ir.Def{
-		Name: "Bitcast", Doc: "The same bits in another type. A last axis holds the pieces of a wider element.",
-		Ports: "input: T -> output: type", Infer: withShape(inferBitcast),
+		Name:  "Bitcast",
+		Doc:   "The same bits in another type. A last axis holds the pieces of a wider element.",
+		Ports: "input: T -> output: type",
+		Infer: withShape(inferBitcast),
 	})
 	ToBool = pure(ir.Def{
-		Name: "ToBool", Doc: "Whether a scalar is not zero, or whether any other tensor has elements.", Ports: "input: T -> output: bool", Infer: scalars,
+		Name:  "ToBool",
+		Doc:   "Whether a scalar is not zero, or whether any other tensor has elements.",
+		Ports: "input: T -> output: bool",
+		Infer: scalars,
 	})
 
-	Real       = mapping("Real", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The real part.")
-	Imag       = mapping("Imag", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The imaginary part.")
-	Angle      = mapping("Angle", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The argument of a complex number.")
-	ComplexAbs = mapping("ComplexAbs", "x: T -> y: Tout", ir.Attrs{"Tout": ir.F32}, "The magnitude of a complex number.")
-	Conj       = mapping("Conj", "input: T -> output: T", nil, "The complex conjugate.")
+	Real  = mapping("Real", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The real part.")
+	Imag  = mapping("Imag", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The imaginary part.")
+	Angle = mapping("Angle", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32},
+		"The argument of a complex number.")
+	ComplexAbs = mapping("ComplexAbs", "x: T -> y: Tout", ir.Attrs{"Tout": ir.F32},
+		"The magnitude of a complex number.")
+	Conj = mapping("Conj", "input: T -> output: T", nil, "The complex conjugate.")
 )
 
 func mapping(name, ports string, attrs ir.Attrs, doc string) *ir.Def {

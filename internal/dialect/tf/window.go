@@ -87,8 +87,10 @@ func readWindow(op *ir.Op, ints func(operand int) ([]int, bool)) (w Window, ok b
 	spatial := func(values []int, name string, neutral int) []int {
 		diag.Require(len(values) == rank && rank >= 3, "%s has %d %s, which is not one for each axis", op.Def.ShortName(), len(values), name)
 		batch, spatial, channels := w.Split(values)
-		diag.Require(batch == neutral && channels == neutral, "%s must have %s of %d along the batch and the channels, but has %v", op.Def.ShortName(), name, neutral, values)
-		diag.Require(slices.Min(spatial) >= neutral, "%s must have %s of %d or more, but has %v", op.Def.ShortName(), name, neutral, values)
+		diag.Require(batch == neutral && channels == neutral,
+			"%s must have %s of %d along the batch and the channels, but has %v", op.Def.ShortName(), name, neutral, values)
+		diag.Require(slices.Min(spatial) >= neutral,
+			"%s must have %s of %d or more, but has %v", op.Def.ShortName(), name, neutral, values)
 		return spatial
 	}
 	w.Strides, w.Dilations = spatial(strides, "strides", 1), slices.Repeat([]int{1}, rank-2)
@@ -134,7 +136,8 @@ func (w Window) Output(input []int) []int {
 		}
 		if size >= 0 {
 			output[axis] = (size + added + stride - 1) / stride
-			diag.Require(output[axis] >= 0, "a window that spans %d elements does not fit an axis of size %d", w.Span(axis), size)
+			diag.Require(output[axis] >= 0,
+				"a window that spans %d elements does not fit an axis of size %d", w.Span(axis), size)
 		} else if stride == 1 && added == 0 {
 			output[axis] = size
 		}

@@ -13,13 +13,24 @@ import (
 var (
 	Cluster      = placing("cluster", "Ops that are compiled together for a device.")
 	Launch       = placing("launch", "Ops that run on the device that the attribute of that name names.")
-	DeviceReturn = ir.Define(ir.Def{Name: "tf_device.return", Doc: "Ends a region.", Ports: "results...", Traits: ir.Terminator})
+	DeviceReturn = ir.Define(ir.Def{
+		Name:   "tf_device.return",
+		Doc:    "Ends a region.",
+		Ports:  "results...",
+		Traits: ir.Terminator,
+	})
 
 	ClusterFunc = ir.Define(ir.Def{
-		Name: "tf_device.cluster_func", Doc: "A cluster whose ops are those of the function func.", Ports: "args... -> results...", Traits: ir.Calls,
+		Name:   "tf_device.cluster_func",
+		Doc:    "A cluster whose ops are those of the function func.",
+		Ports:  "args... -> results...",
+		Traits: ir.Calls,
 	})
 	Replicate = ir.Define(ir.Def{
-		Name: "tf_device.replicate", Ports: "inputs... -> results...", Regions: 1, Traits: ir.Pure,
+		Name:    "tf_device.replicate",
+		Ports:   "inputs... -> results...",
+		Regions: 1,
+		Traits:  ir.Pure,
 		Doc: "Runs its region on n replicas. A replicated argument has an operand for each, a packed one has one for all, " +
 			"and each returned value gives n results.",
 		Infer: func(c *ir.Inference) {
@@ -34,13 +45,20 @@ var (
 )
 
 func placing(name, doc string) *ir.Def {
-	return ir.Define(ir.Def{Name: "tf_device." + name, Doc: doc, Ports: "-> results...", Regions: 1, Traits: ir.Pure, Infer: func(c *ir.Inference) {
-		returned := returnedBy(c.Op)
-		diag.Require(len(returned) == len(c.Op.Results()), "the region returns %d values for %d results", len(returned), len(c.Op.Results()))
-		for i, value := range returned {
-			c.SetType(i, value.Type())
-		}
-	}})
+	return ir.Define(ir.Def{
+		Name:    "tf_device." + name,
+		Doc:     doc,
+		Ports:   "-> results...",
+		Regions: 1,
+		Traits:  ir.Pure,
+		Infer: func(c *ir.Inference) {
+			returned := returnedBy(c.Op)
+			diag.Require(len(returned) == len(c.Op.Results()), "the region returns %d values for %d results", len(returned), len(c.Op.Results()))
+			for i, value := range returned {
+				c.SetType(i, value.Type())
+			}
+		},
+	})
 }
 
 func returnedBy(op *ir.Op) []*ir.Value {
@@ -82,7 +100,8 @@ func CommonType(values []*ir.Value) *ir.Type {
 	common := values[0].Type()
 	for _, value := range values[1:] {
 		joined := ir.Join(common, value.Type())
-		diag.Require(joined != nil, "one replica is given %s, and another %s", common.Describe(), value.Type().Describe())
+		diag.Require(joined != nil,
+			"one replica is given %s, and another %s", common.Describe(), value.Type().Describe())
 		common = joined
 	}
 	return common

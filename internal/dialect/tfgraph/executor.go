@@ -11,15 +11,31 @@ import (
 // and its controls are ready. Switch, Merge and the rest of TF1's control flow are kept without a definition.
 var (
 	Graph = ir.Define(ir.Def{
-		Name: "tf_executor.graph", Doc: "A dataflow graph, whose results are the data that it fetches.",
-		Ports: "-> results...", Regions: 1, Verify: endsWith("tf_executor.fetch"),
+		Name:    "tf_executor.graph",
+		Doc:     "A dataflow graph, whose results are the data that it fetches.",
+		Ports:   "-> results...",
+		Regions: 1,
+		Verify:  endsWith("tf_executor.fetch"),
 	})
 	Island = ir.Define(ir.Def{
-		Name: "tf_executor.island", Doc: "Ops that run in order, after some controls. Its last result is its own control.",
-		Ports: "controls... -> outputs..., control", Regions: 1, Verify: endsWith("tf_executor.yield"),
+		Name:    "tf_executor.island",
+		Doc:     "Ops that run in order, after some controls. Its last result is its own control.",
+		Ports:   "controls... -> outputs..., control",
+		Regions: 1,
+		Verify:  endsWith("tf_executor.yield"),
 	})
-	Fetch = ir.Define(ir.Def{Name: "tf_executor.fetch", Doc: "Ends a graph, with its data and then the controls that it waits for.", Ports: "fetches...", Traits: ir.Terminator})
-	Yield = ir.Define(ir.Def{Name: "tf_executor.yield", Doc: "Ends an island.", Ports: "fetches...", Traits: ir.Terminator})
+	Fetch = ir.Define(ir.Def{
+		Name:   "tf_executor.fetch",
+		Doc:    "Ends a graph, with its data and then the controls that it waits for.",
+		Ports:  "fetches...",
+		Traits: ir.Terminator,
+	})
+	Yield = ir.Define(ir.Def{
+		Name:   "tf_executor.yield",
+		Doc:    "Ends an island.",
+		Ports:  "fetches...",
+		Traits: ir.Terminator,
+	})
 )
 
 // Control is the type of a value that only signals that an op has run.

@@ -11,15 +11,24 @@ import (
 
 // products gives the flops of the ops that are sums of products.
 var products = map[*ir.Def]func(op *ir.Op) int64{
-	Conv2D: perResult(0), FullyConnected: perResult(0), DepthwiseConv2D: perResult(-1), Conv3D: perResult(-1),
-	TransposeConv: perInput, Conv3DTranspose: perInput,
+	Conv2D:          perResult(0),
+	FullyConnected:  perResult(0),
+	DepthwiseConv2D: perResult(-1),
+	Conv3D:          perResult(-1),
+	TransposeConv:   perInput,
+	Conv3DTranspose: perInput,
 	BatchMatMul: func(op *ir.Op) int64 {
 		if op.Bool("adj_x") {
 			return ir.ProductFlops(op.Out(0).Shape(), size(op.In(0), -2))
 		}
 		return ir.ProductFlops(op.Out(0).Shape(), size(op.In(0), -1))
 	},
-	LSTM: perStep, UnidirectionalSequenceLSTM: perStep, BidirectionalSequenceLSTM: perStep, RNN: perStep, UnidirectionalSequenceRNN: perStep, SVDF: perStep,
+	LSTM:                       perStep,
+	UnidirectionalSequenceLSTM: perStep,
+	BidirectionalSequenceLSTM:  perStep,
+	RNN:                        perStep,
+	UnidirectionalSequenceRNN:  perStep,
+	SVDF:                       perStep,
 }
 
 // IsProduct reports whether an op is a convolution, a matrix product or a recurrent cell.
@@ -31,8 +40,10 @@ var (
 	// excerpts read only what they give.
 	excerpts = []*ir.Def{Gather, GatherNd, EmbeddingLookup, Slice, StridedSlice}
 	copies   = []*ir.Def{
-		Transpose, BroadcastTo, Tile, ReverseV2, ReverseSequence, SpaceToDepth, DepthToSpace, SpaceToBatchND, BatchToSpaceND, Concatenation, Pack, Unpack,
-		Split, SplitV, DynamicUpdateSlice, Pad, PadV2, MirrorPad, Fill, ZerosLike, MatrixDiag, MatrixSetDiag, ResizeNearestNeighbor, Densify,
+		Transpose, BroadcastTo, Tile, ReverseV2, ReverseSequence, SpaceToDepth, DepthToSpace, SpaceToBatchND,
+		BatchToSpaceND, Concatenation, Pack, Unpack,
+		Split, SplitV, DynamicUpdateSlice, Pad, PadV2, MirrorPad, Fill, ZerosLike, MatrixDiag, MatrixSetDiag,
+		ResizeNearestNeighbor, Densify,
 		While, If, CallOnce, VarHandle, ReadVariable, AssignVariable, Hashtable, HashtableImport, HashtableSize,
 	}
 	reductions = []*ir.Def{
@@ -40,7 +51,15 @@ var (
 		SegmentSum, UnsortedSegmentProd, UnsortedSegmentMax, UnsortedSegmentMin, UnsortedSegmentSum,
 	}
 	// perElement gives the operations for each element of the ops that do several.
-	perElement = map[*ir.Def]int64{Softmax: 5, LogSoftmax: 5, L2Normalization: 3, ResizeBilinear: 6, SquaredDifference: 2, HardSwish: 4, Gelu: 5}
+	perElement = map[*ir.Def]int64{
+		Softmax:           5,
+		LogSoftmax:        5,
+		L2Normalization:   3,
+		ResizeBilinear:    6,
+		SquaredDifference: 2,
+		HardSwish:         4,
+		Gelu:              5,
+	}
 )
 
 func init() {

@@ -12,7 +12,8 @@ const DelegateRank = 6
 
 // claimedAtAnyRank lists the ops that XNNPACK takes over whatever their rank. The model then fails to load.
 var claimedAtAnyRank = []*ir.Def{
-	Abs, Ceil, Elu, Floor, Gelu, HardSwish, LeakyRelu, Logistic, Neg, Relu, Relu6, ReluN1To1, Round, Rsqrt, Sqrt, Square, Tanh,
+	Abs, Ceil, Elu, Floor, Gelu, HardSwish, LeakyRelu, Logistic, Neg, Relu, Relu6, ReluN1To1, Round, Rsqrt, Sqrt,
+	Square, Tanh,
 	Add, Sub, Mul, Div, Maximum, Minimum, SquaredDifference, Prelu, Softmax, FullyConnected, Mean, Sum,
 	Concatenation, Split,
 }

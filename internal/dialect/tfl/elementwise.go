@@ -36,7 +36,8 @@ var (
 	Real       = unary("real", 134, none, "c64 c128")
 	Imag       = unary("imag", 133, none, "c64 c128")
 	ComplexAbs = unary("complex_abs", 135, none, "c64 c128")
-	Bucketize  = unary("bucketize", 147, options(115, Field{Attr: "boundaries", Kind: Float32s, Default: ir.List{}}), "f32 f64 i32 i64")
+	Bucketize  = unary("bucketize", 147, options(115, Field{Attr: "boundaries", Kind: Float32s, Default: ir.List{}}),
+		"f32 f64 i32 i64")
 )
 
 // Changes of type.
@@ -56,10 +57,13 @@ var (
 		takes:   "qui8 qi8:2 qi16:3 f16:3",
 		version: func(op *ir.Op) int { return since(5, perAxis(op.In(0))) },
 	})
-	FakeQuant = pure("fake_quant", 80, "input -> output", options(58, float("min"), float("max"), integer("num_bits"), flag("narrow_range")), kernel{
-		takes: "f32",
-		check: func(op *ir.Op) { diag.Require(!op.Bool("narrow_range"), "TFLite's FAKE_QUANT has no narrow range") },
-	})
+	FakeQuant = pure("fake_quant", 80, "input -> output",
+		options(58, float("min"), float("max"), integer("num_bits"), flag("narrow_range")), kernel{
+			takes: "f32",
+			check: func(op *ir.Op) {
+				diag.Require(!op.Bool("narrow_range"), "TFLite's FAKE_QUANT has no narrow range")
+			},
+		})
 	// Densify is the identity here, since the reader gives a sparse tensor all its elements.
 	Densify = unary("densify", 124, options(99), "f32 f16 i8")
 )
@@ -98,9 +102,17 @@ var (
 	LogicalAnd   = binary("logical_and", 86, options(62), "i1", 4)
 	LogicalOr    = binary("logical_or", 84, options(60), "i1", 4)
 
-	AddN     = pure("add_n", 106, "inputs... -> sum", options(82), kernel{takes: "f32 i32", check: several})
-	Select   = pure("select", 64, choosing, options(47), kernel{takes: ordered + " i1 ui8 i16 i8:2 ui32:4", data: 1, version: func(op *ir.Op) int { return since(3, op.In(1).Rank() > 4) }})
-	SelectV2 = pure("select_v2", 123, choosing, options(98), kernel{takes: ordered + " i1 ui8 i16 i8 ui32:2", data: 1, broadcast: 5})
+	AddN   = pure("add_n", 106, "inputs... -> sum", options(82), kernel{takes: "f32 i32", check: several})
+	Select = pure("select", 64, choosing, options(47), kernel{
+		takes:   ordered + " i1 ui8 i16 i8:2 ui32:4",
+		data:    1,
+		version: func(op *ir.Op) int { return since(3, op.In(1).Rank() > 4) },
+	})
+	SelectV2 = pure("select_v2", 123, choosing, options(98), kernel{
+		takes:     ordered + " i1 ui8 i16 i8 ui32:2",
+		data:      1,
+		broadcast: 5,
+	})
 )
 
 const (

@@ -14,15 +14,28 @@ import (
 // Ops that a file holds as tensors, or as the end of a subgraph.
 var (
 	Const = ir.Define(ir.Def{
-		Name: "tfl.pseudo_const", Doc: "A tensor with a buffer.", Ports: "-> output", Traits: ir.Pure | ir.ConstantLike,
-		Infer: func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
+		Name:   "tfl.pseudo_const",
+		Doc:    "A tensor with a buffer.",
+		Ports:  "-> output",
+		Traits: ir.Pure | ir.ConstantLike,
+		Infer:  func(c *ir.Inference) { c.SetType(0, ir.AttrOf[*ir.Constant](c.Op, "value").Type()) },
 	})
-	NoValue = ir.Define(ir.Def{Name: "tfl.no_value", Doc: "An optional operand that is left out.", Ports: "-> none", Traits: ir.Pure})
-	Yield   = ir.Define(ir.Def{Name: "tfl.yield", Doc: "Ends a region.", Ports: "results...", Traits: ir.Terminator})
-	Custom  = ir.Define(ir.Def{Name: "tfl.custom", Doc: "An op that custom_code names, with the bytes custom_option.", Ports: "inputs... -> outputs..."})
+	NoValue = ir.Define(ir.Def{
+		Name:   "tfl.no_value",
+		Doc:    "An optional operand that is left out.",
+		Ports:  "-> none",
+		Traits: ir.Pure,
+	})
+	Yield  = ir.Define(ir.Def{Name: "tfl.yield", Doc: "Ends a region.", Ports: "results...", Traits: ir.Terminator})
+	Custom = ir.Define(ir.Def{
+		Name:  "tfl.custom",
+		Doc:   "An op that custom_code names, with the bytes custom_option.",
+		Ports: "inputs... -> outputs...",
+	})
 
 	Unreadable = ir.Define(ir.Def{
-		Name: "tfl.unreadable", Doc: "An op or a tensor of a sound file, called name, that lathe refuses for a reason.",
+		Name:  "tfl.unreadable",
+		Doc:   "An op or a tensor of a sound file, called name, that lathe refuses for a reason.",
 		Ports: "inputs... -> outputs...",
 	})
 )
@@ -63,39 +76,48 @@ func IsState(use ir.Use) bool {
 
 // Control flow. Regions may read values from outside, which a file passes as further operands.
 var (
-	While    = pure("while", 119, "inputs... -> outputs...", options(93, Field{Kind: Region}, Field{Kind: Region, Index: 1}), kernel{})
-	If       = pure("if", 118, "cond -> outputs...", options(92, Field{Kind: Region}, Field{Kind: Region, Index: 1}), kernel{takes: "i1"})
-	CallOnce = define("call_once", 129, "", 0, options(103, Field{Attr: "session_init_function", Kind: Function}), kernel{})
+	While = pure("while", 119, "inputs... -> outputs...",
+		options(93, Field{Kind: Region}, Field{Kind: Region, Index: 1}), kernel{})
+	If = pure("if", 118, "cond -> outputs...", options(92, Field{Kind: Region}, Field{Kind: Region, Index: 1}),
+		kernel{takes: "i1"})
+	CallOnce = define("call_once", 129, "", 0, options(103, Field{Attr: "session_init_function", Kind: Function}),
+		kernel{})
 )
 
 // Variables and tables, which all subgraphs share by name or by number.
 var (
-	VarHandle      = pure("var_handle", 142, "-> resource", options(111, text("container"), text("shared_name")), kernel{})
+	VarHandle = pure("var_handle", 142, "-> resource", options(111, text("container"), text("shared_name")),
+		kernel{})
 	ReadVariable   = define("read_variable", 143, "resource -> value", ir.ReadsState, options(112), kernel{})
 	AssignVariable = define("assign_variable", 144, "resource, value", ir.WritesState, options(113), kernel{
-		takes: ordered + " f64 i1 ui8 i8 i16 c64 c128", data: 1,
+		takes: ordered + " f64 i1 ui8 i8 i16 c64 c128",
+		data:  1,
 	})
 
 	// A table maps int64 to strings, or strings to int64.
 	Hashtable = pure("hashtable", 136, "-> resource",
 		options(107, integer("table_id"), Field{Attr: "key_dtype", Kind: Elem}, Field{Attr: "value_dtype", Kind: Elem}), kernel{})
-	HashtableFind   = define("hashtable_find", 137, "resource, keys, default_value -> values", ir.ReadsState, options(108), kernel{takes: "i64 string", data: 1})
-	HashtableImport = define("hashtable_import", 138, "resource, keys, values", ir.WritesState, options(109), kernel{takes: "i64 string", data: 1})
-	HashtableSize   = define("hashtable_size", 139, "resource -> size", ir.ReadsState, options(110), kernel{})
+	HashtableFind = define("hashtable_find", 137, "resource, keys, default_value -> values", ir.ReadsState,
+		options(108), kernel{takes: "i64 string", data: 1})
+	HashtableImport = define("hashtable_import", 138, "resource, keys, values", ir.WritesState, options(109),
+		kernel{takes: "i64 string", data: 1})
+	HashtableSize = define("hashtable_size", 139, "resource -> size", ir.ReadsState, options(110), kernel{})
 )
 
 // Random numbers.
 var (
 	RandomUniform        = random("random_uniform", 148, "shape -> output")
 	RandomStandardNormal = random("random_standard_normal", 146, "shape -> output")
-	Multinomial          = define("multinomial", 149, "logits, num_samples -> output", ir.ReadsState, seeds, kernel{takes: "f32"})
+	Multinomial          = define("multinomial", 149, "logits, num_samples -> output", ir.ReadsState, seeds,
+		kernel{takes: "f32"})
 )
 
 var seeds = options(114, Field{Attr: "seed", Kind: Int64, Default: 0}, Field{Attr: "seed2", Kind: Int64, Default: 0})
 
 func random(name string, code int, ports string) *ir.Def {
 	return define(name, code, ports, ir.ReadsState, seeds, kernel{
-		takes: "i32 i64", version: func(op *ir.Op) int { return BuiltinOf(op).versionFor(op.Out(0), "f32") },
+		takes:   "i32 i64",
+		version: func(op *ir.Op) int { return BuiltinOf(op).versionFor(op.Out(0), "f32") },
 	})
 }
 

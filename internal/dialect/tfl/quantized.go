@@ -43,9 +43,18 @@ var quantizedKernels = map[string][]*ir.Def{
 // hybridVersions gives the versions from which kernels take quantized weights with float data: with one
 // scale, with a scale for each channel, and with data that is quantized about its own middle.
 var hybridVersions = map[*ir.Def]struct{ weights, whole, perChannel, asymmetric int }{
-	Conv2D: {1, 2, 5, 0}, DepthwiseConv2D: {1, 4, 6, 0}, TransposeConv: {1, 2, 2, 0}, FullyConnected: {1, 3, 12, 9}, BatchMatMul: {1, 1, 1, 4},
-	EmbeddingLookup: {1, 1, 4, 0}, SVDF: {2, 2, 2, 4}, RNN: {2, 2, 2, 3}, UnidirectionalSequenceRNN: {2, 2, 2, 3},
-	LSTM: {2, 3, 3, 4}, UnidirectionalSequenceLSTM: {2, 2, 2, 3}, BidirectionalSequenceLSTM: {2, 2, 2, 3},
+	Conv2D:                     {1, 2, 5, 0},
+	DepthwiseConv2D:            {1, 4, 6, 0},
+	TransposeConv:              {1, 2, 2, 0},
+	FullyConnected:             {1, 3, 12, 9},
+	BatchMatMul:                {1, 1, 1, 4},
+	EmbeddingLookup:            {1, 1, 4, 0},
+	SVDF:                       {2, 2, 2, 4},
+	RNN:                        {2, 2, 2, 3},
+	UnidirectionalSequenceRNN:  {2, 2, 2, 3},
+	LSTM:                       {2, 3, 3, 4},
+	UnidirectionalSequenceLSTM: {2, 2, 2, 3},
+	BidirectionalSequenceLSTM:  {2, 2, 2, 3},
 }
 
 // biasTypeVersions gives the versions from which kernels heed the option quantized_bias_type.

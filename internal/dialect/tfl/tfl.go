@@ -53,7 +53,14 @@ var (
 // define registers a builtin that has these traits.
 func define(name string, code int, ports string, traits ir.Trait, options Options, k kernel) *ir.Def {
 	doc := "TFLite's " + strings.ToUpper(name) + "."
-	def := ir.Define(ir.Def{Name: "tfl." + name, Doc: doc, Ports: ports, Traits: traits, Attrs: options.defaults(), Regions: options.regions()})
+	def := ir.Define(ir.Def{
+		Name:    "tfl." + name,
+		Doc:     doc,
+		Ports:   ports,
+		Traits:  traits,
+		Attrs:   options.defaults(),
+		Regions: options.regions(),
+	})
 	builtin := &Builtin{Def: def, Code: code, Options: options, kernel: k}
 	if !slices.ContainsFunc(def.Inputs(), ir.Port.IsRun) {
 		builtin.Operands = len(def.Inputs())

@@ -6,14 +6,20 @@ import "github.com/tensorlathe/lathe/internal/ir"
 // is to be trained or saved has them.
 var (
 	CustomGradient = ir.Define(ir.Def{
-		Name: "lathe.custom_gradient", Ports: "input: T... -> output: T...", Regions: ir.Variadic, Traits: ir.Pure | ir.Forwards,
+		Name:    "lathe.custom_gradient",
+		Ports:   "input: T... -> output: T...",
+		Regions: ir.Variadic,
+		Traits:  ir.Pure | ir.Forwards,
 		Doc: "Its operands. The region yields the gradients of the last of them, and the others get none. " +
 			"If there is no region, the attributes cause and fix explain why.",
 		Infer: sameTypes,
 	})
 	GradientSeed = ir.Define(ir.Def{
-		Name: "lathe.gradient_seed", Ports: "like: T -> seed: T", Traits: ir.Pure, Infer: sameTypes,
-		Doc: "Within a custom gradient's region, the gradient of the result at the attribute index.",
+		Name:   "lathe.gradient_seed",
+		Ports:  "like: T -> seed: T",
+		Traits: ir.Pure,
+		Infer:  sameTypes,
+		Doc:    "Within a custom gradient's region, the gradient of the result at the attribute index.",
 	})
 )
 

@@ -10,7 +10,8 @@ var TapeType = ir.Tensor(ir.Opaque("!lathe.tape"))
 var (
 	TapeEmpty = defineTapeOp("empty", "-> tape", "A tape with no entries.")
 	TapePush  = defineTapeOp("push", "tape, values... -> pushed", "The tape with one more entry.")
-	TapePop   = defineTapeOp("pop", "tape -> rest, values...", "The last entry. An empty tape gives zeros, so that it is the gradient that changes nothing.")
+	TapePop   = defineTapeOp("pop", "tape -> rest, values...",
+		"The last entry. An empty tape gives zeros, so that it is the gradient that changes nothing.")
 	TapeHolds = defineTapeOp("holds", "tape -> holds: bool", "Whether the tape has an entry.")
 )
 

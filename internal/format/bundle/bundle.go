@@ -68,7 +68,8 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 		return nil, diag.Errorf("the checkpoint index %s is damaged: %w", indexName, err)
 	}
 	if header.BigEndian {
-		return nil, diag.Unsupported.Errorf("the checkpoint %s is big-endian", prefix).Fix("save it on a little-endian machine")
+		return nil, diag.Unsupported.Errorf("the checkpoint %s is big-endian", prefix).
+			Fix("save it on a little-endian machine")
 	}
 	for i := range header.NumShards {
 		name := shardName(prefix, i, header.NumShards)
@@ -120,7 +121,8 @@ func (r *Reader) checkExtents() error {
 			continue
 		}
 		if entry.ShardId < 0 || int(entry.ShardId) >= len(needed) || entry.Offset < 0 || entry.Size < 0 || entry.Size > math.MaxInt64-entry.Offset {
-			return diag.Errorf("the checkpoint index %s.index is damaged: a tensor lies outside the data files", r.prefix)
+			return diag.Errorf("the checkpoint index %s.index is damaged: a tensor lies outside the data files",
+				r.prefix)
 		}
 		needed[entry.ShardId] = max(needed[entry.ShardId], entry.Offset+entry.Size)
 	}
@@ -132,7 +134,9 @@ func (r *Reader) checkExtents() error {
 		if n, _ := shard.ReadAt(head, 0); files.IsLFSPointer(head[:n]) {
 			return lfsPointer(shard.name)
 		}
-		return diag.Errorf("%s is cut short: it has %d bytes, where its index expects %d", shard.name, shard.Size(), needed[i]).Fix("copy or download it again")
+		return diag.Errorf("%s is cut short: it has %d bytes, where its index expects %d",
+			shard.name, shard.Size(), needed[i]).
+			Fix("copy or download it again")
 	}
 	return nil
 }

@@ -44,7 +44,8 @@ type piece struct {
 
 func (r *Reader) assemble(name string, entry *tfproto.BundleEntry, box Box) *tensor.Tensor {
 	diag.Require(entry.Dtype.DType() != 0, "it holds %s, which is not a tensor's element type", entry.Dtype.Name())
-	diag.Require(box.within(entry.Shape.Sizes()), "a part of size %v at %v does not fit its shape %v", box.Size, box.Start, entry.Shape.Sizes())
+	diag.Require(box.within(entry.Shape.Sizes()),
+		"a part of size %v at %v does not fit its shape %v", box.Size, box.Start, entry.Shape.Sizes())
 	var pieces []piece
 	missing := elementCount(box.Size)
 	for _, piece := range r.pieces(name, entry) {

@@ -53,7 +53,8 @@ func (im *Importer) convertAttr(attr *tfproto.AttrValue) any {
 	case *tfproto.AttrValue_List_:
 		return im.convertList(attr.List)
 	}
-	diag.Throw(diag.Unsupported.Errorf("an attribute is a parameter of a function template").Fix("export a concrete function"))
+	diag.Throw(diag.Unsupported.Errorf("an attribute is a parameter of a function template").
+		Fix("export a concrete function"))
 	return nil
 }
 

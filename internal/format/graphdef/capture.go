@@ -49,7 +49,8 @@ func (b *body) captured(n *node, c Capture) *ir.Value {
 	diag.Require(c.Tensor != "", "the custom gradient reads a table or an asset")
 	e, ok := b.findCapture(c)
 	if !ok {
-		diag.Throw(diag.Errorf("the custom gradient reads %s, which the function around this node is not given", c.Tensor).
+		diag.Throw(diag.Errorf("the custom gradient reads %s, which the function around this node is not given",
+			c.Tensor).
 			Fix("make that tensor an argument of the function that has the custom gradient"))
 	}
 	return b.read(b.valueOf(e), n.scope, where)

@@ -46,7 +46,8 @@ func (o *Origin) feedType(source edge, stated *ir.Type) *ir.Type {
 			return ir.Unranked(elem)
 		}
 	}
-	diag.Throw(diag.InvalidInput.At(diag.Node(n.Name), "the graph does not state which dtype this %s gives", n.Op).Fix("feed another tensor"))
+	diag.Throw(diag.InvalidInput.At(diag.Node(n.Name), "the graph does not state which dtype this %s gives", n.Op).
+		Fix("feed another tensor"))
 	return nil
 }
 

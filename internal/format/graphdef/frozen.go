@@ -30,7 +30,8 @@ func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string)
 	}
 	for _, tensor := range slices.Concat(feeds, fetches) {
 		if e, ok := im.graph.find(tensor); !ok || e.index == control {
-			return m, diag.InvalidInput.Errorf("the graph has no tensor named %q", tensor).Fix("name a node, as in logits, or one of its outputs, as in split:1")
+			return m, diag.InvalidInput.Errorf("the graph has no tensor named %q", tensor).
+				Fix("name a node, as in logits, or one of its outputs, as in split:1")
 		}
 	}
 	if len(feeds) == 0 {
@@ -98,7 +99,10 @@ func (im *Importer) placeholdersOf(fetches []string) []string {
 }
 
 // notResults are ops that a graph leaves unread without meaning them as outputs.
-var notResults = []string{"NoOp", "Const", "Placeholder", "PlaceholderV2", "Switch", "Exit", "Assign", "Save", "SaveV2", "SaveSlices", "TPUCompilationResult"}
+var notResults = []string{
+	"NoOp", "Const", "Placeholder", "PlaceholderV2", "Switch", "Exit", "Assign", "Save", "SaveV2", "SaveSlices",
+	"TPUCompilationResult",
+}
 
 // sinks returns the outputs of the nodes that nothing reads or waits for.
 func (g *graph) sinks() []string {
@@ -122,7 +126,8 @@ func (g *graph) sinks() []string {
 		}
 	}
 	if len(names) == 0 {
-		diag.Throw(diag.InvalidInput.Errorf("the graph has no output that nothing reads").Fix("name the outputs with --fetch"))
+		diag.Throw(diag.InvalidInput.Errorf("the graph has no output that nothing reads").
+			Fix("name the outputs with --fetch"))
 	}
 	return names
 }

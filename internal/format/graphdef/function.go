@@ -26,7 +26,8 @@ func (im *Importer) importFunction(name string) ir.Symbol {
 		diag.Throw(f.err)
 	}
 	if f.symbol == "" {
-		diag.Throw(diag.Unsupported.Errorf("the function %q calls itself", name).Fix("write the recursion as a tf.while_loop"))
+		diag.Throw(diag.Unsupported.Errorf("the function %q calls itself", name).
+			Fix("write the recursion as a tf.while_loop"))
 	}
 	return f.symbol
 }
@@ -42,7 +43,9 @@ func (im *Importer) buildFunction(def *tfproto.Function) ir.Func {
 	b := im.newBody(g, def.Signature.Name)
 	for i, arg := range args {
 		if arg.GetType() == tfproto.DataType_DT_INVALID {
-			diag.Throw(diag.Unsupported.Errorf("the type of the argument %q is a parameter of a function template", arg.GetName()).Fix("export a concrete function"))
+			diag.Throw(diag.Unsupported.Errorf("the type of the argument %q is a parameter of a function template",
+				arg.GetName()).
+				Fix("export a concrete function"))
 		}
 		b.fed[edge{node: i}] = b.root.block.AddArg(ir.Unranked(Elem(arg.Type)))
 	}
@@ -59,7 +62,9 @@ func checkInputShapes(def *tfproto.Function, args int) {
 	if attr := tfproto.Find(def.Attr, "_input_shapes"); attr != nil {
 		shapes := attr.GetList().GetShape()
 		if attr.Value != nil && attr.GetList() == nil || len(shapes) != args {
-			diag.Throw(diag.Errorf("this function takes %d arguments, but its _input_shapes lists %d shapes", args, len(shapes)).Fix("export the model again"))
+			diag.Throw(diag.Errorf("this function takes %d arguments, but its _input_shapes lists %d shapes",
+				args, len(shapes)).
+				Fix("export the model again"))
 		}
 	}
 }

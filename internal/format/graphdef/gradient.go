@@ -89,7 +89,8 @@ func (b *body) attachGradient(n *node, data []value) {
 		positions, gradients := b.callGradient(within, n, inputs, seed)
 		for i, position := range positions {
 			diag.Require(position >= 0 && position < len(inputs), "the custom gradient gives more gradients than the node has inputs")
-			diag.Require(inputs[position].Type().DType() != 0, "the custom gradient is of a variable's handle or of a list, not of a tensor")
+			diag.Require(inputs[position].Type().DType() != 0,
+				"the custom gradient is of a variable's handle or of a list, not of a tensor")
 			if carriesGradient(inputs[position]) {
 				receivers, yielded = append(receivers, inputs[position]), append(yielded, gradients[i])
 			}
@@ -120,7 +121,9 @@ func refusalOf(err error) ir.Attrs {
 }
 
 // callGradient returns the gradients of some of a node's inputs, and their positions.
-func (b *body) callGradient(within *ir.Builder, n *node, inputs []*ir.Value, seed func(output int) *ir.Value) ([]int, []*ir.Value) {
+func (b *body) callGradient(
+	within *ir.Builder, n *node, inputs []*ir.Value, seed func(output int) *ir.Value,
+) ([]int, []*ir.Value) {
 	if gradientName(n.Node) == "Identity" { // The usual straight-through estimator of gradient_override_map.
 		diag.Require(len(inputs) == 1, "this %s has the gradient of Identity, but %d inputs", n.Op, len(inputs))
 		return []int{0}, []*ir.Value{seed(0)}

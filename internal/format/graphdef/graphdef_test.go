@@ -124,10 +124,21 @@ func TestALongChainListedBackwards(t *testing.T) {
 	const length = 20000
 	graph := &tfproto.Graph{}
 	for i := range length {
-		graph.Node = append(graph.Node, &tfproto.Node{Name: fmt.Sprint("n", i), Op: "Neg", Input: []string{fmt.Sprint("n", i+1)}})
+		graph.Node = append(graph.Node, &tfproto.Node{
+			Name:  fmt.Sprint("n", i),
+			Op:    "Neg",
+			Input: []string{fmt.Sprint("n", i+1)},
+		})
 	}
-	value := &tfproto.AttrValue{Value: &tfproto.AttrValue_Tensor{Tensor: &tfproto.Tensor{Dtype: tfproto.DataType_DT_FLOAT, FloatVal: []float32{4}}}}
-	graph.Node = append(graph.Node, &tfproto.Node{Name: fmt.Sprint("n", length), Op: "Const", Attr: []*tfproto.Attr{{Key: "value", Value: value}}})
+	value := &tfproto.AttrValue{Value: &tfproto.AttrValue_Tensor{Tensor: &tfproto.Tensor{
+		Dtype:    tfproto.DataType_DT_FLOAT,
+		FloatVal: []float32{4},
+	}}}
+	graph.Node = append(graph.Node, &tfproto.Node{
+		Name: fmt.Sprint("n", length),
+		Op:   "Const",
+		Attr: []*tfproto.Attr{{Key: "value", Value: value}},
+	})
 	module, err := graphdef.Frozen(t.Context(), graph, nil, nil)
 	if err != nil {
 		t.Fatal(err)

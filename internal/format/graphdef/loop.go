@@ -58,7 +58,11 @@ func (b *body) startLoop(l *loop) {
 		}
 		entered.path, enter.path = l.inTest(), l.inTest()
 	}
-	l.op = outer.add(ir.State{Def: tf.WhileRegion, Regions: []*ir.Block{l.regions[0].block, l.regions[1].block}, Loc: diag.Node(l.start.Name)})
+	l.op = outer.add(ir.State{
+		Def:     tf.WhileRegion,
+		Regions: []*ir.Block{l.regions[0].block, l.regions[1].block},
+		Loc:     diag.Node(l.start.Name),
+	})
 	b.loops = append(b.loops, l)
 }
 
@@ -128,7 +132,8 @@ func (l *loop) copyTestIntoBody() {
 			continue
 		}
 		if !op.IsPure() && !op.Is(tf.ReadVariableOp) && op.Def.Registered() {
-			diag.Throw(diag.Unsupported.At(op.Loc, "both the test and the body of a loop use this %s, which has state", op.Def.ShortName()).Fix("make its result a loop variable"))
+			diag.Throw(diag.Unsupported.At(op.Loc, "both the test and the body of a loop use this %s, which has state", op.Def.ShortName()).
+				Fix("make its result a loop variable"))
 		}
 		loopBody.Insert(op.Clone(mapping), first)
 	}

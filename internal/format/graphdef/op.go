@@ -88,7 +88,8 @@ func argElems(arg *tfproto.OpDef_Arg, op *ir.Op) []*ir.Type {
 	}
 	if arg.NumberAttr != "" {
 		count = op.Int(arg.NumberAttr)
-		diag.Require(count >= 0 && count <= maxOutputs, "attribute %q is %d, outside 0 to %d", arg.NumberAttr, count, maxOutputs)
+		diag.Require(count >= 0 && count <= maxOutputs,
+			"attribute %q is %d, outside 0 to %d", arg.NumberAttr, count, maxOutputs)
 	}
 	return slices.Repeat([]*ir.Type{elem}, count)
 }
@@ -102,7 +103,10 @@ func (n *node) unknownOutput(e edge) value {
 }
 
 // hints are attributes that change no result.
-var hints = []string{"output_shapes", "parallel_iterations", "config", "config_proto", "executor_type", "use_locking", "use_cudnn_on_gpu"}
+var hints = []string{
+	"output_shapes", "parallel_iterations", "config", "config_proto", "executor_type", "use_locking",
+	"use_cudnn_on_gpu",
+}
 
 // attrsOf converts a node's attributes, and restores the defaults that a SavedModel may strip.
 func (b *body) attrsOf(n *node, def *ir.Def) ir.Attrs {

@@ -10,7 +10,11 @@ func (b *body) prune(roots []edge) {
 	var pending []int
 	visit := func(e edge) {
 		if !b.isFed(e) && b.nodes[e.node] == nil {
-			b.nodes[e.node] = &node{Node: b.graph.nodes[e.node], kind: b.graph.kind(e.node), inputs: b.graph.inputs(e.node)}
+			b.nodes[e.node] = &node{
+				Node:   b.graph.nodes[e.node],
+				kind:   b.graph.kind(e.node),
+				inputs: b.graph.inputs(e.node),
+			}
 			if n := b.nodes[e.node]; b.withGradients {
 				n.inputs = append(n.inputs, b.captureEdges(n.Node)...)
 			}

@@ -46,8 +46,14 @@ func newOrigin(source *tfproto.Graph, opDefs []*tfproto.OpDef) *Origin {
 // importer returns an importer that adds to a module.
 func (o *Origin) importer(ctx context.Context, m ir.Module) *Importer {
 	im := &Importer{
-		Origin: o, Module: m, ctx: ctx, functions: map[string]*function{},
-		variables: map[string]*saved.Variable{}, kept: map[string]bool{}, taken: map[string]bool{}, cuts: map[string]Cut{},
+		Origin:    o,
+		Module:    m,
+		ctx:       ctx,
+		functions: map[string]*function{},
+		variables: map[string]*saved.Variable{},
+		kept:      map[string]bool{},
+		taken:     map[string]bool{},
+		cuts:      map[string]Cut{},
 	}
 	for name := range m.Symbols() {
 		im.taken[string(name)] = true

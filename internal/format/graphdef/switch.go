@@ -107,7 +107,8 @@ func (b *body) merge(n *node, alternatives []alternative, at path) ([]*ir.Value,
 		}
 	}
 	if len(sides[0]) == 0 || len(sides[1]) == 0 || len(sides[0])+len(sides[1]) != len(alternatives) {
-		diag.Throw(diag.Unsupported.Errorf("the inputs of this Merge are not the two sides of one condition").Fix("build the branch with tf.cond"))
+		diag.Throw(diag.Unsupported.Errorf("the inputs of this Merge are not the two sides of one condition").
+			Fix("build the branch with tf.cond"))
 	}
 	var yields [2][]*ir.Value
 	for i, holds := range []bool{true, false} {

@@ -79,18 +79,32 @@ func (b *body) handle(name string, holds *ir.Type, where diag.Location) *ir.Valu
 }
 
 func (b *body) emitVariable(n *node) {
-	n.outputs = []value{{Value: b.handle(b.resourceName(n), variableType(n.Node), diag.Node(n.Name)), isRef: n.Op != "VarHandleOp"}}
+	n.outputs = []value{{
+		Value: b.handle(b.resourceName(n), variableType(n.Node), diag.Node(n.Name)),
+		isRef: n.Op != "VarHandleOp",
+	}}
 }
 
 // successors are the ops that do what older ones, or mere variants, do.
 var successors = map[string]string{
-	"StatelessWhile": "While", "StatelessIf": "If", "StatelessCase": "Case",
-	"Stack": "StackV2", "StackPush": "StackPushV2", "StackPop": "StackPopV2", "StackClose": "StackCloseV2",
-	"HashTable": "HashTableV2", "MutableHashTable": "MutableHashTableV2", "MutableHashTableOfTensors": "MutableHashTableOfTensorsV2",
-	"MutableDenseHashTable": "MutableDenseHashTableV2", "InitializeTable": "InitializeTableV2",
-	"InitializeTableFromTextFile": "InitializeTableFromTextFileV2", "LookupTableFind": "LookupTableFindV2",
-	"LookupTableInsert": "LookupTableInsertV2", "LookupTableImport": "LookupTableImportV2",
-	"LookupTableExport": "LookupTableExportV2", "LookupTableSize": "LookupTableSizeV2",
+	"StatelessWhile":              "While",
+	"StatelessIf":                 "If",
+	"StatelessCase":               "Case",
+	"Stack":                       "StackV2",
+	"StackPush":                   "StackPushV2",
+	"StackPop":                    "StackPopV2",
+	"StackClose":                  "StackCloseV2",
+	"HashTable":                   "HashTableV2",
+	"MutableHashTable":            "MutableHashTableV2",
+	"MutableHashTableOfTensors":   "MutableHashTableOfTensorsV2",
+	"MutableDenseHashTable":       "MutableDenseHashTableV2",
+	"InitializeTable":             "InitializeTableV2",
+	"InitializeTableFromTextFile": "InitializeTableFromTextFileV2",
+	"LookupTableFind":             "LookupTableFindV2",
+	"LookupTableInsert":           "LookupTableInsertV2",
+	"LookupTableImport":           "LookupTableImportV2",
+	"LookupTableExport":           "LookupTableExportV2",
+	"LookupTableSize":             "LookupTableSizeV2",
 }
 
 // referenceOps are the ops on resources that do what those on references do, where the name is not just

@@ -15,7 +15,9 @@ func Read(data []byte) (m ir.Module, err error) {
 	c := &cursor{data, len(magic), len(data)}
 	r := &reader{version: c.number()}
 	if r.version > newestBytecode {
-		return m, diag.Unsupported.Errorf("it is MLIR bytecode of version %d, and lathe reads up to %d", r.version, newestBytecode).Fix(exportOlder)
+		return m, diag.Unsupported.Errorf("it is MLIR bytecode of version %d, and lathe reads up to %d",
+			r.version, newestBytecode).
+			Fix(exportOlder)
 	}
 	c.take(uint64(bytes.IndexByte(c.rest(), 0) + 1)) // The producer's name.
 	sections := map[byte]*cursor{}
@@ -75,7 +77,8 @@ func (r *reader) readDialects(c *cursor) {
 		return at(r.strings, name, "string")
 	})
 	if slices.Contains(r.dialects, "stablehlo") || slices.Contains(r.dialects, "func") || slices.Contains(r.dialects, "tf") {
-		diag.Throw(diag.Unsupported.Errorf("it is MLIR bytecode, but not a portable artifact").Fix("serialize it with serialize_portable_artifact or jax.export, or print it as text"))
+		diag.Throw(diag.Unsupported.Errorf("it is MLIR bytecode, but not a portable artifact").
+			Fix("serialize it with serialize_portable_artifact or jax.export, or print it as text"))
 	}
 	if r.version >= withoutArgLocations {
 		c.number() // How many names follow.
@@ -99,7 +102,8 @@ func (r *reader) readEntries(offsets, data *cursor) {
 			entries = append(entries, &entry{dialect: dialect, binary: binary, contents: *data.take(size)})
 		}
 	}
-	diag.Require(len(entries) == attrs+types, "it lists %d attributes and types, but claims %d", len(entries), attrs+types)
+	diag.Require(len(entries) == attrs+types,
+		"it lists %d attributes and types, but claims %d", len(entries), attrs+types)
 	r.attrs, r.types = entries[:attrs], entries[attrs:]
 }
 

@@ -123,7 +123,8 @@ func (r *reader) versionedAttr(code uint64, c *cursor) any {
 	}
 	enum, ok := enumerations[code]
 	if !ok {
-		diag.Throw(diag.Unsupported.Errorf("it has an attribute of kind %d, which lathe does not know", code).Fix(exportOlder))
+		diag.Throw(diag.Unsupported.Errorf("it has an attribute of kind %d, which lathe does not know", code).
+			Fix(exportOlder))
 	}
 	return ir.Enum{Dialect: "stablehlo", Kind: enum.kind, Value: at(enum.cases, c.number(), enum.kind)}
 }
@@ -175,7 +176,9 @@ func (r *reader) typeAt(number uint64) *ir.Type {
 			typ = r.builtinType(code, c)
 		}
 		if typ == nil {
-			diag.Throw(diag.Unsupported.Errorf("it has a %s type of kind %d, which lathe does not know", e.dialect, code).Fix(exportOlder))
+			diag.Throw(diag.Unsupported.Errorf("it has a %s type of kind %d, which lathe does not know",
+				e.dialect, code).
+				Fix(exportOlder))
 		}
 		return typ
 	}).(*ir.Type)
@@ -237,7 +240,8 @@ func (r *reader) quantized(c *cursor, perAxis bool) *ir.Type {
 	if perAxis {
 		q.Axis, q.Min, q.Max = c.count(), c.signed(), c.signed()
 		q.Scales, q.ZeroPoints = listOf(c, func() float64 { return double(c) }), listOf(c, c.signed)
-		diag.Require(len(q.Scales) == len(q.ZeroPoints), "a type has %d scales and %d zero points", len(q.Scales), len(q.ZeroPoints))
+		diag.Require(len(q.Scales) == len(q.ZeroPoints),
+			"a type has %d scales and %d zero points", len(q.Scales), len(q.ZeroPoints))
 	} else {
 		q.Scales, q.ZeroPoints, q.Min, q.Max = []float64{double(c)}, []int64{c.signed()}, c.signed(), c.signed()
 	}

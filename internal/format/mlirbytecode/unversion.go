@@ -57,7 +57,10 @@ func gatherRecords(v version, attrs ir.Attrs) {
 	}
 	if id, _ := attrs["channel_id"].(int); id != 0 || attrs["channel_type"] != nil {
 		kind, _ := attrs["channel_type"].(int)
-		attrs["channel_handle"] = ir.Record{Name: "stablehlo.channel_handle", Fields: ir.Attrs{"handle": id, "type": kind}}
+		attrs["channel_handle"] = ir.Record{
+			Name:   "stablehlo.channel_handle",
+			Fields: ir.Attrs{"handle": id, "type": kind},
+		}
 		delete(attrs, "channel_id")
 		delete(attrs, "channel_type")
 	}

@@ -38,7 +38,8 @@ func versioned(op *ir.Op) (name string, own []any, others ir.Attrs) {
 	}
 	for _, name := range []string{"algorithm", "result_accuracy", "source_target_pairs"} {
 		if others[name] != nil {
-			diag.Throw(diag.Errorf("lathe cannot write the attribute %q of %s to a portable artifact", name, base).Fix(writeText))
+			diag.Throw(diag.Errorf("lathe cannot write the attribute %q of %s to a portable artifact", name, base).
+				Fix(writeText))
 		}
 	}
 	// What other dialects have noted on the op means nothing without them.

@@ -93,7 +93,8 @@ func (w *writer) attr(attr any) uint64 {
 	case ir.Enum:
 		e = enumerated(attr)
 	case ir.Record:
-		diag.Require(attr.Name == "stablehlo.output_operand_alias", "a portable artifact cannot hold the attribute #%s", attr.Name)
+		diag.Require(attr.Name == "stablehlo.output_operand_alias",
+			"a portable artifact cannot hold the attribute #%s", attr.Name)
 		outputs, _ := attr.Fields["output_tuple_indices"].([]int)
 		operands, _ := attr.Fields["operand_tuple_indices"].([]int)
 		e = e.number(aliasAttr).sizes(outputs).signed(int64(as[int](attr.Fields["operand_index"]))).sizes(operands)
@@ -209,7 +210,10 @@ func (w *writer) encodeType(t *ir.Type) (e encoding) {
 		case !t.Ranked():
 			return e.number(unrankedType, w.typ(t.Elem()))
 		case t.Bounds() != nil:
-			e = e.number(boundedType, w.add(encoded{dialect: versionedDialect, head: e.number(boundsAttr).sizes(t.Bounds())}))
+			e = e.number(boundedType, w.add(encoded{
+				dialect: versionedDialect,
+				head:    e.number(boundsAttr).sizes(t.Bounds()),
+			}))
 		default:
 			e = e.number(rankedType)
 		}

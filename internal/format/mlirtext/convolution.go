@@ -16,8 +16,14 @@ var convolutionLayouts = []struct {
 	letters         map[string]string
 }{
 	{"", "input_spatial_dimensions", map[string]string{"b": "input_batch_dimension", "f": "input_feature_dimension"}},
-	{"x", "kernel_spatial_dimensions", map[string]string{"i": "kernel_input_feature_dimension", "o": "kernel_output_feature_dimension"}},
-	{"->", "output_spatial_dimensions", map[string]string{"b": "output_batch_dimension", "f": "output_feature_dimension"}},
+	{"x", "kernel_spatial_dimensions", map[string]string{
+		"i": "kernel_input_feature_dimension",
+		"o": "kernel_output_feature_dimension",
+	}},
+	{"->", "output_spatial_dimensions", map[string]string{
+		"b": "output_batch_dimension",
+		"f": "output_feature_dimension",
+	}},
 }
 
 func (p *parser) convolution() ir.Record {

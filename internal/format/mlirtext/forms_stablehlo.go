@@ -35,26 +35,46 @@ func init() {
 }
 
 var opClauses = map[*ir.Def]clauses{
-	stablehlo.BroadcastInDim: {"dims": ints("broadcast_dimensions")}, stablehlo.DynamicBroadcastInDim: {"dims": ints("broadcast_dimensions")},
-	stablehlo.Broadcast: {"sizes": ints("broadcast_sizes")}, stablehlo.DynamicSlice: {"sizes": ints("slice_sizes")},
-	stablehlo.Transpose: {"dims": ints("permutation")}, stablehlo.Reverse: {"dims": ints("dimensions")},
-	stablehlo.Iota: {"dim": anyAttr("iota_dimension")}, stablehlo.DynamicIota: {"dim": anyAttr("iota_dimension")},
-	stablehlo.Concatenate:      {"dim": anyAttr("dimension")},
-	stablehlo.GetDimensionSize: {"dim": anyAttr("dimension")}, stablehlo.SetDimensionSize: {"dim": anyAttr("dimension")},
-	stablehlo.Pad:        {"low": ints("edge_padding_low"), "high": ints("edge_padding_high"), "interior": ints("interior_padding")},
-	stablehlo.FFT:        {"type": enum("fft_type", "fft_type"), "length": ints("fft_length")},
-	stablehlo.Cholesky:   {"lower": anyAttr("lower")},
-	stablehlo.Rng:        {"distribution": enum("rng_distribution", "rng_distribution")},
-	stablehlo.Einsum:     {"config": anyAttr("einsum_config")},
-	stablehlo.PlainDot:   {"precision": precisions},
-	stablehlo.DotGeneral: {"batching_dims": dotAxes("batching"), "contracting_dims": dotAxes("contracting"), "precision": precisions, "algorithm": dotAlgorithm},
+	stablehlo.BroadcastInDim:        {"dims": ints("broadcast_dimensions")},
+	stablehlo.DynamicBroadcastInDim: {"dims": ints("broadcast_dimensions")},
+	stablehlo.Broadcast:             {"sizes": ints("broadcast_sizes")},
+	stablehlo.DynamicSlice:          {"sizes": ints("slice_sizes")},
+	stablehlo.Transpose:             {"dims": ints("permutation")},
+	stablehlo.Reverse:               {"dims": ints("dimensions")},
+	stablehlo.Iota:                  {"dim": anyAttr("iota_dimension")},
+	stablehlo.DynamicIota:           {"dim": anyAttr("iota_dimension")},
+	stablehlo.Concatenate:           {"dim": anyAttr("dimension")},
+	stablehlo.GetDimensionSize:      {"dim": anyAttr("dimension")},
+	stablehlo.SetDimensionSize:      {"dim": anyAttr("dimension")},
+	stablehlo.Pad: {
+		"low":      ints("edge_padding_low"),
+		"high":     ints("edge_padding_high"),
+		"interior": ints("interior_padding"),
+	},
+	stablehlo.FFT:      {"type": enum("fft_type", "fft_type"), "length": ints("fft_length")},
+	stablehlo.Cholesky: {"lower": anyAttr("lower")},
+	stablehlo.Rng:      {"distribution": enum("rng_distribution", "rng_distribution")},
+	stablehlo.Einsum:   {"config": anyAttr("einsum_config")},
+	stablehlo.PlainDot: {"precision": precisions},
+	stablehlo.DotGeneral: {
+		"batching_dims":    dotAxes("batching"),
+		"contracting_dims": dotAxes("contracting"),
+		"precision":        precisions,
+		"algorithm":        dotAlgorithm,
+	},
 
-	stablehlo.UnaryEinsum: {"config": anyAttr("einsum_config")}, stablehlo.ReducePrecision: {"format": floatLayout},
+	stablehlo.UnaryEinsum:     {"config": anyAttr("einsum_config")},
+	stablehlo.ReducePrecision: {"format": floatLayout},
 	stablehlo.RngBitGenerator: {"algorithm": enum("rng_algorithm", "rng_algorithm")},
-	stablehlo.Convolution:     convolutionClauses, stablehlo.DynamicConv: convolutionClauses,
+	stablehlo.Convolution:     convolutionClauses,
+	stablehlo.DynamicConv:     convolutionClauses,
 
-	chlo.TopK: {"k": anyAttr("k"), "largest": anyAttr("largest")}, chlo.ExpectAlmostEqual: {"tolerance": number("tolerance", ir.F64)},
-	chlo.ExpectClose: {"min_ulp_difference": number("min_ulp_difference", ir.U64), "max_ulp_difference": number("max_ulp_difference", ir.U64)},
+	chlo.TopK:              {"k": anyAttr("k"), "largest": anyAttr("largest")},
+	chlo.ExpectAlmostEqual: {"tolerance": number("tolerance", ir.F64)},
+	chlo.ExpectClose: {
+		"min_ulp_difference": number("min_ulp_difference", ir.U64),
+		"max_ulp_difference": number("max_ulp_difference", ir.U64),
+	},
 }
 
 var convolutionClauses = clauses{

@@ -96,14 +96,31 @@ func TestOtherSpellings(t *testing.T) {
 }
 
 func TestTypes(t *testing.T) {
-	quant := ir.Quant{Storage: ir.I8, Expressed: ir.F32, Min: -127, Max: 127, Axis: 1, Scales: []float64{0.5, 0.1}, ZeroPoints: []int64{0, -3}}
+	quant := ir.Quant{
+		Storage:    ir.I8,
+		Expressed:  ir.F32,
+		Min:        -127,
+		Max:        127,
+		Axis:       1,
+		Scales:     []float64{0.5, 0.1},
+		ZeroPoints: []int64{0, -3},
+	}
 	for _, want := range []*ir.Type{
 		ir.I1, ir.Signed(4), ir.U64, ir.BF16, ir.Float("f8E4M3FN", 8), ir.C64, ir.String, ir.Token, ir.None, ir.UnknownElem,
-		ir.Tensor(ir.F32), ir.Tensor(ir.F32, 0, 0, -1), ir.Unranked(ir.I1), ir.Bounded(ir.F16, []int{-1, 2}, []int{8, -1}),
+		ir.Tensor(ir.F32), ir.Tensor(ir.F32, 0, 0, -1), ir.Unranked(ir.I1), ir.Bounded(ir.F16, []int{-1, 2}, []int{
+			8, -1,
+		}),
 		ir.Tensor(ir.Resource(ir.Tensor(ir.F32, 3))), ir.Variant(), ir.Tuple(), ir.Tuple(ir.I32, ir.Tuple(ir.F32)),
 		ir.FuncType(nil, nil), ir.FuncType([]*ir.Type{ir.I8}, []*ir.Type{ir.FuncType(nil, []*ir.Type{ir.I8})}),
 		ir.Quantized(quant),
-		ir.Quantized(ir.Quant{Storage: ir.U8, Expressed: ir.F32, Max: 255, Axis: -1, Scales: []float64{1e-3}, ZeroPoints: []int64{128}}),
+		ir.Quantized(ir.Quant{
+			Storage:    ir.U8,
+			Expressed:  ir.F32,
+			Max:        255,
+			Axis:       -1,
+			Scales:     []float64{1e-3},
+			ZeroPoints: []int64{128},
+		}),
 		ir.Opaque(`!x.y<(a) -> b, ">">`), ir.Opaque("memref<2xf32>"), ir.Opaque("tensor<2xf32, #x.sparse<1>>"),
 	} {
 		if got, err := ParseType(want.String()); got != want {
@@ -115,22 +132,35 @@ func TestTypes(t *testing.T) {
 func TestAttributes(t *testing.T) {
 	for text, want := range map[string]any{
 		"true": true, `"a\22\0A\C3\A9"`: "a\"\né", "-3 : i64": -3, "0.1 : f32": float32(0.1), "1.0e-07 : f64": 1e-7,
-		"0xFF800000 : f32":                      float32(math.Inf(-1)),
-		"-1 : i8":                               ir.Number{Type: ir.I8, Int: -1},
-		"1.5 : f16":                             ir.Number{Type: ir.F16, Float: 1.5},
-		"array<i64>":                            []int{},
-		"array<i64: 1, -2>":                     []int{1, -2},
-		"array<i1: true, false>":                []bool{true, false},
-		`[unit, {a = f32}]`:                     ir.List{ir.Unit{}, ir.Attrs{"a": ir.F32}},
-		"#tf_type.shape<*>":                     ir.Shape{},
-		"#tf_type.shape<>":                      ir.Shape{Ranked: true},
-		"#tf_type.shape<0x?x3>":                 ir.Shape{Ranked: true, Sizes: []int{0, -1, 3}},
-		"#stablehlo<comparison_direction LT>":   ir.Enum{Dialect: "stablehlo", Kind: "comparison_direction", Value: "LT"},
-		"#x.dims<a = [1, 2], b = 3, none = []>": ir.Record{Name: "x.dims", Fields: ir.Attrs{"a": []int{1, 2}, "b": 3, "none": []int{}}},
+		"0xFF800000 : f32":       float32(math.Inf(-1)),
+		"-1 : i8":                ir.Number{Type: ir.I8, Int: -1},
+		"1.5 : f16":              ir.Number{Type: ir.F16, Float: 1.5},
+		"array<i64>":             []int{},
+		"array<i64: 1, -2>":      []int{1, -2},
+		"array<i1: true, false>": []bool{true, false},
+		`[unit, {a = f32}]`:      ir.List{ir.Unit{}, ir.Attrs{"a": ir.F32}},
+		"#tf_type.shape<*>":      ir.Shape{},
+		"#tf_type.shape<>":       ir.Shape{Ranked: true},
+		"#tf_type.shape<0x?x3>":  ir.Shape{Ranked: true, Sizes: []int{0, -1, 3}},
+		"#stablehlo<comparison_direction LT>": ir.Enum{
+			Dialect: "stablehlo",
+			Kind:    "comparison_direction",
+			Value:   "LT",
+		},
+		"#x.dims<a = [1, 2], b = 3, none = []>": ir.Record{
+			Name:   "x.dims",
+			Fields: ir.Attrs{"a": []int{1, 2}, "b": 3, "none": []int{}},
+		},
 		"#stablehlo.conv<[b, 1, 0, f]x[o, i, 0, 1]->[f, b, 0, 1]>": ir.Record{Name: "stablehlo.conv", Fields: ir.Attrs{
-			"input_batch_dimension": 0, "input_feature_dimension": 3, "input_spatial_dimensions": []int{2, 1},
-			"kernel_input_feature_dimension": 1, "kernel_output_feature_dimension": 0, "kernel_spatial_dimensions": []int{2, 3},
-			"output_batch_dimension": 1, "output_feature_dimension": 0, "output_spatial_dimensions": []int{2, 3},
+			"input_batch_dimension":           0,
+			"input_feature_dimension":         3,
+			"input_spatial_dimensions":        []int{2, 1},
+			"kernel_input_feature_dimension":  1,
+			"kernel_output_feature_dimension": 0,
+			"kernel_spatial_dimensions":       []int{2, 3},
+			"output_batch_dimension":          1,
+			"output_feature_dimension":        0,
+			"output_spatial_dimensions":       []int{2, 3},
 		}},
 	} {
 		if got := attrOf(t, text); !reflect.DeepEqual(got, want) {

@@ -49,7 +49,11 @@ func (r *reader) capture(id int32, names map[int32]string) graphdef.Capture {
 	}
 	variable, captured := objects[id].GetVariable(), objects[id].GetCapturedTensor()
 	if variable == nil {
-		return graphdef.Capture{Function: captured.GetConcreteFunction(), Tensor: captured.GetName(), Constant: objects[id].GetConstant().GetOperation()}
+		return graphdef.Capture{
+			Function: captured.GetConcreteFunction(),
+			Tensor:   captured.GetName(),
+			Constant: objects[id].GetConstant().GetOperation(),
+		}
 	}
 	if names[id] == "" {
 		name, taken := cmp.Or(variable.Name, "Variable"), slices.Collect(maps.Values(names))

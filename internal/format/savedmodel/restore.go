@@ -117,7 +117,8 @@ func (r *reader) savedTensor(key, slice string) *ir.Constant {
 	checkpoint := r.weights()
 	entry := checkpoint.Entry(key)
 	if entry == nil {
-		diag.Throw(diag.Errorf("the checkpoint %s has no tensor %q", r.checkpointPrefix(), key).Fix("use the variables folder that was saved with this saved_model.pb"))
+		diag.Throw(diag.Errorf("the checkpoint %s has no tensor %q", r.checkpointPrefix(), key).
+			Fix("use the variables folder that was saved with this saved_model.pb"))
 	}
 	box := parseSlice(slice, entry)
 	ir.Product(box.Size...)
@@ -142,7 +143,8 @@ func parseSlice(text string, entry *tfproto.BundleEntry) bundle.Box {
 			fits = err == nil && box.Size[axis] >= 0
 		}
 	}
-	diag.Require(fits, "the model restores the slice %q of a tensor whose shape in the checkpoint is %v", text, tensor.Shape(shape))
+	diag.Require(fits,
+		"the model restores the slice %q of a tensor whose shape in the checkpoint is %v", text, tensor.Shape(shape))
 	return box
 }
 

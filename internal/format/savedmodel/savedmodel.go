@@ -61,7 +61,9 @@ type reader struct {
 }
 
 // Read imports one meta graph. The folder holds the model's variables and assets.
-func Read(ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder string, options Options) (model *Model, err error) {
+func Read(
+	ctx context.Context, source *tfproto.SavedModel, fsys fs.FS, folder string, options Options,
+) (model *Model, err error) {
 	r := &reader{fsys: fsys, folder: folder, whole: options.Whole}
 	defer func() {
 		if err != nil && r.checkpoint != nil {
@@ -119,7 +121,8 @@ func ChooseMetaGraph(graphs []*tfproto.MetaGraph, tags []string) *tfproto.MetaGr
 			return graph
 		}
 	}
-	diag.Throw(diag.InvalidInput.Errorf("the SavedModel has no graph with the tags %q; it has %q", set(tags), sets).Fix("choose one with --tags, or WithTags in Go"))
+	diag.Throw(diag.InvalidInput.Errorf("the SavedModel has no graph with the tags %q; it has %q", set(tags), sets).
+		Fix("choose one with --tags, or WithTags in Go"))
 	return nil
 }
 
@@ -149,7 +152,10 @@ func (r *reader) importSignature(key string) saved.Optionals {
 			continue
 		}
 		exported.Inputs = append(exported.Inputs, name)
-		cut.Feeds = append(cut.Feeds, graphdef.Feed{Tensor: info.Name, Type: graphdef.Shape(info.TensorShape).Of(graphdef.Elem(info.Dtype))})
+		cut.Feeds = append(cut.Feeds, graphdef.Feed{
+			Tensor: info.Name,
+			Type:   graphdef.Shape(info.TensorShape).Of(graphdef.Elem(info.Dtype)),
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		// An output with no ":0" and no dtype is a node to run, such as a training step.
@@ -171,9 +177,15 @@ func Flatten(infos map[string]*tfproto.TensorInfo) map[string]*tfproto.TensorInf
 	for name, info := range infos {
 		switch sparse := info.GetCooSparse(); {
 		case sparse != nil:
-			flat[name+".indices"] = &tfproto.TensorInfo{Name: sparse.IndicesTensorName, Dtype: tfproto.DataType_DT_INT64}
+			flat[name+".indices"] = &tfproto.TensorInfo{
+				Name:  sparse.IndicesTensorName,
+				Dtype: tfproto.DataType_DT_INT64,
+			}
 			flat[name+".values"] = &tfproto.TensorInfo{Name: sparse.ValuesTensorName, Dtype: info.Dtype}
-			flat[name+".dense_shape"] = &tfproto.TensorInfo{Name: sparse.DenseShapeTensorName, Dtype: tfproto.DataType_DT_INT64}
+			flat[name+".dense_shape"] = &tfproto.TensorInfo{
+				Name:  sparse.DenseShapeTensorName,
+				Dtype: tfproto.DataType_DT_INT64,
+			}
 		case info.GetCompositeTensor() != nil:
 			for i, component := range info.CompositeTensor.Components {
 				flat[fmt.Sprint(name, ".", i)] = component

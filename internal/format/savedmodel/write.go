@@ -43,7 +43,10 @@ func Write(ctx context.Context, folder string, m ir.Module, values map[string]*i
 	}, map[string]*tensor.Tensor{}}
 	w.Constant = func(value *ir.Constant, name string) {
 		if file := assetNamed(value, assets); file != "" { // A loader feeds it with the file's whole path.
-			w.meta.AssetFileDef = append(w.meta.AssetFileDef, &tfproto.AssetFile{TensorInfo: tensorInfo(name, value.Type()), Filename: file})
+			w.meta.AssetFileDef = append(w.meta.AssetFileDef, &tfproto.AssetFile{
+				TensorInfo: tensorInfo(name, value.Type()),
+				Filename:   file,
+			})
 		}
 	}
 	freezeAssetPaths(m, values, assets)
@@ -132,7 +135,10 @@ func (w *writer) addVariables(m ir.Module, values map[string]*ir.Constant) {
 		dtypes, w.values[name] = append(dtypes, types[name].Elem()), values[name].Must()
 	}
 	prefix := w.Add("save/Const", "PlaceholderWithDefault", ir.Attrs{"dtype": ir.String, "shape": ir.Shape{Ranked: true}}, w.constant("save/filename", tensor.Scalar("model")))
-	listing := []string{prefix, w.constant("save/tensor_names", dense.Vector(names...)), w.constant("save/shape_and_slices", dense.Zeros(tensor.String, len(names)))}
+	listing := []string{
+		prefix, w.constant("save/tensor_names", dense.Vector(names...)),
+		w.constant("save/shape_and_slices", dense.Zeros(tensor.String, len(names))),
+	}
 	restored := w.Add("save/RestoreV2", "RestoreV2", ir.Attrs{"dtypes": dtypes}, listing...)
 	var reads, assignments []string
 	for i, name := range names {
@@ -140,7 +146,13 @@ func (w *writer) addVariables(m ir.Module, values map[string]*ir.Constant) {
 		read := w.Add(name+"/Read/ReadVariableOp", "ReadVariableOp", typed, handle) + ":0"
 		assignment := w.Add("save/AssignVariableOp", "AssignVariableOp", typed, handle, restored+":"+strconv.Itoa(i))
 		reads, assignments = append(reads, read), append(assignments, "^"+assignment)
-		listed := &tfproto.VariableDef{VariableName: handle, InitializerName: assignment, SnapshotName: read, IsResource: true, Trainable: !fixed[name] && types[name].IsFloat()}
+		listed := &tfproto.VariableDef{
+			VariableName:    handle,
+			InitializerName: assignment,
+			SnapshotName:    read,
+			IsResource:      true,
+			Trainable:       !fixed[name] && types[name].IsFloat(),
+		}
 		if w.list(allVariables, listed); listed.Trainable {
 			w.list(trainableVariables, listed)
 		}
@@ -167,7 +179,11 @@ func tensorInfo(name string, typ *ir.Type) *tfproto.TensorInfo {
 }
 
 func (w *writer) addSignature(s saved.Signature) {
-	def := &tfproto.Signature{Inputs: map[string]*tfproto.TensorInfo{}, Outputs: map[string]*tfproto.TensorInfo{}, MethodName: "tensorflow/serving/predict"}
+	def := &tfproto.Signature{
+		Inputs:     map[string]*tfproto.TensorInfo{},
+		Outputs:    map[string]*tfproto.TensorInfo{},
+		MethodName: "tensorflow/serving/predict",
+	}
 	body, args := s.Func.Body(), []string(nil)
 	for i, arg := range body.Args() {
 		attrs := ir.Attrs{"dtype": arg.Elem(), "shape": ir.Shape{Ranked: arg.Type().Ranked(), Sizes: arg.Shape()}}

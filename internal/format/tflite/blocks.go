@@ -189,6 +189,10 @@ func (g *subgraphWriter) addBlocks(op *ir.Op, name string) int {
 	if axes := form.Ints("axes"); len(axes) > 0 {
 		details[detailsBlockShape] = g.int32s(axes)
 	}
-	params := slots{quantDetailsType: int8(form.Int("tag")), quantDetails: g.table(details), quantQuantizedDimension: form.Int("axis")}
+	params := slots{
+		quantDetailsType:        int8(form.Int("tag")),
+		quantDetails:            g.table(details),
+		quantQuantizedDimension: form.Int("axis"),
+	}
 	return add("integers", name, slots{tensorQuantization: g.table(params)})
 }

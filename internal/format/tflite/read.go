@@ -32,7 +32,13 @@ func Read(data []byte) (m ir.Module, err error) {
 	model := rootOf(data)
 	version := scalar[uint32](model, modelVersion, 0)
 	diag.Require(version == schemaVersion, "its schema has version %d, where lathe reads %d", version, schemaVersion)
-	r := &reader{data: data, codes: model.children(modelOperatorCodes), buffers: model.children(modelBuffers), constants: map[constantKey]*ir.Constant{}, budget: len(data)}
+	r := &reader{
+		data:      data,
+		codes:     model.children(modelOperatorCodes),
+		buffers:   model.children(modelBuffers),
+		constants: map[constantKey]*ir.Constant{},
+		budget:    len(data),
+	}
 	subgraphs := model.children(modelSubgraphs)
 	diag.Require(len(subgraphs) > 0, "it has no subgraph")
 	isCompression := func(entry port) bool { return entry.name == compressionEntry }
@@ -65,7 +71,9 @@ func (r *reader) spend(work int) {
 }
 
 // stale names the metadata that describes one file's bytes, and would be false of any other.
-var stale = []string{"min_runtime_version", "CONVERSION_METADATA", arenaEntry, "model_control_dependencies", tfl.PlacementEntry}
+var stale = []string{
+	"min_runtime_version", "CONVERSION_METADATA", arenaEntry, "model_control_dependencies", tfl.PlacementEntry,
+}
 
 func (r *reader) readExtras(m ir.Module, model table) {
 	metadata := ir.Attrs{}

@@ -62,7 +62,8 @@ func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Valu
 	diag.Require(ok, "lathe does not know this op")
 	diag.Require(len(state.Results) == 1, "it has %d results, where lathe reads one", len(state.Results))
 	options.requireKnown(op.slots, "its options")
-	diag.Require(len(state.Operands) == op.operands, "it has %d operands, where %d are expected", len(state.Operands), op.operands)
+	diag.Require(len(state.Operands) == op.operands,
+		"it has %d operands, where %d are expected", len(state.Operands), op.operands)
 	for _, operand := range state.Operands {
 		diag.Require(operand.Type().Kind() == ir.TensorKind, "an operand is left out")
 		diag.Require(operand.Type().Quant() == nil, "its operands are quantized")
@@ -79,7 +80,9 @@ func elementwise(def *ir.Def) func(borrowed) *ir.Value {
 
 func (b borrowed) ints(slot int) []int {
 	values := ints[int64](b.options, slot)
-	diag.Require(!slices.ContainsFunc(values, func(v int) bool { return v != int(int32(v)) }), "its options %v do not fit 32 bits", values)
+	diag.Require(!slices.ContainsFunc(values, func(v int) bool {
+		return v != int(int32(v))
+	}), "its options %v do not fit 32 bits", values)
 	return values
 }
 

@@ -41,10 +41,20 @@ func bytesOf(t *testing.T, m ir.Module, limit int64) []byte {
 }
 
 func TestConstantsSurviveInsideAndOutside(t *testing.T) {
-	nibbles := ir.Quantized(ir.Quant{Storage: ir.Signed(4), Expressed: ir.F32, Min: -8, Max: 7, Axis: 0, Scales: []float64{0.5, 2, 4}, ZeroPoints: make([]int64, 3)})
+	nibbles := ir.Quantized(ir.Quant{
+		Storage:    ir.Signed(4),
+		Expressed:  ir.F32,
+		Min:        -8,
+		Max:        7,
+		Axis:       0,
+		Scales:     []float64{0.5, 2, 4},
+		ZeroPoints: make([]int64, 3),
+	})
 	constants := []*ir.Constant{
-		ir.ConstantOf(dense.Vector[float32](1, 2, 3)), ir.ConstantOf(dense.Vector("a", "", "bc")), ir.ConstantOf(dense.Vector(true, false)),
-		ir.ConstantOf(dense.Zeros(tensor.Int64, 0, 2)), ir.ConstantOf(dense.Vector[int8](-7, 7, -1)).As(ir.Tensor(nibbles, 3)),
+		ir.ConstantOf(dense.Vector[float32](1, 2, 3)), ir.ConstantOf(dense.Vector("a", "", "bc")),
+		ir.ConstantOf(dense.Vector(true, false)),
+		ir.ConstantOf(dense.Zeros(tensor.Int64, 0, 2)),
+		ir.ConstantOf(dense.Vector[int8](-7, 7, -1)).As(ir.Tensor(nibbles, 3)),
 	}
 	for _, limit := range []int64{maxFlatbuffer, 0} {
 		data := bytesOf(t, giving(constants...), limit)

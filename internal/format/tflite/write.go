@@ -58,7 +58,13 @@ func First(m ir.Module) saved.Signature {
 
 func encode(m ir.Module, arena map[*ir.Value]int64, limit int64) (file *File, err error) {
 	defer diag.Catch(&err)
-	w := &writer{builder: builder{flatbuffers.NewBuilder(1 << 16)}, symbols: m.Symbols(), functions: map[*ir.Op]int{}, ports: map[int][2][]int{}, arena: arena}
+	w := &writer{
+		builder:   builder{flatbuffers.NewBuilder(1 << 16)},
+		symbols:   m.Symbols(),
+		functions: map[*ir.Op]int{},
+		ports:     map[int][2][]int{},
+		arena:     arena,
+	}
 	w.function(First(m).Func)
 	var signatureTables, metadataTables []offset
 	for _, signature := range saved.Signatures(m) {
@@ -135,7 +141,9 @@ func (w *writer) function(fn ir.Func) int {
 
 // codeFor returns the index of an op's entry, whose version is the newest that any such op needs.
 func (w *writer) codeFor(wanted code) int {
-	i := slices.IndexFunc(w.codes, func(c code) bool { return c.builtin == wanted.builtin && c.custom == wanted.custom })
+	i := slices.IndexFunc(w.codes, func(c code) bool {
+		return c.builtin == wanted.builtin && c.custom == wanted.custom
+	})
 	if i < 0 {
 		i, w.codes = len(w.codes), append(w.codes, wanted)
 	}
@@ -146,7 +154,11 @@ func (w *writer) codeFor(wanted code) int {
 func (w *writer) codeTables() offset {
 	tables := make([]offset, len(w.codes))
 	for i, c := range w.codes {
-		values := slots{codeDeprecatedBuiltinCode: int8(min(c.builtin, builtinPlaceholderForGreaterOpCodes)), codeVersion: c.version, codeBuiltinCode: c.builtin}
+		values := slots{
+			codeDeprecatedBuiltinCode: int8(min(c.builtin, builtinPlaceholderForGreaterOpCodes)),
+			codeVersion:               c.version,
+			codeBuiltinCode:           c.builtin,
+		}
 		if c.builtin == builtinCustom {
 			values[codeCustomCode] = w.CreateString(c.custom)
 		}

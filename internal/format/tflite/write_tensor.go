@@ -69,8 +69,9 @@ func (g *subgraphWriter) addTensor(t *ir.Type, name string, values slots) int {
 	}
 	if q := t.Quant(); q != nil {
 		values[tensorQuantization] = g.table(slots{
-			quantScale:     vectorOf(g.builder, q.Scales, 4, func(scale float64) { g.PrependFloat32(float32(scale)) }),
-			quantZeroPoint: vectorOf(g.builder, q.ZeroPoints, 8, g.PrependInt64), quantQuantizedDimension: unlessZero(max(q.Axis, 0)),
+			quantScale:              vectorOf(g.builder, q.Scales, 4, func(scale float64) { g.PrependFloat32(float32(scale)) }),
+			quantZeroPoint:          vectorOf(g.builder, q.ZeroPoints, 8, g.PrependInt64),
+			quantQuantizedDimension: unlessZero(max(q.Axis, 0)),
 		})
 	}
 	values[tensorName] = g.CreateSharedString(name)

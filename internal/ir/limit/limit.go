@@ -62,7 +62,8 @@ func Of(ctx context.Context) (l Limits) {
 
 // Exceeded returns the refusal of something that is past the limit with this flag's name.
 func Exceeded(name, format string, args ...any) error {
-	return diag.Limit.Errorf(format, args...).Fix("if the model is sound, raise --max-%s, or use WithLimits in Go", name)
+	return diag.Limit.Errorf(format, args...).
+		Fix("if the model is sound, raise --max-%s, or use WithLimits in Go", name)
 }
 
 func checkBytes(name, what string, bytes float64, most int64) {

@@ -70,7 +70,10 @@ func (g *Graph) function(region *ir.Block, captures []*ir.Value, carries bool) i
 	}
 	for _, control := range effects {
 		signature.IsStateful, signature.ControlOutput = true, append(signature.ControlOutput, control[1:])
-		function.ControlRet = append(function.ControlRet, &tfproto.Function_Binding{Key: control[1:], Value: control[1:]})
+		function.ControlRet = append(function.ControlRet, &tfproto.Function_Binding{
+			Key:   control[1:],
+			Value: control[1:],
+		})
 	}
 	signature.Name = "region" + strconv.Itoa(len(g.library))
 	g.library = append(g.library, function)

@@ -39,7 +39,13 @@ type scope struct {
 }
 
 func newScope(g *Graph, isFunction bool) scope {
-	return scope{graph: g, isFunction: isFunction, taken: map[string]bool{}, tensors: map[*ir.Value]string{}, resources: map[string]string{}}
+	return scope{
+		graph:      g,
+		isFunction: isFunction,
+		taken:      map[string]bool{},
+		tensors:    map[*ir.Value]string{},
+		resources:  map[string]string{},
+	}
 }
 
 // New returns an empty graph.
@@ -51,7 +57,11 @@ func New() *Graph {
 
 // Proto returns the graph.
 func (g *Graph) Proto() *tfproto.Graph {
-	return &tfproto.Graph{Node: g.nodes, Library: &tfproto.Graph_Library{Function: g.library}, Versions: &tfproto.Graph_Versions{Producer: producer}}
+	return &tfproto.Graph{
+		Node:     g.nodes,
+		Library:  &tfproto.Graph_Library{Function: g.library},
+		Versions: &tfproto.Graph_Versions{Producer: producer},
+	}
 }
 
 var unfitForName = regexp.MustCompile(`^[^A-Za-z0-9]|[^A-Za-z0-9_./-]`)
@@ -122,7 +132,8 @@ func (s *scope) op(op *ir.Op) {
 	case op.Is(training.CustomGradient):
 		s.customGradient(op)
 	case spec == nil || op.Def.Dialect() != tf.Const.Dialect():
-		diag.Throw(diag.Errorf("cannot write %s to a SavedModel", op.Def.ShortName()).Fix("leave out the signatures that use it"))
+		diag.Throw(diag.Errorf("cannot write %s to a SavedModel", op.Def.ShortName()).
+			Fix("leave out the signatures that use it"))
 	case op.Is(tf.VarHandleOp):
 		holds := tf.Contents(op.Out(0))
 		diag.Require(holds != nil, "the variable has no type")

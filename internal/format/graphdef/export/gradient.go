@@ -37,6 +37,9 @@ func gradientBody(op *ir.Op, inputs []*ir.Value) *ir.Block {
 	body, mapping := ir.NewBlock(ir.Types(slices.Concat(inputs, op.Results()))...), ir.Mapping{}
 	mapping.Bind(inputs, body.Args()[:len(inputs)])
 	b := ir.AtEnd(body, op.Loc)
-	b.Create(ir.State{Def: tf.Yield, Operands: training.ExpandGradient(b, op, mapping, func(result int) *ir.Value { return body.Args()[len(inputs)+result] })})
+	b.Create(ir.State{
+		Def:      tf.Yield,
+		Operands: training.ExpandGradient(b, op, mapping, func(result int) *ir.Value { return body.Args()[len(inputs)+result] }),
+	})
 	return body
 }
