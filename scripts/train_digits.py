@@ -17,6 +17,7 @@ from sklearn.datasets import load_digits
 FOLDER = Path(__file__).resolve().parent.parent / "examples" / "digits"
 HELD_OUT = 360
 SAMPLES = (7, 2, 4)
+CALIBRATION = 200
 
 
 def network() -> Any:
@@ -53,6 +54,8 @@ def main() -> None:
     accuracy = model.evaluate(images[:HELD_OUT], labels[:HELD_OUT], verbose=0)[1]
     export(model)
     np.savez_compressed(FOLDER / "samples.npz", image=images[[list(labels[:HELD_OUT]).index(digit) for digit in SAMPLES]])
+    np.savez_compressed(FOLDER / "calibration.npz", image=images[HELD_OUT : HELD_OUT + CALIBRATION])
+    np.savez_compressed(FOLDER / "test.npz", image=images[:HELD_OUT])
     seven = np.load(FOLDER / "samples.npz")["image"][0]
     (FOLDER / "seven.png").write_bytes(tf.io.encode_png(np.round(255 * seven).astype("uint8")).numpy())
     print(f"accuracy on {HELD_OUT} held-out images: {accuracy:.1%}")

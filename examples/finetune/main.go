@@ -27,8 +27,8 @@ func main() {
 	}
 }
 
-// surprise is the cross-entropy of each image's probabilities.
-func surprise(outputs, targets map[string]*eager.Tensor) *eager.Tensor {
+// crossEntropy returns the loss of each image.
+func crossEntropy(outputs, targets map[string]*eager.Tensor) *eager.Tensor {
 	all := outputs["probabilities"]
 	right := eager.GatherV2(all, targets["digit"], all.Int(1), eager.Attr("batch_dims", 1))
 	return eager.Neg(eager.Log(eager.AddV2(right, right.Like(1e-12))))
@@ -45,7 +45,7 @@ func run(ctx context.Context, digits, output string, out io.Writer) error {
 	}
 	defer model.Close()
 
-	trainer, err := eager.NewTrainer(ctx, model, eager.Training{Loss: surprise, Optimizer: eager.Adam(1e-3)})
+	trainer, err := eager.NewTrainer(ctx, model, eager.Training{Loss: crossEntropy, Optimizer: eager.Adam(1e-3)})
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,11 @@ func TestOnlyTheTunedModelsReadSwappedDigits(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for path, reads := range map[string]bool{"../digits/model": false, filepath.Join(output, "model"): true, filepath.Join(output, "model.tflite"): true} {
+	for path, reads := range map[string]bool{
+		"../digits/model":                     false,
+		filepath.Join(output, "model"):        true,
+		filepath.Join(output, "model.tflite"): true,
+	} {
 		model, err := lathe.Load(t.Context(), path)
 		if err != nil {
 			t.Fatal(err)

@@ -15,6 +15,7 @@ import (
 	_ "image/png"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -31,18 +32,38 @@ const (
 )
 
 func main() {
-	path, address := flag.String("model", "examples/digits/model", "the model"), flag.String("listen", "localhost:8080", "the address to serve on")
+	path := flag.String("model", "examples/digits/model", "the model")
+	address := flag.String("listen", "localhost:8080", "the address to serve on")
 	flag.Parse()
-	model, err := lathe.Load(context.Background(), *path)
+	log.Fatal(serve(context.Background(), *path, *address))
+}
+
+func serve(ctx context.Context, path, address string) error {
+	model, err := lathe.Load(ctx, path)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
-	http.Handle("POST /classify", classifier{model})
-	log.Fatal((&http.Server{Addr: *address, ReadTimeout: time.Minute}).ListenAndServe())
+	defer model.Close()
+	signature, err := model.Signature("serving_default")
+	if err != nil {
+		return err
+	}
+	if err := signature.Compile(ctx); err != nil {
+		return err
+	}
+
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	log.Println("listening on", listener.Addr())
+	http.Handle("POST /classify", classifier{signature})
+	server := &http.Server{ReadTimeout: time.Minute}
+	return server.Serve(listener)
 }
 
 // classifier needs no lock and no pool: any number of requests may call a model at once.
-type classifier struct{ model *lathe.Model }
+type classifier struct{ signature *lathe.Signature }
 
 type answer struct {
 	Digit       int     `json:"digit"`
@@ -69,7 +90,8 @@ func decode(body io.Reader) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config, _, err := image.DecodeConfig(bytes.NewReader(data)); err == nil && config.Width*config.Height > maxPixels {
+	config, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err == nil && config.Width*config.Height > maxPixels {
 		return nil, errors.New("the picture has too many pixels")
 	}
 	picture, _, err := image.Decode(bytes.NewReader(data))
@@ -87,7 +109,7 @@ func (c classifier) classify(ctx context.Context, picture image.Image) (answer, 
 	if err != nil {
 		return answer{}, err
 	}
-	outputs, err := c.model.Call(ctx, lathe.Tensors{"image": input})
+	outputs, err := c.signature.Call(ctx, lathe.Tensors{"image": input})
 	if err != nil {
 		return answer{}, err
 	}
@@ -96,5 +118,5 @@ func (c classifier) classify(ctx context.Context, picture image.Image) (answer, 
 		return answer{}, err
 	}
 	highest := slices.Max(probabilities)
-	return answer{slices.Index(probabilities, highest), highest}, nil
+	return answer{Digit: slices.Index(probabilities, highest), Probability: highest}, nil
 }

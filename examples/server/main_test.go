@@ -17,9 +17,13 @@ func TestClassify(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer model.Close()
+	signature, err := model.Signature("")
+	if err != nil {
+		t.Fatal(err)
+	}
 	post := func(body []byte) *httptest.ResponseRecorder {
 		response := httptest.NewRecorder()
-		classifier{model}.ServeHTTP(response, httptest.NewRequest("POST", "/classify", bytes.NewReader(body)))
+		classifier{signature}.ServeHTTP(response, httptest.NewRequest("POST", "/classify", bytes.NewReader(body)))
 		return response
 	}
 	seven, err := os.ReadFile("../digits/seven.png")
