@@ -179,7 +179,8 @@ func (s *sweep) visit(op *ir.Op) *ir.Op {
 }
 
 func refuse(op *ir.Op, when string) {
-	diag.Throw(diag.Unsupported.Errorf("%s has no gradient%s", op.Def.ShortName(), when).Fix("put a StopGradient after it, or train only the variables that come after it"))
+	diag.Throw(diag.Unsupported.Errorf("%s has no gradient%s", op.Def.ShortName(), when).
+		Fix("put a StopGradient after it, or train only the variables that come after it"))
 }
 
 // replace puts values, made by the ops between previous and op, in op's place. It returns the last of those ops.

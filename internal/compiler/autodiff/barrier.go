@@ -8,8 +8,8 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// StopGradient, PreventGradient and a custom gradient only pass a value on, so passes remove them. These stand in for them
-// until the gradients are made.
+// StopGradient, PreventGradient and a custom gradient only pass a value on, so passes remove them. These stand
+// in for them until the gradients are made.
 var (
 	stop    = barrier("lathe.stop_gradient", tf.StopGradient)
 	prevent = barrier("lathe.PreventGradient", tf.PreventGradient)

@@ -97,7 +97,8 @@ func (s *sweep) branch(op *ir.Op) {
 	for i, result := range op.Results() {
 		seeds[i] = s.gradients[result]
 	}
-	empty, recorded := ir.Before(op).MakeTyped(training.TapeEmpty, training.TapeType, nil), op.AddResult(training.TapeType)
+	empty := ir.Before(op).MakeTyped(training.TapeEmpty, training.TapeType, nil)
+	recorded := op.AddResult(training.TapeType)
 	var regions []*ir.Block
 	for _, forward := range op.Regions() {
 		backward := ir.NewBlock()

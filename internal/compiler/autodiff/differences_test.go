@@ -68,7 +68,8 @@ func (p program) convolution() *ir.Value {
 	*[]*int{&conv.FeatureGroups, &conv.BatchGroups}[p.between(0, 1)] = p.between(1, 2)
 	in, kernel, out := p.random.Perm(4), p.random.Perm(4), p.random.Perm(4)
 	conv.ConvLayout = hlo.ConvLayout{
-		InputBatch: in[0], InputSpatial: in[1:3], InputFeature: in[3], KernelSpatial: kernel[:2], KernelInput: kernel[2], KernelOutput: kernel[3],
+		InputBatch: in[0], InputSpatial: in[1:3], InputFeature: in[3],
+		KernelSpatial: kernel[:2], KernelInput: kernel[2], KernelOutput: kernel[3],
 		OutputBatch: out[0], OutputSpatial: out[1:3], OutputFeature: out[3],
 	}
 	channels := p.between(1, 2)
@@ -78,7 +79,8 @@ func (p program) convolution() *ir.Value {
 
 func (p program) dot() *ir.Value {
 	left, right := p.random.Perm(5), p.random.Perm(4)
-	x, y := p.signed(dense.Pick([]int{2, 3, 2, 1, 4}, dense.Inverse(left))...), p.signed(dense.Pick([]int{2, 3, 2, 3}, dense.Inverse(right))...)
+	x := p.signed(dense.Pick([]int{2, 3, 2, 1, 4}, dense.Inverse(left))...)
+	y := p.signed(dense.Pick([]int{2, 3, 2, 3}, dense.Inverse(right))...)
 	return p.DotGeneral(x, y, hlo.Dot{LhsBatching: left[:1], RhsBatching: right[:1], LhsContracting: left[1:3], RhsContracting: right[1:3]})
 }
 
@@ -150,7 +152,9 @@ func programs() map[string]builder {
 			box := p.DynamicSlice(p.in(4, 3), []*ir.Value{p.indices(), p.indices()}, []int{2, 2})
 			return p.DynamicUpdateSlice(p.in(3, 4), box, []*ir.Value{p.indices(), p.indices()})
 		},
-		"gather": func(p program) *ir.Value { return p.Gather(p.in(3, 2, 4), p.indices(2, 2, 5), boxes, []int{1, 1, 2}) },
+		"gather": func(p program) *ir.Value {
+			return p.Gather(p.in(3, 2, 4), p.indices(2, 2, 5), boxes, []int{1, 1, 2})
+		},
 		"sort": func(p program) *ir.Value {
 			return p.Concatenate(0, p.Sort(0, hlo.Builder.Gt, p.in(5, 2), p.in(5, 2))...)
 		},
@@ -168,7 +172,9 @@ func programs() map[string]builder {
 		"tiles": func(p program) *ir.Value {
 			return p.ReduceWindow(hlo.Max, p.in(7, 5), hlo.Window{Sizes: []int{3, 2}, Strides: []int{3, 2}, Low: []int{1, 0}})
 		},
-		"wide window": func(p program) *ir.Value { return p.ReduceWindow(hlo.Min, p.in(7, 6), hlo.Window{Sizes: []int{6, 5}}) },
+		"wide window": func(p program) *ir.Value {
+			return p.ReduceWindow(hlo.Min, p.in(7, 6), hlo.Window{Sizes: []int{6, 5}})
+		},
 		"select and scatter": func(p program) *ir.Value {
 			return p.SelectAndScatter(p.in(5), p.in(3), hlo.Window{Sizes: []int{3}, Strides: []int{2}, Low: []int{1}, High: []int{1}}, hlo.GE)
 		},
@@ -198,8 +204,10 @@ func programs() map[string]builder {
 		},
 	}
 	for _, def := range []*ir.Def{
-		hlo.Abs, hlo.Ceil, hlo.Cos, hlo.Exp, hlo.Expm1, hlo.Floor, hlo.Log1p, hlo.Logistic, hlo.Neg, hlo.RoundAway, hlo.RoundEven, hlo.Sign, hlo.Sin, hlo.Tan, hlo.Tanh,
-		tf.Acos, tf.Asin, tf.Asinh, tf.Atan, tf.Atanh, tf.Cosh, tf.Elu, tf.Erf, tf.Erfc, tf.Erfinv, tf.LogSoftmax, tf.Relu, tf.Selu, tf.Sinh, tf.Softmax, tf.Softplus,
+		hlo.Abs, hlo.Ceil, hlo.Cos, hlo.Exp, hlo.Expm1, hlo.Floor, hlo.Log1p, hlo.Logistic, hlo.Neg,
+		hlo.RoundAway, hlo.RoundEven, hlo.Sign, hlo.Sin, hlo.Tan, hlo.Tanh,
+		tf.Acos, tf.Asin, tf.Asinh, tf.Atan, tf.Atanh, tf.Cosh, tf.Elu, tf.Erf, tf.Erfc, tf.Erfinv,
+		tf.LogSoftmax, tf.Relu, tf.Selu, tf.Sinh, tf.Softmax, tf.Softplus,
 	} {
 		all[def.Name] = func(p program) *ir.Value { return p.Unary(def, p.signed(2, 3)) }
 	}
@@ -213,7 +221,9 @@ func programs() map[string]builder {
 		all["reduce "+def.Name] = func(p program) *ir.Value { return p.Reduce(def, p.in(2, 3, 2), 2, 0) }
 	}
 	for _, def := range []*ir.Def{hlo.Add, hlo.Max} {
-		all["window "+def.Name] = func(p program) *ir.Value { return p.Tanh(p.ReduceWindow(def, p.in(7, 6), p.window(2))) }
+		all["window "+def.Name] = func(p program) *ir.Value {
+			return p.Tanh(p.ReduceWindow(def, p.in(7, 6), p.window(2)))
+		}
 	}
 	for i, def := range []*ir.Def{nil, hlo.Add, hlo.Sub, hlo.Max, hlo.Min} {
 		all[fmt.Sprint("scatter ", i)] = func(p program) *ir.Value {
@@ -226,7 +236,8 @@ func programs() map[string]builder {
 func build(f builder, seed uint64) program {
 	body := ir.NewBlock()
 	p := program{hlo.Builder{Builder: ir.AtEnd(body, diag.Node("node"))}, body, rand.New(rand.NewPCG(seed, 1))}
-	p.Create(ir.State{Def: ir.Return, Operands: []*ir.Value{p.Sin(f(p))}}) // So that even a linear op has a second derivative.
+	// So that even a linear op has a second derivative.
+	p.Create(ir.State{Def: ir.Return, Operands: []*ir.Value{p.Sin(f(p))}})
 	return p
 }
 
@@ -300,7 +311,9 @@ func TestEveryRuleIsChecked(t *testing.T) {
 				p := build(f, seed)
 				_, fn := runtime.Alone(p.body)
 				for range 2 {
-					weigh(p.body, func(result int) *tensor.Tensor { return p.draw(p.body.Returned()[result].Shape(), -1, 1) })
+					weigh(p.body, func(result int) *tensor.Tensor {
+						return p.draw(p.body.Returned()[result].Shape(), -1, 1)
+					})
 					if err := differentiate(t, fn); err != nil {
 						t.Fatal(name, err)
 					}
@@ -317,7 +330,8 @@ func TestEveryRuleIsChecked(t *testing.T) {
 		}
 	})
 	refused := []string{ // An order, or the value that a reduction starts from.
-		"tf.Polygamma operand 0", "tf.Zeta operand 0", "stablehlo.reduce operand 1", "stablehlo.reduce_window operand 1", "stablehlo.select_and_scatter operand 2",
+		"tf.Polygamma operand 0", "tf.Zeta operand 0", "stablehlo.reduce operand 1",
+		"stablehlo.reduce_window operand 1", "stablehlo.select_and_scatter operand 2",
 	}
 	for rule, reached := range byDifferences {
 		if checked := reached || rounds.MatchString(rule) && byTensorFlow[rule]; !checked && !slices.Contains(refused, rule) {

@@ -16,12 +16,17 @@ var functionRules = rules{
 	tf.Cast:      converted,
 	tf.NextAfter: byOperand(passed, flat),
 
-	tf.FakeQuantWithMinMaxArgs: fakeQuantized, tf.FakeQuantWithMinMaxVars: fakeQuantized, tf.FakeQuantWithMinMaxVarsPerChannel: fakeQuantized,
-	tf.QuantizeAndDequantizeV2: byOperand(passed, flat, flat), tf.QuantizeAndDequantizeV3: byOperand(passed, flat, flat),
-	tf.QuantizeAndDequantizeV4: byOperand(withinRange, flat, flat),
+	tf.FakeQuantWithMinMaxArgs:           fakeQuantized,
+	tf.FakeQuantWithMinMaxVars:           fakeQuantized,
+	tf.FakeQuantWithMinMaxVarsPerChannel: fakeQuantized,
+	tf.QuantizeAndDequantizeV2:           byOperand(passed, flat, flat),
+	tf.QuantizeAndDequantizeV3:           byOperand(passed, flat, flat),
+	tf.QuantizeAndDequantizeV4:           byOperand(withinRange, flat, flat),
 
 	// Their lowerings approximate, or compute branches that overflow where they are not chosen.
-	tf.Elu: slope(func(s step) *ir.Value { return s.Select(s.Lt(s.x, s.number(0)), s.Add(s.y, s.number(1)), s.number(1)) }),
+	tf.Elu: slope(func(s step) *ir.Value {
+		return s.Select(s.Lt(s.x, s.number(0)), s.Add(s.y, s.number(1)), s.number(1))
+	}),
 	tf.Selu: slope(func(s step) *ir.Value {
 		return s.Select(s.Lt(s.x, s.number(0)), s.Add(s.y, s.number(tf.SeluScaleAlpha)), s.number(tf.SeluScale))
 	}),
@@ -51,9 +56,13 @@ var functionRules = rules{
 	},
 	tf.MulNoNan: byOperand(func(s step) *ir.Value { return s.Binary(tf.MulNoNan, s.dy, s.in(1)) },
 		func(s step) *ir.Value { return s.Binary(tf.MulNoNan, s.in(0), s.dy) }),
-	tf.Xdivy:   byOperand(unlessZero, slope(func(s step) *ir.Value { return s.Binary(tf.Xdivy, s.in(0), s.Neg(s.square(s.x))) })),
-	tf.Xlogy:   byOperand(unlessZero, slope(func(s step) *ir.Value { return s.Binary(tf.Xdivy, s.in(0), s.x) })),
-	tf.Xlog1py: byOperand(unlessZero, slope(func(s step) *ir.Value { return s.Binary(tf.Xdivy, s.in(0), s.Add(s.x, s.number(1))) })),
+	tf.Xdivy: byOperand(unlessZero, slope(func(s step) *ir.Value {
+		return s.Binary(tf.Xdivy, s.in(0), s.Neg(s.square(s.x)))
+	})),
+	tf.Xlogy: byOperand(unlessZero, slope(func(s step) *ir.Value { return s.Binary(tf.Xdivy, s.in(0), s.x) })),
+	tf.Xlog1py: byOperand(unlessZero, slope(func(s step) *ir.Value {
+		return s.Binary(tf.Xdivy, s.in(0), s.Add(s.x, s.number(1)))
+	})),
 
 	// The maximum that these subtract has no gradient worth computing.
 	tf.Softmax:    func(s step) *ir.Value { return s.Mul(s.y, s.Sub(s.dy, s.rowSums(s.Mul(s.dy, s.y)))) },

@@ -103,7 +103,10 @@ func unsort(s step) *ir.Value {
 	comparator.AddArg(ir.Tensor(ir.I32))
 	comparator.AddArg(ir.Tensor(ir.I32))
 	sorted := s.Create(ir.State{
-		Def: hlo.Sort, Attrs: s.op.Attrs, Operands: append(s.op.Operands(), s.Iota(s.x.Type().WithElem(ir.I32), axis)), Regions: []*ir.Block{comparator},
+		Def:      hlo.Sort,
+		Attrs:    s.op.Attrs,
+		Operands: append(s.op.Operands(), s.Iota(s.x.Type().WithElem(ir.I32), axis)),
+		Regions:  []*ir.Block{comparator},
 	}).Results()
 	return s.Sort(axis, hlo.Builder.Lt, sorted[len(sorted)-1], gradient)[1]
 }

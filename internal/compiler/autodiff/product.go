@@ -16,7 +16,10 @@ func undot(s step) *ir.Value {
 		d = hlo.Dot{LhsBatching: d.RhsBatching, RhsBatching: d.LhsBatching, LhsContracting: d.RhsContracting, RhsContracting: d.LhsContracting}
 	}
 	// From here on the operand is the left one. The result has the batch, and then each side's free axes.
-	own, others, axes, batch := d.LhsFree(s.x.Rank()), d.RhsFree(other.Rank()), dense.Iota(s.y.Rank()), len(d.LhsBatching)
+	own := d.LhsFree(s.x.Rank())
+	others := d.RhsFree(other.Rank())
+	axes := dense.Iota(s.y.Rank())
+	batch := len(d.LhsBatching)
 	var contracted []int // The operand's axes, in the order in which the other has them.
 	for _, axis := range slices.Sorted(slices.Values(d.RhsContracting)) {
 		contracted = append(contracted, d.LhsContracting[slices.Index(d.RhsContracting, axis)])
@@ -38,7 +41,8 @@ func undot(s step) *ir.Value {
 func plainConvolution(b hlo.Builder, op *ir.Op) []*ir.Value {
 	conv, elem := hlo.ConvOf(op), op.Out(0).Elem()
 	spatial := dense.Iota(len(conv.Sizes))
-	x, kernel := b.Transpose(b.Convert(op.In(0), elem), conv.InputOrder()...), b.Transpose(b.Convert(op.In(1), elem), conv.KernelOrder()...)
+	x := b.Transpose(b.Convert(op.In(0), elem), conv.InputOrder()...)
+	kernel := b.Transpose(b.Convert(op.In(1), elem), conv.KernelOrder()...)
 	kernel = b.Reverse(kernel, slices.DeleteFunc(slices.Clone(spatial), func(axis int) bool { return !conv.Reversed[axis] })...)
 	if groups := conv.BatchGroups; groups > 1 {
 		shape, last := x.Shape(), x.Rank()-1
@@ -77,7 +81,8 @@ func kernelGradient(s step) *ir.Value {
 	})
 	return s.Convolution(x, s.dy, hlo.Conv{
 		ConvLayout: hlo.ConvLayout{
-			InputBatch: rank + 1, InputSpatial: conv.InputSpatial, KernelOutput: rank + 1, KernelSpatial: conv.InputSpatial,
+			InputBatch: rank + 1, InputSpatial: conv.InputSpatial,
+			KernelOutput: rank + 1, KernelSpatial: conv.InputSpatial,
 			OutputBatch: rank, OutputFeature: rank + 1, OutputSpatial: conv.KernelSpatial,
 		},
 		Window:      hlo.Window{Strides: conv.Dilations, Dilations: conv.Strides, BaseDilations: conv.BaseDilations, Low: conv.Low, High: high},

@@ -113,7 +113,8 @@ func (s step) tiles(padded *ir.Value, w hlo.Window) *ir.Value {
 	for axis, size := range w.Sizes {
 		split, outer, inner = append(split, s.y.Dim(axis), size), append(outer, 2*axis), append(inner, 2*axis+1)
 	}
-	covered, origin := mapped(w.Sizes, func(axis, size int) int { return size * s.y.Dim(axis) }), make([]int, len(outer))
+	covered := mapped(w.Sizes, func(axis, size int) int { return size * s.y.Dim(axis) })
+	origin := make([]int, len(outer))
 	// The numbers of the taps are floats, so that all of this runs on one kind of vector.
 	taps := dense.Count(w.Sizes)
 	numbers := s.BroadcastInDim(s.ConstantOf(dense.FromNumbers(s.x.Type().DType(), dense.Iota(taps), w.Sizes...)), split, inner...)

@@ -38,7 +38,9 @@ func differentiate(t *testing.T, fn ir.Func) error {
 	if err := env.Run(m, pipeline.ForGradients...); err != nil {
 		return err
 	}
-	floats := slices.DeleteFunc(dense.Iota(len(fn.Body().Args())), func(i int) bool { return !fn.Body().Args()[i].Type().IsFloat() })
+	floats := slices.DeleteFunc(dense.Iota(len(fn.Body().Args())), func(i int) bool {
+		return !fn.Body().Args()[i].Type().IsFloat()
+	})
 	if _, err := autodiff.Differentiate(fn, floats); err != nil {
 		return err
 	}

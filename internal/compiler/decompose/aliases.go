@@ -11,7 +11,10 @@ import (
 
 // Older and newer names of ops, and ops that differ from another only in what is an attribute.
 var aliasRules = rules{
-	tf.Inv: alias(tf.Reciprocal), tf.InvGrad: alias(tf.ReciprocalGrad), tf.Rint: alias(tf.Round), tf.Mod: alias(tf.TruncateMod),
+	tf.Inv:          alias(tf.Reciprocal),
+	tf.InvGrad:      alias(tf.ReciprocalGrad),
+	tf.Rint:         alias(tf.Round),
+	tf.Mod:          alias(tf.TruncateMod),
 	tf.SegmentSumV2: alias(tf.UnsortedSegmentSum), tf.SegmentProdV2: alias(tf.UnsortedSegmentProd),
 	tf.SegmentMaxV2: alias(tf.UnsortedSegmentMax), tf.SegmentMinV2: alias(tf.UnsortedSegmentMin),
 
@@ -32,7 +35,9 @@ var aliasRules = rules{
 	tf.Empty: mapping(func(e expansion, shape *ir.Value) *ir.Value {
 		return e.Op(tf.Fill, shape, e.Scalar(e.elem(), 0))
 	}),
-	tf.ConjugateTranspose: pairwise(func(e expansion, x, perm *ir.Value) *ir.Value { return e.Op(tf.Transpose, e.conjugate(x), perm) }),
+	tf.ConjugateTranspose: pairwise(func(e expansion, x, perm *ir.Value) *ir.Value {
+		return e.Op(tf.Transpose, e.conjugate(x), perm)
+	}),
 }
 
 // as adds an op of another kind with the same attributes and result types.

@@ -10,7 +10,8 @@ import (
 
 // Asserts lets assertions join compiled code, which holds no strings.
 var Asserts = &ir.Pass{
-	Name: "simplify-asserts", Doc: "Moves the constant text of each Assert into an attribute, and drops its other data.",
+	Name: "simplify-asserts",
+	Doc:  "Moves the constant text of each Assert into an attribute, and drops its other data.",
 	Patterns: []ir.Pattern{{Name: "assert-message", On: []*ir.Def{tf.Assert}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 		return len(op.Operands()) > 1 && r.Update(op, func() {
 			op.Attrs = ir.Attrs{"message": AssertMessage(op)}

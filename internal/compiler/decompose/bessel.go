@@ -10,9 +10,12 @@ import (
 // Bessel functions of order 0 and 1. Each is split into a singular or oscillating part, which is written
 // out, and a smooth rest, which is interpolated.
 var besselRules = rules{
-	tf.BesselI0: order(0, besselI), tf.BesselI1: order(1, besselI), tf.BesselI0e: order(0, besselIe), tf.BesselI1e: order(1, besselIe),
-	tf.BesselK0: order(0, besselK), tf.BesselK1: order(1, besselK), tf.BesselK0e: order(0, besselKe), tf.BesselK1e: order(1, besselKe),
-	tf.BesselJ0: order(0, besselJ), tf.BesselJ1: order(1, besselJ), tf.BesselY0: order(0, besselY), tf.BesselY1: order(1, besselY),
+	tf.BesselI0: order(0, besselI), tf.BesselI1: order(1, besselI),
+	tf.BesselI0e: order(0, besselIe), tf.BesselI1e: order(1, besselIe),
+	tf.BesselK0: order(0, besselK), tf.BesselK1: order(1, besselK),
+	tf.BesselK0e: order(0, besselKe), tf.BesselK1e: order(1, besselKe),
+	tf.BesselJ0: order(0, besselJ), tf.BesselJ1: order(1, besselJ),
+	tf.BesselY0: order(0, besselY), tf.BesselY1: order(1, besselY),
 }
 
 func order(n int, f func(e expansion, n int, x *ir.Value) *ir.Value) rule {
@@ -95,7 +98,9 @@ func besselI(e expansion, n int, x *ir.Value) *ir.Value {
 
 // logarithmic evaluates f(x) = factor·ln(x)·regular(x) + even(x)/xⁿ, which has a pole at 0.
 func (e expansion) logarithmic(n int, x *ir.Value, limit, factor float64, f, regular func(float64) float64) *ir.Value {
-	even := e.inSquare(x, limit, func(x float64) float64 { return (f(x) - factor*math.Log(x)*regular(x)) * math.Pow(x, float64(n)) })
+	even := e.inSquare(x, limit, func(x float64) float64 {
+		return (f(x) - factor*math.Log(x)*regular(x)) * math.Pow(x, float64(n))
+	})
 	smooth := e.timesPower(e.inSquare(x, limit, func(x float64) float64 { return regular(x) / math.Pow(x, float64(n)) }), x, n)
 	sum := e.Add(e.Mul(e.Mul(e.Log(x), factor), smooth), e.timesPower(even, e.RealDiv(1, x), n))
 	return e.Select(e.Equal(x, 0), math.Copysign(math.Inf(1), f(0.01)), sum)
@@ -103,7 +108,9 @@ func (e expansion) logarithmic(n int, x *ir.Value, limit, factor float64, f, reg
 
 func (e expansion) besselKParts(n int, x *ir.Value) (near, scaledFar *ir.Value) {
 	near = e.logarithmic(n, x, besselKFar, float64(2*n-1),
-		func(x float64) float64 { return scaledK(n, x) * math.Exp(-x) }, func(x float64) float64 { return scaledI(n, x) * math.Exp(x) })
+		func(x float64) float64 { return scaledK(n, x) * math.Exp(-x) }, func(x float64) float64 {
+			return scaledI(n, x) * math.Exp(x)
+		})
 	return near, e.inReciprocal(x, besselKFar, func(x float64) float64 { return scaledK(n, x) })
 }
 
@@ -119,8 +126,12 @@ func besselKe(e expansion, n int, x *ir.Value) *ir.Value {
 
 // oscillating returns Jₙ and Yₙ of a large x, from (Jₙ + i·Yₙ)·exp(-i·x), which does not oscillate.
 func (e expansion) oscillating(n int, x *ir.Value) (j, y *ir.Value) {
-	re := e.inReciprocal(x, besselFar, func(x float64) float64 { return math.Jn(n, x)*math.Cos(x) + math.Yn(n, x)*math.Sin(x) })
-	im := e.inReciprocal(x, besselFar, func(x float64) float64 { return math.Yn(n, x)*math.Cos(x) - math.Jn(n, x)*math.Sin(x) })
+	re := e.inReciprocal(x, besselFar, func(x float64) float64 {
+		return math.Jn(n, x)*math.Cos(x) + math.Yn(n, x)*math.Sin(x)
+	})
+	im := e.inReciprocal(x, besselFar, func(x float64) float64 {
+		return math.Yn(n, x)*math.Cos(x) - math.Jn(n, x)*math.Sin(x)
+	})
 	sin, cos := e.Op(tf.Sin, x), e.Op(tf.Cos, x)
 	return e.Sub(e.Mul(re, cos), e.Mul(im, sin)), e.Add(e.Mul(re, sin), e.Mul(im, cos))
 }
@@ -133,7 +144,9 @@ func besselJ(e expansion, n int, x *ir.Value) *ir.Value {
 }
 
 func besselY(e expansion, n int, x *ir.Value) *ir.Value {
-	near := e.logarithmic(n, x, besselFar, 2/math.Pi, func(x float64) float64 { return math.Yn(n, x) }, func(x float64) float64 { return math.Jn(n, x) })
+	near := e.logarithmic(n, x, besselFar, 2/math.Pi, func(x float64) float64 { return math.Yn(n, x) }, func(x float64) float64 {
+		return math.Jn(n, x)
+	})
 	_, far := e.oscillating(n, x)
 	return e.Select(e.Less(x, besselFar), near, far)
 }

@@ -35,8 +35,10 @@ func pairwise(f func(e expansion, x, y *ir.Value) *ir.Value) rule {
 var allRules = func() rules {
 	all := rules{}
 	for _, family := range []rules{
-		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules, zetaRules, gradientRules, normRules, einsumRules,
-		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules, colorRules, quantizeRules, speechRules, cellRules,
+		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules,
+		zetaRules, gradientRules, normRules, einsumRules,
+		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules,
+		colorRules, quantizeRules, speechRules, cellRules,
 		legacyRules, marginRules, convRules,
 	} {
 		maps.Copy(all, family)

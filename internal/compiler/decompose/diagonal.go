@@ -10,8 +10,12 @@ var diagonalRules = rules{
 	tf.MatrixBandPart: mapping(bandPart),
 
 	tf.MatrixDiag: mapping(matrixDiag), tf.MatrixDiagV2: mapping(matrixDiag), tf.MatrixDiagV3: mapping(matrixDiag),
-	tf.MatrixDiagPart: mapping(diagPart), tf.MatrixDiagPartV2: mapping(diagPart), tf.MatrixDiagPartV3: mapping(diagPart),
-	tf.MatrixSetDiag: pairwise(withDiagonals), tf.MatrixSetDiagV2: pairwise(withDiagonals), tf.MatrixSetDiagV3: pairwise(withDiagonals),
+	tf.MatrixDiagPart:   mapping(diagPart),
+	tf.MatrixDiagPartV2: mapping(diagPart),
+	tf.MatrixDiagPartV3: mapping(diagPart),
+	tf.MatrixSetDiag:    pairwise(withDiagonals),
+	tf.MatrixSetDiagV2:  pairwise(withDiagonals),
+	tf.MatrixSetDiagV3:  pairwise(withDiagonals),
 
 	tf.Diag: mapping(func(e expansion, x *ir.Value) *ir.Value {
 		flat := e.ReshapeTo(x, -1)

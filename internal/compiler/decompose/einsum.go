@@ -86,7 +86,10 @@ func (e expansion) matrices(t term, batch, rows, columns []int) (x *ir.Value, sw
 
 func (e expansion) multiply(t, u term, output []int) term {
 	shared := among(t.labels, u.labels)
-	batch, depth, rows, columns := among(shared, output), without(shared, output), without(t.labels, shared), without(u.labels, shared)
+	batch := among(shared, output)
+	depth := without(shared, output)
+	rows := without(t.labels, shared)
+	columns := without(u.labels, shared)
 	x, swappedX := e.matrices(t, batch, rows, depth)
 	y, swappedY := e.matrices(u, batch, depth, columns)
 	var product *ir.Value

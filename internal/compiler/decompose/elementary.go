@@ -17,12 +17,16 @@ var elementaryRules = rules{
 	tf.Acos: onReals(func(e expansion, x *ir.Value) *ir.Value { return e.Op(tf.Atan2, e.otherSide(x), x) }),
 
 	tf.Sinh: widening(sinh), tf.Cosh: widening(cosh), tf.Asinh: onReals(asinh), tf.Acosh: onReals(acosh),
-	tf.Atanh: widening(func(e expansion, x *ir.Value) *ir.Value { return e.Mul(e.Sub(e.Log1p(x), e.Log1p(e.Neg(x))), 0.5) }),
+	tf.Atanh: widening(func(e expansion, x *ir.Value) *ir.Value {
+		return e.Mul(e.Sub(e.Log1p(x), e.Log1p(e.Neg(x))), 0.5)
+	}),
 
 	tf.Selu: onReals(func(e expansion, x *ir.Value) *ir.Value {
 		return e.Select(e.Less(x, 0), e.Mul(e.Op(tf.Expm1, x), tf.SeluScaleAlpha), e.Mul(x, tf.SeluScale))
 	}),
-	tf.Softplus: onReals(func(e expansion, x *ir.Value) *ir.Value { return e.Add(e.Max(x, 0), e.Log1p(e.Exp(e.Neg(e.Abs(x))))) }),
+	tf.Softplus: onReals(func(e expansion, x *ir.Value) *ir.Value {
+		return e.Add(e.Max(x, 0), e.Log1p(e.Exp(e.Neg(e.Abs(x)))))
+	}),
 	tf.Softsign: onReals(func(e expansion, x *ir.Value) *ir.Value { return e.RealDiv(x, e.Add(e.Abs(x), 1)) }),
 }
 

@@ -6,10 +6,12 @@ import (
 )
 
 var gradientRules = rules{
-	tf.SigmoidGrad:    fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.Mul(y, e.Sub(1, y)) }),
-	tf.TanhGrad:       fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.Sub(1, e.Mul(y, y)) }),
-	tf.SqrtGrad:       fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.RealDiv(0.5, y) }),
-	tf.RsqrtGrad:      fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.Mul(e.Mul(y, -0.5), e.Mul(y, y)) }),
+	tf.SigmoidGrad: fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.Mul(y, e.Sub(1, y)) }),
+	tf.TanhGrad:    fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.Sub(1, e.Mul(y, y)) }),
+	tf.SqrtGrad:    fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.RealDiv(0.5, y) }),
+	tf.RsqrtGrad: fromResult(func(e expansion, y *ir.Value) *ir.Value {
+		return e.Mul(e.Mul(y, -0.5), e.Mul(y, y))
+	}),
 	tf.ReciprocalGrad: fromResult(func(e expansion, y *ir.Value) *ir.Value { return e.Neg(e.Mul(y, y)) }),
 
 	tf.ReluGrad: pairwise(func(e expansion, dy, x *ir.Value) *ir.Value { return e.Select(e.Less(0, x), dy, 0) }),

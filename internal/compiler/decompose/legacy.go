@@ -14,8 +14,10 @@ var legacyRules = rules{
 		}
 		return e.Add(e.Mul(x, gain), e.Sub(e.in(3), e.Mul(mean, gain)))
 	}),
-	tf.FusedPadConv2D:          mapping(paddedConv),
-	tf.FusedResizeAndPadConv2D: mapping(func(e expansion, x *ir.Value) *ir.Value { return paddedConv(e, resizedForConv(e, x)) }),
+	tf.FusedPadConv2D: mapping(paddedConv),
+	tf.FusedResizeAndPadConv2D: mapping(func(e expansion, x *ir.Value) *ir.Value {
+		return paddedConv(e, resizedForConv(e, x))
+	}),
 	tf.QuantizeAndDequantize: mapping(func(e expansion, x *ir.Value) *ir.Value {
 		low, high := e.ScalarLike(x, e.op.Float("input_min")), e.ScalarLike(x, e.op.Float("input_max"))
 		return e.Make(tf.QuantizeAndDequantizeV2, e.attrs("signed_input", "num_bits", "range_given"), x, low, high)

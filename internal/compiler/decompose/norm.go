@@ -11,7 +11,9 @@ var normRules = rules{
 	tf.BiasAddGrad: mapping(func(e expansion, x *ir.Value) *ir.Value { return e.perChannel(tf.Sum, x) }),
 
 	tf.FusedBatchNorm: batchNorm, tf.FusedBatchNormV2: batchNorm, tf.FusedBatchNormV3: batchNorm,
-	tf.FusedBatchNormGrad: batchNormGradient, tf.FusedBatchNormGradV2: batchNormGradient, tf.FusedBatchNormGradV3: batchNormGradient,
+	tf.FusedBatchNormGrad:   batchNormGradient,
+	tf.FusedBatchNormGradV2: batchNormGradient,
+	tf.FusedBatchNormGradV3: batchNormGradient,
 
 	tf.SoftmaxCrossEntropyWithLogits:       crossEntropy,
 	tf.SparseSoftmaxCrossEntropyWithLogits: sparseCrossEntropy,

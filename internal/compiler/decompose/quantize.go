@@ -15,7 +15,8 @@ var quantizeRules = rules{
 		diag.Require(low < high, "min must be below max, but they are %v and %v", low, high)
 		return e.fakeQuantize(x, e.ScalarLike(x, low), e.ScalarLike(x, high))
 	}),
-	tf.FakeQuantWithMinMaxVars: mapping(fakeQuantizeVars), tf.FakeQuantWithMinMaxVarsPerChannel: mapping(fakeQuantizeVars),
+	tf.FakeQuantWithMinMaxVars:           mapping(fakeQuantizeVars),
+	tf.FakeQuantWithMinMaxVarsPerChannel: mapping(fakeQuantizeVars),
 
 	tf.QuantizeAndDequantizeV2: mapping(roundSymmetric), tf.QuantizeAndDequantizeV3: mapping(roundSymmetric),
 	tf.QuantizeAndDequantizeV4: mapping(roundSymmetric), tf.Dequantize: mapping(dequantize),

@@ -9,7 +9,11 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-var resizeRules = rules{tf.ResizeBicubic: resampling(cubic), tf.ResizeArea: resampling(area), tf.ScaleAndTranslate: resampling(filtered)}
+var resizeRules = rules{
+	tf.ResizeBicubic:     resampling(cubic),
+	tf.ResizeArea:        resampling(area),
+	tf.ScaleAndTranslate: resampling(filtered),
+}
 
 // sample is a new pixel: the weights of a run of original ones. Those past an edge stand for the edge.
 type sample struct {

@@ -40,7 +40,9 @@ func (e expansion) lstmStep(x, cell, hidden *ir.Value) []*ir.Value {
 		}
 		return e.Op(tf.Sigmoid, sum)
 	}
-	input, candidate, forget := gate(gates[0], cell, "wci"), e.Op(tf.Tanh, gates[1]), gate(e.Add(gates[2], e.op.Float("forget_bias")), cell, "wcf")
+	input := gate(gates[0], cell, "wci")
+	candidate := e.Op(tf.Tanh, gates[1])
+	forget := gate(e.Add(gates[2], e.op.Float("forget_bias")), cell, "wcf")
 	cell = e.Add(e.Mul(input, candidate), e.Mul(forget, cell))
 	if limit := e.op.Float("cell_clip"); limit > 0 {
 		cell = e.clip(cell, -limit, limit)

@@ -55,6 +55,7 @@ func tridiagonalProduct(e expansion) *ir.Value {
 		return product
 	}
 	upper, lower := span{axis, 0, rows - 1, 1}, span{axis, 1, rows, 1}
-	above, below := e.Mul(e.slice(column(0), upper), e.slice(x, lower)), e.Mul(e.slice(column(2), lower), e.slice(x, upper))
+	above := e.Mul(e.slice(column(0), upper), e.slice(x, lower))
+	below := e.Mul(e.slice(column(2), lower), e.slice(x, upper))
 	return e.Add(e.Add(product, e.padded(above, axis, 0, 1)), e.padded(below, axis, 1, 0))
 }

@@ -27,7 +27,10 @@ func (e expansion) at(x *ir.Value, axis, index int) *ir.Value {
 }
 
 func (e expansion) strided(x *ir.Value, shrunk int, spans []span) *ir.Value {
-	begin, end, strides, whole := make([]int, x.Rank()), make([]int, x.Rank()), slices.Repeat([]int{1}, x.Rank()), 1<<x.Rank()-1
+	begin := make([]int, x.Rank())
+	end := make([]int, x.Rank())
+	strides := slices.Repeat([]int{1}, x.Rank())
+	whole := 1<<x.Rank() - 1
 	for _, s := range spans {
 		begin[s.axis], end[s.axis], strides[s.axis], whole = s.start, s.stop, s.step, whole&^(1<<s.axis)
 	}

@@ -132,7 +132,9 @@ func (c composer) roundingOf(stored *ir.Value) *rounding {
 				number = 1 / number
 			}
 			least, most := stored.Type().IntRange()
-			fractional := slices.ContainsFunc([]float64{low, high, zero}, func(x float64) bool { return x != math.Trunc(x) })
+			fractional := slices.ContainsFunc([]float64{low, high, zero}, func(x float64) bool {
+				return x != math.Trunc(x)
+			})
 			if !rounded || x.Elem() != ir.F32 || fractional || !positive(number) || low < float64(least) || high > float64(most) || zero < low || zero > high {
 				return nil
 			}

@@ -11,9 +11,12 @@ import (
 )
 
 var elementwiseRules = rules{
-	hlo.Ceil: direct(tf.Ceil), hlo.Floor: direct(tf.Floor), hlo.RoundEven: direct(tf.Round), hlo.Sign: direct(tf.Sign), hlo.Neg: direct(tf.Neg),
-	hlo.Cos: direct(tf.Cos), hlo.Sin: direct(tf.Sin), hlo.Tan: direct(tf.Tan), hlo.Tanh: direct(tf.Tanh), hlo.Atan2: direct(tf.Atan2),
-	hlo.Exp: direct(tf.Exp), hlo.Expm1: direct(tf.Expm1), hlo.Log: direct(tf.Log), hlo.Log1p: direct(tf.Log1p), hlo.Logistic: direct(tf.Sigmoid),
+	hlo.Ceil: direct(tf.Ceil), hlo.Floor: direct(tf.Floor),
+	hlo.RoundEven: direct(tf.Round), hlo.Sign: direct(tf.Sign), hlo.Neg: direct(tf.Neg),
+	hlo.Cos: direct(tf.Cos), hlo.Sin: direct(tf.Sin), hlo.Tan: direct(tf.Tan),
+	hlo.Tanh: direct(tf.Tanh), hlo.Atan2: direct(tf.Atan2),
+	hlo.Exp: direct(tf.Exp), hlo.Expm1: direct(tf.Expm1), hlo.Log: direct(tf.Log),
+	hlo.Log1p: direct(tf.Log1p), hlo.Logistic: direct(tf.Sigmoid),
 	hlo.Sqrt: direct(tf.Sqrt), hlo.Rsqrt: direct(tf.Rsqrt), hlo.IsFinite: direct(tf.IsFinite), hlo.Sub: direct(tf.Sub),
 	hlo.Complex: direct(tf.Complex), hlo.Select: direct(tf.SelectV2),
 
@@ -81,7 +84,8 @@ func roundAway(r raising) *ir.Value {
 }
 
 var comparisons = map[hlo.Direction]*ir.Def{
-	hlo.EQ: tf.Equal, hlo.NE: tf.NotEqual, hlo.LT: tf.Less, hlo.LE: tf.LessEqual, hlo.GT: tf.Greater, hlo.GE: tf.GreaterEqual,
+	hlo.EQ: tf.Equal, hlo.NE: tf.NotEqual, hlo.LT: tf.Less,
+	hlo.LE: tf.LessEqual, hlo.GT: tf.Greater, hlo.GE: tf.GreaterEqual,
 }
 
 func compare(r raising) *ir.Value {

@@ -70,7 +70,9 @@ func init() {
 }
 
 // regionCounterparts pairs the ops whose regions stay regions, and their terminator.
-var regionCounterparts = map[*ir.Def]*ir.Def{hlo.While: tf.WhileRegion, hlo.If: tf.IfRegion, hlo.Case: tf.CaseRegion, hlo.Return: tf.Yield}
+var regionCounterparts = map[*ir.Def]*ir.Def{
+	hlo.While: tf.WhileRegion, hlo.If: tf.IfRegion, hlo.Case: tf.CaseRegion, hlo.Return: tf.Yield,
+}
 
 func isStableHLO(op *ir.Op) bool { return op.Def.Dialect() == hlo.Constant.Dialect() }
 
@@ -160,7 +162,8 @@ func (r raising) raise() []*ir.Value {
 // need refuses the op, with a reason, unless a condition holds.
 func (r raising) need(holds bool, reason string) {
 	if !holds {
-		diag.Throw(diag.Errorf("cannot convert %s: %s", r.op.Name(), reason).Fix("move this step out of the model, or run the model with lathe itself"))
+		diag.Throw(diag.Errorf("cannot convert %s: %s", r.op.Name(), reason).
+			Fix("move this step out of the model, or run the model with lathe itself"))
 	}
 }
 

@@ -148,8 +148,12 @@ func scatter(r raising) []*ir.Value {
 	a := r.access(inputs[0], indices, box, false)
 	order := slices.Concat(a.indexed, a.whole)
 	sizes := dense.Pick(r.Dims(inputs[0]), order)
-	rows := each(inputs, func(x *ir.Value) *ir.Value { return r.regroup(r.Transpose(x, order...), len(a.indexed), len(a.whole)) })
-	updates = each(updates, func(x *ir.Value) *ir.Value { return r.regroup(r.Transpose(x, a.order...), a.ids.Rank(), len(a.whole)) })
+	rows := each(inputs, func(x *ir.Value) *ir.Value {
+		return r.regroup(r.Transpose(x, order...), len(a.indexed), len(a.whole))
+	})
+	updates = each(updates, func(x *ir.Value) *ir.Value {
+		return r.regroup(r.Transpose(x, a.order...), a.ids.Rank(), len(a.whole))
+	})
 	ids := r.regroup(r.Select(a.inside, a.ids, r.Int32(-1)), a.ids.Rank())
 	return each(r.scatterRows(r.op.Regions()[0], rows, ids, updates), func(y *ir.Value) *ir.Value {
 		return r.Transpose(r.Reshape(y, sizes...), dense.Inverse(order)...)
@@ -168,7 +172,9 @@ func (r raising) scatterRows(region *ir.Block, rows []*ir.Value, ids *ir.Value, 
 		return []*ir.Value{r.Add(rows[0], r.Op(tf.UnsortedSegmentSum, updates[0], ids, r.Dim(rows[0], 0)))}
 	}
 	// An extra first row takes what is dropped.
-	rows = each(rows, func(x *ir.Value) *ir.Value { return r.pad(x, r.ScalarLike(x, 0), []int{1, 0}, []int{0, 0}, nil) })
+	rows = each(rows, func(x *ir.Value) *ir.Value {
+		return r.pad(x, r.ScalarLike(x, 0), []int{1, 0}, []int{0, 0}, nil)
+	})
 	ids = r.spread(r.Add(ids, 1), 2, 0)
 	switch {
 	case hlo.Replaces(region):
@@ -193,7 +199,9 @@ func (r raising) scatterLoop(region *ir.Block, rows []*ir.Value, ids *ir.Value, 
 	iteration, current := body.Args()[0], body.Args()[1:]
 	id := inner.Gather(ids, iteration, 0)
 	old := each(current, func(x *ir.Value) *ir.Value { return inner.Gather(x, id, 0) })
-	next := inner.combinerOf(region)(old, each(updates, func(x *ir.Value) *ir.Value { return inner.Gather(x, inner.spread(iteration, 1), 0) }))
+	next := inner.combinerOf(region)(old, each(updates, func(x *ir.Value) *ir.Value {
+		return inner.Gather(x, inner.spread(iteration, 1), 0)
+	}))
 	for i, row := range next {
 		next[i] = inner.Op(tf.TensorScatterUpdate, current[i], inner.spread(id, 2, 0), row)
 	}

@@ -33,11 +33,15 @@ var layoutRules = rules{
 	}),
 	hlo.FFT: one(fourier),
 
-	hlo.DynamicIota:           one(func(r raising) *ir.Value { return r.iota(r.stated(r.in[0], r.typ().Shape())) }),
-	hlo.DynamicReshape:        one(func(r raising) *ir.Value { return r.Reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...) }),
-	hlo.DynamicBroadcastInDim: one(func(r raising) *ir.Value { return r.broadcastInDim(r.stated(r.in[1], r.typ().Shape())) }),
-	hlo.GetDimensionSize:      one(func(r raising) *ir.Value { return r.Dim(r.in[0], r.op.Int("dimension")).Value() }),
-	hlo.RealDynamicSlice:      direct(tf.StridedSlice),
+	hlo.DynamicIota: one(func(r raising) *ir.Value { return r.iota(r.stated(r.in[0], r.typ().Shape())) }),
+	hlo.DynamicReshape: one(func(r raising) *ir.Value {
+		return r.Reshape(r.in[0], r.stated(r.in[1], r.typ().Shape())...)
+	}),
+	hlo.DynamicBroadcastInDim: one(func(r raising) *ir.Value {
+		return r.broadcastInDim(r.stated(r.in[1], r.typ().Shape()))
+	}),
+	hlo.GetDimensionSize: one(func(r raising) *ir.Value { return r.Dim(r.in[0], r.op.Int("dimension")).Value() }),
+	hlo.RealDynamicSlice: direct(tf.StridedSlice),
 }
 
 // stated returns the sizes that a vector holds, as constants where a shape knows them.

@@ -51,7 +51,9 @@ func convolution(r raising) *ir.Value {
 	x, filter := r.factors()
 	x, filter = r.Transpose(x, conv.InputOrder()...), r.Transpose(filter, conv.KernelOrder()...)
 	r.need(x.Dim(-1) >= 0 && filter.Dim(-1) >= 0, "the number of its channels is not known")
-	filter = r.reverse(filter, slices.DeleteFunc(dense.Iota(spatial), func(axis int) bool { return !conv.Reversed[axis] }))
+	filter = r.reverse(filter, slices.DeleteFunc(dense.Iota(spatial), func(axis int) bool {
+		return !conv.Reversed[axis]
+	}))
 	groups := conv.FeatureGroups
 	if conv.BatchGroups > 1 { // Each group of the batch becomes a group of channels.
 		groups = conv.BatchGroups

@@ -81,7 +81,8 @@ func reduce(r raising) []*ir.Value {
 		if x.Type().IsFloat() { // The first NaN wins, where TensorFlow's ops pass over it.
 			isNaN := r.Op(tf.NotEqual, x, x)
 			hasNaN := r.Op(tf.Any, isNaN, r.Int32s(axes...))
-			best, index = r.Select(hasNaN, r.ScalarLike(x, math.NaN()), best), r.Select(hasNaN, search(tf.ArgMax, r.Cast(isNaN, ir.I32)), index)
+			best = r.Select(hasNaN, r.ScalarLike(x, math.NaN()), best)
+			index = r.Select(hasNaN, search(tf.ArgMax, r.Cast(isNaN, ir.I32)), index)
 		}
 		return []*ir.Value{best, r.Cast(index, inputs[1].Elem())}
 	}

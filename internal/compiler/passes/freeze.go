@@ -12,9 +12,10 @@ import (
 // FreezeVariables sees a handle's readers only within its function, so it runs after inlining,
 // and after other ops on variables have become reads and assignments.
 var FreezeVariables = &ir.Pass{
-	Name: "freeze-variables", Aliases: []string{"tf-saved-model-freeze-variables", "tf-saved-model-freeze-global-tensors"},
-	Doc: "Turns into constants the variables that no function of the module can write.",
-	Run: freezeVariables,
+	Name:    "freeze-variables",
+	Aliases: []string{"tf-saved-model-freeze-variables", "tf-saved-model-freeze-global-tensors"},
+	Doc:     "Turns into constants the variables that no function of the module can write.",
+	Run:     freezeVariables,
 }
 
 func freezeVariables(_ *ir.Env, m ir.Module) error {

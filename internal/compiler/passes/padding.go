@@ -50,7 +50,8 @@ func withPadding(attrs ir.Attrs, w tf.Window, x *ir.Value) ir.Attrs {
 	case tfbuild.PadsAsSame(w, x):
 		attrs["padding"] = "SAME"
 	default:
-		attrs["padding"], attrs["explicit_paddings"] = "EXPLICIT", ir.ListOf(interleave(w.Join(0, w.Low, 0), w.Join(0, w.High, 0))...)
+		attrs["padding"] = "EXPLICIT"
+		attrs["explicit_paddings"] = ir.ListOf(interleave(w.Join(0, w.Low, 0), w.Join(0, w.High, 0))...)
 	}
 	return attrs
 }

@@ -73,8 +73,12 @@ func TestFoldAffine(t *testing.T) {
 			y := conv(g, image(g), 3)
 			return Values{y, g.Op(tf.Mul, y, g.Weights(3))}
 		}},
-		"a shift before padding": {"AddV2 Conv2D", func(g *Graph) Values { return Values{conv(g, g.Op(tf.AddV2, image(g), 1.0), 3)} }},
-		"a divisor of zero":      {"Conv2D RealDiv", func(g *Graph) Values { return Values{g.Op(tf.RealDiv, conv(g, image(g), 3), 0.0)} }},
+		"a shift before padding": {"AddV2 Conv2D", func(g *Graph) Values {
+			return Values{conv(g, g.Op(tf.AddV2, image(g), 1.0), 3)}
+		}},
+		"a divisor of zero": {"Conv2D RealDiv", func(g *Graph) Values {
+			return Values{g.Op(tf.RealDiv, conv(g, image(g), 3), 0.0)}
+		}},
 	}, passes.FoldConstants, passes.ExpandBatchNorm, passes.FoldAffine)
 }
 
@@ -102,9 +106,11 @@ func TestFoldPadding(t *testing.T) {
 		return Values{g.Op(tf.MaxPool, Window("VALID", 2, 2).With("ksize", Spatial(2, 2)), pad(g, x, 0, 0, margin, 1, 1, 0, 0, 0))}
 	}
 	Check(t, map[string]Case{
-		"pool of a ReLU":        {"Relu MaxPool", func(g *Graph) Values { return pool(g, g.Op(tf.Relu, image(g)), 1) }},
-		"pool of any sign":      {"Pad MaxPool", func(g *Graph) Values { return pool(g, image(g), 1) }},
-		"window of only margin": {"Relu Pad MaxPool", func(g *Graph) Values { return pool(g, g.Op(tf.Relu, image(g)), 2) }},
+		"pool of a ReLU":   {"Relu MaxPool", func(g *Graph) Values { return pool(g, g.Op(tf.Relu, image(g)), 1) }},
+		"pool of any sign": {"Pad MaxPool", func(g *Graph) Values { return pool(g, image(g), 1) }},
+		"window of only margin": {"Relu Pad MaxPool", func(g *Graph) Values {
+			return pool(g, g.Op(tf.Relu, image(g)), 2)
+		}},
 		"padded channels": {"Pad Conv2D", func(g *Graph) Values {
 			return Values{g.Op(tf.Conv2D, Window("VALID", 1, 1), pad(g, image(g), 0, 0, 1, 1, 1, 1, 0, 1), g.Weights(3, 3, 3, 2))}
 		}},
@@ -185,7 +191,9 @@ func TestSimplify(t *testing.T) {
 			x := g.Op(tf.Mul, g.In(20), 9.0)
 			return Values{g.Op(tf.Minimum, g.Op(tf.Maximum, x, 0.0), 6.0), g.Op(tf.ClipByValue, x, 0.0, 6.0), g.Op(tf.Maximum, 0.0, x)}
 		}},
-		"a squared difference": {"SquaredDifference", func(g *Graph) Values { return Values{g.Op(tf.Pow, g.Op(tf.Sub, g.In(2, 1), g.In(3)), 2.0)} }},
+		"a squared difference": {"SquaredDifference", func(g *Graph) Values {
+			return Values{g.Op(tf.Pow, g.Op(tf.Sub, g.In(2, 1), g.In(3)), 2.0)}
+		}},
 		"transposes of unit axes": {"Reshape Transpose", func(g *Graph) Values {
 			return Values{g.Op(tf.Transpose, g.In(-1, 1, 3), []int{1, 0, 2}), g.Op(tf.Transpose, g.In(2, 1, 3), []int{2, 1, 0})}
 		}},

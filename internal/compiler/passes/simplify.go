@@ -111,7 +111,9 @@ func dropEmptyParts(r *ir.Rewriter, op *ir.Op) bool {
 	if !ok {
 		return false
 	}
-	kept := slices.DeleteFunc(slices.Clone(parts), func(part *ir.Value) bool { return part.Rank() > 0 && part.Dim(axis[0]) == 0 })
+	kept := slices.DeleteFunc(slices.Clone(parts), func(part *ir.Value) bool {
+		return part.Rank() > 0 && part.Dim(axis[0]) == 0
+	})
 	if len(kept) == 1 {
 		return r.Replace(op, kept[0])
 	}

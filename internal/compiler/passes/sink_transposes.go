@@ -81,7 +81,9 @@ func sinkingAmong(values []*ir.Value, fits func(*ir.Value) bool) []int {
 
 func sinkPastElementwise(r *ir.Rewriter, op *ir.Op) bool {
 	result := op.Out(0)
-	permutation := sinkingAmong(op.Operands(), func(v *ir.Value) bool { return slices.Equal(v.Shape(), result.Shape()) })
+	permutation := sinkingAmong(op.Operands(), func(v *ir.Value) bool {
+		return slices.Equal(v.Shape(), result.Shape())
+	})
 	if len(permutation) == 0 || len(op.Results()) != 1 || op.Def.Dialect() != "tf" {
 		return false
 	}

@@ -26,7 +26,9 @@ func TestText(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			archive := must(txtar.ParseFile(path))
 			names, _, _ := strings.Cut(string(archive.Comment), "\n")
-			passes, m, want := must(pipeline.Named(strings.Fields(names)...)), must(mlirtext.Parse("before", archive.Files[0].Data)), &archive.Files[1]
+			passes := must(pipeline.Named(strings.Fields(names)...))
+			m := must(mlirtext.Parse("before", archive.Files[0].Data))
+			want := &archive.Files[1]
 			var got string
 			if want.Name == "after" {
 				got = passtest.Text(t, passtest.Apply(t, m, passes...))

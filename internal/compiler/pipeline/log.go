@@ -28,7 +28,8 @@ func (l Log) Run(env *ir.Env, m ir.Module, passes ...*ir.Pass) error {
 	}
 	for _, pass := range passes {
 		var took time.Duration
-		env.AfterPass = func(_ *ir.Pass, _ ir.Module, time time.Duration) { took = time } // Those that it runs come first.
+		// Those that it runs come first.
+		env.AfterPass = func(_ *ir.Pass, _ ir.Module, time time.Duration) { took = time }
 		if err := env.Run(m, pass); err != nil {
 			return err
 		}

@@ -31,7 +31,9 @@ func Passes() []*ir.Pass {
 func Named(names ...string) ([]*ir.Pass, error) {
 	all, passes := Passes(), make([]*ir.Pass, len(names))
 	for i, name := range names {
-		found := slices.IndexFunc(all, func(pass *ir.Pass) bool { return pass.Name == name || slices.Contains(pass.Aliases, name) })
+		found := slices.IndexFunc(all, func(pass *ir.Pass) bool {
+			return pass.Name == name || slices.Contains(pass.Aliases, name)
+		})
 		if found < 0 {
 			return nil, diag.Errorf("there is no pass named %q", name).Fix("see lathe opt --list-passes")
 		}

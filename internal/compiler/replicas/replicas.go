@@ -51,7 +51,9 @@ func runParallel(op *ir.Op, symbols ir.Symbols) {
 			name, _ := item.(ir.Symbol)
 			body := symbols.Func(name).Body()
 			diag.Require(len(body.Args()) <= len(operands), "the programs take more than the %d operands", len(op.Operands()))
-			programs, args, operands = append(programs, body), append(args, operands[:len(body.Args())]), operands[len(body.Args()):]
+			programs = append(programs, body)
+			args = append(args, operands[:len(body.Args())])
+			operands = operands[len(body.Args()):]
 		}
 		grid.Programs = append(grid.Programs, programs)
 	}

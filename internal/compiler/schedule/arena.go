@@ -46,7 +46,9 @@ func (g *graph) place(spans []span) (offsets map[*ir.Value]int64, size int64) {
 				start = max(start, other.end)
 			}
 		}
-		at, _ := slices.BinarySearchFunc(taken, start, func(p placed, start int64) int { return cmp.Compare(p.start, start) })
+		at, _ := slices.BinarySearchFunc(taken, start, func(p placed, start int64) int {
+			return cmp.Compare(p.start, start)
+		})
 		taken = slices.Insert(taken, at, placed{s, start, start + length})
 		offsets[g.tensors[s.tensor]], size = start, max(size, start+length)
 	}

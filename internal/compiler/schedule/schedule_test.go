@@ -51,7 +51,9 @@ func TestFitRecomputes(t *testing.T) {
 }
 
 func TestTheBestPeakFoundCanBeAskedFor(t *testing.T) {
-	m := thereAndBack(func(g *Graph) *ir.Value { return g.Op(tf.RandomUniform, ir.Attrs{"dtype": ir.F32}, []int{16, 4}) })
+	m := thereAndBack(func(g *Graph) *ir.Value {
+		return g.Op(tf.RandomUniform, ir.Attrs{"dtype": ir.F32}, []int{16, 4})
+	})
 	best, err := schedule.Fit(t.Context(), body(m), 1)
 	if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("--memory-budget %d or more", best.Peak)) {
 		t.Fatalf("got %+v, %v", best, err)

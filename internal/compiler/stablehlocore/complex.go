@@ -12,7 +12,8 @@ type onParts func(e expansion, x, y *ir.Value) (re, im *ir.Value)
 
 // The inverse functions follow Kahan, "Branch cuts for complex elementary functions".
 var complexFunctions = map[string]onParts{
-	"asin": arcsine, "asinh": turned(arcsine), "acos": arccosine, "acosh": areaCosine, "atanh": areaTangent, "atan": turned(areaTangent),
+	"asin": arcsine, "asinh": turned(arcsine), "acos": arccosine,
+	"acosh": areaCosine, "atanh": areaTangent, "atan": turned(areaTangent),
 	"cosh": func(e expansion, x, y *ir.Value) (re, im *ir.Value) {
 		return e.Mul(e.tf(tf.Cosh, x), e.Cos(y)), e.Mul(e.tf(tf.Sinh, x), e.Sin(y))
 	},

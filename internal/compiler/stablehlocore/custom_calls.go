@@ -12,7 +12,8 @@ import (
 // ResolveCustomCalls leaves unknown targets as they are, for whoever must run them to refuse.
 var ResolveCustomCalls = &ir.Pass{
 	Name: "resolve-custom-calls",
-	Doc:  "Replaces the custom calls, casts and sharding hints that lathe knows by ops, and rng by TensorFlow's random ops.",
+	Doc: "Replaces the custom calls, casts and sharding hints that lathe knows by ops, " +
+		"and rng by TensorFlow's random ops.",
 	Patterns: []ir.Pattern{
 		{Name: "custom-call", On: []*ir.Def{hlo.CustomCall}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 			resolve := customCalls[op.Str("call_target_name")]
@@ -22,7 +23,8 @@ var ResolveCustomCalls = &ir.Pass{
 			return resolve != nil && r.Replace(op, resolve(expansion{hlo.Builder{Builder: r.Builder}, op})...)
 		}},
 		{Name: "chlo-composite", On: []*ir.Def{hlo.Composite}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-			name, isCHLO := strings.CutPrefix(op.Str("name"), "chlo.") // This is how an artifact keeps such a function whole.
+			// This is how an artifact keeps such a function whole.
+			name, isCHLO := strings.CutPrefix(op.Str("name"), "chlo.")
 			return isCHLO && chlo.Unary[name] != nil && r.Replace(op, as(chlo.Unary[name], nil)(expansion{hlo.Builder{Builder: r.Builder}, op})...)
 		}},
 		{Name: "foreign-op", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
@@ -65,8 +67,13 @@ var customCalls = map[string]rule{
 
 // foreignOps are those of other dialects that stand among StableHLO's.
 var foreignOps = map[string]rule{
-	"quant.qcast": as(hlo.UniformQuantize, nil), "quant.dcast": as(hlo.UniformDequantize, nil), "quant.scast": as(hlo.Stored, nil),
-	"sdy.sharding_constraint": unchanged, "sdy.propagation_barrier": unchanged, "sdy.reshard": unchanged, "sdy.mesh": unchanged,
+	"quant.qcast":             as(hlo.UniformQuantize, nil),
+	"quant.dcast":             as(hlo.UniformDequantize, nil),
+	"quant.scast":             as(hlo.Stored, nil),
+	"sdy.sharding_constraint": unchanged,
+	"sdy.propagation_barrier": unchanged,
+	"sdy.reshard":             unchanged,
+	"sdy.mesh":                unchanged,
 }
 
 // JAX writes the functions that only MHLO has as custom calls.

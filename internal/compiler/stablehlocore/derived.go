@@ -104,7 +104,9 @@ func mapInLoop(e expansion) *ir.Value {
 	if count > 0 {
 		flat = e.For(count, []*ir.Value{flat}, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
 			at := []*ir.Value{iteration}
-			elements := dense.Map(e.op.Operands(), func(x *ir.Value) *ir.Value { return b.Reshape(b.DynamicSlice(b.Reshape(x, count), at, []int{1})) })
+			elements := dense.Map(e.op.Operands(), func(x *ir.Value) *ir.Value {
+				return b.Reshape(b.DynamicSlice(b.Reshape(x, count), at, []int{1}))
+			})
 			result := b.Inline(e.op.Regions()[0], elements, ir.Mapping{})[0]
 			return []*ir.Value{b.DynamicUpdateSlice(carried[0], b.Reshape(result, 1), at)}
 		})[0]

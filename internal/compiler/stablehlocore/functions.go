@@ -15,17 +15,26 @@ import (
 
 // Counterparts holds the tf op that computes each of CHLO's elementwise functions on real numbers.
 var Counterparts = map[*ir.Def]*ir.Def{
-	chlo.Unary["acos"]: tf.Acos, chlo.Unary["acosh"]: tf.Acosh, chlo.Unary["asin"]: tf.Asin, chlo.Unary["asinh"]: tf.Asinh,
-	chlo.Unary["atan"]: tf.Atan, chlo.Unary["atanh"]: tf.Atanh, chlo.Unary["cosh"]: tf.Cosh, chlo.Unary["sinh"]: tf.Sinh, chlo.Unary["tan"]: tf.Tan,
-	chlo.Unary["erf"]: tf.Erf, chlo.Unary["erfc"]: tf.Erfc, chlo.Unary["erf_inv"]: tf.Erfinv, chlo.Unary["bessel_i1e"]: ir.Lookup("tf.BesselI1e"),
-	chlo.Unary["lgamma"]: tf.Lgamma, chlo.Unary["digamma"]: tf.Digamma, chlo.Unary["square"]: tf.Square, chlo.Unary["is_inf"]: tf.IsInf,
+	chlo.Unary["acos"]: tf.Acos, chlo.Unary["acosh"]: tf.Acosh,
+	chlo.Unary["asin"]: tf.Asin, chlo.Unary["asinh"]: tf.Asinh,
+	chlo.Unary["atan"]: tf.Atan, chlo.Unary["atanh"]: tf.Atanh,
+	chlo.Unary["cosh"]: tf.Cosh, chlo.Unary["sinh"]: tf.Sinh, chlo.Unary["tan"]: tf.Tan,
+	chlo.Unary["erf"]: tf.Erf, chlo.Unary["erfc"]: tf.Erfc,
+	chlo.Unary["erf_inv"]:    tf.Erfinv,
+	chlo.Unary["bessel_i1e"]: ir.Lookup("tf.BesselI1e"),
+	chlo.Unary["lgamma"]:     tf.Lgamma, chlo.Unary["digamma"]: tf.Digamma,
+	chlo.Unary["square"]: tf.Square, chlo.Unary["is_inf"]: tf.IsInf,
 	chlo.Binary["next_after"]: tf.NextAfter, chlo.Binary["polygamma"]: tf.Polygamma, chlo.Binary["zeta"]: tf.Zeta,
 }
 
 func functionRules() rules {
 	all := rules{
-		chlo.Unary["is_pos_inf"]: one(func(e expansion) *ir.Value { return e.Eq(e.in(0), e.Like(e.in(0), math.Inf(1))) }),
-		chlo.Unary["is_neg_inf"]: one(func(e expansion) *ir.Value { return e.Eq(e.in(0), e.Like(e.in(0), math.Inf(-1))) }),
+		chlo.Unary["is_pos_inf"]: one(func(e expansion) *ir.Value {
+			return e.Eq(e.in(0), e.Like(e.in(0), math.Inf(1)))
+		}),
+		chlo.Unary["is_neg_inf"]: one(func(e expansion) *ir.Value {
+			return e.Eq(e.in(0), e.Like(e.in(0), math.Inf(-1)))
+		}),
 		chlo.Unary["conj"]: one(func(e expansion) *ir.Value {
 			if !e.elem().IsComplex() {
 				return e.in(0)

@@ -7,8 +7,15 @@ import (
 )
 
 var shapeRules = rules{
-	hlo.DynamicReshape: unresolved, hlo.DynamicIota: unresolved, hlo.DynamicBroadcastInDim: unresolved, hlo.RealDynamicSlice: unresolved,
-	hlo.DynamicPad: unresolved, hlo.DynamicGather: unresolved, hlo.DynamicConv: unresolved, hlo.DynamicReduceWindow: unresolved, hlo.DynamicRngBitGenerator: unresolved,
+	hlo.DynamicReshape:         unresolved,
+	hlo.DynamicIota:            unresolved,
+	hlo.DynamicBroadcastInDim:  unresolved,
+	hlo.RealDynamicSlice:       unresolved,
+	hlo.DynamicPad:             unresolved,
+	hlo.DynamicGather:          unresolved,
+	hlo.DynamicConv:            unresolved,
+	hlo.DynamicReduceWindow:    unresolved,
+	hlo.DynamicRngBitGenerator: unresolved,
 
 	hlo.GetDimensionSize: one(func(e expansion) *ir.Value {
 		return e.Scalar(ir.I32, float64(e.in(0).Dim(e.op.Int("dimension"))))

@@ -44,7 +44,9 @@ var queries = map[*ir.Def]rule{
 		batch := op.Int("batch_dims")
 		return b.Make(tf.GatherV2, ir.Attrs{"batch_dims": batch}, value, op.In(1), b.Int32(batch))
 	},
-	tf.ResourceGatherNd: func(b builder, op *ir.Op, value *ir.Value) *ir.Value { return b.Op(tf.GatherNd, value, op.In(1)) },
+	tf.ResourceGatherNd: func(b builder, op *ir.Op, value *ir.Value) *ir.Value {
+		return b.Op(tf.GatherNd, value, op.In(1))
+	},
 	tf.VariableShape: func(b builder, op *ir.Op, value *ir.Value) *ir.Value {
 		return b.MakeTyped(tf.Shape, op.Out(0).Type(), nil, value)
 	},

@@ -13,7 +13,8 @@ import (
 // LiftVariables relies on a call being atomic: nobody can tell when, within it, a variable is accessed.
 var LiftVariables = &ir.Pass{
 	Name: "lift-variables", Aliases: []string{"tf-resource-op-lifting"},
-	Doc: "Reads each variable once at a function's start and assigns it once at the end, carrying its value through loops and branches.",
+	Doc: "Reads each variable once at a function's start and assigns it once at the end, " +
+		"carrying its value through loops and branches.",
 	Run: func(_ *ir.Env, m ir.Module) error {
 		if err := liftFromClusters(m); err != nil {
 			return err

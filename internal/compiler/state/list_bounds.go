@@ -12,7 +12,8 @@ import (
 // BoundLists is for the targets whose loops carry values of one shape.
 var BoundLists = &ir.Pass{
 	Name: "bound-lists",
-	Doc:  "Gives each list or stack that grows a fixed capacity, as stated or as its loops' trip counts imply, and a counter for its length.",
+	Doc: "Gives each list or stack that grows a fixed capacity, as stated or as its loops' trip counts imply, " +
+		"and a counter for its length.",
 	Run: func(env *ir.Env, m ir.Module) error {
 		if !hasLists(m) {
 			return nil

@@ -18,7 +18,9 @@ type (
 )
 
 // counted adds a loop that carries a count and some values, while the count is below a limit and also holds.
-func counted(g graph, limit any, also *ir.Value, initial values, step func(g graph, count *ir.Value, carried values) values) values {
+func counted(
+	g graph, limit any, also *ir.Value, initial values, step func(g graph, count *ir.Value, carried values) values,
+) values {
 	operands := append(values{g.Ints([]int{0})}, initial...)
 	test := g.Region(ir.Types(operands), func(g graph, args values) values {
 		return values{g.Op(tf.LogicalAnd, g.Op(tf.Less, args[0], limit), also)}

@@ -144,11 +144,17 @@ func truth(holds bool) int {
 }
 
 var counterRules = map[*ir.Def]func(x, y int) int{
-	tf.Add: func(x, y int) int { return x + y }, tf.AddV2: func(x, y int) int { return x + y }, tf.Sub: func(x, y int) int { return x - y },
-	tf.Mul: func(x, y int) int { return x * y }, tf.Maximum: func(x, y int) int { return max(x, y) }, tf.Minimum: func(x, y int) int { return min(x, y) },
-	tf.Less: func(x, y int) int { return truth(x < y) }, tf.LessEqual: func(x, y int) int { return truth(x <= y) },
-	tf.Greater: func(x, y int) int { return truth(x > y) }, tf.GreaterEqual: func(x, y int) int { return truth(x >= y) },
-	tf.Equal: func(x, y int) int { return truth(x == y) }, tf.NotEqual: func(x, y int) int { return truth(x != y) },
+	tf.Add:     func(x, y int) int { return x + y },
+	tf.AddV2:   func(x, y int) int { return x + y },
+	tf.Sub:     func(x, y int) int { return x - y },
+	tf.Mul:     func(x, y int) int { return x * y },
+	tf.Maximum: func(x, y int) int { return max(x, y) },
+	tf.Minimum: func(x, y int) int { return min(x, y) },
+	tf.Less:    func(x, y int) int { return truth(x < y) }, tf.LessEqual: func(x, y int) int { return truth(x <= y) },
+	tf.Greater:      func(x, y int) int { return truth(x > y) },
+	tf.GreaterEqual: func(x, y int) int { return truth(x >= y) },
+	tf.Equal:        func(x, y int) int { return truth(x == y) },
+	tf.NotEqual:     func(x, y int) int { return truth(x != y) },
 }
 
 // first estimates an op's first result.

@@ -30,23 +30,33 @@ func init() {
 		tf.TensorListSplit:      one(rows.split),
 		tf.TensorListSetItem:    one(rows.setItem),
 		tf.TensorListPushBack:   one(rows.pushBack),
-		tf.TensorListResize:     one(func(r rows, op *ir.Op) *ir.Value { return r.first(r.atLeast(op.In(0), op.In(1)), op.In(1)) }),
-		tf.TensorListScatter:    one(func(r rows, op *ir.Op) *ir.Value { return r.scatter(r.fresh(r.Int32(0)), op.In(1), op.In(0)) }),
+		tf.TensorListResize: one(func(r rows, op *ir.Op) *ir.Value {
+			return r.first(r.atLeast(op.In(0), op.In(1)), op.In(1))
+		}),
+		tf.TensorListScatter: one(func(r rows, op *ir.Op) *ir.Value {
+			return r.scatter(r.fresh(r.Int32(0)), op.In(1), op.In(0))
+		}),
 		tf.TensorListScatterV2: one(func(r rows, op *ir.Op) *ir.Value {
 			return r.scatter(r.fresh(r.Max(op.In(3), r.Int32(0))), op.In(1), op.In(0))
 		}),
-		tf.TensorListScatterIntoExistingList: one(func(r rows, op *ir.Op) *ir.Value { return r.scatter(op.In(0), op.In(2), op.In(1)) }),
+		tf.TensorListScatterIntoExistingList: one(func(r rows, op *ir.Op) *ir.Value {
+			return r.scatter(op.In(0), op.In(2), op.In(1))
+		}),
 
-		tf.TensorListGetItem:      one(func(r rows, op *ir.Op) *ir.Value { return r.gather(op.In(0), op.In(1)) }),
-		tf.TensorListGather:       one(func(r rows, op *ir.Op) *ir.Value { return r.stated(r.gather(op.In(0), op.In(1)), op.In(2)) }),
-		tf.TensorListStack:        one(func(r rows, op *ir.Op) *ir.Value { return r.stated(op.In(0), op.In(1)) }),
-		tf.TensorListLength:       one(func(r rows, op *ir.Op) *ir.Value { return r.length(op.In(0)) }),
-		tf.TensorListElementShape: one(func(r rows, op *ir.Op) *ir.Value { return r.Cast(r.rowShape(op.In(0)), op.Out(0).Elem()) }),
-		tf.TensorListPopBack:      rows.popBack,
-		tf.TensorListConcat:       rows.concatenate,
-		tf.TensorListConcatV2:     rows.concatenate,
-		tf.ZerosLike:              same,
-		tf.AddN:                   same,
+		tf.TensorListGetItem: one(func(r rows, op *ir.Op) *ir.Value { return r.gather(op.In(0), op.In(1)) }),
+		tf.TensorListGather: one(func(r rows, op *ir.Op) *ir.Value {
+			return r.stated(r.gather(op.In(0), op.In(1)), op.In(2))
+		}),
+		tf.TensorListStack:  one(func(r rows, op *ir.Op) *ir.Value { return r.stated(op.In(0), op.In(1)) }),
+		tf.TensorListLength: one(func(r rows, op *ir.Op) *ir.Value { return r.length(op.In(0)) }),
+		tf.TensorListElementShape: one(func(r rows, op *ir.Op) *ir.Value {
+			return r.Cast(r.rowShape(op.In(0)), op.Out(0).Elem())
+		}),
+		tf.TensorListPopBack:  rows.popBack,
+		tf.TensorListConcat:   rows.concatenate,
+		tf.TensorListConcatV2: rows.concatenate,
+		tf.ZerosLike:          same,
+		tf.AddN:               same,
 	}
 }
 
@@ -135,7 +145,9 @@ func (r rows) split(op *ir.Op) *ir.Value {
 
 func (r rows) concatenate(op *ir.Op) []*ir.Value {
 	shape := r.shape(op.In(0))
-	count, each, rest := r.Op(tf.Slice, shape, r.Int32s(0), r.Int32s(1)), r.Op(tf.Slice, shape, r.Int32s(1), r.Int32s(1)), r.Op(tf.Slice, shape, r.Int32s(2), r.Int32s(-1))
+	count := r.Op(tf.Slice, shape, r.Int32s(0), r.Int32s(1))
+	each := r.Op(tf.Slice, shape, r.Int32s(1), r.Int32s(1))
+	rest := r.Op(tf.Slice, shape, r.Int32s(2), r.Int32s(-1))
 	return []*ir.Value{
 		r.Op(tf.Reshape, op.In(0), r.Concat(0, r.Mul(count, each), rest)),
 		r.Cast(r.Op(tf.Tile, each, count), ir.I64),

@@ -14,8 +14,9 @@ import (
 var DecomposeLists = &ir.Pass{
 	Name:    "decompose-lists",
 	Aliases: []string{"tf-tensor-list-ops-decomposition", "tf-tensor-array-ops-decomposition", "tf-stack-ops-decomposition"},
-	Doc:     "Turns lists, TensorArrays and Stacks whose elements share a shape into tensors, with a row for each element.",
-	Run:     decomposeLists,
+	Doc: "Turns lists, TensorArrays and Stacks whose elements share a shape into tensors, " +
+		"with a row for each element.",
+	Run: decomposeLists,
 }
 
 // gathering leaves lists, whose families can be seen whole.
@@ -71,7 +72,9 @@ func (f *family) decompose(element *ir.Type) {
 		v.SetType(ir.Unranked(element.Elem()))
 	}
 	for _, op := range f.ops {
-		err := diag.Try(op.Loc, func() { replaceUses(op, listRules[op.Def](rows{newBuilder(ir.Before(op)), element}, op)...) })
+		err := diag.Try(op.Loc, func() {
+			replaceUses(op, listRules[op.Def](rows{newBuilder(ir.Before(op)), element}, op)...)
+		})
 		if err != nil {
 			diag.Throw(err)
 		}

@@ -10,7 +10,8 @@ import (
 // ArraysToLists sees a handle's uses only if loops capture it rather than carry it. An array that has
 // gradients stays as it is.
 var ArraysToLists = &ir.Pass{
-	Name: "arrays-to-lists", Doc: "Turns TF1's TensorArrays and Stacks, which are resources, into lists, which are values.",
+	Name: "arrays-to-lists",
+	Doc:  "Turns TF1's TensorArrays and Stacks, which are resources, into lists, which are values.",
 	Run: func(_ *ir.Env, m ir.Module) error {
 		for fn := range m.Funcs() {
 			arraysToLists(fn)

@@ -174,7 +174,8 @@ func (b builder) swapLast(x *ir.Value) *ir.Value {
 
 func fakeQuantWithArgs(b builder, op *ir.Op) *ir.Value {
 	only(op.In(1).Constant() != nil && op.In(2).Constant() != nil)
-	low, high := dense.Numbers[float32](op.In(1).Constant().Must())[0], dense.Numbers[float32](op.In(2).Constant().Must())[0]
+	low := dense.Numbers[float32](op.In(1).Constant().Must())[0]
+	high := dense.Numbers[float32](op.In(2).Constant().Must())[0]
 	only(low < high)
 	return b.Op(tf.FakeQuantWithMinMaxArgs, op.Attrs.With("min", low).With("max", high), op.In(0))
 }

@@ -78,7 +78,11 @@ func caseAsIfs(r *ir.Rewriter, op *ir.Op) bool {
 		outer := ir.NewBlock()
 		inner := newBuilder(b.Within(outer))
 		test := inner.Insert(ir.NewOp(ir.State{
-			Def: tf.IfRegion, Operands: []*ir.Value{inner.Equal(op.In(0), index)}, Results: types, Regions: []*ir.Block{branch, rest}, Loc: op.Loc,
+			Def:      tf.IfRegion,
+			Operands: []*ir.Value{inner.Equal(op.In(0), index)},
+			Results:  types,
+			Regions:  []*ir.Block{branch, rest},
+			Loc:      op.Loc,
 		}))
 		inner.Create(ir.State{Def: tf.Yield, Operands: test.Results()})
 		rest = outer

@@ -21,7 +21,9 @@ var Fuse = &ir.Pass{
 }
 
 // layers lists the builtins whose last operand is a bias.
-var layers = []*ir.Def{tfl.Conv2D, tfl.DepthwiseConv2D, tfl.TransposeConv, tfl.Conv3D, tfl.Conv3DTranspose, tfl.FullyConnected}
+var layers = []*ir.Def{
+	tfl.Conv2D, tfl.DepthwiseConv2D, tfl.TransposeConv, tfl.Conv3D, tfl.Conv3DTranspose, tfl.FullyConnected,
+}
 
 // activating lists the builtins whose kernels apply their activation. Some others have the option, and ignore it.
 var activating = append([]*ir.Def{tfl.Add, tfl.Sub, tfl.Mul, tfl.Div, tfl.AveragePool2D, tfl.MaxPool2D}, layers...)
@@ -71,7 +73,8 @@ func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
 
 // keepDims drops a reshape that only restores the axes which a dense layer or a reduction took away.
 func keepDims(r *ir.Rewriter, op *ir.Op) bool {
-	before, want := tfbuild.Sole(op.In(0), tfl.FullyConnected, tfl.Mean, tfl.Sum, tfl.ReduceMax, tfl.ReduceMin), op.Out(0).Type()
+	before := tfbuild.Sole(op.In(0), tfl.FullyConnected, tfl.Mean, tfl.Sum, tfl.ReduceMax, tfl.ReduceMin)
+	want := op.Out(0).Type()
 	if _, constantShape := tfbuild.ConstantShape(want); before == nil || !constantShape || before.In(0).Rank() < 1 || want.Rank() > tfl.DelegateRank {
 		return false
 	}

@@ -27,7 +27,12 @@ var productOperands = map[*ir.Def][3]int{
 }
 
 // clamps gives the limits of the activations that are nothing else.
-var clamps = map[string][2]float64{"NONE": {math.Inf(-1), math.Inf(1)}, "RELU": {0, math.Inf(1)}, "RELU6": {0, 6}, "RELU_N1_TO_1": {-1, 1}}
+var clamps = map[string][2]float64{
+	"NONE":         {math.Inf(-1), math.Inf(1)},
+	"RELU":         {0, math.Inf(1)},
+	"RELU6":        {0, 6},
+	"RELU_N1_TO_1": {-1, 1},
+}
 
 func (q quantizedOp) asProduct() (product, bool) {
 	places, ok := productOperands[q.Def]

@@ -38,13 +38,16 @@ var (
 	// The stock kernels of these take no notice of scales.
 	blindToScales = []*ir.Def{
 		tfl.Const, tfl.Densify, tfl.Dequantize, tfl.Cast, tfl.Shape, tfl.Rank, tfl.ReadVariable, tfl.AssignVariable,
-		tfl.Reshape, tfl.ExpandDims, tfl.Squeeze, tfl.Transpose, tfl.BroadcastTo, tfl.Tile, tfl.ReverseV2, tfl.ReverseSequence,
-		tfl.SpaceToDepth, tfl.DepthToSpace, tfl.BatchToSpaceND, tfl.Unpack, tfl.Split, tfl.SplitV, tfl.Slice, tfl.StridedSlice,
+		tfl.Reshape, tfl.ExpandDims, tfl.Squeeze, tfl.Transpose, tfl.BroadcastTo,
+		tfl.Tile, tfl.ReverseV2, tfl.ReverseSequence,
+		tfl.SpaceToDepth, tfl.DepthToSpace, tfl.BatchToSpaceND, tfl.Unpack,
+		tfl.Split, tfl.SplitV, tfl.Slice, tfl.StridedSlice,
 		tfl.MirrorPad, tfl.Gather, tfl.GatherNd, tfl.Fill, tfl.ResizeNearestNeighbor, tfl.ArgMax, tfl.ArgMin,
 	}
 	// These pick among values, and those make zeros too. Neither computes, as long as one scale serves all.
 	picking = []*ir.Def{
-		tfl.Concatenation, tfl.Pack, tfl.PadV2, tfl.DynamicUpdateSlice, tfl.Select, tfl.SelectV2, tfl.Maximum, tfl.Minimum,
+		tfl.Concatenation, tfl.Pack, tfl.PadV2, tfl.DynamicUpdateSlice,
+		tfl.Select, tfl.SelectV2, tfl.Maximum, tfl.Minimum,
 		tfl.ReduceMax, tfl.ReduceMin, tfl.TopKV2, tfl.EmbeddingLookup,
 	}
 	padding = []*ir.Def{tfl.Pad, tfl.SpaceToBatchND, tfl.MaxPool2D}

@@ -91,7 +91,9 @@ func (c cell) sequence(b builder, x *ir.Value, states []*ir.Value, backward bool
 }
 
 // loop adds a loop whose values keep their types.
-func (b builder) loop(initial []*ir.Value, test func(builder, []*ir.Value) *ir.Value, step func(builder, []*ir.Value) []*ir.Value) []*ir.Value {
+func (b builder) loop(
+	initial []*ir.Value, test func(builder, []*ir.Value) *ir.Value, step func(builder, []*ir.Value) []*ir.Value,
+) []*ir.Value {
 	types := ir.Types(initial)
 	cond, body := ir.NewBlock(types...), ir.NewBlock(types...)
 	inCond, inBody := newBuilder(b.Within(cond)), newBuilder(b.Within(body))

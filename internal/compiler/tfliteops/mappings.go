@@ -164,7 +164,9 @@ var mappings = []mapping{
 	{tf: tf.GatherV2, tfl: tfl.Gather, choose: one(chooseGather), lift: one(liftGather)},
 	{tf: tf.Gather, tfl: tfl.Gather, choose: one(chooseGather)},
 	{tf: tf.GatherNd, tfl: tfl.GatherNd, choose: one(chooseGatherNd)},
-	{tfl: tfl.EmbeddingLookup, lift: one(func(b builder, op *ir.Op) *ir.Value { return b.Gather(op.In(1), op.In(0), 0) })},
+	{tfl: tfl.EmbeddingLookup, lift: one(func(b builder, op *ir.Op) *ir.Value {
+		return b.Gather(op.In(1), op.In(0), 0)
+	})},
 	{tf: tf.ScatterNd, tfl: tfl.ScatterNd, choose: one(chooseScatterNd)},
 	{tf: tf.SparseToDense, tfl: tfl.SparseToDense},
 	{tf: tf.Where, tfl: tfl.Where},
@@ -181,7 +183,9 @@ var mappings = []mapping{
 	{tf: tf.ArgMax, tfl: tfl.ArgMax},
 	{tf: tf.ArgMin, tfl: tfl.ArgMin},
 	{tf: tf.Cumsum, tfl: tfl.Cumsum, int32s: []int{1}},
-	{tfl: tfl.SegmentSum, lift: one(func(b builder, op *ir.Op) *ir.Value { return b.Op(tf.SegmentSum, op.Operands()) })},
+	{tfl: tfl.SegmentSum, lift: one(func(b builder, op *ir.Op) *ir.Value {
+		return b.Op(tf.SegmentSum, op.Operands())
+	})},
 	{tf: tf.UnsortedSegmentSum, tfl: tfl.UnsortedSegmentSum, int32s: []int{1, 2}},
 	{tf: tf.UnsortedSegmentProd, tfl: tfl.UnsortedSegmentProd, int32s: []int{1, 2}},
 	{tf: tf.UnsortedSegmentMax, tfl: tfl.UnsortedSegmentMax, int32s: []int{1, 2}},
@@ -286,7 +290,9 @@ func (t mapping) liftAlike(b builder, op *ir.Op) []*ir.Value {
 }
 
 // onlyTFLite lists the options that no tf op has.
-var onlyTFLite = []string{tfl.Activation, "asymmetric_quantize_inputs", "pot_scale_int16", "values_count", "num", "num_splits", "offset"}
+var onlyTFLite = []string{
+	tfl.Activation, "asymmetric_quantize_inputs", "pot_scale_int16", "values_count", "num", "num_splits", "offset",
+}
 
 // withOptions selects a builtin that needs options which its tf counterpart lacks.
 func withOptions(def *ir.Def, attrs ir.Attrs) recipe {

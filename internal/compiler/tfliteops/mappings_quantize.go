@@ -23,7 +23,8 @@ func chooseQuantizedPair(b builder, op *ir.Op) *ir.Value {
 		x = b.Max(x, float64(float32(int64(first)-zero)*scale))
 	}
 	bytes := op.In(0).Type().WithElem(ir.Quantized(ir.Quant{
-		Storage: ir.U8, Expressed: ir.F32, Max: math.MaxUint8, Axis: -1, Scales: []float64{float64(scale)}, ZeroPoints: []int64{zero},
+		Storage: ir.U8, Expressed: ir.F32, Max: math.MaxUint8, Axis: -1,
+		Scales: []float64{float64(scale)}, ZeroPoints: []int64{zero},
 	}))
 	return b.builtin(tfl.Dequantize, op, nil, b.MakeTyped(tfl.Quantize, bytes, ir.Attrs{"qtype": bytes}, x))[0]
 }

@@ -13,7 +13,8 @@ import (
 // Recognize runs before constants are folded into layers, which would take the spellings apart.
 var Recognize = &ir.Pass{
 	Name: "recognize-activations", Optional: true,
-	Doc: "Turns the tf ops that compute hard-swish, GELU, PReLU, a clamp or an L2 norm into the builtin for it, and shortens layer norms.",
+	Doc: "Turns the tf ops that compute hard-swish, GELU, PReLU, " +
+		"a clamp or an L2 norm into the builtin for it, and shortens layer norms.",
 	Patterns: []ir.Pattern{
 		recognizing("gated", gated, tf.Mul, tf.RealDiv),
 		recognizing("prelu", prelu, tf.Add, tf.AddV2, tf.Sub),

@@ -40,8 +40,12 @@ func TestFusions(t *testing.T) {
 		"prelu": unary("prelu", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.AddV2, g.Op(tf.Relu, x), g.Op(tf.Mul, g.Weights(4), g.Op(tf.Relu, g.Op(tf.Neg, x))))
 		}),
-		"l2 norm":            unary("l2_normalization", rows, func(g *Graph, x *ir.Value) *ir.Value { return norm(g, x, -1) }),
-		"l2 norm of columns": unary("square sum maximum rsqrt mul", []int{3, 1}, func(g *Graph, x *ir.Value) *ir.Value { return norm(g, x, 0) }),
+		"l2 norm": unary("l2_normalization", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return norm(g, x, -1)
+		}),
+		"l2 norm of columns": unary("square sum maximum rsqrt mul", []int{3, 1}, func(g *Graph, x *ir.Value) *ir.Value {
+			return norm(g, x, 0)
+		}),
 		"layer norm": unary("mean sub logistic mul add", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			mean := g.Op(tf.Mean, ir.Attrs{"keep_dims": true}, x, []int{1})
 			scale := g.Op(tf.Sigmoid, x)
@@ -53,8 +57,12 @@ func TestFusions(t *testing.T) {
 		"dense layer on regrouped rows": unary("reshape fully_connected reshape", []int{2, 3, 4}, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.Reshape, g.Op(tf.MatMul, g.Op(tf.Reshape, x, []int{6, 4}), g.Weights(4, 4)), []int{3, 2, 4})
 		}),
-		"axis restored":    unary("mean", rows, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{-1}), 1) }),
-		"other axis added": unary("mean reshape", rows, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{1}), 0) }),
+		"axis restored": unary("mean", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{-1}), 1)
+		}),
+		"other axis added": unary("mean reshape", rows, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{1}), 0)
+		}),
 		"layer": unary("fully_connected", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.Relu6, g.Op(tf.BiasAdd, g.Op(tf.MatMul, x, g.Weights(4, 1)), g.Weights(1)))
 		}),
@@ -130,8 +138,12 @@ func TestFaultsOfKernelsAreAvoided(t *testing.T) {
 		return g.Create(ir.State{Def: tf.WhileRegion, Operands: Values{g.Ints([]int{0}), x, y}, Results: types, Regions: []*ir.Block{test, body}}).Results()[1:]
 	}
 	Check(t, map[string]Case{
-		"no axes":  unary("neg", []int{2}, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Neg, g.Op(tf.Sum, x, []int{})) }),
-		"no terms": unary("", []int{2, 0}, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.MatMul, x, g.In(0, 3)) }),
+		"no axes": unary("neg", []int{2}, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.Neg, g.Op(tf.Sum, x, []int{}))
+		}),
+		"no terms": unary("", []int{2, 0}, func(g *Graph, x *ir.Value) *ir.Value {
+			return g.Op(tf.MatMul, x, g.In(0, 3))
+		}),
 		"six axes": unary("shape gather equal shape gather select_v2 gather pack broadcast_to reshape pack broadcast_to reshape batch_matmul pack reshape", []int{-1, 1, 2, -1, 2, 3}, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.BatchMatMulV2, x, g.In(2, 1, -1, 3, 1))
 		}),

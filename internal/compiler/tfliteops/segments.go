@@ -96,7 +96,8 @@ func partition(b builder, op *ir.Op) (parts []*ir.Value) {
 func stitch(b builder, op *ir.Op) *ir.Value {
 	var ids, rows []*ir.Value
 	for i, indices := range op.Port("indices") {
-		ids, rows = append(ids, b.ReshapeTo(indices, -1)), append(rows, b.rows(op.Port("data")[i], tfbuild.Rank(indices)))
+		ids = append(ids, b.ReshapeTo(indices, -1))
+		rows = append(rows, b.rows(op.Port("data")[i], tfbuild.Rank(indices)))
 	}
 	places := b.Concat(0, ids...)
 	last := b.Op(tf.UnsortedSegmentMax, b.Iota(b.Dim(places, 0)), places, b.pastGreatest(places))

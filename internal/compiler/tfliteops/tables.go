@@ -32,8 +32,9 @@ var EmbedVocabularies = &ir.Pass{
 // ConstantTables serves the tables that are filled once with constants, and whose types TFLite's lack.
 var ConstantTables = &ir.Pass{
 	Name: "constant-tables",
-	Doc:  "Drops the tables that nothing reads, and turns a lookup in a constant one into a search for the key's position, and a gather.",
-	Run:  constantTables,
+	Doc: "Drops the tables that nothing reads, and turns a lookup in a constant one into a search " +
+		"for the key's position, and a gather.",
+	Run: constantTables,
 }
 
 func constantTables(_ *ir.Env, m ir.Module) error {
@@ -54,7 +55,9 @@ func constantTables(_ *ir.Env, m ir.Module) error {
 		for _, handle := range handles[name] {
 			users = append(users, dense.Map(handle.Out(0).Uses(), func(use ir.Use) *ir.Op { return use.Op })...)
 		}
-		writers := slices.DeleteFunc(slices.Clone(users), func(op *ir.Op) bool { return op.Is(tf.LookupTableFindV2, tf.LookupTableSizeV2) })
+		writers := slices.DeleteFunc(slices.Clone(users), func(op *ir.Op) bool {
+			return op.Is(tf.LookupTableFindV2, tf.LookupTableSizeV2)
+		})
 		switch kind := handles[name][0].Def; {
 		case !slices.ContainsFunc(users, func(op *ir.Op) bool { return !isFill(op) }): // Nothing reads it.
 			for _, op := range slices.Concat(users, handles[name]) {

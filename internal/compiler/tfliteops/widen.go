@@ -17,7 +17,8 @@ var wider = map[*ir.Type]*ir.Type{
 // moving lists the ops that copy elements without looking at them. A type with no wider one passes
 // through them as the bits of an int64.
 var moving = []*ir.Def{
-	tf.Transpose, tf.BroadcastTo, tf.Tile, tf.ReverseV2, tf.ConcatV2, tf.Pack, tf.Unpack, tf.Split, tf.SplitV, tf.Slice, tf.StridedSlice,
+	tf.Transpose, tf.BroadcastTo, tf.Tile, tf.ReverseV2, tf.ConcatV2, tf.Pack,
+	tf.Unpack, tf.Split, tf.SplitV, tf.Slice, tf.StridedSlice,
 	tf.Pad, tf.PadV2, tf.MirrorPad, tf.Fill, tf.Gather, tf.GatherV2, tf.GatherNd, tf.Select, tf.SelectV2,
 }
 

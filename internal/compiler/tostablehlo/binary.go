@@ -11,20 +11,26 @@ import (
 
 var binaryRules = rules{
 	tf.Add: direct(hlo.Add), tf.AddV2: direct(hlo.Add), tf.Sub: direct(hlo.Sub), tf.Mul: direct(hlo.Mul),
-	tf.Maximum: direct(hlo.Max), tf.Minimum: direct(hlo.Min), tf.Atan2: direct(hlo.Atan2), tf.Complex: direct(hlo.Complex),
+	tf.Maximum: direct(hlo.Max), tf.Minimum: direct(hlo.Min),
+	tf.Atan2: direct(hlo.Atan2), tf.Complex: direct(hlo.Complex),
 	tf.BitwiseAnd: direct(hlo.And), tf.BitwiseOr: direct(hlo.Or), tf.BitwiseXor: direct(hlo.Xor),
 	tf.LogicalAnd: direct(hlo.And), tf.LogicalOr: direct(hlo.Or), tf.SelectV2: direct(hlo.Select),
 
-	tf.Div: dividing(lowering.Div), tf.RealDiv: dividing(lowering.Div), tf.TruncateDiv: dividing(truncateDiv), tf.FloorDiv: dividing(floorDiv),
-	tf.Mod: dividing(lowering.Rem), tf.TruncateMod: dividing(lowering.Rem), tf.FloorMod: dividing(floorMod),
+	tf.Div:         dividing(lowering.Div),
+	tf.RealDiv:     dividing(lowering.Div),
+	tf.TruncateDiv: dividing(truncateDiv),
+	tf.FloorDiv:    dividing(floorDiv),
+	tf.Mod:         dividing(lowering.Rem), tf.TruncateMod: dividing(lowering.Rem), tf.FloorMod: dividing(floorMod),
 	tf.Pow: pairwise(power),
 	tf.SquaredDifference: pairwise(func(l lowering, x, y *ir.Value) *ir.Value {
 		difference := l.Sub(x, y)
 		return l.Mul(l.conjugate(difference), difference)
 	}),
-	tf.LeftShift: shifting(hlo.ShiftLeft, hlo.ShiftLeft), tf.RightShift: shifting(hlo.ShiftRightArithmetic, hlo.ShiftRightLogical),
+	tf.LeftShift:  shifting(hlo.ShiftLeft, hlo.ShiftLeft),
+	tf.RightShift: shifting(hlo.ShiftRightArithmetic, hlo.ShiftRightLogical),
 
-	tf.Less: comparing(hlo.LT), tf.LessEqual: comparing(hlo.LE), tf.Greater: comparing(hlo.GT), tf.GreaterEqual: comparing(hlo.GE),
+	tf.Less: comparing(hlo.LT), tf.LessEqual: comparing(hlo.LE),
+	tf.Greater: comparing(hlo.GT), tf.GreaterEqual: comparing(hlo.GE),
 	tf.Equal: equating(hlo.EQ, 0), tf.NotEqual: equating(hlo.NE, 1),
 
 	tf.Select: one(func(l lowering) *ir.Value {

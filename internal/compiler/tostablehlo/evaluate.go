@@ -19,7 +19,10 @@ func Evaluate(ctx context.Context, op *ir.Op, operands []*tensor.Tensor) ([]*ten
 }
 
 // Compute runs the tf and stablehlo ops that build makes of some tensors, on the reference device.
-func Compute(ctx context.Context, where diag.Location, operands []*tensor.Tensor, build func(hlo.Builder, []*ir.Value) []*ir.Value) ([]*tensor.Tensor, error) {
+func Compute(
+	ctx context.Context, where diag.Location, operands []*tensor.Tensor,
+	build func(hlo.Builder, []*ir.Value) []*ir.Value,
+) ([]*tensor.Tensor, error) {
 	block := ir.NewBlock()
 	err := diag.Try(where, func() {
 		b := hlo.Builder{Builder: ir.AtEnd(block, where)}

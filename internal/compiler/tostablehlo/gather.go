@@ -11,8 +11,10 @@ import (
 )
 
 var gatherRules = rules{
-	tf.Gather:   pairwise(func(l lowering, x, indices *ir.Value) *ir.Value { return gather(l, x, indices, 0) }),
-	tf.GatherV2: pairwise(func(l lowering, x, indices *ir.Value) *ir.Value { return gather(l, x, indices, l.ints(2)[0]) }),
+	tf.Gather: pairwise(func(l lowering, x, indices *ir.Value) *ir.Value { return gather(l, x, indices, 0) }),
+	tf.GatherV2: pairwise(func(l lowering, x, indices *ir.Value) *ir.Value {
+		return gather(l, x, indices, l.ints(2)[0])
+	}),
 	tf.GatherNd: pairwise(gatherNd),
 }
 

@@ -62,7 +62,8 @@ func reverseSequence(l lowering, x, lengths *ir.Value) *ir.Value {
 	step := l.Iota(lengths.Type(), 1)
 	source := l.Select(l.Lt(step, lengths), l.Sub(l.Sub(lengths, step), l.Like(step, 1)), step)
 	indexing := hlo.Indexing{
-		Window: others, Collapsed: []int{sequence}, OperandBatching: []int{batch}, IndicesBatching: []int{0}, IndexMap: []int{sequence}, IndexVector: 2,
+		Window: others, Collapsed: []int{sequence}, OperandBatching: []int{batch},
+		IndicesBatching: []int{0}, IndexMap: []int{sequence}, IndexVector: 2,
 	}
 	if sequence < batch {
 		source, indexing.IndicesBatching = l.Transpose(source, 1, 0), []int{1}
@@ -86,7 +87,8 @@ func mirrorPad(l lowering, x *ir.Value) *ir.Value {
 			continue
 		}
 		diag.Require(max(low[axis], high[axis]) <= size-edge, "cannot mirror %d and %d elements of axis %d, whose size is %d", low[axis], high[axis], axis, size)
-		before, after := l.SliceAxis(x, axis, edge, edge+low[axis]), l.SliceAxis(x, axis, size-edge-high[axis], size-edge)
+		before := l.SliceAxis(x, axis, edge, edge+low[axis])
+		after := l.SliceAxis(x, axis, size-edge-high[axis], size-edge)
 		x = l.concat(axis, []*ir.Value{l.Reverse(before, axis), x, l.Reverse(after, axis)})
 	}
 	return x

@@ -14,8 +14,10 @@ var poolRules = rules{
 	tf.MaxPool: mapping(maxPool), tf.MaxPoolV2: mapping(maxPool), tf.MaxPool3D: mapping(maxPool),
 	tf.AvgPool: widening(avgPool), tf.AvgPool3D: widening(avgPool),
 
-	tf.MaxPoolGrad: mapping(maxPoolGradient), tf.MaxPoolGradV2: mapping(maxPoolGradient), tf.MaxPool3DGrad: mapping(maxPoolGradient),
-	tf.AvgPoolGrad: one(avgPoolGradient), tf.AvgPool3DGrad: one(avgPoolGradient),
+	tf.MaxPoolGrad:   mapping(maxPoolGradient),
+	tf.MaxPoolGradV2: mapping(maxPoolGradient),
+	tf.MaxPool3DGrad: mapping(maxPoolGradient),
+	tf.AvgPoolGrad:   one(avgPoolGradient), tf.AvgPool3DGrad: one(avgPoolGradient),
 
 	tf.LRN: widening(localResponse),
 }

@@ -10,7 +10,8 @@ import (
 )
 
 var productRules = rules{
-	tf.MatMul: pairwise(matMul), tf.BatchMatMul: pairwise(matMul), tf.BatchMatMulV2: pairwise(matMul), tf.BatchMatMulV3: pairwise(matMul),
+	tf.MatMul: pairwise(matMul), tf.BatchMatMul: pairwise(matMul),
+	tf.BatchMatMulV2: pairwise(matMul), tf.BatchMatMulV3: pairwise(matMul),
 	tf.Einsum: one(einsum),
 }
 
@@ -100,13 +101,17 @@ func (l lowering) diagonal(t term) term {
 
 // squeezed drops the axes of size 1 that can broadcast.
 func (l lowering) squeezed(t term) term {
-	kept := slices.DeleteFunc(dense.Iota(len(t.labels)), func(axis int) bool { return t.labels[axis] < 0 && t.value.Dim(axis) == 1 })
+	kept := slices.DeleteFunc(dense.Iota(len(t.labels)), func(axis int) bool {
+		return t.labels[axis] < 0 && t.value.Dim(axis) == 1
+	})
 	return term{l.Reshape(t.value, dense.Pick(t.value.Shape(), kept)...), dense.Pick(t.labels, kept)}
 }
 
 // summed reduces the axes whose labels are not needed.
 func (l lowering) summed(t term, needed []int) term {
-	axes := slices.DeleteFunc(dense.Iota(len(t.labels)), func(axis int) bool { return slices.Contains(needed, t.labels[axis]) })
+	axes := slices.DeleteFunc(dense.Iota(len(t.labels)), func(axis int) bool {
+		return slices.Contains(needed, t.labels[axis])
+	})
 	return term{l.Reduce(hlo.Add, t.value, axes...), dense.Pick(t.labels, hlo.OtherAxes(len(t.labels), axes))}
 }
 

@@ -15,7 +15,9 @@ var reduceRules = rules{
 	tf.All: reducing(hlo.And), tf.Any: reducing(hlo.Or), tf.Mean: widening(mean),
 	tf.ArgMax: argument(hlo.Max), tf.ArgMin: argument(hlo.Min),
 
-	tf.Cumsum: scanning(0, lowering.Add), tf.Cumprod: scanning(1, lowering.Mul), tf.CumulativeLogsumexp: scanning(math.Inf(-1), logAddExp),
+	tf.Cumsum:              scanning(0, lowering.Add),
+	tf.Cumprod:             scanning(1, lowering.Mul),
+	tf.CumulativeLogsumexp: scanning(math.Inf(-1), logAddExp),
 
 	tf.Softmax: widening(func(l lowering, x *ir.Value) *ir.Value {
 		powers := l.Exp(l.Sub(x, l.acrossRows(hlo.Max, x)))

@@ -11,9 +11,13 @@ import (
 
 var resizeRules = rules{
 	tf.ResizeNearestNeighbor: mapping(func(l lowering, x *ir.Value) *ir.Value { return l.eachImageAxis(x, nearest) }),
-	tf.ResizeBilinear:        mapping(func(l lowering, x *ir.Value) *ir.Value { return l.eachImageAxis(l.Convert(x, ir.F32), linear) }),
+	tf.ResizeBilinear: mapping(func(l lowering, x *ir.Value) *ir.Value {
+		return l.eachImageAxis(l.Convert(x, ir.F32), linear)
+	}),
 
-	tf.ResizeNearestNeighborGrad: mapping(func(l lowering, x *ir.Value) *ir.Value { return l.eachImageAxis(x, nearestGradient) }),
+	tf.ResizeNearestNeighborGrad: mapping(func(l lowering, x *ir.Value) *ir.Value {
+		return l.eachImageAxis(x, nearestGradient)
+	}),
 	tf.ResizeBilinearGrad: mapping(func(l lowering, x *ir.Value) *ir.Value {
 		return l.Convert(l.eachImageAxis(x, linearGradient), l.elem())
 	}),

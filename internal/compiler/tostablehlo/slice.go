@@ -10,8 +10,10 @@ import (
 )
 
 var sliceRules = rules{
-	tf.Slice:        pairwise(slice),
-	tf.StridedSlice: mapping(func(l lowering, x *ir.Value) *ir.Value { return reshape(l, l.read(x, l.boxOf(x.Shape()))) }),
+	tf.Slice: pairwise(slice),
+	tf.StridedSlice: mapping(func(l lowering, x *ir.Value) *ir.Value {
+		return reshape(l, l.read(x, l.boxOf(x.Shape())))
+	}),
 	tf.StridedSliceGrad: one(func(l lowering) *ir.Value {
 		b := l.boxOf(l.shape())
 		ir.SameShape(l.in(4).Shape(), b.result)
@@ -71,7 +73,8 @@ func (l lowering) boxOf(shape []int) box {
 			l.requireWithin(index, -shape[axis], shape[axis], fmt.Sprint("the index for axis ", axis))
 			diag.Require(shape[axis] > 0, "axis %d is indexed, but is empty", axis)
 			index = l.asIndex(index)
-			start, b.indices[axis] = 0, l.Select(l.Lt(index, l.Like(index, 0)), l.Add(index, l.Like(index, float64(shape[axis]))), index)
+			start = 0
+			b.indices[axis] = l.Select(l.Lt(index, l.Like(index, 0)), l.Add(index, l.Like(index, float64(shape[axis]))), index)
 		} else if a.Stride < 0 && a.Count > 1 {
 			start, b.reversed = start-extent+1, append(b.reversed, axis)
 		}

@@ -146,16 +146,19 @@ func checkReady(op *ir.Op) {
 		diag.Throw(diag.Unsupported.Errorf("%s cannot be lowered to StableHLO", name).Fix("move it out of the exported function"))
 	}
 	if value := firstOpaque(op); value != nil {
-		diag.Throw(diag.Unsupported.Errorf("%s works on %s, which StableHLO cannot hold", name, value.Type().Describe()).Fix("move it out of the exported function"))
+		diag.Throw(diag.Unsupported.Errorf("%s works on %s, which StableHLO cannot hold", name, value.Type().Describe()).
+			Fix("move it out of the exported function"))
 	}
 	for _, operand := range op.StaticOperands() {
 		if operand.Constant() == nil {
-			diag.Throw(diag.Errorf("the shape that %s gives depends on values that are not known in advance", name).Fix("export the model with constants for them"))
+			diag.Throw(diag.Errorf("the shape that %s gives depends on values that are not known in advance", name).
+				Fix("export the model with constants for them"))
 		}
 	}
 	for _, operand := range op.Operands() {
 		if !operand.Type().Static() {
-			diag.Throw(diag.Errorf("%s is given %s, but needs a static shape", name, operand.Type().Describe()).Fix("fix the shapes of the inputs"))
+			diag.Throw(diag.Errorf("%s is given %s, but needs a static shape", name, operand.Type().Describe()).
+				Fix("fix the shapes of the inputs"))
 		}
 	}
 	if len(op.Regions()) > 0 && stablehlocore.Encoded(op) {

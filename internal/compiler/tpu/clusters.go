@@ -13,7 +13,8 @@ import (
 // FormClusters runs before calls are inlined, while a name still stands for one cluster.
 var FormClusters = &ir.Pass{
 	Name: "tpu-form-clusters", Aliases: []string{"tf-tpu-cluster-formation"},
-	Doc: "Gathers the ops that are marked for a TPU into a tf_device.cluster, within a tf_device.replicate if there are several replicas.",
+	Doc: "Gathers the ops that are marked for a TPU into a tf_device.cluster, " +
+		"within a tf_device.replicate if there are several replicas.",
 	Run: each(formCluster, tf.TPUReplicateMetadata),
 }
 
@@ -107,7 +108,9 @@ func (f formation) order() (members, after []*ir.Op) {
 	waits, hasEffects := map[*ir.Op]bool{}, false
 	for _, op := range slices.Backward(span) {
 		producers := f.producers(op)
-		leaves := slices.ContainsFunc(producers, func(p *ir.Op) bool { return waits[p] || f.inside[p] && p.Is(tf.TPUReplicatedOutput) })
+		leaves := slices.ContainsFunc(producers, func(p *ir.Op) bool {
+			return waits[p] || f.inside[p] && p.Is(tf.TPUReplicatedOutput)
+		})
 		follows := slices.ContainsFunc(producers, func(p *ir.Op) bool { return f.inside[p] })
 		require(op, !leaves || !f.inside[op] && !feeds[op], "the cluster %q needs its own results to run", f.name)
 		if f.inside[op] = f.inside[op] || follows && feeds[op]; f.inside[op] {

@@ -11,7 +11,8 @@ import (
 // PairEmbeddings prepares a graph for a TPU's embedding engine. No device of lathe's own has one.
 var PairEmbeddings = &ir.Pass{
 	Name: "tpu-pair-embeddings", Aliases: []string{"tf-tpu-update-embedding-enqueue-op-inputs"},
-	Doc: "Pairs each embedding layer's enqueue op with its activations, and sets its mode to train if it has gradients.",
+	Doc: "Pairs each embedding layer's enqueue op with its activations, " +
+		"and sets its mode to train if it has gradients.",
 	Run: each(pairEmbeddings, ir.FuncOp),
 }
 

@@ -26,7 +26,8 @@ var MarkOutside = &ir.Pass{
 // no device needs a channel to its host. A loop or a branch that needs the host runs there, around clusters.
 var ExtractOutside = &ir.Pass{
 	Name: "tpu-extract-outside", Aliases: []string{"tf-extract-outside-compilation"},
-	Doc: "Moves the ops that are marked for outside compilation to a tf_device.launch on the host, between clusters of the others.",
+	Doc: "Moves the ops that are marked for outside compilation to a tf_device.launch on the host, " +
+		"between clusters of the others.",
 	Run: each(func(cluster *ir.Op) {
 		if needsHost(cluster) {
 			divide(cluster.Regions()[0], cluster)

@@ -18,14 +18,18 @@ var paddingRules = map[*ir.Def]paddingRule{
 	tf.XlaSetDynamicDimensionSize: (*padder).bound, tf.Shape: (*padder).shape, tf.Size: (*padder).size,
 
 	tf.Sum: reduction(hlo.Add), tf.Prod: reduction(hlo.Mul), tf.Max: reduction(hlo.Max), tf.Min: reduction(hlo.Min),
-	tf.Any: reduction(hlo.Or), tf.All: reduction(hlo.And), tf.ArgMax: reduction(hlo.Max), tf.ArgMin: reduction(hlo.Min), tf.Mean: (*padder).mean,
+	tf.Any: reduction(hlo.Or), tf.All: reduction(hlo.And), tf.ArgMax: reduction(hlo.Max),
+	tf.ArgMin: reduction(hlo.Min), tf.Mean: (*padder).mean,
 	tf.Softmax: (*padder).softmax, tf.LogSoftmax: (*padder).softmax,
 
-	tf.MatMul: product("transpose_a", "transpose_b"), tf.BatchMatMul: product("adj_x", "adj_y"), tf.BatchMatMulV2: product("adj_x", "adj_y"),
-	tf.Conv2D: batched, tf.DepthwiseConv2dNative: batched, tf.MaxPool: batched, tf.AvgPool: batched,
+	tf.MatMul:        product("transpose_a", "transpose_b"),
+	tf.BatchMatMul:   product("adj_x", "adj_y"),
+	tf.BatchMatMulV2: product("adj_x", "adj_y"),
+	tf.Conv2D:        batched, tf.DepthwiseConv2dNative: batched, tf.MaxPool: batched, tf.AvgPool: batched,
 
 	tf.BiasAdd: like, tf.Cast: like, tf.ZerosLike: like, tf.OnesLike: like, tf.XlaSharding: like, tf.Identity: like,
-	tf.Transpose: (*padder).transpose, tf.Reshape: (*padder).reshape, tf.ExpandDims: (*padder).expand, tf.GatherV2: (*padder).gather,
+	tf.Transpose: (*padder).transpose, tf.Reshape: (*padder).reshape,
+	tf.ExpandDims: (*padder).expand, tf.GatherV2: (*padder).gather,
 }
 
 func (p *padder) bound(op *ir.Op) axes {

@@ -15,7 +15,8 @@ import (
 // Lower needs the shapes of each cluster's arguments to be static.
 var Lower = &ir.Pass{
 	Name: "tpu-lower-clusters", Aliases: []string{"tf-tpu-rewrite"},
-	Doc: "Lowers the function of each tf_device.cluster_func to StableHLO, and records what a compiler must know of it in compile_metadata.",
+	Doc: "Lowers the function of each tf_device.cluster_func to StableHLO, " +
+		"and records what a compiler must know of it in compile_metadata.",
 	Run: func(env *ir.Env, m ir.Module) error {
 		symbols := m.Symbols()
 		return each(func(call *ir.Op) {

@@ -53,7 +53,9 @@ func TestText(t *testing.T) {
 				got = txtar.File{Name: name + ".error", Data: []byte(err.Error() + "\n")}
 			}
 			files = append(files, file, got)
-			expected := slices.ContainsFunc(archive.Files, func(want txtar.File) bool { return want.Name == got.Name && string(want.Data) == string(got.Data) })
+			expected := slices.ContainsFunc(archive.Files, func(want txtar.File) bool {
+				return want.Name == got.Name && string(want.Data) == string(got.Data)
+			})
 			if !expected && !*update {
 				t.Errorf("%s does not expect this %s:\n%s", path, got.Name, got.Data)
 			}

@@ -35,7 +35,8 @@ var ResolveRuntimeOps = &ir.Pass{
 // compiles for the sizes that it meets, and so has no use for padding.
 var Unroll = &ir.Pass{
 	Name: "tpu-unroll-replicas",
-	Doc:  "Puts the replicas of each tf_device.replicate side by side, with their collectives as plain ops, and drops all that spoke of a TPU.",
+	Doc: "Puts the replicas of each tf_device.replicate side by side, with their collectives as plain ops, " +
+		"and drops all that spoke of a TPU.",
 	Run: func(env *ir.Env, m ir.Module) error {
 		return errors.Join(each(unplace)(env, m), each(unroll, tfgraph.Replicate)(env, m))
 	},

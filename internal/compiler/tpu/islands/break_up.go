@@ -59,7 +59,9 @@ func breakUp(island *ir.Op) {
 		}
 	}
 	for _, use := range waiters {
-		use.Op.SetOperands(slices.DeleteFunc(slices.Clone(use.Op.Operands()), func(v *ir.Value) bool { return v.Producer() == island }))
+		use.Op.SetOperands(slices.DeleteFunc(slices.Clone(use.Op.Operands()), func(v *ir.Value) bool {
+			return v.Producer() == island
+		}))
 		wait(use.Op, last...)
 	}
 	for _, reader := range readers {

@@ -86,7 +86,9 @@ func chainLoop(loop *ir.Op, cond, body ir.Func) {
 	for _, chain := range chains {
 		addArgument(cond, token)
 		carried := addArgument(body, token)
-		source := alone(ir.Before(bodyOf(graph).First()), func(b *ir.Builder) *ir.Value { return b.Make(tf.Identity, nil, carried) })
+		source := alone(ir.Before(bodyOf(graph).First()), func(b *ir.Builder) *ir.Value {
+			return b.Make(tf.Identity, nil, carried)
+		})
 		sink := alone(ir.Before(fetch), func(b *ir.Builder) *ir.Value { return b.Make(tf.Identity, nil, carried) })
 		for _, island := range chain {
 			wait(island, tfgraph.ControlOf(source))

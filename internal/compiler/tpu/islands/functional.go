@@ -29,7 +29,8 @@ var ToFunctional = &ir.Pass{
 	Run: eachGraph(func(graph *ir.Op) {
 		for _, op := range bodyOf(graph).Contents() {
 			if !op.Is(tfgraph.Island) && op.Name() != "tf_executor.ControlTrigger" {
-				diag.Throw(diag.Unsupported.At(op.Loc, "%s has no functional form", op.Name()).Fix("give lathe the GraphDef or the SavedModel, whose control flow it rebuilds"))
+				diag.Throw(diag.Unsupported.At(op.Loc, "%s has no functional form", op.Name()).
+					Fix("give lathe the GraphDef or the SavedModel, whose control flow it rebuilds"))
 			}
 			if op.Is(tfgraph.Island) {
 				for _, inner := range dissolve(op) {

@@ -46,7 +46,11 @@ func enclose(b *ir.Builder, ops []*ir.Op, yielded, controls []*ir.Value) *ir.Op 
 	}
 	body.Insert(ir.NewOp(ir.State{Def: tfgraph.Yield, Operands: yielded, Loc: b.Loc}), nil)
 	island := b.Insert(ir.NewOp(ir.State{
-		Def: tfgraph.Island, Operands: distinct(controls), Results: append(ir.Types(yielded), tfgraph.Control), Regions: []*ir.Block{body}, Loc: b.Loc,
+		Def:      tfgraph.Island,
+		Operands: distinct(controls),
+		Results:  append(ir.Types(yielded), tfgraph.Control),
+		Regions:  []*ir.Block{body},
+		Loc:      b.Loc,
 	}))
 	for i, v := range yielded {
 		for _, use := range slices.Clone(v.Uses()) {
