@@ -24,7 +24,8 @@ import (
 func Differentiate(fn ir.Func, wrt []int) (reached bool, err error) {
 	defer diag.Catch(&err)
 	body := fn.Body()
-	diag.Require(len(body.Returned()) > 0 && body.Returned()[0].Type().IsFloat(), "a function's first result must be a real float to have a gradient")
+	diag.Require(len(body.Returned()) > 0 && body.Returned()[0].Type().IsFloat(),
+		"a function's first result must be a real float to have a gradient")
 	s := newSweep(ir.Before(body.Last()), map[*ir.Value]bool{})
 	for _, i := range wrt {
 		s.varies[body.Args()[i]] = true
@@ -59,7 +60,7 @@ func newSweep(b *ir.Builder, varies map[*ir.Value]bool) *sweep {
 // smooth reports whether a value can carry a gradient. Lists count, so that their ops are refused.
 func smooth(v *ir.Value) bool {
 	kind := v.Elem().Kind()
-	return kind == ir.FloatKind || kind == ir.ComplexKind || kind == ir.VariantKind || kind == ir.OpaqueKind || kind == ir.QuantKind
+	return slices.Contains([]ir.Kind{ir.FloatKind, ir.ComplexKind, ir.VariantKind, ir.OpaqueKind, ir.QuantKind}, kind)
 }
 
 func (s *sweep) varying(values []*ir.Value) []*ir.Value {
@@ -86,7 +87,8 @@ func (s *sweep) spread(op *ir.Op) {
 
 func requireStatic(v *ir.Value) {
 	if !v.Type().Static() {
-		diag.Throw(diag.Errorf("a gradient cannot pass through %s, whose shape depends on data", v.Type().Describe()).Fix("mask elements instead of dropping them"))
+		fault := diag.Errorf("a gradient cannot pass through %s, whose shape depends on data", v.Type().Describe())
+		diag.Throw(fault.Fix("mask elements instead of dropping them"))
 	}
 }
 
@@ -95,7 +97,8 @@ func (s *sweep) add(v, term *ir.Value) {
 	if term == nil || !s.varies[v] {
 		return
 	}
-	diag.Assert(ir.Refine(term.Type(), v.Type()) != nil, "the gradient of %s is %s", v.Type().Describe(), term.Type().Describe())
+	diag.Assert(ir.Refine(term.Type(), v.Type()) != nil,
+		"the gradient of %s is %s", v.Type().Describe(), term.Type().Describe())
 	if earlier := s.gradients[v]; earlier != nil {
 		term = s.Add(earlier, term)
 	}
@@ -221,7 +224,10 @@ type rules map[*ir.Def]rule
 
 var allRules = func() rules {
 	all := rules{}
-	for _, family := range []rules{elementwiseRules, functionRules, layoutRules, indexRules, reduceRules, productRules, matrixRules} {
+	families := []rules{
+		elementwiseRules, functionRules, layoutRules, indexRules, reduceRules, productRules, matrixRules,
+	}
+	for _, family := range families {
 		maps.Copy(all, family)
 	}
 	return all

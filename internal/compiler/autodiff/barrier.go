@@ -17,7 +17,9 @@ var (
 )
 
 func barrier(name string, like *ir.Def) *ir.Def {
-	return ir.Define(ir.Def{Name: name, Doc: like.Doc, Ports: like.Ports, Regions: like.Regions, Traits: ir.Pure, Infer: like.Infer})
+	return ir.Define(ir.Def{
+		Name: name, Doc: like.Doc, Ports: like.Ports, Regions: like.Regions, Traits: ir.Pure, Infer: like.Infer,
+	})
 }
 
 // The passes that come first and last when a function is differentiated.

@@ -27,7 +27,8 @@ func init() {
 			}
 		},
 		training.TapePop: func(s *sweep, op *ir.Op) {
-			s.add(op.In(0), s.MakeTyped(training.TapePush, training.TapeType, nil, s.totals(smoothAmong(op.Results()))...))
+			gradients := s.totals(smoothAmong(op.Results()))
+			s.add(op.In(0), s.MakeTyped(training.TapePush, training.TapeType, nil, gradients...))
 		},
 	}
 }
@@ -49,7 +50,8 @@ func smoothAmong(values []*ir.Value) []*ir.Value {
 
 // pop returns the rest of a tape, and then values with the types of like.
 func pop(b *ir.Builder, from *ir.Value, like []*ir.Value) []*ir.Value {
-	return b.Create(ir.State{Def: training.TapePop, Operands: []*ir.Value{from}, Results: append([]*ir.Type{training.TapeType}, ir.Types(like)...)}).Results()
+	types := append([]*ir.Type{training.TapeType}, ir.Types(like)...)
+	return b.Create(ir.State{Def: training.TapePop, Operands: []*ir.Value{from}, Results: types}).Results()
 }
 
 func yield(b *ir.Builder, values ...*ir.Value) { b.Create(ir.State{Def: tf.Yield, Operands: values}) }
@@ -88,7 +90,9 @@ func record(forward *ir.Block, onto *ir.Value, backward *ir.Block, from *ir.Valu
 		}
 	}
 	end := forward.Last()
-	end.SetOperands(append(end.Operands(), ir.Before(end).MakeTyped(training.TapePush, training.TapeType, nil, append([]*ir.Value{onto}, saved...)...)))
+	entry := append([]*ir.Value{onto}, saved...)
+	pushed := ir.Before(end).MakeTyped(training.TapePush, training.TapeType, nil, entry...)
+	end.SetOperands(append(end.Operands(), pushed))
 	return popped[0]
 }
 
@@ -107,7 +111,8 @@ func (s *sweep) branch(op *ir.Op) {
 		record(forward, empty, backward, recorded)
 		regions = append(regions, backward)
 	}
-	for i, gradient := range s.Create(ir.State{Def: op.Def, Operands: op.Operands(), Results: ir.Types(outer), Regions: regions}).Results() {
+	backward := s.Create(ir.State{Def: op.Def, Operands: op.Operands(), Results: ir.Types(outer), Regions: regions})
+	for i, gradient := range backward.Results() {
 		s.add(outer[i], gradient)
 	}
 }
@@ -141,7 +146,8 @@ func (s *sweep) loop(op *ir.Op) {
 	initial := s.totals(slices.Concat(dense.Pick(op.Results(), positions), outer))
 	types := append(ir.Types(slices.Concat(carried, outer)), training.TapeType)
 	test, backward := ir.NewBlock(types...), ir.NewBlock(types...)
-	yield(s.Within(test), s.Within(test).MakeTyped(training.TapeHolds, ir.Tensor(ir.I1), nil, test.Args()[len(initial)]))
+	hasEntry := s.Within(test).MakeTyped(training.TapeHolds, ir.Tensor(ir.I1), nil, test.Args()[len(initial)])
+	yield(s.Within(test), hasEntry)
 
 	seeds := make([]*ir.Value, len(body.Args()))
 	for i, position := range positions {
@@ -159,7 +165,8 @@ func (s *sweep) loop(op *ir.Op) {
 	backward.Last().SetOperands(append(backward.Returned(), rest))
 
 	operands := append(initial, op.AddResult(training.TapeType))
-	results := s.Create(ir.State{Def: tf.WhileRegion, Operands: operands, Results: types, Regions: []*ir.Block{test, backward}}).Results()
+	regions := []*ir.Block{test, backward}
+	results := s.Create(ir.State{Def: tf.WhileRegion, Operands: operands, Results: types, Regions: regions}).Results()
 	for i, v := range outer {
 		s.gradients[v] = results[len(carried)+i]
 	}

@@ -15,10 +15,12 @@ func (s *sweep) custom(op *ir.Op) {
 	if len(s.varying(receivers)) == 0 {
 		return
 	}
-	for i, term := range training.ExpandGradient(s.Builder.Builder, op, ir.Mapping{}, func(result int) *ir.Value { return s.total(op.Out(result)) }) {
+	seed := func(result int) *ir.Value { return s.total(op.Out(result)) }
+	for i, term := range training.ExpandGradient(s.Builder.Builder, op, ir.Mapping{}, seed) {
 		if x := receivers[i]; s.varies[x] {
 			requireStatic(term)
-			diag.Require(ir.Refine(term.Type(), x.Type()) != nil, "the custom gradient gives %s for an input that is %s", term.Type().Describe(), x.Type().Describe())
+			diag.Require(ir.Refine(term.Type(), x.Type()) != nil,
+				"the custom gradient gives %s for an input that is %s", term.Type().Describe(), x.Type().Describe())
 			s.add(x, term)
 		}
 	}

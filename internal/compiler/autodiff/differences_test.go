@@ -64,7 +64,12 @@ func (p program) window(rank int) hlo.Window {
 }
 
 func (p program) convolution() *ir.Value {
-	conv := hlo.Conv{Window: p.window(2), Reversed: []bool{p.between(0, 1) == 0, false}, FeatureGroups: 1, BatchGroups: 1}
+	conv := hlo.Conv{
+		Window:        p.window(2),
+		Reversed:      []bool{p.between(0, 1) == 0, false},
+		FeatureGroups: 1,
+		BatchGroups:   1,
+	}
 	*[]*int{&conv.FeatureGroups, &conv.BatchGroups}[p.between(0, 1)] = p.between(1, 2)
 	in, kernel, out := p.random.Perm(4), p.random.Perm(4), p.random.Perm(4)
 	conv.ConvLayout = hlo.ConvLayout{
@@ -74,22 +79,29 @@ func (p program) convolution() *ir.Value {
 	}
 	channels := p.between(1, 2)
 	x := p.signed(dense.Pick([]int{2 * conv.BatchGroups, 6, 7, channels * conv.FeatureGroups}, dense.Inverse(in))...)
-	return p.Convolution(x, p.signed(dense.Pick(append(slices.Clone(conv.Sizes), channels, 4), dense.Inverse(kernel))...), conv)
+	kernelShape := dense.Pick(append(slices.Clone(conv.Sizes), channels, 4), dense.Inverse(kernel))
+	return p.Convolution(x, p.signed(kernelShape...), conv)
 }
 
 func (p program) dot() *ir.Value {
 	left, right := p.random.Perm(5), p.random.Perm(4)
 	x := p.signed(dense.Pick([]int{2, 3, 2, 1, 4}, dense.Inverse(left))...)
 	y := p.signed(dense.Pick([]int{2, 3, 2, 3}, dense.Inverse(right))...)
-	return p.DotGeneral(x, y, hlo.Dot{LhsBatching: left[:1], RhsBatching: right[:1], LhsContracting: left[1:3], RhsContracting: right[1:3]})
+	return p.DotGeneral(x, y, hlo.Dot{
+		LhsBatching: left[:1], RhsBatching: right[:1], LhsContracting: left[1:3], RhsContracting: right[1:3],
+	})
 }
 
 // boxes has a batch, an axis that is dropped, and one along which boxes may stick out.
-var boxes = hlo.Indexing{Window: []int{1}, Collapsed: []int{0}, OperandBatching: []int{1}, IndicesBatching: []int{0}, IndexMap: []int{2, 0}, IndexVector: 1}
+var boxes = hlo.Indexing{
+	Window: []int{1}, Collapsed: []int{0}, OperandBatching: []int{1},
+	IndicesBatching: []int{0}, IndexMap: []int{2, 0}, IndexVector: 1,
+}
 
 func (p program) loop() *ir.Value {
 	w := p.signed(3)
-	return p.For(3, []*ir.Value{p.signed(3), p.signed(3), p.signed(3)}, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
+	initial := []*ir.Value{p.signed(3), p.signed(3), p.signed(3)}
+	return p.For(3, initial, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
 		branch := func(f func(b hlo.Builder) *ir.Value) *ir.Block {
 			return b.Region(nil, func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{f(b)} })
 		}
@@ -111,16 +123,21 @@ func (p program) choice() *ir.Value {
 	side := func(v *ir.Value) *ir.Block {
 		return p.Region(nil, func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{b.Mul(b.Sin(v), x)} })
 	}
-	return p.Create(ir.State{Def: hlo.If, Operands: []*ir.Value{p.Lt(p.in(), p.in())}, Regions: []*ir.Block{side(x), side(y)}}).Out(0)
+	condition := []*ir.Value{p.Lt(p.in(), p.in())}
+	return p.Create(ir.State{Def: hlo.If, Operands: condition, Regions: []*ir.Block{side(x), side(y)}}).Out(0)
 }
 
 // custom has the true gradient of exp as its own, which reads the result as a second derivative needs it.
 func (p program) custom() *ir.Value {
 	x, region := p.signed(3), ir.NewBlock()
 	y, b := p.Exp(x), hlo.Builder{Builder: p.Within(region)}
-	b.Create(ir.State{Def: tf.Yield, Operands: []*ir.Value{b.Mul(b.Make(training.GradientSeed, ir.Attrs{"index": 0}, y), y)}})
+	seed := b.Make(training.GradientSeed, ir.Attrs{"index": 0}, y)
+	b.Create(ir.State{Def: tf.Yield, Operands: []*ir.Value{b.Mul(seed, y)}})
 	operands := []*ir.Value{y, x}
-	return p.Create(ir.State{Def: training.CustomGradient, Operands: operands, Results: ir.Types(operands), Regions: []*ir.Block{region}}).Out(0)
+	return p.Create(ir.State{
+		Def: training.CustomGradient, Operands: operands,
+		Results: ir.Types(operands), Regions: []*ir.Block{region},
+	}).Out(0)
 }
 
 type builder = func(p program) *ir.Value
@@ -139,14 +156,18 @@ func programs() map[string]builder {
 		},
 		"broadcast": func(p program) *ir.Value { return p.BroadcastInDim(p.in(3, 1, 2), []int{2, 2, 4, 3}, 3, 2, 0) },
 		"move": func(p program) *ir.Value {
-			return p.Slice(p.Reverse(p.Transpose(p.Reshape(p.Concatenate(1, p.in(2, 4), p.in(2, 8)), 2, 3, 4), 2, 0, 1), 0), []int{1, 0, 0}, []int{4, 1, 3}, []int{2, 1, 2})
+			joined := p.Concatenate(1, p.in(2, 4), p.in(2, 8))
+			moved := p.Reverse(p.Transpose(p.Reshape(joined, 2, 3, 4), 2, 0, 1), 0)
+			return p.Slice(moved, []int{1, 0, 0}, []int{4, 1, 3}, []int{2, 1, 2})
 		},
 		"pad": func(p program) *ir.Value {
 			return p.Pad(p.in(4, 3), p.in(), p.list(2, -1, 2), p.list(2, -1, 2), p.list(2, 0, 2))
 		},
 		"strided slice": func(p program) *ir.Value {
 			begin, end, strides := p.Ints(ir.I32, 3, 0), p.Ints(ir.I32, 0, 5), p.Ints(ir.I32, -2, 2)
-			return p.Make(tf.StridedSliceGrad, nil, p.Ints(ir.I32, 4, 6), begin, end, strides, p.Make(tf.StridedSlice, nil, p.in(4, 5), begin, end, strides))
+			shape := p.Ints(ir.I32, 4, 6)
+			sliced := p.Make(tf.StridedSlice, nil, p.in(4, 5), begin, end, strides)
+			return p.Make(tf.StridedSliceGrad, nil, shape, begin, end, strides, sliced)
 		},
 		"dynamic slice": func(p program) *ir.Value {
 			box := p.DynamicSlice(p.in(4, 3), []*ir.Value{p.indices(), p.indices()}, []int{2, 2})
@@ -170,13 +191,15 @@ func programs() map[string]builder {
 			return p.Make(hlo.ReducePrecision, ir.Attrs{"exponent_bits": 11, "mantissa_bits": 50}, p.in(3))
 		},
 		"tiles": func(p program) *ir.Value {
-			return p.ReduceWindow(hlo.Max, p.in(7, 5), hlo.Window{Sizes: []int{3, 2}, Strides: []int{3, 2}, Low: []int{1, 0}})
+			window := hlo.Window{Sizes: []int{3, 2}, Strides: []int{3, 2}, Low: []int{1, 0}}
+			return p.ReduceWindow(hlo.Max, p.in(7, 5), window)
 		},
 		"wide window": func(p program) *ir.Value {
 			return p.ReduceWindow(hlo.Min, p.in(7, 6), hlo.Window{Sizes: []int{6, 5}})
 		},
 		"select and scatter": func(p program) *ir.Value {
-			return p.SelectAndScatter(p.in(5), p.in(3), hlo.Window{Sizes: []int{3}, Strides: []int{2}, Low: []int{1}, High: []int{1}}, hlo.GE)
+			window := hlo.Window{Sizes: []int{3}, Strides: []int{2}, Low: []int{1}, High: []int{1}}
+			return p.SelectAndScatter(p.in(5), p.in(3), window, hlo.GE)
 		},
 		"fft": func(p program) *ir.Value {
 			return p.parts(p.FFT(p.Sin(p.FFT(p.complexes(2, 3), hlo.Inverse, 2, 3)), hlo.Forward, 3))
@@ -191,16 +214,22 @@ func programs() map[string]builder {
 		},
 		"triangular solve": func(p program) *ir.Value {
 			flags := p.list(4, 0, 1)
-			solve := hlo.Solve{LeftSide: flags[0] == 0, Lower: flags[1] == 0, UnitDiagonal: flags[2] == 0, Transposed: flags[3] == 0}
+			solve := hlo.Solve{
+				LeftSide: flags[0] == 0, Lower: flags[1] == 0,
+				UnitDiagonal: flags[2] == 0, Transposed: flags[3] == 0,
+			}
 			return p.TriangularSolve(p.matrices(p.in(2, 3, 3)), p.in(2, 3, 3), solve)
 		},
 		"solve": func(p program) *ir.Value {
 			adjoint := ir.Attrs{"adjoint": p.between(0, 1) == 0}
-			return p.Make(tf.MatrixSolve, adjoint, p.matrices(p.in(1, 3, 3)), p.Make(tf.MatrixInverse, adjoint, p.matrices(p.in(1, 3, 3))))
+			matrix := p.matrices(p.in(1, 3, 3))
+			return p.Make(tf.MatrixSolve, adjoint, matrix, p.Make(tf.MatrixInverse, adjoint, p.matrices(p.in(1, 3, 3))))
 		},
 		"determinant": func(p program) *ir.Value {
-			logarithm := p.Create(ir.State{Def: tf.LogMatrixDeterminant, Operands: []*ir.Value{p.matrices(p.in(2, 3, 3))}}).Out(1)
-			return p.Mul(logarithm, p.Div(p.Unary(tf.MatrixDeterminant, p.matrices(p.in(2, 2, 2))), p.Like(logarithm, 9)))
+			matrix := p.matrices(p.in(2, 3, 3))
+			logarithm := p.Create(ir.State{Def: tf.LogMatrixDeterminant, Operands: []*ir.Value{matrix}}).Out(1)
+			determinant := p.Unary(tf.MatrixDeterminant, p.matrices(p.in(2, 2, 2)))
+			return p.Mul(logarithm, p.Div(determinant, p.Like(logarithm, 9)))
 		},
 	}
 	for _, def := range []*ir.Def{
@@ -214,7 +243,11 @@ func programs() map[string]builder {
 	for _, def := range []*ir.Def{hlo.Cbrt, hlo.Log, hlo.Rsqrt, hlo.Sqrt, tf.Digamma, tf.Lgamma, tf.Ndtri} {
 		all[def.Name] = func(p program) *ir.Value { return p.Unary(def, p.in(4)) }
 	}
-	for _, def := range []*ir.Def{hlo.Add, hlo.Atan2, hlo.Div, hlo.Max, hlo.Min, hlo.Mul, hlo.Pow, hlo.Rem, hlo.Sub, tf.DivNoNan, tf.MulNoNan, tf.NextAfter, tf.Xdivy, tf.Xlog1py, tf.Xlogy} {
+	binary := []*ir.Def{
+		hlo.Add, hlo.Atan2, hlo.Div, hlo.Max, hlo.Min, hlo.Mul, hlo.Pow, hlo.Rem, hlo.Sub,
+		tf.DivNoNan, tf.MulNoNan, tf.NextAfter, tf.Xdivy, tf.Xlog1py, tf.Xlogy,
+	}
+	for _, def := range binary {
 		all[def.Name] = func(p program) *ir.Value { return p.Make(def, nil, p.in(6), p.in(6)) }
 	}
 	for _, def := range []*ir.Def{hlo.Add, hlo.Mul, hlo.Max, hlo.Min} {
@@ -334,7 +367,8 @@ func TestEveryRuleIsChecked(t *testing.T) {
 		"stablehlo.reduce_window operand 1", "stablehlo.select_and_scatter operand 2",
 	}
 	for rule, reached := range byDifferences {
-		if checked := reached || rounds.MatchString(rule) && byTensorFlow[rule]; !checked && !slices.Contains(refused, rule) {
+		checked := reached || rounds.MatchString(rule) && byTensorFlow[rule]
+		if !checked && !slices.Contains(refused, rule) {
 			t.Errorf("no program reaches %s", rule)
 		}
 	}

@@ -96,7 +96,8 @@ func (s step) when(condition *ir.Value, wanted bool) *ir.Value {
 
 func baseSlope(s step) *ir.Value {
 	exponent := s.in(1)
-	lower := s.Select(s.And(s.Eq(exponent, s.number(0)), s.Eq(s.x, s.number(0))), exponent, s.Sub(exponent, s.number(1)))
+	bothZero := s.And(s.Eq(exponent, s.number(0)), s.Eq(s.x, s.number(0)))
+	lower := s.Select(bothZero, exponent, s.Sub(exponent, s.number(1)))
 	return s.Mul(exponent, s.Pow(s.x, lower))
 }
 

@@ -49,7 +49,8 @@ func (s step) destinations(x *ir.Value) *ir.Value {
 	for _, axis := range d.IndexMap {
 		margins[axis] = box[axis]
 	}
-	shifted := s.Add(s.Min(indices, perCoordinate(s.Builder, indices, d, x.Shape())), perCoordinate(s.Builder, indices, d, margins))
+	clamped := s.Min(indices, perCoordinate(s.Builder, indices, d, x.Shape()))
+	shifted := s.Add(clamped, perCoordinate(s.Builder, indices, d, margins))
 	return s.Gather(s.Pad(x, s.Scalar(x.Elem(), 0), margins, margins, nil), shifted, d, box)
 }
 

@@ -36,7 +36,8 @@ var layoutRules = rules{
 
 	// A slice such as x[i, 1:] can be lowered only once i is known, which may be long after its shape is.
 	tf.StridedSlice: func(s step) *ir.Value {
-		return s.MakeTyped(tf.StridedSliceGrad, s.x.Type(), s.op.Attrs, s.Ints(s.in(1).Elem(), s.x.Shape()...), s.in(1), s.in(2), s.in(3), s.dy)
+		shape := s.Ints(s.in(1).Elem(), s.x.Shape()...)
+		return s.MakeTyped(tf.StridedSliceGrad, s.x.Type(), s.op.Attrs, shape, s.in(1), s.in(2), s.in(3), s.dy)
 	},
 	tf.StridedSliceGrad: func(s step) *ir.Value {
 		return s.MakeTyped(tf.StridedSlice, s.x.Type(), s.op.Attrs, s.dy, s.in(1), s.in(2), s.in(3))

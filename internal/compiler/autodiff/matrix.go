@@ -72,13 +72,17 @@ func unfactor(s step) *ir.Value {
 	factor, gradient := s.triangle(s.flippedIf(upper, s.y), hlo.GE), s.triangle(s.flippedIf(upper, s.dy), hlo.GE)
 	product := s.MatMul(s.flipped(factor), gradient)
 	middle := s.Sub(s.triangle(product, hlo.GE), s.Mul(s.number(0.5), s.triangle(product, hlo.EQ)))
-	half := s.TriangularSolve(factor, s.TriangularSolve(factor, middle, hlo.Solve{LeftSide: true, Lower: true, Transposed: true}), hlo.Solve{Lower: true})
+	fromLeft := s.TriangularSolve(factor, middle, hlo.Solve{LeftSide: true, Lower: true, Transposed: true})
+	half := s.TriangularSolve(factor, fromLeft, hlo.Solve{Lower: true})
 	return s.Mul(s.number(0.5), s.Add(half, s.flipped(half)))
 }
 
 func unsolveTriangular(s step) *ir.Value {
 	solve := hlo.SolveOf(s.op)
-	back := s.TriangularSolve(s.in(0), s.dy, hlo.Solve{LeftSide: solve.LeftSide, Lower: solve.Lower, UnitDiagonal: solve.UnitDiagonal, Transposed: !solve.Transposed})
+	transposed := hlo.Solve{
+		LeftSide: solve.LeftSide, Lower: solve.Lower, UnitDiagonal: solve.UnitDiagonal, Transposed: !solve.Transposed,
+	}
+	back := s.TriangularSolve(s.in(0), s.dy, transposed)
 	if s.index == 1 {
 		return back
 	}
@@ -86,8 +90,12 @@ func unsolveTriangular(s step) *ir.Value {
 	if !solve.LeftSide {
 		left, right = right, left
 	}
-	read := map[[2]bool]hlo.Direction{{true, false}: hlo.GE, {true, true}: hlo.GT, {false, false}: hlo.LE, {false, true}: hlo.LT}
-	return s.triangle(s.flippedIf(solve.Transposed, s.Neg(s.MatMul(left, right))), read[[2]bool{solve.Lower, solve.UnitDiagonal}])
+	read := map[[2]bool]hlo.Direction{
+		{true, false}: hlo.GE, {true, true}: hlo.GT,
+		{false, false}: hlo.LE, {false, true}: hlo.LT,
+	}
+	whole := s.flippedIf(solve.Transposed, s.Neg(s.MatMul(left, right)))
+	return s.triangle(whole, read[[2]bool{solve.Lower, solve.UnitDiagonal}])
 }
 
 func unsolve(s step) *ir.Value {
@@ -102,5 +110,6 @@ func unsolve(s step) *ir.Value {
 // timesInverse scales the transposed inverse of each matrix.
 func (s step) timesInverse(factors *ir.Value) *ir.Value {
 	rank := s.x.Rank()
-	return s.Mul(restored(s.Builder, factors, s.x.Shape(), rank-2, rank-1), s.Make(tf.MatrixInverse, ir.Attrs{"adjoint": true}, s.x))
+	scale := restored(s.Builder, factors, s.x.Shape(), rank-2, rank-1)
+	return s.Mul(scale, s.Make(tf.MatrixInverse, ir.Attrs{"adjoint": true}, s.x))
 }

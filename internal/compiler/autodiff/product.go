@@ -13,7 +13,10 @@ var productRules = rules{hlo.DotGeneral: undot, hlo.Convolution: byOperand(input
 func undot(s step) *ir.Value {
 	d, other := hlo.DotOf(s.op), s.Convert(s.in(1-s.index), s.dy.Elem())
 	if s.index == 1 {
-		d = hlo.Dot{LhsBatching: d.RhsBatching, RhsBatching: d.LhsBatching, LhsContracting: d.RhsContracting, RhsContracting: d.LhsContracting}
+		d = hlo.Dot{
+			LhsBatching: d.RhsBatching, RhsBatching: d.LhsBatching,
+			LhsContracting: d.RhsContracting, RhsContracting: d.LhsContracting,
+		}
 	}
 	// From here on the operand is the left one. The result has the batch, and then each side's free axes.
 	own := d.LhsFree(s.x.Rank())
@@ -28,9 +31,19 @@ func undot(s step) *ir.Value {
 	var order []int
 	if s.index == 0 {
 		order = slices.Concat(d.LhsBatching, own, contracted)
-		gradient = s.DotGeneral(s.dy, other, hlo.Dot{LhsBatching: axes[:batch], RhsBatching: d.RhsBatching, LhsContracting: axes[batch+len(own):], RhsContracting: others})
+		gradient = s.DotGeneral(s.dy, other, hlo.Dot{
+			LhsBatching:    axes[:batch],
+			RhsBatching:    d.RhsBatching,
+			LhsContracting: axes[batch+len(own):],
+			RhsContracting: others,
+		})
 	} else { // In this order a matrix of weights needs no transpose.
-		gradient = s.DotGeneral(other, s.dy, hlo.Dot{LhsBatching: d.RhsBatching, RhsBatching: axes[:batch], LhsContracting: others, RhsContracting: axes[batch:][:len(others)]})
+		gradient = s.DotGeneral(other, s.dy, hlo.Dot{
+			LhsBatching:    d.RhsBatching,
+			RhsBatching:    axes[:batch],
+			LhsContracting: others,
+			RhsContracting: axes[batch:][:len(others)],
+		})
 		order = slices.Concat(d.LhsBatching, contracted, own)
 	}
 	return s.Convert(s.Transpose(gradient, dense.Inverse(order)...), s.x.Elem())
@@ -43,17 +56,23 @@ func plainConvolution(b hlo.Builder, op *ir.Op) []*ir.Value {
 	spatial := dense.Iota(len(conv.Sizes))
 	x := b.Transpose(b.Convert(op.In(0), elem), conv.InputOrder()...)
 	kernel := b.Transpose(b.Convert(op.In(1), elem), conv.KernelOrder()...)
-	kernel = b.Reverse(kernel, slices.DeleteFunc(slices.Clone(spatial), func(axis int) bool { return !conv.Reversed[axis] })...)
+	reversed := slices.DeleteFunc(slices.Clone(spatial), func(axis int) bool { return !conv.Reversed[axis] })
+	kernel = b.Reverse(kernel, reversed...)
 	if groups := conv.BatchGroups; groups > 1 {
 		shape, last := x.Shape(), x.Rank()-1
 		x = b.Transpose(b.Reshape(x, groups, x.Type().Count()/groups/shape[last], shape[last]), 1, 0, 2)
 		shape[0], shape[last] = shape[0]/groups, shape[last]*groups
 		x = b.Reshape(x, shape...)
 	}
-	if x == op.In(0) && kernel == op.In(1) && slices.IsSorted(conv.OutputOrder()) && !slices.Contains(conv.Reversed, true) {
+	sameOperands := x == op.In(0) && kernel == op.In(1)
+	if sameOperands && slices.IsSorted(conv.OutputOrder()) && !slices.Contains(conv.Reversed, true) {
 		return nil
 	}
-	plain := hlo.Conv{ConvLayout: hlo.ChannelsLast(len(spatial)), Window: conv.Window, FeatureGroups: conv.FeatureGroups * conv.BatchGroups}
+	plain := hlo.Conv{
+		ConvLayout:    hlo.ChannelsLast(len(spatial)),
+		Window:        conv.Window,
+		FeatureGroups: conv.FeatureGroups * conv.BatchGroups,
+	}
 	return []*ir.Value{b.Transpose(b.Convolution(x, kernel, plain), dense.Inverse(conv.OutputOrder())...)}
 }
 
@@ -63,11 +82,15 @@ func inputGradient(s step) *ir.Value {
 	// Within each group, the kernel's inputs and outputs change places.
 	outputs := kernel.Dim(last) / groups
 	kernel = s.Transpose(s.Reshape(kernel, dense.Count(conv.Sizes), kernel.Dim(last-1), groups, outputs), 0, 3, 2, 1)
-	kernel = s.Reverse(s.Reshape(kernel, append(slices.Clone(conv.Sizes), outputs, s.x.Dim(last))...), conv.KernelSpatial...)
+	kernelShape := append(slices.Clone(conv.Sizes), outputs, s.x.Dim(last))
+	kernel = s.Reverse(s.Reshape(kernel, kernelShape...), conv.KernelSpatial...)
 	low, high := backwards(conv.Window, s.x.Shape()[1:], s.y.Shape()[1:])
 	return s.Convolution(s.dy, kernel, hlo.Conv{
 		ConvLayout: conv.ConvLayout, FeatureGroups: groups,
-		Window: hlo.Window{Strides: conv.BaseDilations, BaseDilations: conv.Strides, Dilations: conv.Dilations, Low: low, High: high},
+		Window: hlo.Window{
+			Strides: conv.BaseDilations, BaseDilations: conv.Strides,
+			Dilations: conv.Dilations, Low: low, High: high,
+		},
 	})
 }
 
@@ -85,7 +108,10 @@ func kernelGradient(s step) *ir.Value {
 			KernelOutput: rank + 1, KernelSpatial: conv.InputSpatial,
 			OutputBatch: rank, OutputFeature: rank + 1, OutputSpatial: conv.KernelSpatial,
 		},
-		Window:      hlo.Window{Strides: conv.Dilations, Dilations: conv.Strides, BaseDilations: conv.BaseDilations, Low: conv.Low, High: high},
+		Window: hlo.Window{
+			Strides: conv.Dilations, Dilations: conv.Strides,
+			BaseDilations: conv.BaseDilations, Low: conv.Low, High: high,
+		},
 		BatchGroups: conv.FeatureGroups,
 	})
 }

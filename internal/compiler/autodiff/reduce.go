@@ -41,7 +41,8 @@ func unreduce(s step) *ir.Value {
 		return s.Mul(restored(s.Builder, s.Mul(s.dy, s.in(1)), shape, axes...), productOfOthers(s.Builder, s.x, axes))
 	}
 	ties := s.Convert(s.Eq(s.x, restored(s.Builder, s.y, shape, axes...)), s.x.Elem())
-	return s.Mul(ties, restored(s.Builder, s.Div(s.dy, s.Max(s.Reduce(hlo.Add, ties, axes...), s.number(1))), shape, axes...))
+	share := s.Div(s.dy, s.Max(s.Reduce(hlo.Add, ties, axes...), s.number(1)))
+	return s.Mul(ties, restored(s.Builder, share, shape, axes...))
 }
 
 // productOfOthers multiplies what comes before each element by what comes after it, and so divides by no zero.
@@ -49,7 +50,8 @@ func productOfOthers(b hlo.Builder, x *ir.Value, axes []int) *ir.Value {
 	order, count := append(hlo.OtherAxes(x.Rank(), axes), axes...), dense.Count(dense.Pick(x.Shape(), axes))
 	moved := b.Transpose(x, order...)
 	side := func(reverse bool) *ir.Value {
-		return b.Make(tf.Cumprod, ir.Attrs{"exclusive": true, "reverse": reverse}, b.Reshape(moved, x.Type().Count()/count, count), b.Scalar(ir.I32, 1))
+		attrs := ir.Attrs{"exclusive": true, "reverse": reverse}
+		return b.Make(tf.Cumprod, attrs, b.Reshape(moved, x.Type().Count()/count, count), b.Scalar(ir.I32, 1))
 	}
 	return b.Transpose(b.Reshape(b.Mul(side(false), side(true)), moved.Shape()...), dense.Inverse(order)...)
 }
@@ -62,7 +64,8 @@ func unreduceWindow(s step) *ir.Value {
 	if combine == hlo.Add {
 		low, high := backwards(w, s.x.Shape(), s.y.Shape())
 		spread := s.Pad(s.dy, s.number(0), low, high, hlo.Gaps(w.Strides))
-		return s.ReduceWindow(hlo.Add, spread, hlo.Window{Sizes: w.Sizes, Strides: w.BaseDilations, Dilations: w.Dilations})
+		window := hlo.Window{Sizes: w.Sizes, Strides: w.BaseDilations, Dilations: w.Dilations}
+		return s.ReduceWindow(hlo.Add, spread, window)
 	}
 	if dense.Count(w.Sizes) > mostTaps && slices.Max(slices.Concat(w.Dilations, w.BaseDilations)) == 1 {
 		return s.SelectAndScatter(s.x, s.dy, w, map[*ir.Def]hlo.Direction{hlo.Max: hlo.GE, hlo.Min: hlo.LE}[combine])
@@ -89,7 +92,8 @@ func backwards(w hlo.Window, input, output []int) (low, high []int) {
 
 // tap returns the element at one offset of every window.
 func tap(b hlo.Builder, x *ir.Value, starts, positions, strides []int) *ir.Value {
-	return b.Slice(x, starts, mapped(starts, func(axis, start int) int { return start + spanned(positions[axis], strides[axis]) }), strides)
+	limit := func(axis, start int) int { return start + spanned(positions[axis], strides[axis]) }
+	return b.Slice(x, starts, mapped(starts, limit), strides)
 }
 
 // eachTap tells, for each offset in row-major order, the windows in which it is the first to equal best.
@@ -117,11 +121,14 @@ func (s step) tiles(padded *ir.Value, w hlo.Window) *ir.Value {
 	origin := make([]int, len(outer))
 	// The numbers of the taps are floats, so that all of this runs on one kind of vector.
 	taps := dense.Count(w.Sizes)
-	numbers := s.BroadcastInDim(s.ConstantOf(dense.FromNumbers(s.x.Type().DType(), dense.Iota(taps), w.Sizes...)), split, inner...)
+	tapNumbers := dense.FromNumbers(s.x.Type().DType(), dense.Iota(taps), w.Sizes...)
+	numbers := s.BroadcastInDim(s.ConstantOf(tapNumbers), split, inner...)
 	best := s.Eq(s.Reshape(s.Slice(padded, origin, covered, nil), split...), s.BroadcastInDim(s.y, split, outer...))
 	first := s.Reduce(hlo.Min, s.Select(best, numbers, s.number(float64(taps))), inner...)
-	routed := s.Select(s.Eq(numbers, s.BroadcastInDim(first, split, outer...)), s.BroadcastInDim(s.dy, split, outer...), s.number(0))
-	return scattered(s.Builder, s.Reshape(routed, covered...), padded.Shape(), origin, slices.Repeat([]int{1}, len(outer)))
+	isFirst := s.Eq(numbers, s.BroadcastInDim(first, split, outer...))
+	routed := s.Select(isFirst, s.BroadcastInDim(s.dy, split, outer...), s.number(0))
+	ones := slices.Repeat([]int{1}, len(outer))
+	return scattered(s.Builder, s.Reshape(routed, covered...), padded.Shape(), origin, ones)
 }
 
 // unselect reads the gradient at the element that each window chose.
@@ -138,7 +145,9 @@ func unselect(s step) *ir.Value {
 	}
 	w, x, sum := hlo.WindowOf(s.op), s.in(0), s.Like(s.x, 0)
 	gradient := s.Pad(s.dy, s.number(0), w.Low, w.High, nil)
-	s.eachTap(s.Pad(x, s.Identity(extreme, x.Elem()), w.Low, w.High, nil), s.ReduceWindow(extreme, x, w), w, func(starts []int, chosen *ir.Value) {
+	padded := s.Pad(x, s.Identity(extreme, x.Elem()), w.Low, w.High, nil)
+	best := s.ReduceWindow(extreme, x, w)
+	s.eachTap(padded, best, w, func(starts []int, chosen *ir.Value) {
 		sum = s.Select(chosen, tap(s.Builder, gradient, starts, sum.Shape(), w.Strides), sum)
 	})
 	return sum

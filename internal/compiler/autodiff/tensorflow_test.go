@@ -26,7 +26,8 @@ func weigh(body *ir.Block, weightOf func(result int) *tensor.Tensor) {
 	for i, v := range body.Returned() {
 		if weight := weightOf(i); weight != nil {
 			product := b.MakeTyped(tf.Cast, ir.Unranked(ir.F64), nil, b.Make(tf.Mul, nil, v, tf.ConstantOf(b, weight)))
-			total = b.Make(tf.AddV2, nil, total, b.Make(tf.Sum, nil, product, tf.Int32s(b, dense.Iota(weight.Rank())...)))
+			axes := tf.Int32s(b, dense.Iota(weight.Rank())...)
+			total = b.Make(tf.AddV2, nil, total, b.Make(tf.Sum, nil, product, axes))
 		}
 	}
 	body.Last().SetOperands([]*ir.Value{total})
@@ -105,11 +106,16 @@ func TestGradientsAreTensorFlows(t *testing.T) {
 }
 
 func TestOpsWithNoGradientAreRefusedByName(t *testing.T) {
-	wanted := map[string]string{"Svd": "Svd: Svd has no gradient", "PreventGradient": "PreventGradient has no gradient", "boolean_mask": "depends on data"}
+	wanted := map[string]string{
+		"Svd":             "Svd: Svd has no gradient",
+		"PreventGradient": "PreventGradient has no gradient",
+		"boolean_mask":    "depends on data",
+	}
 	for _, c := range fixture.OpCases(t, "../../../testdata/ops.tar.gz") {
 		if want := wanted[c.Name]; want != "" {
 			delete(wanted, c.Name)
-			if err := differentiate(t, saved.Signatures(c.Module(t))[0].Func); err == nil || !strings.Contains(err.Error(), want) {
+			err := differentiate(t, saved.Signatures(c.Module(t))[0].Func)
+			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s gives %v, want %q", c.Name, err, want)
 			}
 		}

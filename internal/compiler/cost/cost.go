@@ -71,7 +71,8 @@ func Steps(block *ir.Block) []*ir.Op {
 
 // Fixed reports whether every run of a block does the same work.
 func Fixed(block *ir.Block) bool {
-	return FirstDynamic(block) == nil && !slices.ContainsFunc(Steps(block), func(op *ir.Op) bool { return len(op.Regions()) > 0 })
+	hasRegions := func(op *ir.Op) bool { return len(op.Regions()) > 0 }
+	return FirstDynamic(block) == nil && !slices.ContainsFunc(Steps(block), hasRegions)
 }
 
 // FirstDynamic returns the first tensor of numbers in a block whose size is not known, or nil.
@@ -80,7 +81,8 @@ func FirstDynamic(block *ir.Block) *ir.Value {
 	for op := range block.Ops() {
 		values = append(values, op.Results()...)
 	}
-	if i := slices.IndexFunc(values, func(v *ir.Value) bool { return v.Type().IsNumeric() && !v.Type().Static() }); i >= 0 {
+	isDynamic := func(v *ir.Value) bool { return v.Type().IsNumeric() && !v.Type().Static() }
+	if i := slices.IndexFunc(values, isDynamic); i >= 0 {
 		return values[i]
 	}
 	return nil

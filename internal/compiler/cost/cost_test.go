@@ -21,8 +21,10 @@ func TestProductsCountAlikeInBothDialects(t *testing.T) {
 		build        func(g *Graph) *ir.Value
 		multiplyAdds int64
 	}{
-		"matmul":        {func(g *Graph) *ir.Value { return g.Op(tf.MatMul, g.In(3, 5), g.Weights(5, 7)) }, 3 * 5 * 7},
-		"batched":       {func(g *Graph) *ir.Value { return g.Op(tf.BatchMatMulV2, g.In(2, 1, 3, 5), g.In(4, 5, 7)) }, 2 * 4 * 3 * 5 * 7},
+		"matmul": {func(g *Graph) *ir.Value { return g.Op(tf.MatMul, g.In(3, 5), g.Weights(5, 7)) }, 3 * 5 * 7},
+		"batched": {func(g *Graph) *ir.Value {
+			return g.Op(tf.BatchMatMulV2, g.In(2, 1, 3, 5), g.In(4, 5, 7))
+		}, 2 * 4 * 3 * 5 * 7},
 		"dynamic batch": {func(g *Graph) *ir.Value { return g.Op(tf.MatMul, g.In(-1, 5), g.Weights(5, 7)) }, 5 * 7},
 		"strided": {func(g *Graph) *ir.Value {
 			return g.Op(tf.Conv2D, g.In(2, 8, 8, 3), g.Weights(3, 3, 3, 5), Window("SAME", 2, 2))
@@ -32,7 +34,8 @@ func TestProductsCountAlikeInBothDialects(t *testing.T) {
 		}, 6 * 6 * 3 * 2 * 3 * 3},
 	} {
 		m := diag.Must(Program(ir.F32, func(g *Graph) Values { return Values{c.build(g)} }))
-		if source, builtins := of(m).Products, of(Apply(t, m, pipeline.ToTFLite...)).Products; source != 2*c.multiplyAdds || builtins != source {
+		source, builtins := of(m).Products, of(Apply(t, m, pipeline.ToTFLite...)).Products
+		if source != 2*c.multiplyAdds || builtins != source {
 			t.Errorf("%s: %d in tf and %d in tfl, want %d", name, source, builtins, 2*c.multiplyAdds)
 		}
 	}

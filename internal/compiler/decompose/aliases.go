@@ -42,7 +42,8 @@ var aliasRules = rules{
 
 // as adds an op of another kind with the same attributes and result types.
 func (e expansion) as(def *ir.Def, operands ...*ir.Value) []*ir.Value {
-	return e.Create(ir.State{Def: def, Attrs: e.op.Attrs, Operands: operands, Results: ir.Types(e.op.Results())}).Results()
+	state := ir.State{Def: def, Attrs: e.op.Attrs, Operands: operands, Results: ir.Types(e.op.Results())}
+	return e.Create(state).Results()
 }
 
 func alias(def *ir.Def) rule {

@@ -76,5 +76,7 @@ func linSpace(e expansion, start, stop *ir.Value) *ir.Value {
 func cross(e expansion, x, y *ir.Value) *ir.Value {
 	ir.SameSize(x.Dim(-1), 3)
 	last, next, previous := x.Rank()-1, e.Int32s(1, 2, 0), e.Int32s(2, 0, 1)
-	return e.Sub(e.Mul(e.Gather(x, next, last), e.Gather(y, previous, last)), e.Mul(e.Gather(x, previous, last), e.Gather(y, next, last)))
+	forward := e.Mul(e.Gather(x, next, last), e.Gather(y, previous, last))
+	backward := e.Mul(e.Gather(x, previous, last), e.Gather(y, next, last))
+	return e.Sub(forward, backward)
 }

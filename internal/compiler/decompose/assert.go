@@ -12,12 +12,16 @@ import (
 var Asserts = &ir.Pass{
 	Name: "simplify-asserts",
 	Doc:  "Moves the constant text of each Assert into an attribute, and drops its other data.",
-	Patterns: []ir.Pattern{{Name: "assert-message", On: []*ir.Def{tf.Assert}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		return len(op.Operands()) > 1 && r.Update(op, func() {
-			op.Attrs = ir.Attrs{"message": AssertMessage(op)}
-			op.SetOperands(op.Operands()[:1])
-		})
-	}}},
+	Patterns: []ir.Pattern{{
+		Name: "assert-message",
+		On:   []*ir.Def{tf.Assert},
+		Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			return len(op.Operands()) > 1 && r.Update(op, func() {
+				op.Attrs = ir.Attrs{"message": AssertMessage(op)}
+				op.SetOperands(op.Operands()[:1])
+			})
+		},
+	}},
 }
 
 // AssertMessage returns the message of a failed Assert. Data that is not constant text is left out.

@@ -22,7 +22,8 @@ func spectrogram(e expansion, audio *ir.Value) *ir.Value {
 	}
 	starts := e.Mul(e.Iota(count), stride)
 	frames := e.Gather(e.Transpose(audio, 1, 0), e.Add(e.ExpandDims(starts, 1), e.Iota(e.Fixed(size))), 1)
-	spectrum := e.typed(tf.RFFT, ir.C64, e.Mul(frames, table(e, ir.F32, window, size)), e.Int32s(tf.SpectrogramLength(e.op)))
+	windowed := e.Mul(frames, table(e, ir.F32, window, size))
+	spectrum := e.typed(tf.RFFT, ir.C64, windowed, e.Int32s(tf.SpectrogramLength(e.op)))
 	magnitude := e.typed(tf.ComplexAbs, ir.F32, spectrum)
 	if e.op.Bool("magnitude_squared") {
 		return e.Op(tf.Square, magnitude)
@@ -33,10 +34,13 @@ func spectrogram(e expansion, audio *ir.Value) *ir.Value {
 func cepstrum(e expansion, power *ir.Value) *ir.Value {
 	bins, bands, count := static(power, 2), e.op.Int("filterbank_channel_count"), e.op.Int("dct_coefficient_count")
 	diag.Require(count > 0 && count <= bands, "%d coefficients cannot come from %d bands", count, bands)
-	filters := melFilters(bins, bands, float64(e.ints(1)[0]), e.op.Float("lower_frequency_limit"), e.op.Float("upper_frequency_limit"))
+	lowest := e.op.Float("lower_frequency_limit")
+	highest := e.op.Float("upper_frequency_limit")
+	filters := melFilters(bins, bands, float64(e.ints(1)[0]), lowest, highest)
 	cosines := make([]float64, bands*count)
 	for i := range cosines {
-		cosines[i] = math.Sqrt(2/float64(bands)) * math.Cos(float64(i%count)*math.Pi/float64(bands)*(float64(i/count)+0.5))
+		angle := float64(i%count) * math.Pi / float64(bands) * (float64(i/count) + 0.5)
+		cosines[i] = math.Sqrt(2/float64(bands)) * math.Cos(angle)
 	}
 	energies := e.Op(tf.BatchMatMulV2, e.Sqrt(power), table(e, ir.F32, filters, bins, bands))
 	return e.Op(tf.BatchMatMulV2, e.Log(e.Max(energies, 1e-12)), table(e, ir.F32, cosines, bands, count))
@@ -45,7 +49,8 @@ func cepstrum(e expansion, power *ir.Value) *ir.Value {
 // melFilters returns the weight of each frequency in each of the triangular bands, which are evenly
 // spaced on the mel scale.
 func melFilters(bins, bands int, rate, low, high float64) []float64 {
-	diag.Require(bins > 1 && rate > 0 && low >= 0 && low < high, "there is no filter bank from %v to %v Hz on %d frequencies at a rate of %v", low, high, bins, rate)
+	diag.Require(bins > 1 && rate > 0 && low >= 0 && low < high,
+		"there is no filter bank from %v to %v Hz on %d frequencies at a rate of %v", low, high, bins, rate)
 	mel := func(hertz float64) float64 { return 1127 * math.Log1p(hertz/700) }
 	spacing, perBin := (mel(high)-mel(low))/float64(bands+1), rate/2/float64(bins-1)
 	weights := make([]float64, bins*bands)

@@ -101,7 +101,8 @@ func (e expansion) logarithmic(n int, x *ir.Value, limit, factor float64, f, reg
 	even := e.inSquare(x, limit, func(x float64) float64 {
 		return (f(x) - factor*math.Log(x)*regular(x)) * math.Pow(x, float64(n))
 	})
-	smooth := e.timesPower(e.inSquare(x, limit, func(x float64) float64 { return regular(x) / math.Pow(x, float64(n)) }), x, n)
+	reduced := func(x float64) float64 { return regular(x) / math.Pow(x, float64(n)) }
+	smooth := e.timesPower(e.inSquare(x, limit, reduced), x, n)
 	sum := e.Add(e.Mul(e.Mul(e.Log(x), factor), smooth), e.timesPower(even, e.RealDiv(1, x), n))
 	return e.Select(e.Equal(x, 0), math.Copysign(math.Inf(1), f(0.01)), sum)
 }
@@ -144,7 +145,8 @@ func besselJ(e expansion, n int, x *ir.Value) *ir.Value {
 }
 
 func besselY(e expansion, n int, x *ir.Value) *ir.Value {
-	near := e.logarithmic(n, x, besselFar, 2/math.Pi, func(x float64) float64 { return math.Yn(n, x) }, func(x float64) float64 {
+	whole := func(x float64) float64 { return math.Yn(n, x) }
+	near := e.logarithmic(n, x, besselFar, 2/math.Pi, whole, func(x float64) float64 {
 		return math.Jn(n, x)
 	})
 	_, far := e.oscillating(n, x)

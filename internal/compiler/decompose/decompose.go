@@ -51,10 +51,14 @@ func Has(def *ir.Def) bool { return allRules[def] != nil }
 
 // Pattern returns the rewrite that decomposes ops of a kind, if they have one.
 func Pattern(def *ir.Def) (ir.Pattern, bool) {
-	return ir.Pattern{Name: "decompose-" + def.ShortName(), On: []*ir.Def{def}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		values, ok := Expand(r.Builder, op)
-		return ok && r.Replace(op, values...)
-	}}, Has(def)
+	return ir.Pattern{
+		Name: "decompose-" + def.ShortName(),
+		On:   []*ir.Def{def},
+		Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			values, ok := Expand(r.Builder, op)
+			return ok && r.Replace(op, values...)
+		},
+	}, Has(def)
 }
 
 // declined is what need panics with.
@@ -71,7 +75,8 @@ func need(condition bool) {
 // that stand for its results. If it reports false, it has left nothing behind. It throws if the op is wrong.
 func Expand(b *ir.Builder, op *ir.Op) (values []*ir.Value, ok bool) {
 	rule := allRules[op.Def]
-	if rule == nil || !op.Has(ir.Elementwise) && slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return v.Rank() < 0 }) {
+	isUnranked := func(v *ir.Value) bool { return v.Rank() < 0 }
+	if rule == nil || !op.Has(ir.Elementwise) && slices.ContainsFunc(op.Operands(), isUnranked) {
 		return nil, false
 	}
 	before := op.Prev()

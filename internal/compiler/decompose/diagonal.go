@@ -68,7 +68,8 @@ func (e expansion) rearranged(x *ir.Value, axes int, sources, shape []int, fallb
 	for i, source := range sources {
 		inside[i], sources[i], complete = min(source+1, 1), max(source, 0), complete && source >= 0
 	}
-	picked := e.Gather(e.Reshape(x, append(sizes[:batch:batch], e.Product(sizes[batch:]...))...), table(e, ir.I32, sources, shape...), batch)
+	flat := e.Reshape(x, append(sizes[:batch:batch], e.Product(sizes[batch:]...))...)
+	picked := e.Gather(flat, table(e, ir.I32, sources, shape...), batch)
 	if complete {
 		return picked
 	}

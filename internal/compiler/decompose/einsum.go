@@ -41,7 +41,9 @@ func einsum(e expansion) *ir.Value {
 	t := e.diagonal(term{e.in(0), equation.Inputs[0]})
 	if len(equation.Inputs) == 2 {
 		u := e.diagonal(term{e.in(1), equation.Inputs[1]})
-		t = e.multiply(e.summed(t, slices.Concat(output, u.labels)), e.summed(u, slices.Concat(output, t.labels)), output)
+		left := e.summed(t, slices.Concat(output, u.labels))
+		right := e.summed(u, slices.Concat(output, t.labels))
+		t = e.multiply(left, right, output)
 	}
 	t = e.summed(t, output)
 	return e.Transpose(t.value, t.axes(output)...)
@@ -79,7 +81,9 @@ func (e expansion) matrices(t term, batch, rows, columns []int) (x *ir.Value, sw
 	}
 	x = e.Transpose(t.value, t.axes(slices.Concat(batch, rows, columns))...)
 	if len(rows) != 1 || len(columns) != 1 {
-		x = e.Reshape(x, append(e.sizesOf(t, batch), e.Product(e.sizesOf(t, rows)...), e.Product(e.sizesOf(t, columns)...))...)
+		height := e.Product(e.sizesOf(t, rows)...)
+		width := e.Product(e.sizesOf(t, columns)...)
+		x = e.Reshape(x, append(e.sizesOf(t, batch), height, width)...)
 	}
 	return x, swapped
 }
@@ -99,7 +103,8 @@ func (e expansion) multiply(t, u term, output []int) term {
 		product = e.Make(tf.BatchMatMulV2, ir.Attrs{"adj_x": swappedX, "adj_y": swappedY}, x, y)
 	}
 	if len(rows) != 1 || len(columns) != 1 {
-		product = e.Reshape(product, slices.Concat(e.Dims(product)[:len(batch)], e.sizesOf(t, rows), e.sizesOf(u, columns))...)
+		sizes := slices.Concat(e.Dims(product)[:len(batch)], e.sizesOf(t, rows), e.sizesOf(u, columns))
+		product = e.Reshape(product, sizes...)
 	}
 	return term{product, slices.Concat(batch, rows, columns)}
 }

@@ -49,7 +49,8 @@ func byPrecision[T any](x *ir.Value, single, double T) T {
 // log1p divides out the error that rounding 1+x made.
 func log1p(e expansion, x *ir.Value) *ir.Value {
 	rounded := e.Add(x, 1)
-	return e.Select(e.Or(e.Equal(rounded, 1), e.Equal(x, math.Inf(1))), x, e.Mul(e.Log(rounded), e.RealDiv(x, e.Sub(rounded, 1))))
+	isExact := e.Or(e.Equal(rounded, 1), e.Equal(x, math.Inf(1)))
+	return e.Select(isExact, x, e.Mul(e.Log(rounded), e.RealDiv(x, e.Sub(rounded, 1))))
 }
 
 func expm1(e expansion, x *ir.Value) *ir.Value {
@@ -109,6 +110,9 @@ func nextAfter(e expansion, x, toward *ir.Value) *ir.Value {
 	size, towardSize := magnitude(bits), magnitude(towardBits)
 	shrinks := e.Or(e.Less(e.Op(tf.BitwiseXor, bits, towardBits), 0), e.Less(towardSize, size))
 	fromZero := e.Add(e.Sub(towardBits, towardSize), e.Min(towardSize, 1))
-	next := e.Select(e.Equal(size, 0), fromZero, e.Select(e.Equal(bits, towardBits), bits, e.Select(shrinks, e.Sub(bits, 1), e.Add(bits, 1))))
+	isZero := e.Equal(size, 0)
+	arrived := e.Equal(bits, towardBits)
+	stepped := e.Select(shrinks, e.Sub(bits, 1), e.Add(bits, 1))
+	next := e.Select(isZero, fromZero, e.Select(arrived, bits, stepped))
 	return e.Select(e.And(e.Equal(x, x), e.Equal(toward, toward)), e.typed(tf.Bitcast, x.Elem(), next), math.NaN())
 }

@@ -23,7 +23,8 @@ var legacyRules = rules{
 		return e.Make(tf.QuantizeAndDequantizeV2, e.attrs("signed_input", "num_bits", "range_given"), x, low, high)
 	}),
 	tf.DataFormatVecPermute: mapping(func(e expansion, x *ir.Value) *ir.Value {
-		diag.Require(x.Rank() == 1 || x.Rank() == 2 && static(x, 1) == 2, "%s is neither a vector nor a list of pairs", x.Type().Describe())
+		diag.Require(x.Rank() == 1 || x.Rank() == 2 && static(x, 1) == 2,
+			"%s is neither a vector nor a list of pairs", x.Type().Describe())
 		return e.Gather(x, e.Int32s(tf.FormatOrder(e.op, static(x, 0))...), 0)
 	}),
 	tf.AccumulateNV2:           one(func(e expansion) *ir.Value { return e.Make(tf.AddN, nil, e.op.Operands()...) }),
@@ -45,7 +46,8 @@ func (e expansion) attrs(names ...string) ir.Attrs {
 }
 
 func paddedConv(e expansion, x *ir.Value) *ir.Value {
-	return e.Make(tf.Conv2D, e.attrs("strides", "padding"), e.Make(tf.MirrorPad, e.attrs("mode"), x, e.in(-2)), e.in(-1))
+	padded := e.Make(tf.MirrorPad, e.attrs("mode"), x, e.in(-2))
+	return e.Make(tf.Conv2D, e.attrs("strides", "padding"), padded, e.in(-1))
 }
 
 func resizedForConv(e expansion, x *ir.Value) *ir.Value {
@@ -63,7 +65,9 @@ func resizedForConv(e expansion, x *ir.Value) *ir.Value {
 		position := e.Mul(e.Cast(e.Iota(e.Fixed(size)), ir.F32), float64(scale))
 		pixels := func(at *ir.Value) *ir.Value { return e.Gather(x, e.Cast(e.clip(at, 0, given-1), ir.I32), axis) }
 		before, after := pixels(e.Floor(position)), pixels(e.Op(tf.Ceil, position))
-		x = e.Add(before, e.Mul(e.Sub(after, before), e.Along(e.Cast(e.Sub(position, e.Floor(position)), ir.F64), axis, 4)))
+		change := e.Sub(after, before)
+		fraction := e.Cast(e.Sub(position, e.Floor(position)), ir.F64)
+		x = e.Add(before, e.Mul(change, e.Along(fraction, axis, 4)))
 	}
 	return x
 }

@@ -59,7 +59,8 @@ func batchNorm(e expansion) []*ir.Value {
 	batchVariance := e.perChannel(tf.Mean, e.Mul(centred, centred))
 	y := e.Add(e.Mul(centred, e.channels(factor(batchVariance), x)), e.channels(offset, x))
 
-	count := e.Cast(e.Product(dense.Pick(e.Dims(x), otherAxes(x.Rank(), tf.FormatOf(e.op).ChannelAxis(x.Rank())))...).Value(), x.Elem())
+	axes := otherAxes(x.Rank(), tf.FormatOf(e.op).ChannelAxis(x.Rank()))
+	count := e.Cast(e.Product(dense.Pick(e.Dims(x), axes)...).Value(), x.Elem())
 	unbiased := e.Mul(batchVariance, e.RealDiv(count, e.Max(e.Sub(count, 1), 1)))
 	running := func(old, seen *ir.Value) *ir.Value {
 		if weight := e.op.Float("exponential_avg_factor"); weight != 1 {
@@ -67,7 +68,8 @@ func batchNorm(e expansion) []*ir.Value {
 		}
 		return seen
 	}
-	return e.withScratch(e.Cast(y, e.elem()), running(mean, batchMean), running(variance, unbiased), batchMean, batchVariance)
+	result := e.Cast(y, e.elem())
+	return e.withScratch(result, running(mean, batchMean), running(variance, unbiased), batchMean, batchVariance)
 }
 
 func batchNormGradient(e expansion) []*ir.Value {
@@ -77,7 +79,8 @@ func batchNormGradient(e expansion) []*ir.Value {
 	normal := e.Mul(e.Sub(x, e.channels(mean, x)), e.channels(spread, x))
 	aligned, dx := e.Mul(dy, normal), dy
 	if e.op.Bool("is_training") {
-		dx = e.Sub(e.Sub(dy, e.channels(e.perChannel(tf.Mean, dy), x)), e.Mul(normal, e.channels(e.perChannel(tf.Mean, aligned), x)))
+		centered := e.Sub(dy, e.channels(e.perChannel(tf.Mean, dy), x))
+		dx = e.Sub(centered, e.Mul(normal, e.channels(e.perChannel(tf.Mean, aligned), x)))
 	}
 	dx = e.Mul(dx, e.channels(e.Mul(scale, spread), x))
 	return e.withScratch(e.Cast(dx, e.elem()), e.perChannel(tf.Sum, aligned), e.perChannel(tf.Sum, dy))

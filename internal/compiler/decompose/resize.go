@@ -40,7 +40,12 @@ func resampling(sampleOf func(e expansion, grid tf.Grid, axis, pixel int) sample
 		x = e.Cast(x, ir.F32)
 		for i, size := range e.ints(1) {
 			axis := i + 1
-			grid := tf.Grid{In: static(x, axis), Out: size, AlignCorners: e.op.Attr("align_corners") == true, HalfPixel: e.op.Attr("half_pixel_centers") == true}
+			grid := tf.Grid{
+				In:           static(x, axis),
+				Out:          size,
+				AlignCorners: e.op.Attr("align_corners") == true,
+				HalfPixel:    e.op.Attr("half_pixel_centers") == true,
+			}
 			samples, taps := make([]sample, size), 1
 			for pixel := range samples {
 				samples[pixel] = sampleOf(e, grid, i, pixel)
@@ -55,7 +60,8 @@ func resampling(sampleOf func(e expansion, grid tf.Grid, axis, pixel int) sample
 						weights[pixel] = s.weights[tap]
 					}
 				}
-				terms[tap] = e.Mul(e.Gather(x, e.Int32s(sources...), axis), e.Along(table(e, ir.F32, weights, size), axis, 4))
+				tapped := e.Gather(x, e.Int32s(sources...), axis)
+				terms[tap] = e.Mul(tapped, e.Along(table(e, ir.F32, weights, size), axis, 4))
 			}
 			x = e.Make(tf.AddN, nil, terms...)
 		}
@@ -130,7 +136,8 @@ func lanczos(radius float64) filter {
 		if x <= 1e-3 {
 			return 1
 		}
-		return below(x, radius) * radius * math.Sin(math.Pi*x) * math.Sin(math.Pi*x/radius) / (math.Pi * math.Pi * x * x)
+		angle := math.Pi * x
+		return below(x, radius) * radius * math.Sin(angle) * math.Sin(angle/radius) / (math.Pi * math.Pi * x * x)
 	}}
 }
 
@@ -138,7 +145,8 @@ func filtered(e expansion, grid tf.Grid, axis, pixel int) sample {
 	scales, shifts := dense.Values[float32](e.constant(2)), dense.Values[float32](e.constant(3))
 	f, ok := filters[e.op.Str("kernel_type")]
 	diag.Require(ok, "there is no sampling kernel named %q", e.op.Str("kernel_type"))
-	diag.Require(len(scales) == 2 && len(shifts) == 2 && scales[axis] > 0, "scale and translation must each hold two numbers, and scales be positive")
+	diag.Require(len(scales) == 2 && len(shifts) == 2 && scales[axis] > 0,
+		"scale and translation must each hold two numbers, and scales be positive")
 	step, width := 1/scales[axis], float32(1)
 	if e.op.Bool("antialias") {
 		width = max(step, 1)

@@ -25,7 +25,7 @@ func (e expansion) affine(x, state, weights, bias *ir.Value) *ir.Value {
 
 // columns splits a matrix into equal parts.
 func (e expansion) columns(x *ir.Value, parts int) []*ir.Value {
-	return slices.Clone(e.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": parts}, Operands: []*ir.Value{e.Int32(1), x}}).Results())
+	return slices.Clone(e.Results(tf.Split, ir.Attrs{"num_split": parts}, e.Int32(1), x))
 }
 
 // lstmStep returns what an LSTMBlockCell does.

@@ -51,7 +51,8 @@ func replaceRows(e expansion, rows, ids, updates *ir.Value) *ir.Value {
 
 func histogram(e expansion, values, bounds *ir.Value) *ir.Value {
 	bins, values := e.ints(2)[0], e.ReshapeTo(values, -1)
-	diag.Require(bins > 0 && slices.Equal(bounds.Shape(), []int{2}), "a histogram needs bins, and a range of two values")
+	diag.Require(bins > 0 && slices.Equal(bounds.Shape(), []int{2}),
+		"a histogram needs bins, and a range of two values")
 	low := e.at(bounds, 0, 0)
 	width := e.RealDiv(e.Cast(e.Sub(e.at(bounds, 0, 1), low), ir.F64), bins)
 	ids := e.Cast(e.Min(e.RealDiv(e.Cast(e.Sub(e.Max(values, low), low), ir.F64), width), bins-1), ir.I32)

@@ -31,7 +31,8 @@ func foldMargins(e expansion, x *ir.Value) *ir.Value {
 			continue
 		}
 		size := static(x, axis) - low - high
-		diag.Require(max(low, high) <= size-edge, "cannot fold %d and %d elements of axis %d onto the %d that are left", low, high, axis, size)
+		diag.Require(max(low, high) <= size-edge,
+			"cannot fold %d and %d elements of axis %d onto the %d that are left", low, high, axis, size)
 		sum := e.slice(x, span{axis, low, low + size, 1})
 		fold := func(start, count, onto int) {
 			if count > 0 {

@@ -19,11 +19,14 @@ var specialRules = rules{
 func erf(e expansion, x *ir.Value) *ir.Value {
 	if x.Elem() == ir.F64 {
 		a := e.Abs(x)
-		return e.Select(e.Less(a, 1), e.Mul(x, e.polynomial(e.Mul(x, x), erfNearZero64)), e.withSignOf(x, e.Sub(1, e.erfcOfPositive(a))))
+		isSmall := e.Less(a, 1)
+		nearZero := e.Mul(x, e.polynomial(e.Mul(x, x), erfNearZero64))
+		return e.Select(isSmall, nearZero, e.withSignOf(x, e.Sub(1, e.erfcOfPositive(a))))
 	}
 	x = e.clip(x, -erfLimit32, erfLimit32)
 	square := e.Mul(x, x)
-	return e.clip(e.RealDiv(e.Mul(x, e.polynomial(square, erfNumerator32)), e.polynomial(square, erfDenominator32)), -1, 1)
+	numerator := e.Mul(x, e.polynomial(square, erfNumerator32))
+	return e.clip(e.RealDiv(numerator, e.polynomial(square, erfDenominator32)), -1, 1)
 }
 
 func erfc(e expansion, x *ir.Value) *ir.Value {
@@ -91,7 +94,8 @@ func lgamma(e expansion, x *ir.Value) *ir.Value {
 	correction := e.RealDiv(e.bernoulliSeries(a, func(n float64) float64 { return n * (n - 1) }), a)
 	large := e.Add(e.Mul(e.Sub(a, 0.5), e.Sub(e.Log(a), 1)), e.Add(correction, (math.Log(2*math.Pi)-1)/2))
 	positive := e.Select(e.Less(a, asymptotic), small, large)
-	reflected := e.Sub(e.Sub(math.Log(math.Pi), e.Add(e.Log(a), e.Log(e.Abs(e.Op(tf.Sin, e.reducedAngle(x)))))), positive)
+	logProduct := e.Add(e.Log(a), e.Log(e.Abs(e.Op(tf.Sin, e.reducedAngle(x)))))
+	reflected := e.Sub(e.Sub(math.Log(math.Pi), logProduct), positive)
 	return e.Select(e.Equal(a, math.Inf(1)), a, e.Select(e.Less(x, 0), reflected, positive))
 }
 
@@ -105,5 +109,7 @@ func digamma(e expansion, x *ir.Value) *ir.Value {
 		result = e.Sub(result, e.RealDiv(1, e.Add(a, k)))
 	}
 	angle := e.reducedAngle(x)
-	return e.Select(negative, e.Select(e.Equal(angle, 0), math.NaN(), e.Sub(result, e.RealDiv(math.Pi, e.Op(tf.Tan, angle)))), result)
+	isPole := e.Equal(angle, 0)
+	reflected := e.Sub(result, e.RealDiv(math.Pi, e.Op(tf.Tan, angle)))
+	return e.Select(negative, e.Select(isPole, math.NaN(), reflected), result)
 }

@@ -11,7 +11,9 @@ import (
 // ConstantStitches takes an op off the host, where the size of its result would depend on data.
 var ConstantStitches = &ir.Pass{
 	Name: "constant-stitches", Doc: "Turns a DynamicStitch whose indices are constant into a join and a gather.",
-	Patterns: []ir.Pattern{{Name: "constant-stitch", On: []*ir.Def{tf.DynamicStitch, tf.ParallelDynamicStitch}, Rewrite: stitch}},
+	Patterns: []ir.Pattern{
+		{Name: "constant-stitch", On: []*ir.Def{tf.DynamicStitch, tf.ParallelDynamicStitch}, Rewrite: stitch},
+	},
 }
 
 func stitch(r *ir.Rewriter, op *ir.Op) bool {

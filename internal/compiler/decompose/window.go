@@ -45,7 +45,8 @@ func (e expansion) taps(x, padding *ir.Value) []*ir.Value {
 		var spans []span
 		for axis, positions := range w.Output(spatial) {
 			start := tap / strides[axis] % w.Sizes[axis] * w.Dilations[axis]
-			spans = append(spans, span{axis + 1, start, start + max((positions-1)*w.Strides[axis]+1, 0), w.Strides[axis]})
+			stop := start + max((positions-1)*w.Strides[axis]+1, 0)
+			spans = append(spans, span{axis + 1, start, stop, w.Strides[axis]})
 		}
 		taps[tap] = e.slice(x, spans...)
 	}
@@ -105,13 +106,19 @@ func inTwoPools(def *ir.Def) rule {
 		w := tf.WindowOf(e.op)
 		need(!w.ChannelsFirst)
 		pool := func(x *ir.Value, sizes, strides []int) *ir.Value {
-			return e.Make(def, ir.Attrs{"ksize": ir.ListOf(w.Join(1, sizes, 1)...), "strides": ir.ListOf(w.Join(1, strides, 1)...), "padding": w.Padding}, x)
+			attrs := ir.Attrs{
+				"ksize":   ir.ListOf(w.Join(1, sizes, 1)...),
+				"strides": ir.ListOf(w.Join(1, strides, 1)...),
+				"padding": w.Padding,
+			}
+			return e.Make(def, attrs, x)
 		}
 		sizes := e.Dims(x)
 		batch, depth, channels := sizes[0], sizes[1], sizes[4]
 		x = pool(e.Reshape(x, e.Product(batch, depth), sizes[2], sizes[3], channels), w.Sizes[1:], w.Strides[1:])
 		height, width := e.Dim(x, 1), e.Dim(x, 2)
-		x = pool(e.Reshape(x, batch, depth, e.Product(height, width), channels), []int{w.Sizes[0], 1}, []int{w.Strides[0], 1})
+		planes := e.Reshape(x, batch, depth, e.Product(height, width), channels)
+		x = pool(planes, []int{w.Sizes[0], 1}, []int{w.Strides[0], 1})
 		return e.Reshape(x, batch, e.Dim(x, 1), height, width, channels)
 	})
 }

@@ -29,7 +29,8 @@ func (e expansion) zetaOfPositive(s, q *ir.Value) *ir.Value {
 	term := e.RealDiv(e.Mul(last, s), e.Mul(far, 2))
 	for k, number := range bernoulli {
 		sum = e.Add(sum, e.Mul(term, number))
-		term = e.RealDiv(e.Mul(e.RealDiv(e.Mul(term, e.Add(s, 2*k+1)), far), e.Add(s, 2*k+2)), e.Mul(far, (2*k+3)*(2*k+4)))
+		halfway := e.RealDiv(e.Mul(term, e.Add(s, 2*k+1)), far)
+		term = e.RealDiv(e.Mul(halfway, e.Add(s, 2*k+2)), e.Mul(far, (2*k+3)*(2*k+4)))
 	}
 	for k := asymptotic - 1; k >= 0; k-- {
 		sum = e.Add(sum, e.Op(tf.Pow, e.Add(q, k), e.Neg(s)))
@@ -52,5 +53,6 @@ func zeta(e expansion, s, q *ir.Value) *ir.Value {
 func polygamma(e expansion, n, x *ir.Value) *ir.Value {
 	next := e.Add(n, 1)
 	derivative := e.Mul(e.Mul(e.alternating(next), e.Exp(lgamma(e, next))), zeta(e, next, x))
-	return e.Select(e.And(e.isWhole(n), e.LessEqual(0, n)), e.Select(e.Equal(n, 0), digamma(e, x), derivative), math.NaN())
+	isNatural := e.And(e.isWhole(n), e.LessEqual(0, n))
+	return e.Select(isNatural, e.Select(e.Equal(n, 0), digamma(e, x), derivative), math.NaN())
 }

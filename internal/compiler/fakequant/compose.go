@@ -37,7 +37,8 @@ const deepest = 8
 // constant returns what a value is if it follows from constants alone, or nil.
 func (c composer) constant(v *ir.Value, depth int) *ir.Constant {
 	op := v.Producer()
-	if v.Constant() != nil || op == nil || depth == 0 || !op.Has(ir.Pure) || len(op.Regions()) > 0 || c.env.Evaluator == nil {
+	computable := op != nil && op.Has(ir.Pure) && len(op.Regions()) == 0
+	if v.Constant() != nil || !computable || depth == 0 || c.env.Evaluator == nil {
 		return v.Constant()
 	}
 	var operands []*ir.Constant
@@ -117,7 +118,8 @@ func (c composer) roundingOf(stored *ir.Value) *rounding {
 			x = op.In(0)
 		case v.From(hlo.RoundEven) != nil:
 			x, rounded = op.In(0), true
-		case v.From(hlo.Clamp) != nil && along(c.numbers(op.In(0)), nil, -1) != nil && along(c.numbers(op.In(2)), nil, -1) != nil:
+		case v.From(hlo.Clamp) != nil &&
+			along(c.numbers(op.In(0)), nil, -1) != nil && along(c.numbers(op.In(2)), nil, -1) != nil:
 			x, low, high = op.In(1), max(low, c.numbers(op.In(0))[0]+zero), min(high, c.numbers(op.In(2))[0]+zero)
 		case x == nil:
 			return nil
@@ -135,7 +137,8 @@ func (c composer) roundingOf(stored *ir.Value) *rounding {
 			fractional := slices.ContainsFunc([]float64{low, high, zero}, func(x float64) bool {
 				return x != math.Trunc(x)
 			})
-			if !rounded || x.Elem() != ir.F32 || fractional || !positive(number) || low < float64(least) || high > float64(most) || zero < low || zero > high {
+			outOfRange := low < float64(least) || high > float64(most) || zero < low || zero > high
+			if !rounded || x.Elem() != ir.F32 || fractional || !positive(number) || outOfRange {
 				return nil
 			}
 			return &rounding{x, ir.Quant{
@@ -204,7 +207,8 @@ func (c composer) scaled(op *ir.Op) *ir.Value {
 	}
 	if widened(steps) && steps.Producer().In(0).Constant() != nil {
 		for axis := -1; axis < steps.Rank(); axis++ {
-			if weights := c.weights(c.numbers(steps), steps.Shape(), axis, along(scales, steps.Shape(), axis)); weights != nil {
+			channelScales := along(scales, steps.Shape(), axis)
+			if weights := c.weights(c.numbers(steps), steps.Shape(), axis, channelScales); weights != nil {
 				return weights
 			}
 		}
@@ -215,15 +219,25 @@ func (c composer) scaled(op *ir.Op) *ir.Value {
 // weights returns integers as a quantized constant, dequantized, or nil if they do not fit int8.
 func (c composer) weights(integers []float64, shape []int, axis int, scales []float64) *ir.Value {
 	unfit := func(x float64) bool { return x != math.Trunc(x) || x < math.MinInt8 || x > math.MaxInt8 }
-	if len(integers) == 0 || scales == nil || slices.ContainsFunc(integers, unfit) || slices.ContainsFunc(scales, func(x float64) bool { return !positive(x) }) {
+	badScale := func(x float64) bool { return !positive(x) }
+	if len(integers) == 0 || scales == nil ||
+		slices.ContainsFunc(integers, unfit) || slices.ContainsFunc(scales, badScale) {
 		return nil
 	}
 	if one := along(scales, nil, -1); one != nil {
 		axis, scales = -1, one
 	}
-	q := ir.Quant{Storage: ir.I8, Expressed: ir.F32, Min: math.MinInt8, Max: math.MaxInt8, Axis: axis, ZeroPoints: make([]int64, len(scales))}
+	q := ir.Quant{
+		Storage:    ir.I8,
+		Expressed:  ir.F32,
+		Min:        math.MinInt8,
+		Max:        math.MaxInt8,
+		Axis:       axis,
+		ZeroPoints: make([]int64, len(scales)),
+	}
 	for _, scale := range scales {
 		q.Scales = append(q.Scales, float64(float32(scale)))
 	}
-	return c.dequantized(c.Constant(ir.ConstantOf(dense.FromNumbers(ir.I8.DType(), integers, shape...)).As(ir.Tensor(ir.Quantized(q), shape...))))
+	stored := ir.ConstantOf(dense.FromNumbers(ir.I8.DType(), integers, shape...))
+	return c.dequantized(c.Constant(stored.As(ir.Tensor(ir.Quantized(q), shape...))))
 }

@@ -24,10 +24,17 @@ func isQuantized(v *ir.Value) bool {
 
 func inFloat(r *ir.Rewriter, op *ir.Op) bool {
 	converts := op.Is(hlo.UniformQuantize, hlo.UniformDequantize)
-	if op.Def.Dialect() != hlo.Constant.Dialect() || len(op.Regions()) > 0 || op.Is(hlo.UniformDequantize, hlo.BitcastConvert) || !slices.ContainsFunc(op.Operands(), isQuantized) {
+	isPlainHLO := op.Def.Dialect() == hlo.Constant.Dialect() && len(op.Regions()) == 0
+	readsQuantized := slices.ContainsFunc(op.Operands(), isQuantized)
+	if !isPlainHLO || op.Is(hlo.UniformDequantize, hlo.BitcastConvert) || !readsQuantized {
 		return false
 	}
-	state := ir.State{Def: op.Def, Attrs: op.Attrs, Operands: slices.Clone(op.Operands()), Results: ir.Types(op.Results())}
+	state := ir.State{
+		Def:      op.Def,
+		Attrs:    op.Attrs,
+		Operands: slices.Clone(op.Operands()),
+		Results:  ir.Types(op.Results()),
+	}
 	for i, v := range state.Operands {
 		if isQuantized(v) {
 			state.Operands[i] = r.MakeTyped(hlo.UniformDequantize, v.Type().WithElem(ir.F32), nil, v)

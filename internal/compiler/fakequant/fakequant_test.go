@@ -64,22 +64,27 @@ func TestCompose(t *testing.T) {
 			%y = stablehlo.multiply %about, %step : T<f32>`, "uniform_quantize uniform_dequantize"},
 		"zero point added": {`
 			%about = stablehlo.add %wide, %zero : T<f32>
-			%y = stablehlo.multiply %about, %step : T<f32>`, "multiply round_nearest_even add clamp convert convert add multiply"},
+%y = stablehlo.multiply %about, %step : T<f32>`,
+			"multiply round_nearest_even add clamp convert convert add multiply"},
 		"zero point left in": {`
 			%sums = stablehlo.convolution(%wide, %w) CONVOLVE
-			%y = stablehlo.multiply %merged, %sums : T<f32>`, "uniform_dequantize uniform_quantize uniform_dequantize convolution add"},
+%y = stablehlo.multiply %merged, %sums : T<f32>`,
+			"uniform_dequantize uniform_quantize uniform_dequantize convolution add"},
 		"two activations": {`
 			%sums = stablehlo.dot_general %centred, %centred, batching_dims = [0] x [0], contracting_dims = [1] x [1] : (T<f32>, T<f32>) -> tensor<1x2x2xf32>
 			%both = stablehlo.constant dense<0.0009765625> : tensor<1x2x2xf32>
 			%real = stablehlo.multiply %sums, %both : tensor<1x2x2xf32>
 			%y = stablehlo.pad %real, %nothing, low = [0, 1, 0], high = [0, 0, 0], interior = [0, 0, 0] : (tensor<1x2x2xf32>, tensor<f32>) -> T<f32>`,
 			"uniform_quantize uniform_dequantize uniform_quantize uniform_dequantize dot_general pad"},
-		"other scale":      {`%y = stablehlo.multiply %centred, %zero : T<f32>`, "multiply round_nearest_even add clamp convert convert subtract multiply"},
-		"other zero point": {`%y = stablehlo.multiply %wide, %step : T<f32>`, "multiply round_nearest_even add clamp convert convert multiply"},
+		"other scale": {`%y = stablehlo.multiply %centred, %zero : T<f32>`,
+			"multiply round_nearest_even add clamp convert convert subtract multiply"},
+		"other zero point": {`%y = stablehlo.multiply %wide, %step : T<f32>`,
+			"multiply round_nearest_even add clamp convert convert multiply"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := program("%nothing = stablehlo.constant dense<0.0> : tensor<f32>\n" + c.body)
-			if got := passtest.OpNames(passtest.Apply(t, m, fakequant.Compose, passes.RemoveDeadSymbols)); got != c.want {
+			got := passtest.OpNames(passtest.Apply(t, m, fakequant.Compose, passes.RemoveDeadSymbols))
+			if got != c.want {
 				t.Errorf("the ops are %q, want %q", got, c.want)
 			}
 		})
@@ -87,7 +92,8 @@ func TestCompose(t *testing.T) {
 }
 
 func TestAsFakeQuant(t *testing.T) {
-	got := passtest.OpNames(passtest.Apply(t, program(layer), fakequant.Compose, passes.RemoveDeadSymbols, fakequant.AsFakeQuant))
+	converted := passtest.Apply(t, program(layer), fakequant.Compose, passes.RemoveDeadSymbols, fakequant.AsFakeQuant)
+	got := passtest.OpNames(converted)
 	if want := "FakeQuantWithMinMaxArgs convolution FakeQuantWithMinMaxArgs"; got != want {
 		t.Errorf("the ops are %q, want %q", got, want)
 	}

@@ -54,7 +54,8 @@ func (c composer) product(sums *ir.Value, scales []float64) *ir.Value {
 		bias[i] *= scales[i]
 	}
 	if axis, _ := channelAxes(op); axis >= 0 && along(bias, shape, axis) != nil {
-		return c.Add(y, c.BroadcastInDim(c.ConstantOf(dense.FromNumbers(ir.F32.DType(), along(bias, shape, axis), shape[axis])), shape, axis))
+		perChannel := dense.FromNumbers(ir.F32.DType(), along(bias, shape, axis), shape[axis])
+		return c.Add(y, c.BroadcastInDim(c.ConstantOf(perChannel), shape, axis))
 	}
 	return c.Add(y, c.ConstantOf(dense.FromNumbers(ir.F32.DType(), bias, shape...)))
 }
@@ -65,7 +66,8 @@ func (c composer) addProduct(sums []float64, op *ir.Op, number float64) bool {
 	if weights == nil || number != float64(dense.Ints(dense.FromNumbers(typ.DType(), []float64{number}))[0]) {
 		return false
 	}
-	results, ok := c.env.Evaluator.Evaluate(op, []*ir.Constant{ir.Splat(typ, dense.FromNumbers(typ.DType(), []float64{number})), weights})
+	splat := ir.Splat(typ, dense.FromNumbers(typ.DType(), []float64{number}))
+	results, ok := c.env.Evaluator.Evaluate(op, []*ir.Constant{splat, weights})
 	if ok {
 		for i, x := range dense.Numbers[float64](results[0].Must()) {
 			sums[i] += x
@@ -88,7 +90,8 @@ func channelAxes(op *ir.Op) (ofResult, ofWeights int) {
 // secondFactor returns a product's second operand as real numbers, given the scales of the result and of the first.
 func (c composer) secondFactor(op *ir.Op, scales []float64, first float64) *ir.Value {
 	if other, offset := c.stepsOf(op.In(1)); other != nil {
-		if scale := along(scales, nil, -1); scale == nil || offset != float64(other.ZeroPoints[0]) || !near(scale[0], first*other.Scales[0]) {
+		scale := along(scales, nil, -1)
+		if scale == nil || offset != float64(other.ZeroPoints[0]) || !near(scale[0], first*other.Scales[0]) {
 			return nil
 		}
 		return c.rounded(other)
@@ -104,11 +107,13 @@ func (c composer) secondFactor(op *ir.Op, scales []float64, first float64) *ir.V
 // quantizedProduct joins a product with the dequantizing before it and the quantizing after it.
 func quantizedProduct(r *ir.Rewriter, op *ir.Op) bool {
 	product := op.In(0).From(products...)
-	if product == nil || product.In(0).From(hlo.UniformDequantize) == nil || product.In(1).From(hlo.UniformDequantize) == nil {
+	if product == nil || product.In(0).From(hlo.UniformDequantize) == nil ||
+		product.In(1).From(hlo.UniformDequantize) == nil {
 		return false
 	}
 	data, weights := product.In(0).Producer().In(0), product.In(1).Producer().In(0)
 	r.Absorb(product)
-	return data.Type().Quant().Axis < 0 && weights.Type().Quant().ZeroPoints[0] == 0 && data.Type().Width() == weights.Type().Width() &&
+	sameWidth := data.Type().Width() == weights.Type().Width()
+	return data.Type().Quant().Axis < 0 && weights.Type().Quant().ZeroPoints[0] == 0 && sameWidth &&
 		r.Replace(op, r.MakeTyped(product.Def, op.Out(0).Type(), product.Attrs, data, weights))
 }

@@ -115,7 +115,8 @@ func (b builder) ordinal(x *ir.Value) *ir.Value {
 // bounds adds the least and the greatest integer of a type.
 func (b builder) bounds(elem *ir.Type) (lowest, highest *ir.Value) {
 	low, high := elem.IntRange()
-	return b.Tensor(dense.FromNumbers(elem.DType(), []int64{low})), b.Tensor(dense.FromNumbers(elem.DType(), []uint64{high}))
+	smallest := b.Tensor(dense.FromNumbers(elem.DType(), []int64{low}))
+	return smallest, b.Tensor(dense.FromNumbers(elem.DType(), []uint64{high}))
 }
 
 // convert saturates where Cast is undefined.

@@ -23,7 +23,12 @@ var Raise = &ir.Pass{
 	Name: "raise-to-tf", Aliases: []string{"tf-legalize-hlo"},
 	Doc: "Replaces StableHLO by tf ops.",
 	Run: func(env *ir.Env, m ir.Module) error {
-		shared := &analysis{env: env, iotas: map[*ir.Value]int{}, resized: map[*ir.Value]resizing{}, values: map[*ir.Value]*ir.Constant{}}
+		shared := &analysis{
+			env:     env,
+			iotas:   map[*ir.Value]int{},
+			resized: map[*ir.Value]resizing{},
+			values:  map[*ir.Value]*ir.Constant{},
+		}
 		var faults []error
 		for fn := range m.Funcs() {
 			faults = append(faults, shared.raiseBlock(fn.Body()))
@@ -64,7 +69,11 @@ var allRules = rules{}
 
 // Rules apply regions, and so look one another up.
 func init() {
-	for _, family := range []rules{elementwiseRules, integerRules, layoutRules, productRules, reduceRules, indexRules, sortRules, matrixRules} {
+	families := []rules{
+		elementwiseRules, integerRules, layoutRules, productRules,
+		reduceRules, indexRules, sortRules, matrixRules,
+	}
+	for _, family := range families {
 		maps.Copy(allRules, family)
 	}
 }
@@ -81,7 +90,10 @@ func expands(op *ir.Op) bool {
 	if _, fixed := hlo.Static(op); fixed {
 		return true
 	}
-	return stablehlocore.Needs(op) && (allRules[op.Def] == nil || op.Is(hlo.BitcastConvert) || stablehlocore.Encoded(op)) && !op.Has(ir.Checks)
+	if !stablehlocore.Needs(op) || op.Has(ir.Checks) {
+		return false
+	}
+	return allRules[op.Def] == nil || op.Is(hlo.BitcastConvert) || stablehlocore.Encoded(op)
 }
 
 // expand replaces an op by plainer ones, and returns the first of the ops that are left to raise.
@@ -127,7 +139,8 @@ func (k *analysis) replace(op *ir.Op) {
 	var values []*ir.Value
 	switch {
 	case op.IsPure() && !slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return v.Type().Count() != 0 }),
-		op.Is(hlo.Convolution) && op.Out(0).Type().Static() && op.In(0).Type().Count()*op.In(1).Type().Count() == 0: // It sums nothing.
+		// A convolution of an empty tensor sums nothing.
+		op.Is(hlo.Convolution) && op.Out(0).Type().Static() && op.In(0).Type().Count()*op.In(1).Type().Count() == 0:
 		for _, result := range op.Results() {
 			values = append(values, r.Tensor(dense.Zeros(result.Type().DType(), result.Shape()...)))
 		}
@@ -138,7 +151,8 @@ func (k *analysis) replace(op *ir.Op) {
 	}
 	for i, value := range values {
 		refined := ir.Refine(value.Type(), op.Out(i).Type())
-		diag.Assert(refined != nil, "raising %s gave %s for %s", op.Def.ShortName(), value.Type().Describe(), op.Out(i).Type().Describe())
+		diag.Assert(refined != nil,
+			"raising %s gave %s for %s", op.Def.ShortName(), value.Type().Describe(), op.Out(i).Type().Describe())
 		if value.Producer() != nil && !slices.Contains(op.Operands(), value) {
 			value.SetType(refined)
 		}
@@ -181,7 +195,8 @@ func (r raising) beforeBroadcasting() *ir.Value {
 		}
 	}
 	y := r.raise()[0]
-	if whole && y.Rank() == r.typ().Rank() && slices.Equal(y.Shape(), r.typ().Shape()) || y.Type().Static() && y.Type() == r.typ() {
+	sameShape := y.Rank() == r.typ().Rank() && slices.Equal(y.Shape(), r.typ().Shape())
+	if whole && sameShape || y.Type().Static() && y.Type() == r.typ() {
 		return y
 	}
 	if shape == nil {
@@ -246,7 +261,9 @@ func (k *analysis) valueOf(v *ir.Value) *ir.Constant {
 		op := next.Producer()
 		_, done := k.values[next]
 		count := next.Type().Count()
-		if done || op == nil || !op.Has(ir.Pure) || op.Has(ir.ConstantLike) || len(op.Regions()) > 0 || count < 0 || count > mostEvaluated || k.env.Evaluator == nil {
+		computable := op != nil && op.Has(ir.Pure) && !op.Has(ir.ConstantLike) && len(op.Regions()) == 0
+		small := count >= 0 && count <= mostEvaluated
+		if done || !computable || !small || k.env.Evaluator == nil {
 			if pending = pending[:len(pending)-1]; !done {
 				k.values[next] = next.Constant()
 			}

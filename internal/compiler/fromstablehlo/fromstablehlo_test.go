@@ -17,7 +17,8 @@ import (
 
 func requireClearRefusal(t *testing.T, err error) {
 	t.Helper()
-	if fault, ok := errors.AsType[*diag.Error](err); !ok || fault.Where == "" || fault.Fix == "" || strings.Contains(err.Error(), "internal error") {
+	fault, ok := errors.AsType[*diag.Error](err)
+	if !ok || fault.Where == "" || fault.Fix == "" || strings.Contains(err.Error(), "internal error") {
 		t.Errorf("the refusal lacks a node or a next step: %v", err)
 	}
 }
@@ -63,7 +64,9 @@ func TestRandomProgramsComeBackFromStableHLO(t *testing.T) {
 }
 
 // The types in the programs below are short for these.
-var abbreviations = strings.NewReplacer("F[", "tensor<", "]f", "xf32>", "]i", "xi32>", "Fs", "tensor<f32>", "Is", "tensor<i32>", "Bs", "tensor<i1>")
+var abbreviations = strings.NewReplacer(
+	"F[", "tensor<", "]f", "xf32>", "]i", "xi32>", "Fs", "tensor<f32>", "Is", "tensor<i32>", "Bs", "tensor<i1>",
+)
 
 func TestWhatOnlyStableHLOSays(t *testing.T) {
 	for name, c := range map[string]struct{ text, ops string }{

@@ -128,7 +128,8 @@ func (r raising) gather(box []tfbuild.Size) *ir.Value {
 		order := slices.Concat(a.order[count:count+axis], a.order[:count], a.order[count+axis:])
 		return r.Transpose(r.Gather(x, a.ids, axis), dense.Inverse(order)...)
 	}
-	rows := r.regroup(r.Transpose(x, slices.Concat(a.indexed, a.whole)...), append([]int{len(a.indexed)}, ones(len(a.whole))...)...)
+	runs := append([]int{len(a.indexed)}, ones(len(a.whole))...)
+	rows := r.regroup(r.Transpose(x, slices.Concat(a.indexed, a.whole)...), runs...)
 	return r.Transpose(r.Gather(rows, a.ids, 0), dense.Inverse(a.order)...)
 }
 
@@ -206,5 +207,8 @@ func (r raising) scatterLoop(region *ir.Block, rows []*ir.Value, ids *ir.Value, 
 		next[i] = inner.Op(tf.TensorScatterUpdate, current[i], inner.spread(id, 2, 0), row)
 	}
 	inner.Create(ir.State{Def: tf.Yield, Operands: append([]*ir.Value{inner.Add(iteration, 1)}, next...)})
-	return r.Create(ir.State{Def: tf.WhileRegion, Operands: carried, Results: ir.Types(carried), Regions: []*ir.Block{test, body}}).Results()[1:]
+	loop := ir.State{
+		Def: tf.WhileRegion, Operands: carried, Results: ir.Types(carried), Regions: []*ir.Block{test, body},
+	}
+	return r.Create(loop).Results()[1:]
 }

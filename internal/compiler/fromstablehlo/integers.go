@@ -97,7 +97,9 @@ func shift(def *ir.Def, view func(width int) *ir.Type) rule {
 // bitSum counts the bits that are one, or else all up to the highest of them.
 func (b builder) bitSum(x *ir.Value, onlyOnes bool) *ir.Value {
 	bits := b.retype(tf.Bitcast, x, ir.Unsigned(x.Type().Width()))
-	shifted := b.Op(tf.RightShift, b.Op(tf.ExpandDims, bits, b.Int32(x.Rank())), b.Cast(b.Iota(b.Fixed(x.Type().Width())), bits.Elem()))
+	column := b.Op(tf.ExpandDims, bits, b.Int32(x.Rank()))
+	positions := b.Cast(b.Iota(b.Fixed(x.Type().Width())), bits.Elem())
+	shifted := b.Op(tf.RightShift, column, positions)
 	if onlyOnes {
 		shifted = b.Op(tf.BitwiseAnd, shifted, 1)
 	}

@@ -26,11 +26,15 @@ func (b builder) flippedIf(flip bool, x *ir.Value) *ir.Value {
 func solve(r raising) *ir.Value {
 	s, matrix := hlo.SolveOf(r.op), r.in[0]
 	if s.UnitDiagonal {
-		matrix = r.Op(tf.MatrixSetDiag, matrix, r.BroadcastTo(r.ScalarLike(matrix, 1), r.Dims(matrix)[:matrix.Rank()-1]...))
+		diagonal := r.BroadcastTo(r.ScalarLike(matrix, 1), r.Dims(matrix)[:matrix.Rank()-1]...)
+		matrix = r.Op(tf.MatrixSetDiag, matrix, diagonal)
 	}
 	if s.Conjugated && matrix.Type().IsComplex() {
 		matrix = r.Op(tf.Conj, matrix)
 	}
 	flip := s.Transposed == s.LeftSide
-	return r.flippedIf(!s.LeftSide, r.Make(tf.MatrixTriangularSolve, ir.Attrs{"lower": s.Lower != flip}, r.flippedIf(flip, matrix), r.flippedIf(!s.LeftSide, r.in[1])))
+	attrs := ir.Attrs{"lower": s.Lower != flip}
+	matrix = r.flippedIf(flip, matrix)
+	solved := r.Make(tf.MatrixTriangularSolve, attrs, matrix, r.flippedIf(!s.LeftSide, r.in[1]))
+	return r.flippedIf(!s.LeftSide, solved)
 }

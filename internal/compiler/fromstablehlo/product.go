@@ -26,7 +26,8 @@ func dot(r raising) *ir.Value {
 	rows, columns, batch, depth := d.LhsFree(x.Rank()), d.RhsFree(y.Rank()), len(d.LhsBatching), len(d.LhsContracting)
 	sizes := slices.Concat(dense.Pick(r.Dims(x), slices.Concat(d.LhsBatching, rows)), dense.Pick(r.Dims(y), columns))
 	x = r.Transpose(x, slices.Concat(d.LhsBatching, rows, d.LhsContracting)...)
-	y = r.regroup(r.Transpose(y, slices.Concat(d.RhsBatching, d.RhsContracting, columns)...), append(ones(batch), depth, len(columns))...)
+	y = r.Transpose(y, slices.Concat(d.RhsBatching, d.RhsContracting, columns)...)
+	y = r.regroup(y, append(ones(batch), depth, len(columns))...)
 	if batch == 0 && len(rows) > 0 { // One matrix serves all the rows, whatever their shape.
 		x = r.regroup(x, append(ones(len(rows)), depth)...)
 	} else {
@@ -78,17 +79,25 @@ func convolution(r raising) *ir.Value {
 
 func (b builder) split(x *ir.Value, axis, count int) []*ir.Value {
 	parts := slices.Repeat([]*ir.Type{ir.Unranked(x.Elem())}, count)
-	return b.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": count}, Operands: []*ir.Value{b.Int32(axis), x}, Results: parts}).Results()
+	attrs := ir.Attrs{"num_split": count}
+	operands := []*ir.Value{b.Int32(axis), x}
+	return b.Create(ir.State{Def: tf.Split, Attrs: attrs, Operands: operands, Results: parts}).Results()
 }
 
 // nhwc adds items for the batch and the channels to a list of the spatial axes.
 func nhwc(outer int, spatial []int) []int { return tf.Format{}.Join(outer, spatial, outer) }
 
 func (b builder) convolve(x, filter *ir.Value, w hlo.Window, groups int) *ir.Value {
-	if len(w.Sizes) == 2 && groups == 1 && slices.Max(w.BaseDilations) > 1 && slices.Max(slices.Concat(w.Strides, w.Dilations)) == 1 && filter.Type().Static() {
+	isPlanar := len(w.Sizes) == 2 && groups == 1
+	dilatesOnlyInput := slices.Max(w.BaseDilations) > 1 && slices.Max(slices.Concat(w.Strides, w.Dilations)) == 1
+	if isPlanar && dilatesOnlyInput && filter.Type().Static() {
 		return b.convolveTransposed(x, filter, w)
 	}
-	attrs := ir.Attrs{"padding": "VALID", "strides": ir.ListOf(nhwc(1, w.Strides)...), "dilations": ir.ListOf(nhwc(1, w.Dilations)...)}
+	attrs := ir.Attrs{
+		"padding":   "VALID",
+		"strides":   ir.ListOf(nhwc(1, w.Strides)...),
+		"dilations": ir.ListOf(nhwc(1, w.Dilations)...),
+	}
 	if padsAsSame(w, x) {
 		attrs["padding"] = "SAME"
 	} else {
@@ -114,7 +123,9 @@ func (b builder) convolve(x, filter *ir.Value, w hlo.Window, groups int) *ir.Val
 func padsAsSame(w hlo.Window, x *ir.Value) bool {
 	margins := slices.Concat(w.Low, w.High)
 	return slices.Max(w.BaseDilations) == 1 && slices.Min(margins) >= 0 && slices.Max(margins) > 0 &&
-		tfbuild.PadsAsSame(tf.Window{Sizes: w.Sizes, Strides: w.Strides, Dilations: w.Dilations, Low: w.Low, High: w.High}, x)
+		tfbuild.PadsAsSame(tf.Window{
+			Sizes: w.Sizes, Strides: w.Strides, Dilations: w.Dilations, Low: w.Low, High: w.High,
+		}, x)
 }
 
 // convolveTransposed does not multiply the holes of a dilated input.
@@ -132,7 +143,8 @@ func (b builder) convolveTransposed(x, filter *ir.Value, w hlo.Window) *ir.Value
 	filter = b.Transpose(b.reverse(filter, []int{0, 1}), 0, 1, 3, 2)
 	transposed := func(padding string, sizes []tfbuild.Size) *ir.Value {
 		attrs := ir.Attrs{"padding": padding, "strides": ir.ListOf(nhwc(1, w.BaseDilations)...)}
-		return b.MakeTyped(tf.Conv2DBackpropInput, x.Type().WithShape(tfbuild.ShapeOf(sizes)...), attrs, b.ShapeVector(sizes...), filter, x)
+		typ := x.Type().WithShape(tfbuild.ShapeOf(sizes)...)
+		return b.MakeTyped(tf.Conv2DBackpropInput, typ, attrs, b.ShapeVector(sizes...), filter, x)
 	}
 	if isSame {
 		return transposed("SAME", same)

@@ -42,7 +42,8 @@ func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 	}
 	_, constantShape := tfbuild.ConstantShape(op.Out(0).Type())
 	added, _ := op.In(1).Ints()
-	if op.Out(0).Rank() < 0 || !slices.Equal(shape, op.Out(0).Shape()) || !constantShape && (op.Is(tf.Reshape) || !slices.Equal(added, axes)) {
+	if op.Out(0).Rank() < 0 || !slices.Equal(shape, op.Out(0).Shape()) ||
+		!constantShape && (op.Is(tf.Reshape) || !slices.Equal(added, axes)) {
 		return false
 	}
 	return r.Replace(op, r.Make(inner.Def, ir.Attrs{"keep_dims": true}, inner.Operands()...))
@@ -60,7 +61,8 @@ func alongLast(v *ir.Value, def *ir.Def) *ir.Value {
 // logitsOf returns the x for which shifted is x less its maximum, and total is the sum of exp(shifted), or nil.
 func logitsOf(shifted, total *ir.Value) *ir.Value {
 	powers, difference := alongLast(total, tf.Sum), shifted.From(tf.Sub)
-	if powers == nil || difference == nil || powers.From(tf.Exp) == nil || powers.Producer().In(0) != shifted || !shifted.Type().IsFloat() {
+	isExpOfShifted := powers != nil && powers.From(tf.Exp) != nil && powers.Producer().In(0) == shifted
+	if difference == nil || !isExpOfShifted || !shifted.Type().IsFloat() {
 		return nil
 	}
 	if x := difference.In(0); alongLast(difference.In(1), tf.Max) == x {
@@ -103,5 +105,6 @@ func mean(r *ir.Rewriter, op *ir.Op) bool {
 		return false
 	}
 	count := ir.Product(dense.Pick(sum.In(0).Shape(), axes)...)
-	return count > 0 && tfbuild.Is(divisor, float64(count)) && r.Replace(op, r.Make(tf.Mean, sum.Attrs, sum.Operands()...))
+	dividesByCount := count > 0 && tfbuild.Is(divisor, float64(count))
+	return dividesByCount && r.Replace(op, r.Make(tf.Mean, sum.Attrs, sum.Operands()...))
 }

@@ -33,8 +33,14 @@ type reduction struct {
 }
 
 var (
-	reductions = map[*ir.Def]reduction{hlo.Add: {tf.Sum, 0}, hlo.Mul: {tf.Prod, 1}, hlo.Max: {tf.Max, math.Inf(-1)}, hlo.Min: {tf.Min, math.Inf(1)}}
-	ofBools    = map[*ir.Def]reduction{hlo.Or: {tf.Any, 0}, hlo.Add: {tf.Any, 0}, hlo.Max: {tf.Any, 0}, hlo.And: {tf.All, 1}, hlo.Mul: {tf.All, 1}, hlo.Min: {tf.All, 1}}
+	reductions = map[*ir.Def]reduction{
+		hlo.Add: {tf.Sum, 0}, hlo.Mul: {tf.Prod, 1},
+		hlo.Max: {tf.Max, math.Inf(-1)}, hlo.Min: {tf.Min, math.Inf(1)},
+	}
+	ofBools = map[*ir.Def]reduction{
+		hlo.Or: {tf.Any, 0}, hlo.Add: {tf.Any, 0}, hlo.Max: {tf.Any, 0},
+		hlo.And: {tf.All, 1}, hlo.Mul: {tf.All, 1}, hlo.Min: {tf.All, 1},
+	}
 )
 
 // reductionOf returns the zero reduction for a region that TensorFlow has no op for.
@@ -57,7 +63,8 @@ func (k reduction) ignores(initial *ir.Value) bool {
 func (r raising) startingFrom(initial, results []*ir.Value) []*ir.Value {
 	if region := r.op.Regions()[0]; !reductionOf(region).ignores(initial[0]) {
 		sizes := r.Dims(results[0])
-		return r.combinerOf(region)(each(initial, func(v *ir.Value) *ir.Value { return r.BroadcastTo(v, sizes...) }), results)
+		starts := each(initial, func(v *ir.Value) *ir.Value { return r.BroadcastTo(v, sizes...) })
+		return r.combinerOf(region)(starts, results)
 	}
 	return results
 }
@@ -87,7 +94,8 @@ func reduce(r raising) []*ir.Value {
 		return []*ir.Value{best, r.Cast(index, inputs[1].Elem())}
 	}
 	for _, axis := range slices.Backward(slices.Sorted(slices.Values(axes))) {
-		r.need(inputs[0].Dim(axis) >= 0, "it reduces an axis whose size is dynamic with a function that TensorFlow has no op for")
+		r.need(inputs[0].Dim(axis) >= 0,
+			"it reduces an axis whose size is dynamic with a function that TensorFlow has no op for")
 		inputs = r.slide(inputs, r.combinerOf(region), axis, inputs[0].Dim(axis), 1, 1)
 	}
 	return r.startingFrom(initial, each(inputs, func(x *ir.Value) *ir.Value { return r.Reshape(x, kept...) }))
@@ -97,7 +105,8 @@ func reduce(r raising) []*ir.Value {
 // and selects can tell nothing but the order of its arguments, so trying each order shows what it does.
 func (r raising) argExtreme(inputs, initial []*ir.Value, axes []int) (extreme, place *ir.Def) {
 	region := r.op.Regions()[0]
-	if len(inputs) != 2 || len(axes) != 1 || !r.counts(r.in[1], axes[0]) || !tfbuild.Is(initial[1], 0) || inputs[0].Elem() == ir.I1 || len(region.Captures()) > 0 {
+	searchesIota := len(inputs) == 2 && len(axes) == 1 && r.counts(r.in[1], axes[0]) && tfbuild.Is(initial[1], 0)
+	if !searchesIota || inputs[0].Elem() == ir.I1 || len(region.Captures()) > 0 {
 		return nil, nil
 	}
 	for op := range region.Ops() {
@@ -116,7 +125,8 @@ func (r raising) argExtreme(inputs, initial []*ir.Value, axes []int) (extreme, p
 		return r.valueOf(results[result]) != nil && slices.Equal(r.valueOf(results[result]).Ints(), want)
 	}
 	if nan := math.NaN(); inputs[0].Type().IsFloat() {
-		if try(probe(0, nan, nan, 4, 4, nan, nan), probe(0, nan, nan, nan, nan, 4, 4)); !gives(1, 1, 1, 2, 1, 1, 2) && !gives(1, 1, 2, 2, 1, 1, 2) {
+		try(probe(0, nan, nan, 4, 4, nan, nan), probe(0, nan, nan, nan, nan, 4, 4))
+		if !gives(1, 1, 1, 2, 1, 1, 2) && !gives(1, 1, 2, 2, 1, 1, 2) {
 			return nil, nil
 		}
 	}
@@ -199,8 +209,15 @@ func (b builder) pool(x, fill *ir.Value, w hlo.Window, def *ir.Def) *ir.Value {
 	x = b.Transpose(x, order...)
 	image, sizes := b.regroup(x, batch, 1, len(axes)-1, len(others)-batch), b.Dims(x)
 	plane := func(list []int, neutral int) []int { return append(dense.Pick(list, axes), neutral)[:2] }
-	w = hlo.Window{Sizes: plane(w.Sizes, 1), Strides: plane(w.Strides, 1), Low: plane(w.Low, 0), High: plane(w.High, 0), Dilations: ones(2), BaseDilations: ones(2)}
-	attrs := ir.Attrs{"padding": "SAME", "ksize": ir.ListOf(nhwc(1, w.Sizes)...), "strides": ir.ListOf(nhwc(1, w.Strides)...)}
+	w = hlo.Window{
+		Sizes: plane(w.Sizes, 1), Strides: plane(w.Strides, 1), Low: plane(w.Low, 0),
+		High: plane(w.High, 0), Dilations: ones(2), BaseDilations: ones(2),
+	}
+	attrs := ir.Attrs{
+		"padding": "SAME",
+		"ksize":   ir.ListOf(nhwc(1, w.Sizes)...),
+		"strides": ir.ListOf(nhwc(1, w.Strides)...),
+	}
 	if def == tf.Sum || !padsAsSame(w, image) { // An average under SAME would not count the padding.
 		attrs["padding"], image = "VALID", b.pad(image, fill, nhwc(0, w.Low), nhwc(0, w.High), nil)
 	}
@@ -221,11 +238,14 @@ func selectAndScatter(r raising) *ir.Value {
 	x, sizes := r.in[0], r.Dims(r.in[0])
 	count := r.Product(sizes...)
 	inputs := []*ir.Value{x, r.Reshape(r.Iota(count), sizes...)}
-	chosen := r.windows(inputs, []*ir.Value{r.ScalarLike(x, 0), r.Int32(-1)}, hlo.WindowOf(r.op), func(left, right []*ir.Value) []*ir.Value {
+	padding := []*ir.Value{r.ScalarLike(x, 0), r.Int32(-1)}
+	chosen := r.windows(inputs, padding, hlo.WindowOf(r.op), func(left, right []*ir.Value) []*ir.Value {
 		keeps := r.combinerOf(r.op.Regions()[0])(left[:1], right[:1])[0]
 		keeps = r.Or(r.And(keeps, r.Op(tf.GreaterEqual, left[1], 0)), r.Less(right[1], 0))
 		return []*ir.Value{r.Select(keeps, left[0], right[0]), r.Select(keeps, left[1], right[1])}
 	})[1]
 	rows, updates := r.BroadcastTo(r.in[2], count, r.Fixed(1)), r.regroup(r.in[1], x.Rank(), 0)
-	return r.Reshape(r.scatterRows(r.op.Regions()[1], []*ir.Value{rows}, r.regroup(chosen, x.Rank()), []*ir.Value{updates})[0], sizes...)
+	ids := r.regroup(chosen, x.Rank())
+	scattered := r.scatterRows(r.op.Regions()[1], []*ir.Value{rows}, ids, []*ir.Value{updates})
+	return r.Reshape(scattered[0], sizes...)
 }

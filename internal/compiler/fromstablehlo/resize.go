@@ -46,7 +46,8 @@ func (r raising) resize(d hlo.Dot) *ir.Value {
 
 // axes returns those of the source that change.
 func (so resizing) axes() []int {
-	return slices.DeleteFunc(dense.Iota(len(so.shape)), func(axis int) bool { return so.shape[axis] == so.source.Dim(axis) })
+	unchanged := func(axis int) bool { return so.shape[axis] == so.source.Dim(axis) }
+	return slices.DeleteFunc(dense.Iota(len(so.shape)), unchanged)
 }
 
 func (b builder) bilinear(so resizing) *ir.Value {
@@ -57,14 +58,17 @@ func (b builder) bilinear(so resizing) *ir.Value {
 	sizes := b.Dims(x)
 	copy(sizes[1:], b.Sizes(dense.Pick(so.shape, axes)...))
 	image := b.regroup(x, 1, 1, len(axes)-1, len(others)-1)
-	y := b.Make(tf.ResizeBilinear, ir.Attrs{"half_pixel_centers": true}, image, b.Int32s(append(dense.Pick(so.shape, axes), 1)[:2]...))
+	size := append(dense.Pick(so.shape, axes), 1)[:2]
+	y := b.Make(tf.ResizeBilinear, ir.Attrs{"half_pixel_centers": true}, image, b.Int32s(size...))
 	return b.Transpose(b.Reshape(y, sizes...), dense.Inverse(order)...)
 }
 
 // interpolates reports whether a matrix holds the weights of linear interpolation between pixel centres.
 func (r raising) interpolates(matrix *ir.Value, contracted int) bool {
 	// A stored matrix is taken for weights, which are not read until they are written.
-	if matrix.Rank() != 2 || matrix.Elem() != ir.F32 || matrix.Dim(0) == matrix.Dim(1) || matrix.Constant() != nil && !matrix.Constant().Small() || r.valueOf(matrix) == nil {
+	resizes := matrix.Rank() == 2 && matrix.Elem() == ir.F32 && matrix.Dim(0) != matrix.Dim(1)
+	isLarge := matrix.Constant() != nil && !matrix.Constant().Small()
+	if !resizes || isLarge || r.valueOf(matrix) == nil {
 		return false
 	}
 	from, to := matrix.Dim(contracted), matrix.Dim(1-contracted)

@@ -48,7 +48,8 @@ func (r raising) sortKeys(inputs []*ir.Value) *ir.Value {
 	}
 	_, values := r.apply(region, args...)
 	keys, direction := values.Of(comparison.In(0)), hlo.DirectionOf(comparison)
-	if direction != hlo.LT && direction != hlo.GT || keys.Rank() != inputs[0].Rank() || keys.Elem() == ir.U64 || keys.Type().IsComplex() {
+	isStrict := direction == hlo.LT || direction == hlo.GT
+	if !isStrict || keys.Rank() != inputs[0].Rank() || keys.Elem() == ir.U64 || keys.Type().IsComplex() {
 		return nil
 	}
 	if keys.Type().IsFloat() && !hlo.IsTotalOrder(comparison) {
@@ -74,9 +75,11 @@ func mirrors(left, right *ir.Value, region *ir.Block, proved map[[2]*ir.Value]bo
 	case left.Block() != region && left == right:
 		return true
 	case a == nil || b == nil:
-		return a == b && left.Block() == region && right.Block() == region && left.Index()%2 == 0 && right.Index() == left.Index()+1
+		areArgs := a == b && left.Block() == region && right.Block() == region
+		return areArgs && left.Index()%2 == 0 && right.Index() == left.Index()+1
 	}
-	same := a.Def == b.Def && a.Has(ir.Pure) && len(a.Regions()) == 0 && left.Type() == right.Type() && left.Index() == right.Index() && ir.Key(a.Attrs) == ir.Key(b.Attrs) &&
+	sameOp := a.Def == b.Def && a.Has(ir.Pure) && len(a.Regions()) == 0 && ir.Key(a.Attrs) == ir.Key(b.Attrs)
+	same := sameOp && left.Type() == right.Type() && left.Index() == right.Index() &&
 		slices.EqualFunc(a.Operands(), b.Operands(), func(x, y *ir.Value) bool { return mirrors(x, y, region, proved) })
 	proved[[2]*ir.Value{left, right}] = same
 	return same
@@ -88,10 +91,12 @@ const mostCompared = 4096
 // places serves any comparator. It counts, for each element, those that come after it.
 func (r raising) places(inputs []*ir.Value) *ir.Value {
 	rank := inputs[0].Rank()
-	r.need(inputs[0].Dim(-1) >= 0 && inputs[0].Dim(-1) <= mostCompared, "a sort by several keys needs a fixed length of up to "+strconv.Itoa(mostCompared))
+	r.need(inputs[0].Dim(-1) >= 0 && inputs[0].Dim(-1) <= mostCompared,
+		"a sort by several keys needs a fixed length of up to "+strconv.Itoa(mostCompared))
 	var args []*ir.Value
 	for _, x := range inputs {
-		args = append(args, r.spread(x, rank+1, dense.Iota(rank)...), r.spread(x, rank+1, append(dense.Iota(rank-1), rank)...))
+		column := r.spread(x, rank+1, dense.Iota(rank)...)
+		args = append(args, column, r.spread(x, rank+1, append(dense.Iota(rank-1), rank)...))
 	}
 	precedes, _ := r.apply(r.op.Regions()[0], args...)
 	sizes := r.Dims(inputs[0])

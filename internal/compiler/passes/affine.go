@@ -13,7 +13,8 @@ import (
 var FoldAffine = rewrites("fold-affine",
 	"Folds constant multiplies, adds and subtractions into the weights and biases of convolutions and dense layers.",
 	pattern("fold-into-layer", foldIntoLayer, tf.BiasAdd, tf.Add, tf.AddV2, tf.Sub, tf.Mul, tf.RealDiv),
-	pattern("fold-input-scale", foldInputScale, tf.Conv2D, tf.Conv3D, tf.DepthwiseConv2dNative, tf.MatMul, tf.BatchMatMul, tf.BatchMatMulV2),
+	pattern("fold-input-scale", foldInputScale,
+		tf.Conv2D, tf.Conv3D, tf.DepthwiseConv2dNative, tf.MatMul, tf.BatchMatMul, tf.BatchMatMulV2),
 	pattern("activate-before-reshape", activateBeforeReshape, tf.Relu, tf.Relu6))
 
 func foldIntoLayer(r *ir.Rewriter, op *ir.Op) bool {
@@ -91,7 +92,10 @@ func foldInputScale(r *ir.Rewriter, op *ir.Op) bool {
 	}
 	weights := scaledWeights(op, weightAxesOf(op).in, factors)
 	r.Absorb(mul)
-	return weights != nil && r.Replace(op, r.MakeTyped(op.Def, op.Out(0).Type(), op.Attrs, x, tf.Constant(r.Builder, weights)))
+	if weights == nil {
+		return false
+	}
+	return r.Replace(op, r.MakeTyped(op.Def, op.Out(0).Type(), op.Attrs, x, tf.Constant(r.Builder, weights)))
 }
 
 // activateBeforeReshape puts an activation next to its layer, as in a 1-D convolution.

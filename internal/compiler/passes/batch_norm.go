@@ -10,7 +10,8 @@ import (
 )
 
 // ExpandBatchNorm decomposes a batch norm as Keras 3 does, so that FoldAffine serves both.
-var ExpandBatchNorm = rewrites("expand-batch-norm", "Turns a batch norm with constant statistics into a multiply and an add.",
+var ExpandBatchNorm = rewrites("expand-batch-norm",
+	"Turns a batch norm with constant statistics into a multiply and an add.",
 	pattern("batch-norm", expandBatchNorm, tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3))
 
 // farMean is the distance from zero, in deviations, past which a mean is subtracted first. Folded into the

@@ -42,7 +42,8 @@ func checkExpansion(env *ir.Env, symbols ir.Symbols, roots []*ir.Op) error {
 	for next := 0; next < len(ready); next++ {
 		callee := ready[next]
 		if size[callee] > most {
-			return diag.Locate(callee.Loc, limit.Exceeded("ops", "this function has more than %d ops once its calls are expanded", most))
+			exceeded := limit.Exceeded("ops", "this function has more than %d ops once its calls are expanded", most)
+			return diag.Locate(callee.Loc, exceeded)
 		}
 		for _, caller := range callers[callee] {
 			size[caller] += size[callee]

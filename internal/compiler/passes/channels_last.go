@@ -42,10 +42,12 @@ func channelsLast(r *ir.Rewriter, op *ir.Op) bool {
 		attrs["explicit_paddings"] = ir.ListOf(interleave(dense.Pick(low, toLast), dense.Pick(high, toLast))...)
 	}
 	if image != 0 && operands[0].Type().Count() != rank-2 {
-		operands[0] = r.Make(tf.GatherV2, nil, operands[0], tf.Int32s(r.Builder, toLast...), tf.Scalar(r.Builder, ir.I32, 0))
+		order := tf.Int32s(r.Builder, toLast...)
+		operands[0] = r.Make(tf.GatherV2, nil, operands[0], order, tf.Scalar(r.Builder, ir.I32, 0))
 	}
 	operands[image] = transpose(r, operands[image], toLast)
-	return r.Replace(op, transpose(r, r.MakeTyped(op.Def, permuted(op.Out(0).Type(), toLast), attrs, operands...), inverse(toLast)))
+	y := r.MakeTyped(op.Def, permuted(op.Out(0).Type(), toLast), attrs, operands...)
+	return r.Replace(op, transpose(r, y, inverse(toLast)))
 }
 
 func permuted(t *ir.Type, permutation []int) *ir.Type {

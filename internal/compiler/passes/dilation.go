@@ -9,7 +9,8 @@ import (
 )
 
 // FuseDilation undoes the way in which tf.nn.convolution decomposes a dilated convolution.
-var FuseDilation = rewrites("fuse-dilation", "Turns SpaceToBatchND, a convolution and BatchToSpaceND into one dilated convolution.",
+var FuseDilation = rewrites("fuse-dilation",
+	"Turns SpaceToBatchND, a convolution and BatchToSpaceND into one dilated convolution.",
 	pattern("dilated-convolution", fuseDilation, tf.BatchToSpaceND))
 
 // dilated is a convolution between the two moves. A 1-D one is a 2-D one between reshapes.
@@ -36,7 +37,8 @@ func dilatedBefore(toSpace *ir.Op) (d dilated, ok bool) {
 	d.conv = skip(tf.Conv2D, tf.DepthwiseConv2dNative)
 	expand := skip(tf.ExpandDims)
 	d.toBatch = v.From(tf.SpaceToBatchND)
-	if d.conv == nil || d.toBatch == nil || v.Rank() != rank || d.biasAdd != nil && tf.FormatOf(d.biasAdd).ChannelsFirst {
+	biasIsChannelsFirst := d.biasAdd != nil && tf.FormatOf(d.biasAdd).ChannelsFirst
+	if d.conv == nil || d.toBatch == nil || v.Rank() != rank || biasIsChannelsFirst {
 		return d, false
 	}
 	d.unitAxis = -1
@@ -61,8 +63,10 @@ func fuseDilation(r *ir.Rewriter, op *ir.Op) bool {
 	margins, _ := d.toBatch.In(2).Ints()
 	crops, _ := op.In(2).Ints()
 	x, w := d.toBatch.In(0), tf.WindowOf(d.conv)
-	plain := w.Padding == "VALID" && !w.ChannelsFirst && allEqual(w.Strides, 1) && allEqual(w.Dilations, 1) && slices.Min(w.Sizes) > 0
-	if !plain || len(block) != x.Rank()-2 || !slices.Equal(block, blockBack) || margins == nil || len(crops) != len(margins) {
+	unitSteps := allEqual(w.Strides, 1) && allEqual(w.Dilations, 1)
+	plain := w.Padding == "VALID" && !w.ChannelsFirst && unitSteps && slices.Min(w.Sizes) > 0
+	blocksMatch := len(block) == x.Rank()-2 && slices.Equal(block, blockBack)
+	if !plain || !blocksMatch || margins == nil || len(crops) != len(margins) {
 		return false
 	}
 	// Cropping the result of a convolution with stride 1 is padding its input less.
@@ -78,7 +82,8 @@ func fuseDilation(r *ir.Rewriter, op *ir.Op) bool {
 	}
 	w.Dilations = block
 	w.Low, w.High = tf.Pairs(margins)
-	y := r.Make(d.conv.Def, withPadding(d.conv.Attrs.With("dilations", ir.ListOf(w.Join(1, block, 1)...)), w, x), x, d.conv.In(1))
+	dilated := d.conv.Attrs.With("dilations", ir.ListOf(w.Join(1, block, 1)...))
+	y := r.Make(d.conv.Def, withPadding(dilated, w, x), x, d.conv.In(1))
 	if d.biasAdd != nil {
 		y = r.Make(tf.BiasAdd, nil, y, d.biasAdd.In(1))
 	}

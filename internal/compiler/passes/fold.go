@@ -41,7 +41,8 @@ const fewWeights = 64
 // folded adds constants that equal op's results, or returns nil. Each may have as many elements as the
 // operands together, or as allowance.
 func folded(env *ir.Env, op *ir.Op, allowance int) []*ir.Value {
-	if env.Evaluator == nil || !op.Has(ir.Pure) || op.Has(ir.ConstantLike) || len(op.Regions()) > 0 || len(op.Results()) == 0 {
+	foldable := op.Has(ir.Pure) && !op.Has(ir.ConstantLike) && len(op.Regions()) == 0 && len(op.Results()) > 0
+	if env.Evaluator == nil || !foldable {
 		return nil
 	}
 	operands, stored := make([]*ir.Constant, len(op.Operands())), 0

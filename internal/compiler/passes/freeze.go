@@ -29,7 +29,8 @@ func freezeVariables(_ *ir.Env, m ir.Module) error {
 			continue
 		}
 		handles = append(handles, op)
-		if slices.ContainsFunc(op.Out(0).Uses(), func(use ir.Use) bool { return !use.Op.Is(tf.ReadVariableOp, tf.VarIsInitializedOp) }) {
+		mayWrite := func(use ir.Use) bool { return !use.Op.Is(tf.ReadVariableOp, tf.VarIsInitializedOp) }
+		if slices.ContainsFunc(op.Out(0).Uses(), mayWrite) {
 			delete(frozen, op.Str("shared_name"))
 		}
 	}

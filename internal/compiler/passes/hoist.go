@@ -6,12 +6,14 @@ import (
 )
 
 // HoistProjections lets a recurrent layer read its input weights once, and not at every step.
-var HoistProjections = rewrites("hoist-projections", "Multiplies all the steps of a sequence by a matrix at once, before the loop that takes them one by one.",
+var HoistProjections = rewrites("hoist-projections",
+	"Multiplies all the steps of a sequence by a matrix at once, before the loop that takes them one by one.",
 	pattern("hoist-projection", hoistProjection, tf.MatMul))
 
 func hoistProjection(r *ir.Rewriter, op *ir.Op) bool {
 	item, weights, loop := op.In(0).From(tf.TensorListGetItem), op.In(1), op.Parent()
-	if item == nil || !loop.Is(tf.WhileRegion) || op.Bool("transpose_a") || op.Bool("transpose_b") || !weights.Type().Static() {
+	transposes := op.Bool("transpose_a") || op.Bool("transpose_b")
+	if item == nil || !loop.Is(tf.WhileRegion) || transposes || !weights.Type().Static() {
 		return false
 	}
 	list := item.In(0).From(tf.TensorListFromTensor)

@@ -36,10 +36,12 @@ func TestHoistProjections(t *testing.T) {
 			})
 		}},
 		"one step": {1, func(g *Graph) Values {
-			return recurrent(g, g.In(1, 1, 1), g.In(3, 2), func(g *Graph, row, _ *ir.Value) *ir.Value { return g.Op(tf.MatMul, row, g.Weights(1, 2)) })
+			project := func(g *Graph, row, _ *ir.Value) *ir.Value { return g.Op(tf.MatMul, row, g.Weights(1, 2)) }
+			return recurrent(g, g.In(1, 1, 1), g.In(3, 2), project)
 		}},
 		"weights that change": {0, func(g *Graph) Values {
-			return recurrent(g, g.In(3, 2, 2), g.In(2, 2), func(g *Graph, row, state *ir.Value) *ir.Value { return g.Op(tf.MatMul, row, state) })
+			project := func(g *Graph, row, state *ir.Value) *ir.Value { return g.Op(tf.MatMul, row, state) }
+			return recurrent(g, g.In(3, 2, 2), g.In(2, 2), project)
 		}},
 		"a transposed row": {0, func(g *Graph) Values {
 			return recurrent(g, g.In(3, 2, 2), g.In(2, 2), func(g *Graph, row, _ *ir.Value) *ir.Value {

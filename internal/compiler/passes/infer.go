@@ -31,7 +31,10 @@ type inference struct {
 }
 
 func inferShapes(env *ir.Env, m ir.Module) error {
-	s := &inference{env: env, facts: ir.NewFacts(), symbols: m.Symbols(), uses: map[ir.Symbol]int{}, visited: map[*ir.Op]bool{}}
+	s := &inference{
+		env: env, facts: ir.NewFacts(), symbols: m.Symbols(),
+		uses: map[ir.Symbol]int{}, visited: map[*ir.Op]bool{},
+	}
 	for op := range m.Walk() {
 		for _, name := range op.References() {
 			s.uses[name]++
@@ -122,7 +125,8 @@ func (s *inference) simplify(op *ir.Op) {
 
 // keepsShape reports whether op broadcasts to the dynamic dimensions that its operand has already.
 func (s *inference) keepsShape(op *ir.Op) bool {
-	return op.Is(tf.BroadcastTo) && op.In(0).Type().Ranked() && slices.Equal(s.facts.Shape(op.In(0)), s.facts.Shape(op.Out(0)))
+	broadcastsRanked := op.Is(tf.BroadcastTo) && op.In(0).Type().Ranked()
+	return broadcastsRanked && slices.Equal(s.facts.Shape(op.In(0)), s.facts.Shape(op.Out(0)))
 }
 
 // knownInts returns the value of a shape vector whose elements are all known, or nil.
@@ -223,7 +227,8 @@ func chosenRegion(op *ir.Op) *ir.Block {
 func failWhenTaken(region *ir.Block, fault error, results []*ir.Type) {
 	located, ok := errors.AsType[*diag.Error](fault)
 	yield := region.Last()
-	if !ok || !yield.Is(tf.Yield) || slices.ContainsFunc(results, func(t *ir.Type) bool { return !t.Static() || t.DType() == 0 }) {
+	lacksZero := func(t *ir.Type) bool { return !t.Static() || t.DType() == 0 }
+	if !ok || !yield.Is(tf.Yield) || slices.ContainsFunc(results, lacksZero) {
 		return
 	}
 	yield.SetOperands(nil)
@@ -231,7 +236,8 @@ func failWhenTaken(region *ir.Block, fault error, results []*ir.Type) {
 		yield.Prev().Erase()
 	}
 	b := ir.AtEnd(region, diag.Node(located.Where))
-	b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{tf.Scalar(b, ir.I1, 0)}, Attrs: ir.Attrs{"message": located.Message}})
+	attrs := ir.Attrs{"message": located.Message}
+	b.Create(ir.State{Def: tf.Assert, Operands: []*ir.Value{tf.Scalar(b, ir.I1, 0)}, Attrs: attrs})
 	var zeros []*ir.Value
 	for _, typ := range results {
 		zeros = append(zeros, tf.Constant(b, ir.Splat(typ, dense.Zeros(typ.DType()))))

@@ -93,7 +93,8 @@ func inline(env *ir.Env, m ir.Module, wanted func(call *ir.Op, callee ir.Func) b
 func inlineCall(call *ir.Op, callee ir.Func) (copies []*ir.Op) {
 	previous := call.Prev()
 	returned := ir.Before(call).Inline(callee.Body(), call.Operands(), ir.Mapping{})
-	diag.Require(len(returned) == len(call.Results()), "function %q gives %d results, where %d are expected", callee.Name(), len(returned), len(call.Results()))
+	diag.Require(len(returned) == len(call.Results()),
+		"function %q gives %d results, where %d are expected", callee.Name(), len(returned), len(call.Results()))
 	for op := call.Prev(); op != previous; op = op.Prev() {
 		copies = slices.AppendSeq(copies, op.Walk())
 	}

@@ -53,7 +53,8 @@ func invariant(op *ir.Op, result int) *ir.Value {
 		return nil
 	}
 	value := given(regions[0])
-	if regions[0].Encloses(value.Block()) || slices.ContainsFunc(regions, func(other *ir.Block) bool { return given(other) != value }) {
+	differs := func(other *ir.Block) bool { return given(other) != value }
+	if regions[0].Encloses(value.Block()) || slices.ContainsFunc(regions, differs) {
 		return nil
 	}
 	return value

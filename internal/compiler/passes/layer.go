@@ -82,7 +82,8 @@ func (l layer) viewed(r *ir.Rewriter, v *ir.Value) *ir.Value {
 func scaledWeights(product *ir.Op, axis int, factors []float32) *ir.Constant {
 	value := product.In(1)
 	weights := value.Constant()
-	if weights == nil || !weights.Small() && slices.ContainsFunc(value.Uses(), func(use ir.Use) bool { return use.Op.Def != product.Def }) {
+	readByOther := func(use ir.Use) bool { return use.Op.Def != product.Def }
+	if weights == nil || !weights.Small() && slices.ContainsFunc(value.Uses(), readByOther) {
 		return nil
 	}
 	shape := value.Shape()

@@ -9,12 +9,14 @@ import (
 )
 
 // FoldPadding saves a copy of the image. Targets that lack explicit padding take it out again.
-var FoldPadding = rewrites("fold-padding", "Folds a Pad into the convolution or pool that reads it, as SAME where that is equivalent.",
+var FoldPadding = rewrites("fold-padding",
+	"Folds a Pad into the convolution or pool that reads it, as SAME where that is equivalent.",
 	pattern("fold-pad", foldPad, tf.Conv2D, tf.DepthwiseConv2dNative, tf.MaxPool))
 
 func foldPad(r *ir.Rewriter, op *ir.Op) bool {
 	pad := op.In(0).From(tf.Pad, tf.PadV2)
-	if pad == nil || pad.Is(tf.PadV2) && !tfbuild.Is(pad.In(2), 0) || pad.In(0).Rank() != 4 || op.Is(tf.MaxPool) && tf.ChannelWindow(op) != 1 {
+	padsWithZeros := pad != nil && (!pad.Is(tf.PadV2) || tfbuild.Is(pad.In(2), 0))
+	if !padsWithZeros || pad.In(0).Rank() != 4 || op.Is(tf.MaxPool) && tf.ChannelWindow(op) != 1 {
 		return false
 	}
 	margins, ok := pad.In(1).Ints()
@@ -33,7 +35,8 @@ func foldPad(r *ir.Rewriter, op *ir.Op) bool {
 		}
 	}
 	// A pool ignores its padding. Zeros do as much if no element is below them and no window holds only them.
-	if op.Is(tf.MaxPool) && (x.From(tf.Relu, tf.Relu6) == nil || max(w.Low[0], w.High[0]) >= w.Sizes[0] || max(w.Low[1], w.High[1]) >= w.Sizes[1]) {
+	windowInPadding := func(axis int) bool { return max(w.Low[axis], w.High[axis]) >= w.Sizes[axis] }
+	if op.Is(tf.MaxPool) && (x.From(tf.Relu, tf.Relu6) == nil || windowInPadding(0) || windowInPadding(1)) {
 		return false
 	}
 	r.Absorb(pad)

@@ -27,7 +27,8 @@ var ControlFlowToRegions = &ir.Pass{
 func toRegions(op *ir.Op, symbols ir.Symbols) {
 	b := ir.Before(op)
 	call := func(region *ir.Block, name ir.Symbol, args []*ir.Value) []*ir.Value {
-		state := ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": name}, Operands: args, Results: symbols.Func(name).Type().Results()}
+		resultTypes := symbols.Func(name).Type().Results()
+		state := ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": name}, Operands: args, Results: resultTypes}
 		return b.Within(region).Create(state).Results()
 	}
 	yield := func(region *ir.Block, values ...*ir.Value) *ir.Block {
@@ -61,7 +62,9 @@ func toRegions(op *ir.Op, symbols ir.Symbols) {
 		holds := call(cond, named("cond"), cond.Args())
 		diag.Require(len(holds) == 1, "a loop's condition gives %d values", len(holds))
 		state.Def, state.Operands = tf.WhileRegion, op.Operands()
-		state.Regions = []*ir.Block{yield(cond, truth(b.Within(cond), holds[0])), yield(body, call(body, named("body"), body.Args())...)}
+		state.Regions = []*ir.Block{
+			yield(cond, truth(b.Within(cond), holds[0])), yield(body, call(body, named("body"), body.Args())...),
+		}
 	}
 	state.Loc = op.Loc
 	replacement := b.Insert(ir.NewOp(state))

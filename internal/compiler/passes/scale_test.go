@@ -52,8 +52,10 @@ func TestFoldingReadsNoWeights(t *testing.T) {
 		return tensor.Zeros(tensor.Float32, 100, 100)
 	})
 	m := must(Program(ir.F32, func(g *Graph) Values {
-		w := g.Op(tf.Reshape, g.Op(tf.Transpose, g.Op(tf.AddV2, tf.Constant(g.Builder, weights), 1.0), []int{1, 0}), []int{50, 200})
-		return Values{g.Op(tf.Mul, g.Op(tf.MatMul, g.In(1, 50), w), g.Weights(200)), g.Op(tf.Fill, []int{100, 100}, 2.0)}
+		shifted := g.Op(tf.AddV2, tf.Constant(g.Builder, weights), 1.0)
+		w := g.Op(tf.Reshape, g.Op(tf.Transpose, shifted, []int{1, 0}), []int{50, 200})
+		layer := g.Op(tf.Mul, g.Op(tf.MatMul, g.In(1, 50), w), g.Weights(200))
+		return Values{layer, g.Op(tf.Fill, []int{100, 100}, 2.0)}
 	}))
 	before := m.Clone()
 	if run(t, m, pipeline.Prepare...); OpNames(m) != "MatMul Fill" || reads != 0 {

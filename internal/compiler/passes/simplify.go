@@ -15,9 +15,11 @@ var Simplify = &ir.Pass{
 	Doc: "Removes tf ops that change nothing, and merges chains of reshapes and of transposes.",
 	Patterns: []ir.Pattern{
 		pattern("same-type", dropIfSameType, tf.Cast, tf.Bitcast, tf.EnsureShape),
-		pattern("same-shape", dropIfSameShape, tf.BroadcastTo, tf.Tile, tf.Slice, tf.Pad, tf.PadV2, tf.MirrorPad, tf.Split, tf.SplitV),
+		pattern("same-shape", dropIfSameShape,
+			tf.BroadcastTo, tf.Tile, tf.Slice, tf.Pad, tf.PadV2, tf.MirrorPad, tf.Split, tf.SplitV),
 		pattern("whole-slice", wholeSlice, tf.StridedSlice),
-		pattern("neutral-operand", neutralOperand, tf.Add, tf.AddV2, tf.BiasAdd, tf.Sub, tf.Mul, tf.RealDiv, tf.Pow, tf.LogicalAnd, tf.LogicalOr),
+		pattern("neutral-operand", neutralOperand,
+			tf.Add, tf.AddV2, tf.BiasAdd, tf.Sub, tf.Mul, tf.RealDiv, tf.Pow, tf.LogicalAnd, tf.LogicalOr),
 		pattern("square", square, tf.Pow, tf.Square),
 		pattern("clamp-as-relu", clampAsRelu, tf.Maximum, tf.Minimum, tf.ClipByValue),
 		pattern("drop-empty-parts", dropEmptyParts, tf.ConcatV2),
@@ -91,9 +93,11 @@ func clampAsRelu(r *ir.Rewriter, op *ir.Op) bool {
 	inner := tfbuild.Sole(x, tf.Relu, tf.Minimum)
 	switch {
 	case op.Is(tf.ClipByValue):
-		return tfbuild.Is(bound, 0) && tfbuild.Is(op.In(2), 6) && tfbuild.Within(op.In(2), x) && r.Replace(op, r.Make(tf.Relu6, nil, x))
+		zeroToSix := tfbuild.Is(bound, 0) && tfbuild.Is(op.In(2), 6) && tfbuild.Within(op.In(2), x)
+		return zeroToSix && r.Replace(op, r.Make(tf.Relu6, nil, x))
 	case op.Is(tf.Minimum):
-		return tfbuild.Is(bound, 6) && inner != nil && inner.Is(tf.Relu) && r.Replace(op, r.Make(tf.Relu6, nil, inner.In(0)))
+		reluUpToSix := tfbuild.Is(bound, 6) && inner != nil && inner.Is(tf.Relu)
+		return reluUpToSix && r.Replace(op, r.Make(tf.Relu6, nil, inner.In(0)))
 	case !tfbuild.Is(bound, 0):
 		return false
 	}
@@ -117,7 +121,8 @@ func dropEmptyParts(r *ir.Rewriter, op *ir.Op) bool {
 	if len(kept) == 1 {
 		return r.Replace(op, kept[0])
 	}
-	return len(kept) > 0 && len(kept) < len(parts) && r.Replace(op, r.MakeTyped(op.Def, op.Out(0).Type(), nil, append(kept, op.In(-1))...))
+	dropsSome := len(kept) > 0 && len(kept) < len(parts)
+	return dropsSome && r.Replace(op, r.MakeTyped(op.Def, op.Out(0).Type(), nil, append(kept, op.In(-1))...))
 }
 
 // onePart turns packing or unpacking one tensor into a reshape, which may then merge with others.
@@ -160,7 +165,8 @@ var mergeTransposes = pattern("merge-transposes", func(r *ir.Rewriter, op *ir.Op
 func transposeAsReshape(r *ir.Rewriter, op *ir.Op) bool {
 	permutation := permutationOf(op)
 	sizes, constantShape := tfbuild.ConstantShape(op.Out(0).Type())
-	return permutation != nil && constantShape && tfbuild.KeepsOrder(op.In(0).Shape(), permutation) && r.Replace(op, reshape(r, op.In(0), sizes...))
+	movesNothing := permutation != nil && constantShape && tfbuild.KeepsOrder(op.In(0).Shape(), permutation)
+	return movesNothing && r.Replace(op, reshape(r, op.In(0), sizes...))
 }
 
 func transposeIntoMatMul(r *ir.Rewriter, op *ir.Op) bool {
@@ -172,7 +178,9 @@ func transposeIntoMatMul(r *ir.Rewriter, op *ir.Op) bool {
 		inner := tfbuild.Sole(op.In(i), tf.Transpose)
 		permutation := permutationOf(inner)
 		last := len(permutation) - 1
-		if last < 1 || op.In(i).Type().IsComplex() || permutation[last] != last-1 || !slices.Equal(permutation[:last-1], dense.Iota(last-1)) {
+		swapsLastTwo := last >= 1 && permutation[last] == last-1 &&
+			slices.Equal(permutation[:last-1], dense.Iota(last-1))
+		if !swapsLastTwo || op.In(i).Type().IsComplex() {
 			continue
 		}
 		return r.Update(op, func() {

@@ -34,7 +34,8 @@ const mostReaders = 16
 func sinking(v *ir.Value) []int {
 	stops := func(use ir.Use) bool {
 		op := use.Op
-		return op.Block() != v.Block() || !op.Has(ir.Elementwise) && !op.Is(tf.Transpose, tf.ConcatV2) && !op.Is(pads...) && !op.Is(reductions...)
+		commutes := op.Has(ir.Elementwise) || op.Is(tf.Transpose, tf.ConcatV2) || op.Is(pads...) || op.Is(reductions...)
+		return op.Block() != v.Block() || !commutes
 	}
 	if v.From(tf.Transpose) == nil || len(v.Uses()) > mostReaders || slices.ContainsFunc(v.Uses(), stops) {
 		return nil

@@ -62,7 +62,8 @@ func builtins(env *ir.Env, m ir.Module, inliner *ir.Pass) error {
 func refineShapes(env *ir.Env, m ir.Module, fn ir.Func) {
 	var values []*ir.Value
 	for _, op := range cost.Steps(fn.Body()) {
-		values = append(values, slices.DeleteFunc(slices.Clone(op.Results()), func(v *ir.Value) bool { return !v.Type().IsNumeric() })...)
+		notNumeric := func(v *ir.Value) bool { return !v.Type().IsNumeric() }
+		values = append(values, slices.DeleteFunc(slices.Clone(op.Results()), notNumeric)...)
 	}
 	mapping := ir.Mapping{}
 	lifted := ir.Module{Op: m.Op.Clone(mapping)}

@@ -48,7 +48,11 @@ var inlining = slices.Concat([]*ir.Pass{
 
 // Optimize refines the types of flattened functions and rewrites them, in the tf dialect. Shapes may be
 // partly known.
-var Optimize = slices.Concat([]*ir.Pass{passes.InferShapes, passes.HoistProjections}, rewrites, []*ir.Pass{passes.CheckLimits})
+var Optimize = slices.Concat(
+	[]*ir.Pass{passes.InferShapes, passes.HoistProjections},
+	rewrites,
+	[]*ir.Pass{passes.CheckLimits},
+)
 
 // Prepare readies an imported module for the runtime or for a converter.
 var Prepare = slices.Concat(Flatten, Optimize)

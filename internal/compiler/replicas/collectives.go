@@ -15,7 +15,8 @@ func (s schedule) collective(process int, op *ir.Op) bool {
 	}
 	group := s.groupOf(process, op)
 	if group == nil {
-		diag.Require(op.Is(hlo.CollectiveBroadcast, hlo.CollectiveReduce), "process %d is in none of the replica_groups", process)
+		diag.Require(op.Is(hlo.CollectiveBroadcast, hlo.CollectiveReduce),
+			"process %d is in none of the replica_groups", process)
 		op.Replace(s.zeros(op.Results())...)
 		return true
 	}
@@ -27,7 +28,8 @@ func (s schedule) collective(process int, op *ir.Op) bool {
 	for i := range op.Results() {
 		operands := make([]*ir.Value, len(ops))
 		for member, own := range ops {
-			diag.Require(len(own.Operands()) == len(op.Operands()) && i < len(own.Operands()), "the processes give different numbers of operands")
+			diag.Require(len(own.Operands()) == len(op.Operands()) && i < len(own.Operands()),
+				"the processes give different numbers of operands")
 			operands[member] = own.In(i)
 		}
 		share := s.exchange(op, i, operands)
@@ -49,7 +51,8 @@ func (s schedule) exchange(op *ir.Op, result int, operands []*ir.Value) (share f
 	toAll := func(v *ir.Value) func(int) *ir.Value { return func(int) *ir.Value { return v } }
 	part := func(x *ir.Value, attr string, member int) *ir.Value {
 		axis := ir.Axis(op.Int(attr), x.Rank())
-		diag.Require(x.Type().Static() && x.Dim(axis)%len(operands) == 0, "axis %d of %s does not split among %d processes", axis, x.Type().Describe(), len(operands))
+		diag.Require(x.Type().Static() && x.Dim(axis)%len(operands) == 0,
+			"axis %d of %s does not split among %d processes", axis, x.Type().Describe(), len(operands))
 		size := x.Dim(axis) / len(operands)
 		return s.SliceAxis(x, axis, member*size, (member+1)*size)
 	}
@@ -100,7 +103,11 @@ func (s schedule) isRoot(op *ir.Op, result, member int) *ir.Value {
 func (s schedule) combine(op *ir.Op, elem *ir.Type, operands []*ir.Value) *ir.Value {
 	total := s.Convert(operands[0], elem)
 	for _, operand := range operands[1:] {
-		state := ir.State{Def: hlo.Add, Operands: []*ir.Value{total, s.Convert(operand, elem)}, Results: []*ir.Type{total.Type()}}
+		state := ir.State{
+			Def:      hlo.Add,
+			Operands: []*ir.Value{total, s.Convert(operand, elem)},
+			Results:  []*ir.Type{total.Type()},
+		}
 		if len(op.Regions()) > 0 {
 			state.Def, state.Regions = hlo.Map, []*ir.Block{op.Regions()[0].Clone(ir.Mapping{})}
 			state.Attrs = ir.Attrs{"dimensions": dense.Iota(max(total.Rank(), 0))}

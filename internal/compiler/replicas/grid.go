@@ -31,7 +31,8 @@ func (g Grid) SideBySide(b *ir.Builder, args [][]*ir.Value) [][]*ir.Value {
 		diag.Require(len(row) == g.partitions(), "the replicas have different numbers of partitions")
 		for partition, program := range row {
 			blocks = append(blocks, program.Clone(ir.Mapping{}))
-			identify(blocks[len(blocks)-1], map[*ir.Def]int{hlo.ReplicaID: replica, tf.XlaReplicaID: replica, hlo.PartitionID: partition})
+			ids := map[*ir.Def]int{hlo.ReplicaID: replica, tf.XlaReplicaID: replica, hlo.PartitionID: partition}
+			identify(blocks[len(blocks)-1], ids)
 		}
 	}
 	return g.merge(hlo.Builder{Builder: b}, blocks, args)
@@ -64,7 +65,9 @@ func (g Grid) merge(b hlo.Builder, blocks []*ir.Block, args [][]*ir.Value) (resu
 	s := schedule{g, b, blocks, map[route][][]*ir.Value{}}
 	for process, block := range blocks {
 		for i, arg := range block.Args() {
-			diag.Require(ir.Refine(arg.Type(), args[process][i].Type()) != nil, "process %d takes %s, but is given %s", process, arg.Type().Describe(), args[process][i].Type().Describe())
+			diag.Require(ir.Refine(arg.Type(), args[process][i].Type()) != nil,
+				"process %d takes %s, but is given %s",
+				process, arg.Type().Describe(), args[process][i].Type().Describe())
 			arg.ReplaceUses(args[process][i])
 		}
 	}
@@ -136,7 +139,8 @@ func (s schedule) transfer(process int, op *ir.Op) bool {
 	token, way := op.In(-1), route{channelOf(op), -1}
 	data := slices.Clone(op.Operands()[:len(op.Operands())-1])
 	if op.Is(hlo.Infeed, hlo.Outfeed) {
-		diag.Require(s.Host != nil, "%s needs a host to exchange values with, outside any loop or branch", op.Def.ShortName())
+		diag.Require(s.Host != nil,
+			"%s needs a host to exchange values with, outside any loop or branch", op.Def.ShortName())
 	} else if op.Attr("source_target_pairs") != nil && len(op.Ints("source_target_pairs")) > 0 {
 		source, target := s.partners(process, op)
 		if way.target = target; op.Is(hlo.Recv) {

@@ -14,7 +14,8 @@ import (
 // call fails if the processes then want to go different ways.
 func (s schedule) lockstep(op *ir.Op) bool {
 	isLoop := op.Is(hlo.While, tf.WhileRegion)
-	diag.Require(isLoop || op.Is(hlo.If, hlo.Case, tf.IfRegion, tf.CaseRegion), "a region of %s cannot communicate", op.Def.ShortName())
+	diag.Require(isLoop || op.Is(hlo.If, hlo.Case, tf.IfRegion, tf.CaseRegion),
+		"a region of %s cannot communicate", op.Def.ShortName())
 	ops := s.waiting(dense.Iota(len(s.blocks)), op)
 	if ops == nil {
 		return false
@@ -60,7 +61,8 @@ func (s schedule) mergeRegions(ops []*ir.Op, index int, isCondition bool) *ir.Bl
 // agreed returns the first of some selectors, after a check that they are all the same.
 func agreed(b hlo.Builder, selectors []*ir.Value) []*ir.Value {
 	for _, other := range selectors[1:] {
-		b.Guard(b.Make(hlo.Compare, ir.Attrs{"comparison_direction": ir.Enum{Dialect: "stablehlo", Kind: "comparison_direction", Value: "EQ"}}, selectors[0], other),
+		equal := ir.Enum{Dialect: "stablehlo", Kind: "comparison_direction", Value: "EQ"}
+		b.Guard(b.Make(hlo.Compare, ir.Attrs{"comparison_direction": equal}, selectors[0], other),
 			"the processes part ways at a loop or a branch that communicates")
 	}
 	return selectors[:1]

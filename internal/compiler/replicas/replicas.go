@@ -50,7 +50,8 @@ func runParallel(op *ir.Op, symbols ir.Symbols) {
 		for _, item := range row {
 			name, _ := item.(ir.Symbol)
 			body := symbols.Func(name).Body()
-			diag.Require(len(body.Args()) <= len(operands), "the programs take more than the %d operands", len(op.Operands()))
+			diag.Require(len(body.Args()) <= len(operands),
+				"the programs take more than the %d operands", len(op.Operands()))
 			programs = append(programs, body)
 			args = append(args, operands[:len(body.Args())])
 			operands = operands[len(body.Args()):]
@@ -59,13 +60,16 @@ func runParallel(op *ir.Op, symbols ir.Symbols) {
 	}
 	if op.Attr("infeed") != nil {
 		for _, name := range ir.ListAttr[ir.Symbol](op, "infeed") {
-			grid.Host.Infeed = append(grid.Host.Infeed, ir.Before(op).Inline(symbols.Func(name).Body(), nil, ir.Mapping{}))
+			fed := ir.Before(op).Inline(symbols.Func(name).Body(), nil, ir.Mapping{})
+			grid.Host.Infeed = append(grid.Host.Infeed, fed)
 		}
 	}
 	results := slices.Concat(grid.SideBySide(ir.Before(op), args)...)
-	diag.Require(len(operands) == 0 && len(results) == len(op.Results()), "the operands and results are not those of the programs")
+	diag.Require(len(operands) == 0 && len(results) == len(op.Results()),
+		"the operands and results are not those of the programs")
 	for i, result := range op.Results() {
-		diag.Require(ir.Refine(result.Type(), results[i].Type()) != nil, "result %d is %v, not %v", i, results[i].Type(), result.Type())
+		diag.Require(ir.Refine(result.Type(), results[i].Type()) != nil,
+			"result %d is %v, not %v", i, results[i].Type(), result.Type())
 		result.ReplaceUses(results[i])
 	}
 	op.Erase()
@@ -76,7 +80,8 @@ func runAlone(fn ir.Func) {
 	body, scratch := fn.Body(), ir.NewBlock(ir.Types(fn.Body().Args())...)
 	var results []*ir.Value
 	if diag.Attempt(fn.Loc, func() {
-		results = Grid{Programs: [][]*ir.Block{{body}}}.SideBySide(ir.AtEnd(scratch, fn.Loc), [][]*ir.Value{scratch.Args()})[0]
+		single := Grid{Programs: [][]*ir.Block{{body}}}
+		results = single.SideBySide(ir.AtEnd(scratch, fn.Loc), [][]*ir.Value{scratch.Args()})[0]
 	}) != nil {
 		return
 	}

@@ -11,10 +11,15 @@ func (s schedule) exchangeTF(op *ir.Op, operands []*ir.Value) (share func(member
 	b := s.Builder.Builder
 	axis := func(name string) *ir.Value { return tf.Scalar(b, ir.I32, float64(op.Int(name))) }
 	if op.Is(tf.AllToAll) {
-		diag.Require(op.Int("split_count") == len(operands), "split_count is %d, but the group has %d replicas", op.Int("split_count"), len(operands))
+		diag.Require(op.Int("split_count") == len(operands),
+			"split_count is %d, but the group has %d replicas", op.Int("split_count"), len(operands))
 		received := make([][]*ir.Value, len(operands))
 		for _, operand := range operands {
-			parts := b.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": len(operands)}, Operands: []*ir.Value{axis("split_dimension"), operand}})
+			parts := b.Create(ir.State{
+				Def:      tf.Split,
+				Attrs:    ir.Attrs{"num_split": len(operands)},
+				Operands: []*ir.Value{axis("split_dimension"), operand},
+			})
 			for member, part := range parts.Results() {
 				received[member] = append(received[member], part)
 			}
@@ -30,7 +35,10 @@ func (s schedule) exchangeTF(op *ir.Op, operands []*ir.Value) (share func(member
 	if op.Is(tf.XlaAllReduce) {
 		how = op.Str("reduce_op")
 	}
-	combine := map[string]*ir.Def{"Add": tf.AddV2, "Mean": tf.AddV2, "Mul": tf.Mul, "Min": tf.Minimum, "Max": tf.Maximum}[how]
+	combiners := map[string]*ir.Def{
+		"Add": tf.AddV2, "Mean": tf.AddV2, "Mul": tf.Mul, "Min": tf.Minimum, "Max": tf.Maximum,
+	}
+	combine := combiners[how]
 	diag.Require(combine != nil, "XlaAllReduce has no reduce_op %q", how)
 	total := operands[0]
 	for _, operand := range operands[1:] {

@@ -59,7 +59,10 @@ func (f *Fitter) OutOfReach(budget, best int64) error {
 	if alive := f.alive(f.order); len(f.order) > 0 {
 		where = f.nodes[f.order[min(slices.Index(alive, slices.Max(alive)), len(f.order)-1)]].op.Loc
 	}
-	return diag.Limit.At(where, "a memory budget of %s is out of reach: the best peak found is %s, at this node", humanize.IBytes(uint64(budget)), humanize.IBytes(uint64(best))).
+	wanted := humanize.IBytes(uint64(budget))
+	found := humanize.IBytes(uint64(best))
+	return diag.Limit.At(where,
+		"a memory budget of %s is out of reach: the best peak found is %s, at this node", wanted, found).
 		Fix("give --memory-budget %d or more, or make the inputs smaller", best)
 }
 
@@ -149,7 +152,8 @@ func (f *Fitter) repeatable(tensor int) bool {
 // waitingAt returns the largest tensors that are alive in a step which has no use for them.
 func (f *Fitter) waitingAt(step int, spans []span) (waiting []span) {
 	for _, s := range spans {
-		if s.first < step && step < s.last && f.bytes[s.tensor] > 0 && f.repeatable(s.tensor) && !slices.Contains(f.nodes[f.order[step]].reads, s.tensor) {
+		liveAcross := s.first < step && step < s.last && f.bytes[s.tensor] > 0
+		if liveAcross && f.repeatable(s.tensor) && !slices.Contains(f.nodes[f.order[step]].reads, s.tensor) {
 			waiting = append(waiting, s)
 		}
 	}

@@ -74,7 +74,8 @@ func (g *graph) onDemand(needs [][]int) (order sequence) {
 		top := stack[len(stack)-1]
 		if !opened[top] {
 			opened[top] = true
-			stack = append(stack, slices.SortedFunc(slices.Values(needs[top]), func(a, b int) int { return cmp.Or(depths[a]-depths[b], b-a) })...)
+			byDepth := func(a, b int) int { return cmp.Or(depths[a]-depths[b], b-a) }
+			stack = append(stack, slices.SortedFunc(slices.Values(needs[top]), byDepth)...)
 			continue
 		}
 		if stack = stack[:len(stack)-1]; !done[top] {

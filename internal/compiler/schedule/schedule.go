@@ -38,7 +38,9 @@ func graphOf(block *ir.Block) (*graph, sequence) {
 	define := func(values []*ir.Value, maker int) (defined []int) {
 		for _, v := range values {
 			numbers[v], defined = len(g.tensors), append(defined, len(g.tensors))
-			g.tensors, g.bytes, g.makers = append(g.tensors, v), append(g.bytes, v.Type().LeastBytes()), append(g.makers, maker)
+			g.tensors = append(g.tensors, v)
+			g.bytes = append(g.bytes, v.Type().LeastBytes())
+			g.makers = append(g.makers, maker)
 		}
 		return defined
 	}

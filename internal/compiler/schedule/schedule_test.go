@@ -41,10 +41,12 @@ func TestFitRecomputes(t *testing.T) {
 	source := thereAndBack(func(g *Graph) *ir.Value { return g.In(16, 4) })
 	m := source.Clone()
 	fitted, err := schedule.Fit(t.Context(), body(m), 7*tensorBytes)
-	if err != nil || fitted.PeakBefore != 14*tensorBytes || fitted.Peak > 7*tensorBytes || schedule.Peak(body(m)) != fitted.Peak {
+	peaksFit := fitted.PeakBefore == 14*tensorBytes && fitted.Peak <= 7*tensorBytes
+	if err != nil || !peaksFit || schedule.Peak(body(m)) != fitted.Peak {
 		t.Fatalf("got %+v, %v", fitted, err)
 	}
-	if extra := cost.OfBlock(body(m)).Flops - cost.OfBlock(body(source)).Flops; extra != fitted.ExtraFlops || extra > fitted.Flops {
+	extra := cost.OfBlock(body(m)).Flops - cost.OfBlock(body(source)).Flops
+	if extra != fitted.ExtraFlops || extra > fitted.Flops {
 		t.Errorf("%d more operations, of which %+v tells", extra, fitted)
 	}
 	Same(t, Results(t, m), Results(t, source))
@@ -58,7 +60,8 @@ func TestTheBestPeakFoundCanBeAskedFor(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("--memory-budget %d or more", best.Peak)) {
 		t.Fatalf("got %+v, %v", best, err)
 	}
-	if _, err := schedule.Fit(t.Context(), body(m), best.Peak); err != nil || strings.Count(OpNames(m), "RandomUniform") != 1 {
+	_, err = schedule.Fit(t.Context(), body(m), best.Peak)
+	if err != nil || strings.Count(OpNames(m), "RandomUniform") != 1 {
 		t.Errorf("got %v and the ops %s", err, OpNames(m))
 	}
 }
@@ -81,7 +84,8 @@ func TestRandomGraphs(t *testing.T) {
 		source := RandomProgram(seed)
 		m := source.Clone()
 		best, _ := schedule.Fit(t.Context(), body(m), 1)
-		if fitted, err := schedule.Fit(t.Context(), body(m), best.Peak); err != nil || fitted.Peak > fitted.PeakBefore || ir.Verify(m) != nil {
+		fitted, err := schedule.Fit(t.Context(), body(m), best.Peak)
+		if err != nil || fitted.Peak > fitted.PeakBefore || ir.Verify(m) != nil {
 			t.Fatalf("seed %d: got %+v, %v", seed, fitted, err)
 		}
 		Same(t, Results(t, m), Results(t, source))
@@ -99,7 +103,8 @@ func TestRandomGraphs(t *testing.T) {
 		for _, op := range append(cost.Steps(body(m)), body(m).Last()) {
 			write(op.Results())
 			for _, v := range op.Operands() {
-				if v.Constant() == nil && (offsets[v]%16 != 0 || slices.ContainsFunc(bytesOf(v), func(owner *ir.Value) bool { return owner != v })) {
+				isOther := func(owner *ir.Value) bool { return owner != v }
+				if v.Constant() == nil && (offsets[v]%16 != 0 || slices.ContainsFunc(bytesOf(v), isOther)) {
 					t.Fatalf("seed %d: %s reads a tensor that is overwritten", seed, op.Loc)
 				}
 			}

@@ -17,7 +17,8 @@ func reinterpretsBools(op *ir.Op) bool {
 func bitcast(e expansion) *ir.Value {
 	x, to := e.in(0), e.op.Out(0).Type()
 	from := x.Type()
-	diag.Require(!from.IsComplex() && !to.IsComplex() && max(from.Width(), to.Width())%min(from.Width(), to.Width()) == 0,
+	divides := max(from.Width(), to.Width())%min(from.Width(), to.Width()) == 0
+	diag.Require(!from.IsComplex() && !to.IsComplex() && divides,
 		"cannot reinterpret %s as %s", from.Elem().Describe(), to.Elem().Describe())
 	wordOf := func(t *ir.Type) *ir.Type { return ir.Unsigned(max(t.Width(), 8)) }
 	if from.Elem() == ir.I1 {
@@ -30,7 +31,8 @@ func bitcast(e expansion) *ir.Value {
 	switch {
 	case from.Width() > to.Width():
 		words = e.BroadcastInDim(words, to.Shape(), dense.Iota(from.Rank())...)
-		words = e.Convert(e.low(e.Binary(hlo.ShiftRightLogical, words, offsets(words, to.Width())), to.Width()), wordOf(to))
+		shifted := e.Binary(hlo.ShiftRightLogical, words, offsets(words, to.Width()))
+		words = e.Convert(e.low(shifted, to.Width()), wordOf(to))
 	case from.Width() < to.Width():
 		words = e.Convert(words, wordOf(to))
 		words = e.Reduce(hlo.Or, e.Binary(hlo.ShiftLeft, words, offsets(words, from.Width())), to.Rank())

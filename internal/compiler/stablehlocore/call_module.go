@@ -87,13 +87,15 @@ func rename(attr any, renamed map[ir.Symbol]ir.Symbol) any {
 func callBack(op, call *ir.Op) {
 	config, functions := ir.AttrOf[ir.Attrs](op, "tf.backend_config"), ir.ListAttr[ir.Symbol](call, "function_list")
 	index, ok := ir.ScalarOf(config["called_index"])
-	diag.Require(ok && index.Ints()[0] >= 0 && index.Ints()[0] < len(functions), "tf.call_tf_function names none of the %d functions in function_list", len(functions))
+	diag.Require(ok && index.Ints()[0] >= 0 && index.Ints()[0] < len(functions),
+		"tf.call_tf_function names none of the %d functions in function_list", len(functions))
 	operands, results := op.Operands(), op.Results()
 	if config["has_token_input_output"] == true && len(operands) > 0 && len(results) > 0 {
 		results[0].ReplaceUses(operands[0])
 		operands, results = operands[1:], results[1:]
 	}
-	state := ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": functions[index.Ints()[0]]}, Operands: operands, Results: ir.Types(results), Loc: op.Loc}
+	attrs := ir.Attrs{"callee": functions[index.Ints()[0]]}
+	state := ir.State{Def: ir.Call, Attrs: attrs, Operands: operands, Results: ir.Types(results), Loc: op.Loc}
 	for i, result := range ir.Before(op).Insert(ir.NewOp(state)).Results() {
 		results[i].ReplaceUses(result)
 	}
@@ -104,7 +106,8 @@ func callBack(op, call *ir.Op) {
 // several, and tokens. Code for another platform is StableHLO all the same, and runs if its ops are known.
 func callMain(op *ir.Op, main ir.Func) {
 	b, params := before(op), main.Body().Args()
-	diag.Unsupported.Require(len(ir.ListAttr[string](op, "dim_args_spec")) == 0, "XlaCallModule's dim_args_spec, which TensorFlow itself has dropped, is not supported; export the model again")
+	diag.Unsupported.Require(len(ir.ListAttr[string](op, "dim_args_spec")) == 0,
+		"XlaCallModule's dim_args_spec, which TensorFlow itself has dropped, is not supported; export the model again")
 	var args []*ir.Value
 	if platforms := ir.ListAttr[string](op, "platforms"); len(platforms) > 1 && len(params) > 0 {
 		cpu := slices.IndexFunc(platforms, func(name string) bool { return strings.EqualFold(name, "CPU") })
@@ -114,20 +117,29 @@ func callMain(op *ir.Op, main ir.Func) {
 		args = append(args, b.Make(hlo.CreateToken, nil))
 	}
 	args = append(args, op.Operands()...)
-	diag.Require(len(args) == len(params), "XlaCallModule gives %d arguments to a module that takes %d", len(args), len(params))
+	diag.Require(len(args) == len(params),
+		"XlaCallModule gives %d arguments to a module that takes %d", len(args), len(params))
 	for i, arg := range args {
-		diag.Require(ir.Refine(arg.Type(), params[i].Type()) != nil, "XlaCallModule gives %s to a module that takes %s", arg.Type().Describe(), params[i].Type().Describe())
+		diag.Require(ir.Refine(arg.Type(), params[i].Type()) != nil,
+			"XlaCallModule gives %s to a module that takes %s", arg.Type().Describe(), params[i].Type().Describe())
 		if !params[i].Type().Ranked() || ir.Refine(arg.Type(), params[i].Type()) == arg.Type() {
 			continue
 		}
 		// StableHLO's ops rely on the ranks and sizes that they state.
-		args[i] = b.MakeTyped(tf.EnsureShape, ir.Refine(arg.Type(), params[i].Type()), ir.Attrs{"shape": ir.Shape{Ranked: true, Sizes: params[i].Shape()}}, arg)
+		refined := ir.Refine(arg.Type(), params[i].Type())
+		attrs := ir.Attrs{"shape": ir.Shape{Ranked: true, Sizes: params[i].Shape()}}
+		args[i] = b.MakeTyped(tf.EnsureShape, refined, attrs, arg)
 	}
-	call := b.Insert(ir.NewOp(ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": ir.Symbol(main.Name())}, Operands: args, Results: main.Type().Results(), Loc: op.Loc}))
+	attrs := ir.Attrs{"callee": ir.Symbol(main.Name())}
+	state := ir.State{Def: ir.Call, Attrs: attrs, Operands: args, Results: main.Type().Results(), Loc: op.Loc}
+	call := b.Insert(ir.NewOp(state))
 	results := slices.DeleteFunc(slices.Clone(call.Results()), func(v *ir.Value) bool { return v.Type() == ir.Token })
-	diag.Require(len(results) == len(op.Results()), "XlaCallModule expects %d results of a module that gives %d", len(op.Results()), len(results))
+	diag.Require(len(results) == len(op.Results()),
+		"XlaCallModule expects %d results of a module that gives %d", len(op.Results()), len(results))
 	for i, result := range op.Results() {
-		diag.Require(ir.Refine(result.Type(), results[i].Type()) != nil, "XlaCallModule expects %s of a module that gives %s", result.Type().Describe(), results[i].Type().Describe())
+		diag.Require(ir.Refine(result.Type(), results[i].Type()) != nil,
+			"XlaCallModule expects %s of a module that gives %s",
+			result.Type().Describe(), results[i].Type().Describe())
 		result.ReplaceUses(results[i])
 	}
 	op.Erase()

@@ -22,7 +22,8 @@ func expectation(holds func(e expansion, got, want *ir.Value) (*ir.Value, string
 		if len(e.op.Operands()) == 1 {
 			want = e.Constant(ir.AttrOf[*ir.Constant](e.op, "value"))
 		}
-		diag.Require(got.Type() == want.Type(), "%s is given %s, but expects %s", e.op.Name(), got.Type().Describe(), want.Type().Describe())
+		diag.Require(got.Type() == want.Type(),
+			"%s is given %s, but expects %s", e.op.Name(), got.Type().Describe(), want.Type().Describe())
 		parts := []func(*ir.Value) *ir.Value{func(x *ir.Value) *ir.Value { return x }}
 		if got.Type().IsComplex() {
 			parts = []func(*ir.Value) *ir.Value{e.Real, e.Imag}

@@ -46,7 +46,8 @@ func scan(e expansion) []*ir.Value {
 	if length == 0 {
 		return append(stacks, initial...)
 	}
-	return e.For(length, append(stacks, initial...), func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
+	seeds := append(stacks, initial...)
+	return e.For(length, seeds, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
 		if e.op.Bool("is_reverse") {
 			iteration = b.Sub(b.Like(iteration, float64(length-1)), iteration)
 		}
@@ -80,7 +81,8 @@ func raggedDot(e expansion) *ir.Value {
 	var limit *ir.Value
 	// masked zeroes x outside the group. axes ends with the ragged one, after those that sizes may have.
 	masked := func(x *ir.Value, axes []int) *ir.Value {
-		diag.Require(last == 0 || last == len(axes)-1, "group_sizes has rank %d, where 1 or %d is expected", last+1, len(axes))
+		diag.Require(last == 0 || last == len(axes)-1,
+			"group_sizes has rank %d, where 1 or %d is expected", last+1, len(axes))
 		at := e.Iota(x.Type().WithElem(ir.I64), axes[len(axes)-1])
 		bound := func(v *ir.Value) *ir.Value { return e.BroadcastInDim(v, x.Shape(), axes[:last]...) }
 		return e.Select(e.And(e.Ge(at, bound(start)), e.Lt(at, bound(limit))), x, e.Like(x, 0))
@@ -89,12 +91,15 @@ func raggedDot(e expansion) *ir.Value {
 	for group := range sizes.Dim(last) {
 		limit = e.Add(start, e.Reshape(e.SliceAxis(sizes, last, group, group+1), start.Shape()...))
 		if i := slices.Index(d.LhsContracting, ragged); i >= 0 {
-			product := e.dot(masked(lhs, slices.Concat(d.LhsBatching, d.LhsContracting[:i+1])), masked(rhs, slices.Concat(d.RhsBatching, d.RhsContracting[:i+1])), d)
+			left := masked(lhs, slices.Concat(d.LhsBatching, d.LhsContracting[:i+1]))
+			right := masked(rhs, slices.Concat(d.RhsBatching, d.RhsContracting[:i+1]))
+			product := e.dot(left, right, d)
 			stacked = append(stacked, e.Reshape(product, slices.Insert(product.Shape(), 0, 1)...))
 		} else {
 			diag.Require(len(groupAxes) == 1, "rhs needs one group dimension")
 			product := e.Reshape(e.dot(lhs, e.SliceAxis(rhs, groupAxes[0], group, group+1), d), result.Shape()...)
-			result = e.Add(result, masked(product, dense.Iota(len(d.LhsBatching)+slices.Index(d.LhsFree(lhs.Rank()), ragged)+1)))
+			leading := dense.Iota(len(d.LhsBatching) + slices.Index(d.LhsFree(lhs.Rank()), ragged) + 1)
+			result = e.Add(result, masked(product, leading))
 		}
 		start = limit
 	}

@@ -18,14 +18,19 @@ var ResolveCustomCalls = &ir.Pass{
 		{Name: "custom-call", On: []*ir.Def{hlo.CustomCall}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 			resolve := customCalls[op.Str("call_target_name")]
 			if resolve != nil && op.Attr("indices_of_shape_operands") != nil { // Ops have shape rules instead.
-				op.SetOperands(dense.Pick(op.Operands(), hlo.OtherAxes(len(op.Operands()), op.Ints("indices_of_shape_operands"))))
+				kept := hlo.OtherAxes(len(op.Operands()), op.Ints("indices_of_shape_operands"))
+				op.SetOperands(dense.Pick(op.Operands(), kept))
 			}
 			return resolve != nil && r.Replace(op, resolve(expansion{hlo.Builder{Builder: r.Builder}, op})...)
 		}},
 		{Name: "chlo-composite", On: []*ir.Def{hlo.Composite}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 			// This is how an artifact keeps such a function whole.
 			name, isCHLO := strings.CutPrefix(op.Str("name"), "chlo.")
-			return isCHLO && chlo.Unary[name] != nil && r.Replace(op, as(chlo.Unary[name], nil)(expansion{hlo.Builder{Builder: r.Builder}, op})...)
+			if !isCHLO || chlo.Unary[name] == nil {
+				return false
+			}
+			e := expansion{hlo.Builder{Builder: r.Builder}, op}
+			return r.Replace(op, as(chlo.Unary[name], nil)(e)...)
 		}},
 		{Name: "foreign-op", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
 			resolve := foreignOps[op.Name()]
@@ -58,7 +63,12 @@ var customCalls = map[string]rule{
 	},
 	"stablehlo.dynamic_top_k": as(chlo.DynamicTopK, nil),
 	"stablehlo.dynamic_reduce_window": func(e expansion) []*ir.Value {
-		return e.Create(ir.State{Def: hlo.DynamicReduceWindow, Operands: e.op.Operands(), Results: ir.Types(e.op.Results()), Regions: []*ir.Block{e.calledRegion()}}).Results()
+		return e.Create(ir.State{
+			Def:      hlo.DynamicReduceWindow,
+			Operands: e.op.Operands(),
+			Results:  ir.Types(e.op.Results()),
+			Regions:  []*ir.Block{e.calledRegion()},
+		}).Results()
 	},
 	"stablehlo.dynamic_rng_bit_generator": func(e expansion) []*ir.Value {
 		return as(hlo.DynamicRngBitGenerator, ir.Attrs{"rng_algorithm": e.op.Attr("rng_algorithm")})(e)
@@ -85,7 +95,8 @@ func init() {
 
 func as(def *ir.Def, attrs ir.Attrs) rule {
 	return func(e expansion) []*ir.Value {
-		return e.Create(ir.State{Def: def, Attrs: attrs, Operands: e.op.Operands(), Results: ir.Types(e.op.Results())}).Results()
+		state := ir.State{Def: def, Attrs: attrs, Operands: e.op.Operands(), Results: ir.Types(e.op.Results())}
+		return e.Create(state).Results()
 	}
 }
 

@@ -55,7 +55,8 @@ func indexSelect(e expansion) *ir.Value {
 // infinity or a zero. Subnormal numbers of the narrower format become zero.
 func reducePrecision(e expansion) *ir.Value {
 	x, keptMantissa, keptExponent := e.in(0), e.op.Int("mantissa_bits"), e.op.Int("exponent_bits")
-	diag.Require(x.Type().IsFloat() && keptMantissa >= 0 && keptExponent >= 1, "cannot round %s to e%dm%d", x.Elem().Describe(), keptExponent, keptMantissa)
+	diag.Require(x.Type().IsFloat() && keptMantissa >= 0 && keptExponent >= 1,
+		"cannot round %s to e%dm%d", x.Elem().Describe(), keptExponent, keptMantissa)
 	width, mantissa := x.Type().Width(), x.Elem().MantissaBits()
 	exponent := width - 1 - mantissa
 	raw := e.Bitcast(x, ir.Unsigned(width))
@@ -93,7 +94,8 @@ func mapElements(e expansion) *ir.Value {
 			e.Insert(op.Clone(whole))
 			continue
 		}
-		whole[op.Out(0)] = e.MakeTyped(op.Def, ir.Tensor(op.Out(0).Elem(), shape...), op.Attrs, dense.Map(op.Operands(), spread)...)
+		typ := ir.Tensor(op.Out(0).Elem(), shape...)
+		whole[op.Out(0)] = e.MakeTyped(op.Def, typ, op.Attrs, dense.Map(op.Operands(), spread)...)
 	}
 	return spread(region.Returned()[0])
 }
@@ -102,7 +104,8 @@ func mapInLoop(e expansion) *ir.Value {
 	count := e.in(0).Type().Count()
 	flat := e.Full(ir.Tensor(e.elem(), count), 0)
 	if count > 0 {
-		flat = e.For(count, []*ir.Value{flat}, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
+		initial := []*ir.Value{flat}
+		flat = e.For(count, initial, func(b hlo.Builder, iteration *ir.Value, carried []*ir.Value) []*ir.Value {
 			at := []*ir.Value{iteration}
 			elements := dense.Map(e.op.Operands(), func(x *ir.Value) *ir.Value {
 				return b.Reshape(b.DynamicSlice(b.Reshape(x, count), at, []int{1}))
@@ -146,5 +149,8 @@ func promote(e expansion) []*ir.Value {
 
 // again adds the op anew with other operands and result types, handing it the regions.
 func (e expansion) again(operands []*ir.Value, results []*ir.Type) []*ir.Value {
-	return e.Create(ir.State{Def: e.op.Def, Attrs: e.op.Attrs, Operands: operands, Results: results, Regions: e.op.TakeRegions()}).Results()
+	state := ir.State{
+		Def: e.op.Def, Attrs: e.op.Attrs, Operands: operands, Results: results, Regions: e.op.TakeRegions(),
+	}
+	return e.Create(state).Results()
 }

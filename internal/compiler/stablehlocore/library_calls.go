@@ -11,7 +11,8 @@ import (
 // JAX calls a library for some things that StableHLO can express.
 func init() {
 	for _, precision := range []string{"s", "d", "c", "z"} {
-		customCalls["lapack_"+precision+"potrf_ffi"], customCalls["lapack_"+precision+"trsm_ffi"] = factorize, one(solveTriangular)
+		customCalls["lapack_"+precision+"potrf_ffi"] = factorize
+		customCalls["lapack_"+precision+"trsm_ffi"] = one(solveTriangular)
 	}
 	customCalls["ApproxTopK"] = exactTopK
 }
@@ -30,7 +31,8 @@ func (e expansion) setting(name string) int {
 // factorize always reports success: JAX only makes NaN of a failure, which cholesky has done.
 func factorize(e expansion) []*ir.Value {
 	factor := e.Make(hlo.Cholesky, ir.Attrs{"lower": e.setting("uplo") == 'L'}, e.in(0))
-	batch := e.Make(tf.StridedSlice, nil, e.tf(tf.Shape, factor), e.Ints(ir.I32, 0), e.Ints(ir.I32, -2), e.Ints(ir.I32, 1))
+	shape := e.tf(tf.Shape, factor)
+	batch := e.Make(tf.StridedSlice, nil, shape, e.Ints(ir.I32, 0), e.Ints(ir.I32, -2), e.Ints(ir.I32, 1))
 	return []*ir.Value{factor, e.MakeTyped(tf.Fill, e.op.Out(1).Type(), nil, batch, e.Scalar(e.op.Out(1).Elem(), 0))}
 }
 
@@ -50,9 +52,12 @@ func exactTopK(e expansion) []*ir.Value {
 	inputs, axis := e.op.Operands()[:len(e.op.Results())], e.setting("reduction_dim")
 	kept := e.op.Out(0).Dim(axis)
 	diag.Require(kept >= 0, "ApproxTopK needs a constant k")
-	sorted := e.Create(ir.State{Def: hlo.Sort, Operands: inputs, Attrs: ir.Attrs{"dimension": axis, "is_stable": true}, Regions: []*ir.Block{e.calledRegion()}})
+	attrs := ir.Attrs{"dimension": axis, "is_stable": true}
+	regions := []*ir.Block{e.calledRegion()}
+	sorted := e.Create(ir.State{Def: hlo.Sort, Operands: inputs, Attrs: attrs, Regions: regions})
 	return dense.Map(sorted.Results(), func(x *ir.Value) *ir.Value {
-		return e.Make(hlo.TorchIndexSelect, ir.Attrs{"dim": axis, "batch_dims": 0}, x, e.Ints(ir.I32, dense.Iota(kept)...))
+		attrs := ir.Attrs{"dim": axis, "batch_dims": 0}
+		return e.Make(hlo.TorchIndexSelect, attrs, x, e.Ints(ir.I32, dense.Iota(kept)...))
 	})
 }
 
@@ -60,5 +65,7 @@ func exactTopK(e expansion) []*ir.Value {
 func (e expansion) calledRegion() *ir.Block {
 	diag.Require(len(e.op.References()) == 1, "the custom call %s must name one function", e.op.Str("call_target_name"))
 	body := ir.ModuleOf(e.op).Symbols().Func(e.op.References()[0]).Body()
-	return e.Region(ir.Types(body.Args()), func(b hlo.Builder, args []*ir.Value) []*ir.Value { return b.Inline(body, args, ir.Mapping{}) })
+	return e.Region(ir.Types(body.Args()), func(b hlo.Builder, args []*ir.Value) []*ir.Value {
+		return b.Inline(body, args, ir.Mapping{})
+	})
 }

@@ -28,7 +28,8 @@ func Encoded(op *ir.Op) bool {
 // seesEncoding reports whether an op's rule works on encoded types as they are, since it depends on their
 // width or does not read elements.
 func seesEncoding(op *ir.Op) bool {
-	return op.Def.Dialect() == chlo.ExpectClose.Dialect() || op.Is(chlo.Binary["mulhi"], hlo.GetDimensionSize, chlo.Constant, chlo.ArithConstant)
+	isCheck := op.Def.Dialect() == chlo.ExpectClose.Dialect()
+	return isCheck || op.Is(chlo.Binary["mulhi"], hlo.GetDimensionSize, chlo.Constant, chlo.ArithConstant)
 }
 
 func storedType(t *ir.Type) *ir.Type { return t.WithElem(ir.ElemOf(t.DType())) }
@@ -70,14 +71,17 @@ func DropViews(block *ir.Block) {
 
 // onlyMoves reports whether an op gives its operands' elements as they are, or leaves them to its regions.
 func onlyMoves(op *ir.Op) bool {
-	if len(op.Regions()) > 0 || op.Is(hlo.Reshape, hlo.Transpose, hlo.BroadcastInDim) && op.Out(0).Type().Quant() != nil && op.Out(0).Type().Quant().Axis >= 0 {
+	movesQuantAxis := op.Is(hlo.Reshape, hlo.Transpose, hlo.BroadcastInDim) &&
+		op.Out(0).Type().Quant() != nil && op.Out(0).Type().Quant().Axis >= 0
+	if len(op.Regions()) > 0 || movesQuantAxis {
 		return true
 	}
 	requantized := func(v *ir.Value) bool {
 		return v.Type().Quant() != nil && (v.Elem() != op.Out(0).Elem() || v.Type().Quant().Axis >= 0)
 	}
 	return op.Is(hlo.Reshape, hlo.Transpose, hlo.BroadcastInDim, hlo.Reverse, hlo.Concatenate, hlo.Pad, hlo.Slice,
-		hlo.DynamicSlice, hlo.DynamicUpdateSlice, hlo.Gather, hlo.Select) && !slices.ContainsFunc(op.Operands(), requantized)
+		hlo.DynamicSlice, hlo.DynamicUpdateSlice, hlo.Gather, hlo.Select) &&
+		!slices.ContainsFunc(op.Operands(), requantized)
 }
 
 func throughCodec(e expansion) []*ir.Value {
@@ -117,11 +121,13 @@ func compute(e expansion) []*ir.Value {
 		case hlo.ShiftRightArithmetic:
 			operands[0] = e.signExtended(operands[0], width)
 		case hlo.Clz:
-			return []*ir.Value{e.Sub(e.Unary(hlo.Clz, e.low(operands[0], width)), e.Like(operands[0], float64(8-width)))}
+			zeros := e.Unary(hlo.Clz, e.low(operands[0], width))
+			return []*ir.Value{e.Sub(zeros, e.Like(operands[0], float64(8-width)))}
 		}
 	}
 	diag.Unsupported.Require(!e.op.Is(chlo.Binary["next_after"]), "next_after is not supported on %s", e.elem().Describe())
-	return e.again(operands, dense.Map(e.op.Results(), func(v *ir.Value) *ir.Type { return v.Type().WithElem(decodedAs(v.Elem())) }))
+	decodedType := func(v *ir.Value) *ir.Type { return v.Type().WithElem(decodedAs(v.Elem())) }
+	return e.again(operands, dense.Map(e.op.Results(), decodedType))
 }
 
 // decodedAs returns the plain elements in which ops on others compute.
@@ -143,7 +149,8 @@ func (e expansion) decode(x *ir.Value) *ir.Value {
 		return e.dequantize(stored, x.Type().Quant())
 	case x.Type().IsFloat() && isEncoded(x):
 		values := formatOf(x.Elem()).Values
-		return e.Take(e.ConstantOf(dense.FromNumbers(tensor.Float32, values, len(values))), e.Convert(stored, ir.I32), 0)
+		lookup := e.ConstantOf(dense.FromNumbers(tensor.Float32, values, len(values)))
+		return e.Take(lookup, e.Convert(stored, ir.I32), 0)
 	default:
 		return stored
 	}
@@ -182,7 +189,8 @@ func parameter[T int64 | float64](e expansion, values []T, x *ir.Value, q *ir.Qu
 	if q.Axis < 0 {
 		return e.ConstantOf(dense.FromNumbers(x.Type().DType(), values))
 	}
-	diag.Require(q.Axis < x.Rank() && x.Dim(q.Axis) == len(values), "%d scales do not fit axis %d of the shape %v", len(values), q.Axis, tensor.Shape(x.Shape()))
+	diag.Require(q.Axis < x.Rank() && x.Dim(q.Axis) == len(values),
+		"%d scales do not fit axis %d of the shape %v", len(values), q.Axis, tensor.Shape(x.Shape()))
 	return e.along(e.ConstantOf(dense.FromNumbers(x.Type().DType(), values, len(values))), x, q.Axis)
 }
 

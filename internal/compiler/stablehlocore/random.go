@@ -23,7 +23,8 @@ func generateBits(e expansion) []*ir.Value {
 	}
 	diag.Require(state.Elem() == ir.U64 && state.Rank() == 1 && (state.Dim(0) == 2 || state.Dim(0) == 3),
 		"the state of rng_bit_generator is %s, where uint64[2] or uint64[3] is expected", e.in(0).Type().Describe())
-	diag.Require(output.Static() && (output.IsInteger() || output.IsFloat()), "rng_bit_generator cannot fill %s", output.Describe())
+	diag.Require(output.Static() && (output.IsInteger() || output.IsFloat()),
+		"rng_bit_generator cannot fill %s", output.Describe())
 	item := func(i int) *ir.Value { return e.SliceAxis(state, 0, i, i+1) }
 	key, low, high := item(0), item(1), item(2%state.Dim(0))
 	advanced := func(by *ir.Value) (*ir.Value, *ir.Value) {
@@ -43,7 +44,8 @@ func generateBits(e expansion) []*ir.Value {
 	outer, along, inner := dense.Count(grid[:axis]), dense.CeilDiv(grid[axis], perBlock), dense.Count(grid[axis+1:])
 	blocks := outer * along * inner
 	lows, highs := advanced(e.Iota(ir.Tensor(ir.U64, blocks), 0))
-	words := e.Concatenate(2, dense.Map(generate(e, key, lows, highs), func(word *ir.Value) *ir.Value { return e.Reshape(word, outer, along, 1, inner) })...)
+	column := func(word *ir.Value) *ir.Value { return e.Reshape(word, outer, along, 1, inner) }
+	words := e.Concatenate(2, dense.Map(generate(e, key, lows, highs), column)...)
 	words = e.SliceAxis(e.Reshape(words, outer, along*perBlock, inner), 1, 0, grid[axis])
 	if output.Width() == 64 {
 		words = e.Bitcast(e.Reshape(words, output.Count(), 2), ir.U64)
@@ -107,8 +109,11 @@ func drawOnHost(r *ir.Rewriter, op *ir.Op) bool {
 	normal := ir.AttrOf[ir.Enum](op, "rng_distribution").Value == "NORMAL"
 	builder := hlo.Builder{Builder: r.Builder}
 	if !result.IsFloat() {
-		diag.Require(!normal && !result.IsComplex(), "rng cannot draw %s from this distribution", result.Elem().Describe())
-		drawn := r.MakeTyped(tf.RandomUniformInt, result.WithElem(ir.I64), nil, shape, builder.Convert(a, ir.I64), builder.Convert(b, ir.I64))
+		diag.Require(!normal && !result.IsComplex(),
+			"rng cannot draw %s from this distribution", result.Elem().Describe())
+		lowest := builder.Convert(a, ir.I64)
+		highest := builder.Convert(b, ir.I64)
+		drawn := r.MakeTyped(tf.RandomUniformInt, result.WithElem(ir.I64), nil, shape, lowest, highest)
 		return r.Replace(op, builder.Convert(drawn, result.Elem()))
 	}
 	draw, scale := tf.RandomStandardNormal, b

@@ -32,7 +32,8 @@ var shapeRules = rules{
 
 // unresolved is the rule of a dynamic op whose static counterpart cannot take its place.
 func unresolved(e expansion) []*ir.Value {
-	diag.Throw(diag.Errorf("the shape that %s gives depends on values that are not known in advance", e.op.Def.ShortName()).
+	name := e.op.Def.ShortName()
+	diag.Throw(diag.Errorf("the shape that %s gives depends on values that are not known in advance", name).
 		Fix("pin the shapes of the inputs with --shape NAME=SIZES"))
 	return nil
 }

@@ -35,7 +35,8 @@ func spelledAlike(a, b *ir.Value, depth int) bool {
 	if a == b || x == nil || y == nil || depth == 0 {
 		return a == b
 	}
-	return x.Def == y.Def && x.Is(hlo.Concatenate, hlo.Reshape, hlo.Convert, hlo.Constant) && a.Type() == b.Type() && ir.Key(x.Attrs) == ir.Key(y.Attrs) &&
+	sameKind := x.Def == y.Def && x.Is(hlo.Concatenate, hlo.Reshape, hlo.Convert, hlo.Constant)
+	return sameKind && a.Type() == b.Type() && ir.Key(x.Attrs) == ir.Key(y.Attrs) &&
 		slices.EqualFunc(x.Operands(), y.Operands(), func(a, b *ir.Value) bool { return spelledAlike(a, b, depth-1) })
 }
 

@@ -38,7 +38,8 @@ func one(build func(e expansion) *ir.Value) rule {
 
 var allRules = func() rules {
 	all := rules{}
-	for _, family := range []rules{shapeRules, derivedRules, normRules, randomRules, checkRules, functionRules(), chloRules} {
+	families := []rules{shapeRules, derivedRules, normRules, randomRules, checkRules, functionRules(), chloRules}
+	for _, family := range families {
 		maps.Copy(all, family)
 	}
 	return all
@@ -49,17 +50,22 @@ func Covers(op *ir.Op) bool {
 	if allRules[op.Def] == nil && !isCore(op) {
 		return false
 	}
-	return !slices.ContainsFunc(valuesOf(op), func(v *ir.Value) bool { return !v.Type().IsNumeric() || v.Type().DType() == 0 })
+	hasNoDType := func(v *ir.Value) bool { return !v.Type().IsNumeric() || v.Type().DType() == 0 }
+	return !slices.ContainsFunc(valuesOf(op), hasNoDType)
 }
 
 func isCore(op *ir.Op) bool {
 	const selfContained = ir.Pure | ir.Terminator | ir.Calls
-	return op.Is(hlo.Guard, hlo.Stored) || op.Def.Dialect() == hlo.Constant.Dialect() && op.Def.Traits&selfContained != 0
+	isOwn := op.Is(hlo.Guard, hlo.Stored)
+	return isOwn || op.Def.Dialect() == hlo.Constant.Dialect() && op.Def.Traits&selfContained != 0
 }
 
 // Needs reports whether an op must be expanded before a device can run it.
 func Needs(op *ir.Op) bool {
-	return allRules[op.Def] != nil || isCore(op) && !op.Is(hlo.Stored) && (Encoded(op) || promotes(op) || reinterpretsBools(op))
+	if allRules[op.Def] != nil {
+		return true
+	}
+	return isCore(op) && !op.Is(hlo.Stored) && (Encoded(op) || promotes(op) || reinterpretsBools(op))
 }
 
 // Expand adds, before an op that Needs it, the values that stand for its results. What it adds may need

@@ -110,7 +110,8 @@ func.func private @negate(%x: tensor<?xi32>) -> tensor<?xi32> {
 	if got, err := run(t, outer(artifact.Bytes()), inputs); err != nil || !got.Equal(dense.Vector[int32](-4, -9)) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if _, err := run(t, outer(artifact.Bytes()[:50]), inputs); err == nil || !strings.HasPrefix(err.Error(), "jax: cannot read the module") {
+	_, err := run(t, outer(artifact.Bytes()[:50]), inputs)
+	if err == nil || !strings.HasPrefix(err.Error(), "jax: cannot read the module") {
 		t.Errorf("a module that is cut short gives %v", err)
 	}
 }

@@ -18,7 +18,8 @@ var FlattenTuples = &ir.Pass{
 				continue
 			}
 			// The attributes of the arguments and results no longer line up.
-			for name, values := range map[string][]*ir.Value{"arg_attrs": fn.Body().Args(), "res_attrs": fn.Body().Returned()} {
+			attributed := map[string][]*ir.Value{"arg_attrs": fn.Body().Args(), "res_attrs": fn.Body().Returned()}
+			for name, values := range attributed {
 				if slices.ContainsFunc(values, func(v *ir.Value) bool { return v.Type().Kind() == ir.TupleKind }) {
 					fn.Attrs = fn.Attrs.Without(name)
 				}
@@ -101,6 +102,13 @@ func (f flattening) results(op *ir.Op) []*ir.Value {
 	case hlo.AfterAll, hlo.CreateToken:
 		return []*ir.Value{before(op).Full(NoToken, 0)}
 	}
-	state := ir.State{Def: op.Def, Attrs: op.Attrs, Loc: op.Loc, Operands: operands, Results: leafTypes(ir.Types(op.Results())...), Regions: op.TakeRegions()}
+	state := ir.State{
+		Def:      op.Def,
+		Attrs:    op.Attrs,
+		Loc:      op.Loc,
+		Operands: operands,
+		Results:  leafTypes(ir.Types(op.Results())...),
+		Regions:  op.TakeRegions(),
+	}
 	return ir.Before(op).Insert(ir.NewOp(state)).Results()
 }

@@ -31,7 +31,8 @@ func (b builder) assert(condition *ir.Value, message string) {
 // skipBlocks advances a generator's state, which is the low and high halves of a counter, and a key.
 func skipBlocks(b builder, op *ir.Op, state *ir.Value) *ir.Value {
 	is := func(algorithm int) *ir.Value { return b.Equal(op.In(1), b.Int32(algorithm)) }
-	b.assert(b.Or(is(tf.PhiloxAlgorithm), is(tf.AnyAlgorithm)), `the random algorithm is not supported: use alg="philox"`)
+	b.assert(b.Or(is(tf.PhiloxAlgorithm), is(tf.AnyAlgorithm)),
+		`the random algorithm is not supported: use alg="philox"`)
 	cast := func(x *ir.Value, elem *ir.Type) *ir.Value { return b.MakeTyped(tf.Cast, ir.Unranked(elem), nil, x) }
 	blocks := b.Mul(op.In(2), b.ScalarLike(op.In(2), tf.BlocksPerValue))
 	low := b.Add(cast(b.Op(tf.Gather, state, b.Int32(0)), ir.U64), blocks)

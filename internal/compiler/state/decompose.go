@@ -22,7 +22,8 @@ var DecomposeResourceOps = &ir.Pass{
 			} else if update := updates[op.Def]; update != nil {
 				b.assign(op.In(0), update(b, op, b.read(op.In(0), op.In(-1).Elem())))
 			} else if counter, ok := counters[op.Def]; ok {
-				value := b.Make(tf.EnsureShape, ir.Attrs{"shape": ir.Shape{Ranked: true, Sizes: counter.shape}}, b.read(op.In(0), op.Out(0).Elem()))
+				attrs := ir.Attrs{"shape": ir.Shape{Ranked: true, Sizes: counter.shape}}
+				value := b.Make(tf.EnsureShape, attrs, b.read(op.In(0), op.Out(0).Elem()))
 				b.assign(op.In(0), counter.next(b, op, value))
 				op.Out(0).ReplaceUses(value)
 			} else if step := optimizers[op.Def]; step != nil {

@@ -47,7 +47,8 @@ func liftable(fn ir.Func, declared map[string]*ir.Type) map[string][]*ir.Op {
 		name := op.Str("shared_name")
 		handles[name] = append(handles[name], op)
 		for _, use := range op.Out(0).Uses() {
-			escapes[name] = escapes[name] || !use.Op.Is(tf.ReadVariableOp) && (!use.Op.Is(tf.AssignVariableOp) || !canCarry(use.Op))
+			isPlain := use.Op.Is(tf.ReadVariableOp) || use.Op.Is(tf.AssignVariableOp) && canCarry(use.Op)
+			escapes[name] = escapes[name] || !isPlain
 		}
 	}
 	maps.DeleteFunc(handles, func(name string, ops []*ir.Op) bool {

@@ -52,7 +52,8 @@ func liftFromCluster(cluster *ir.Op) {
 	}
 	unifyHandles(body)
 	for op := range body.Walk() {
-		if handle, writes := variableAccess(op); handle != nil && holds[handle] == nil && !body.Encloses(handle.Block()) {
+		handle, writes := variableAccess(op)
+		if handle != nil && holds[handle] == nil && !body.Encloses(handle.Block()) {
 			if handles = append(handles, handle); writes {
 				holds[handle] = ir.Unranked(op.In(1).Elem())
 			} else {
@@ -62,7 +63,10 @@ func liftFromCluster(cluster *ir.Op) {
 	}
 	handles = slices.DeleteFunc(handles, func(handle *ir.Value) bool {
 		return slices.ContainsFunc(handle.Uses(), func(use ir.Use) bool {
-			return body.Encloses(use.Op.Block()) && !use.Op.Is(tf.ReadVariableOp) && (!use.Op.Is(tf.AssignVariableOp) || !canCarry(use.Op, cluster))
+			if !body.Encloses(use.Op.Block()) || use.Op.Is(tf.ReadVariableOp) {
+				return false
+			}
+			return !use.Op.Is(tf.AssignVariableOp) || !canCarry(use.Op, cluster)
 		})
 	})
 	cells, before := cells{}, ir.Before(cluster)

@@ -41,7 +41,8 @@ var BoundLists = &ir.Pass{
 func (f *family) canBound() bool {
 	pops := slices.ContainsFunc(f.ops, func(op *ir.Op) bool { return op.Is(tf.TensorListPopBack) })
 	return !f.opaque && slices.ContainsFunc(f.ops, grows) && !slices.ContainsFunc(f.ops, func(op *ir.Op) bool {
-		return op.Is(tf.TensorListSplit, tf.TensorListResize, tf.TensorListScatter, tf.TensorListScatterV2, tf.TensorListScatterIntoExistingList) ||
+		scatters := op.Is(tf.TensorListScatter, tf.TensorListScatterV2, tf.TensorListScatterIntoExistingList)
+		return scatters || op.Is(tf.TensorListSplit, tf.TensorListResize) ||
 			pops && op.Is(tf.TensorListSetItem) && grows(op)
 	})
 }
@@ -65,7 +66,8 @@ func (f *family) capacity(lengths map[*ir.Value]estimate) int {
 func (f *family) bound(lengths map[*ir.Value]estimate) error {
 	capacity := f.capacity(lengths)
 	if capacity >= unbounded {
-		return diag.At(f.ops[slices.IndexFunc(f.ops, grows)].Loc, "this list grows in a loop whose number of iterations has no known bound").
+		growing := f.ops[slices.IndexFunc(f.ops, grows)]
+		return diag.At(growing.Loc, "this list grows in a loop whose number of iterations has no known bound").
 			Fix("give the loop a constant maximum_iterations")
 	}
 	counters, connect := f.carryCounters()

@@ -28,7 +28,10 @@ func counted(
 	body := g.Region(ir.Types(operands), func(g graph, args values) values {
 		return append(values{g.Op(tf.AddV2, args[0], 1)}, step(g, args[0], args[1:])...)
 	})
-	return g.Create(ir.State{Def: tf.WhileRegion, Operands: operands, Results: ir.Types(operands), Regions: []*ir.Block{test, body}}).Results()[1:]
+	loop := ir.State{
+		Def: tf.WhileRegion, Operands: operands, Results: ir.Types(operands), Regions: []*ir.Block{test, body},
+	}
+	return g.Create(loop).Results()[1:]
 }
 
 func emptyList(g graph, most int) *ir.Value {
@@ -48,7 +51,8 @@ func TestGrowingListsGetACapacity(t *testing.T) {
 	always := func(g graph) *ir.Value { return tf.Scalar(g.Builder, ir.I1, 1) }
 	for name, build := range map[string]func(g graph) values{
 		"nested loops, stacked": func(g graph) values {
-			list := counted(g, 3, always(g), values{emptyList(g, -1), g.In(3)}, func(g graph, outer *ir.Value, carried values) values {
+			initial := values{emptyList(g, -1), g.In(3)}
+			list := counted(g, 3, always(g), initial, func(g graph, outer *ir.Value, carried values) values {
 				return counted(g, g.Op(tf.AddV2, outer, 1), always(g), carried, pushing)
 			})[0]
 			return values{g.Op(tf.TensorListStack, ir.F32, list, []int{3})}
@@ -56,16 +60,20 @@ func TestGrowingListsGetACapacity(t *testing.T) {
 		"set past the end": func(g graph) values {
 			x, reserved := g.In(3), g.Op(tf.TensorListReserve, ir.Attrs{"element_dtype": ir.F32}, []int{3}, 1)
 			list := counted(g, 3, always(g), values{reserved}, func(g graph, count *ir.Value, carried values) values {
-				return values{g.Op(tf.TensorListSetItem, ir.Attrs{"resize_if_index_out_of_bounds": true}, carried[0], g.Op(tf.Mul, count, 2), x)}
+				attrs := ir.Attrs{"resize_if_index_out_of_bounds": true}
+				return values{g.Op(tf.TensorListSetItem, attrs, carried[0], g.Op(tf.Mul, count, 2), x)}
 			})[0]
 			return values{g.Op(tf.TensorListStack, ir.F32, list, []int{3})}
 		},
 		"a loop that may end early": func(g graph) values {
 			x := g.In(3)
-			return top(g, counted(g, 5, g.Op(tf.Less, g.In(), 9.0), values{g.Op(tf.TensorListPushBack, emptyList(g, -1), x), x}, pushing)[0])
+			condition := g.Op(tf.Less, g.In(), 9.0)
+			list := g.Op(tf.TensorListPushBack, emptyList(g, -1), x)
+			return top(g, counted(g, 5, condition, values{list, x}, pushing)[0])
 		},
 		"a stated bound": func(g graph) values {
-			return top(g, counted(g, g.Op(tf.Abs, g.Typed(ir.I32)), always(g), values{emptyList(g, 4), g.In(3)}, pushing)[0])
+			limit := g.Op(tf.Abs, g.Typed(ir.I32))
+			return top(g, counted(g, limit, always(g), values{emptyList(g, 4), g.In(3)}, pushing)[0])
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -76,7 +84,8 @@ func TestGrowingListsGetACapacity(t *testing.T) {
 	endless := diag.Must(passtest.Program(ir.F32, func(g graph) values {
 		return top(g, counted(g, g.Typed(ir.I32), always(g), values{emptyList(g, -1), g.In(3)}, pushing)[0])
 	}))
-	if err := fold.NewEnv(t.Context()).Run(endless, pipeline.ToStableHLO...); err == nil || !strings.Contains(err.Error(), "maximum_iterations") {
+	err := fold.NewEnv(t.Context()).Run(endless, pipeline.ToStableHLO...)
+	if err == nil || !strings.Contains(err.Error(), "maximum_iterations") {
 		t.Errorf("a list with no bound gives %v", err)
 	}
 }

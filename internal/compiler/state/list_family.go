@@ -53,7 +53,8 @@ func gatherFamily(first *ir.Value, of map[*ir.Value]*family) *family {
 			add(slices.Concat(op.Operands(), op.Results())...)
 		case op.Is(tf.WhileRegion):
 			test, body := op.Regions()[0], op.Regions()[1]
-			add(op.In(position), op.Out(position), test.Args()[position], body.Args()[position], body.Returned()[position])
+			add(op.In(position), op.Out(position),
+				test.Args()[position], body.Args()[position], body.Returned()[position])
 		case op.Is(tf.IfRegion, tf.CaseRegion):
 			add(op.Out(position))
 			for _, region := range op.Regions() {

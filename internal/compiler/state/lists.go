@@ -12,8 +12,10 @@ import (
 // DecomposeLists is for the targets that have no lists. The runtime keeps them, since setting an element
 // of a tensor copies all the others.
 var DecomposeLists = &ir.Pass{
-	Name:    "decompose-lists",
-	Aliases: []string{"tf-tensor-list-ops-decomposition", "tf-tensor-array-ops-decomposition", "tf-stack-ops-decomposition"},
+	Name: "decompose-lists",
+	Aliases: []string{
+		"tf-tensor-list-ops-decomposition", "tf-tensor-array-ops-decomposition", "tf-stack-ops-decomposition",
+	},
 	Doc: "Turns lists, TensorArrays and Stacks whose elements share a shape into tensors, " +
 		"with a row for each element.",
 	Run: decomposeLists,

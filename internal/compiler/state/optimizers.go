@@ -126,7 +126,8 @@ func adam(t terms, op *ir.Op) {
 }
 
 func adaMax(t terms, _ *ir.Op) {
-	t["m"], t["v"] = t["m"].decayed(t["beta1"], t["grad"]), t["v"].times(t["beta2"]).with(tf.Maximum, t["grad"].apply(tf.Abs))
+	t["m"] = t["m"].decayed(t["beta1"], t["grad"])
+	t["v"] = t["v"].times(t["beta2"]).with(tf.Maximum, t["grad"].apply(tf.Abs))
 	t.descend(t["lr"].over(t["beta1_power"].complement()).times(t["m"].over(t["v"].plus(t["epsilon"]))))
 }
 

@@ -45,15 +45,18 @@ func TestDecomposedListsGiveTheSameResults(t *testing.T) {
 						stay[signature.Key] = true
 					}
 				}
-				if result := signature.Func.Body().Returned()[0].Type(); signature.Key == "recurrence" && shapes != nil && !result.Static() {
+				result := signature.Func.Body().Returned()[0].Type()
+				if signature.Key == "recurrence" && shapes != nil && !result.Static() {
 					t.Errorf("%s: with its input pinned, the recurrence gives %v", name, result)
 				}
 			}
 			if got := slices.Sorted(maps.Keys(stay)); !slices.Equal(got, want) {
 				t.Errorf("%s: lists stay in %q, want %q", name, got, want)
 			}
-			running := diag.Must(runtime.Load(t.Context(), model.Module, runtime.Config{Device: runtime.Reference, Files: model.Files}))
-			fixture.Replay(t, models+name, func(key string, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+			config := runtime.Config{Device: runtime.Reference, Files: model.Files}
+			running := diag.Must(runtime.Load(t.Context(), model.Module, config))
+			type tensors = map[string]*tensor.Tensor
+			fixture.Replay(t, models+name, func(key string, inputs tensors) (tensors, error) {
 				return running.Call(t.Context(), running.Signature(key), inputs)
 			})
 			running.Close()
@@ -71,7 +74,8 @@ func TestVariablesAreLiftedToTheEdges(t *testing.T) {
 				accesses = append(accesses, op.Def.ShortName())
 			}
 		}
-		if !slices.Equal(accesses, []string{"ReadVariableOp", "AssignVariableOp"}) || !body.Last().Prev().Is(tf.AssignVariableOp) {
+		readsThenAssigns := slices.Equal(accesses, []string{"ReadVariableOp", "AssignVariableOp"})
+		if !readsThenAssigns || !body.Last().Prev().Is(tf.AssignVariableOp) {
 			t.Errorf("%s accesses its variable by %q", key, accesses)
 		}
 	}

@@ -48,7 +48,8 @@ var arrayRules = map[*ir.Def]arrayRule{
 		return list, b.instead(op, tf.TensorListGetItem, list, op.In(1), b.elementShape(ir.Shape{}))
 	},
 	tf.TensorArrayGatherV3: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
-		return list, b.instead(op, tf.TensorListGather, list, op.In(1), b.elementShape(ir.AttrOf[ir.Shape](op, "element_shape")))
+		element := b.elementShape(ir.AttrOf[ir.Shape](op, "element_shape"))
+		return list, b.instead(op, tf.TensorListGather, list, op.In(1), element)
 	},
 	tf.TensorArrayConcatV3: func(b builder, op *ir.Op, list *ir.Value) (*ir.Value, []*ir.Value) {
 		shape := ir.AttrOf[ir.Shape](op, "element_shape_except0")
@@ -70,10 +71,12 @@ func arraysToLists(fn ir.Func) {
 		b := newBuilder(ir.Before(op))
 		if made = append(made, op); op.Is(tf.StackV2) {
 			limit := b.Max(op.In(0), b.Int32(-1))
-			lists[op.Out(0)] = b.Make(tf.EmptyTensorList, elementAttr(op, "elem_type"), b.elementShape(ir.Shape{}), limit)
+			element := b.elementShape(ir.Shape{})
+			lists[op.Out(0)] = b.Make(tf.EmptyTensorList, elementAttr(op, "elem_type"), element, limit)
 			continue
 		}
-		lists[op.Out(0)] = b.Make(tf.TensorListReserve, elementAttr(op, "dtype"), b.elementShape(ir.AttrOf[ir.Shape](op, "element_shape")), op.In(0))
+		element := b.elementShape(ir.AttrOf[ir.Shape](op, "element_shape"))
+		lists[op.Out(0)] = b.Make(tf.TensorListReserve, elementAttr(op, "dtype"), element, op.In(0))
 		op.Out(1).ReplaceUses(b.ScalarLike(op.Out(1), 0))
 	}
 	if len(made) == 0 {

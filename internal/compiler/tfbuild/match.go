@@ -89,7 +89,8 @@ func ConstantShape(t *ir.Type) (shape []int, ok bool) {
 
 // KeepsOrder reports whether transposing a tensor of this shape moves no element.
 func KeepsOrder(shape, permutation []int) bool {
-	return slices.IsSorted(slices.DeleteFunc(slices.Clone(permutation), func(axis int) bool { return shape[axis] == 1 }))
+	isUnit := func(axis int) bool { return shape[axis] == 1 }
+	return slices.IsSorted(slices.DeleteFunc(slices.Clone(permutation), isUnit))
 }
 
 // PadsAsSame reports whether SAME gives the result that padding the image x by w's Low and High gives.
@@ -104,5 +105,6 @@ func PadsAsSame(w tf.Window, x *ir.Value) bool {
 	}
 	same := w
 	w.Padding, same.Padding = "EXPLICIT", "SAME"
-	return slices.Equal(w.Output(spatial), same.Output(spatial)) && !slices.ContainsFunc(w.Sizes, func(size int) bool { return size < 0 })
+	dynamicWindow := slices.ContainsFunc(w.Sizes, func(size int) bool { return size < 0 })
+	return slices.Equal(w.Output(spatial), same.Output(spatial)) && !dynamicWindow
 }

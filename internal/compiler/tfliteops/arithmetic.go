@@ -123,7 +123,8 @@ func broadcastFirst(b builder, op *ir.Op) *ir.Value {
 func firstEqual(b builder, op *ir.Op) *ir.Value {
 	x := op.In(0)
 	only(x.Elem() == ir.I64)
-	extreme := b.Op(map[*ir.Def]*ir.Def{tf.ArgMax: tf.Max, tf.ArgMin: tf.Min}[op.Def], ir.Attrs{"keep_dims": true}, op.Operands())
+	reduction := map[*ir.Def]*ir.Def{tf.ArgMax: tf.Max, tf.ArgMin: tf.Min}[op.Def]
+	extreme := b.Op(reduction, ir.Attrs{"keep_dims": true}, op.Operands())
 	return b.like(op, tf.ArgMax, b.Equal(x, extreme), op.In(1))[0]
 }
 

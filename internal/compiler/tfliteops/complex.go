@@ -25,7 +25,12 @@ func init() {
 	}), tf.Square)
 
 	alternative(one(rfftOfOneRow), tf.RFFT)
-	for axes, defs := range [][]*ir.Def{{tf.FFT, tf.IFFT, tf.RFFT, tf.IRFFT}, {tf.FFT2D, tf.IFFT2D, tf.RFFT2D, tf.IRFFT2D}, {tf.FFT3D, tf.IFFT3D, tf.RFFT3D, tf.IRFFT3D}} {
+	transforms := [][]*ir.Def{
+		{tf.FFT, tf.IFFT, tf.RFFT, tf.IRFFT},
+		{tf.FFT2D, tf.IFFT2D, tf.RFFT2D, tf.IRFFT2D},
+		{tf.FFT3D, tf.IFFT3D, tf.RFFT3D, tf.IRFFT3D},
+	}
+	for axes, defs := range transforms {
 		for kind, def := range defs {
 			alternative(one(fourier{axes: axes + 1, inverse: kind%2 == 1, real: kind >= 2}.transform), def)
 		}
@@ -68,13 +73,17 @@ func complexQuotient(b builder, op *ir.Op) *ir.Value {
 	scale := b.Max(b.Abs(y.re), b.Abs(y.im))
 	re, im := b.Div(y.re, scale), b.Div(y.im, scale)
 	norm := b.Add(b.Mul(y.re, re), b.Mul(y.im, im))
-	return b.join(parts{b.Div(b.Add(b.Mul(x.re, re), b.Mul(x.im, im)), norm), b.Div(b.Sub(b.Mul(x.im, re), b.Mul(x.re, im)), norm)})
+	quotientRe := b.Div(b.Add(b.Mul(x.re, re), b.Mul(x.im, im)), norm)
+	quotientIm := b.Div(b.Sub(b.Mul(x.im, re), b.Mul(x.re, im)), norm)
+	return b.join(parts{quotientRe, quotientIm})
 }
 
 func rfftOfOneRow(b builder, op *ir.Op) *ir.Value {
 	length := constantInts(op.In(1))[0]
 	only(length > 1 && length&(length-1) == 0)
-	return b.Squeeze(b.MakeTyped(tf.RFFT2D, ir.Unranked(op.Out(0).Elem()), nil, b.ExpandDims(op.In(0), -2), b.Int32s(1, length)), -2)
+	oneRow := b.ExpandDims(op.In(0), -2)
+	spectrum := b.MakeTyped(tf.RFFT2D, ir.Unranked(op.Out(0).Elem()), nil, oneRow, b.Int32s(1, length))
+	return b.Squeeze(spectrum, -2)
 }
 
 // fourier describes one of TensorFlow's transforms of the last axes.
@@ -113,7 +122,9 @@ func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
 
 // along transforms one axis. If halved, the frequencies are only those that are not negative.
 func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts {
-	diag.Require(length <= longestDFT, "TFLite has only real transforms whose lengths are powers of two, and lathe decomposes others up to a length of %d", longestDFT)
+	diag.Require(length <= longestDFT,
+		"TFLite has only real transforms whose lengths are powers of two, "+
+			"and lathe decomposes others up to a length of %d", longestDFT)
 	given, used, wanted, sign := staticDim(z.re, axis), length, length, -1.0
 	if halved && f.inverse {
 		used = tf.Frequencies(length)
@@ -137,7 +148,9 @@ func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts 
 	order[axis], order[len(order)-1] = order[len(order)-1], order[axis]
 	times := func(x *ir.Value, matrix []float64) *ir.Value {
 		weights := b.Tensor(dense.FromNumbers(x.Type().DType(), matrix, given, wanted))
-		return b.Transpose(b.Squeeze(b.Op(tf.BatchMatMulV2, b.ExpandDims(b.Transpose(x, order...), 0), weights), 0), order...)
+		batched := b.ExpandDims(b.Transpose(x, order...), 0)
+		product := b.Op(tf.BatchMatMulV2, batched, weights)
+		return b.Transpose(b.Squeeze(product, 0), order...)
 	}
 	switch {
 	case z.im == nil:

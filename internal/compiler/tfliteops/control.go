@@ -15,9 +15,13 @@ var regionCounterparts = map[*ir.Def]*ir.Def{tf.WhileRegion: tfl.While, tf.IfReg
 // controlFlow moves regions rather than build on a draft.
 var controlFlow = []ir.Pattern{
 	{Name: "case-as-ifs", On: []*ir.Def{tf.CaseRegion}, Rewrite: caseAsIfs},
-	{Name: "select-regions", On: []*ir.Def{tf.WhileRegion, tf.IfRegion, tf.Yield}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		return r.Update(op, func() { op.Def = regionCounterparts[op.Def] })
-	}},
+	{
+		Name: "select-regions",
+		On:   []*ir.Def{tf.WhileRegion, tf.IfRegion, tf.Yield},
+		Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			return r.Update(op, func() { op.Def = regionCounterparts[op.Def] })
+		},
+	},
 	{Name: "local-handle", Rewrite: localHandle},
 }
 
@@ -63,7 +67,9 @@ func showChangeOfShape(loop *ir.Op) {
 func copyMovedValues(body *ir.Block) {
 	yield := body.Last()
 	for i, v := range yield.Operands() {
-		if b := newBuilder(ir.Before(yield)); v.Producer() == nil && v.Block() == body && v.Index() != i && v.Type().DType() != 0 {
+		b := newBuilder(ir.Before(yield))
+		isOtherArg := v.Producer() == nil && v.Block() == body && v.Index() != i
+		if isOtherArg && v.Type().DType() != 0 {
 			yield.SetIn(i, b.MakeTyped(tf.Reshape, v.Type(), nil, v, b.Op(tf.Shape, v)))
 		}
 	}
@@ -101,5 +107,8 @@ func localHandle(r *ir.Rewriter, op *ir.Op) bool {
 		return false
 	}
 	handle := op.In(0).From(tf.VarHandleOp, tf.HashTableV2, tfl.VarHandle, tfl.Hashtable)
-	return handle != nil && handle.Block() != op.Block() && r.Update(op, func() { op.SetIn(0, r.Insert(handle.Clone(ir.Mapping{})).Out(0)) })
+	if handle == nil || handle.Block() == op.Block() {
+		return false
+	}
+	return r.Update(op, func() { op.SetIn(0, r.Insert(handle.Clone(ir.Mapping{})).Out(0)) })
 }

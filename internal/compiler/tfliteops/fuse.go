@@ -30,10 +30,15 @@ var activating = append([]*ir.Def{tfl.Add, tfl.Sub, tfl.Mul, tfl.Div, tfl.Averag
 
 func fuseBias(r *ir.Rewriter, op *ir.Op) bool {
 	layer, bias := tfbuild.Sole(op.In(0), layers...), op.In(1)
-	if layer == nil || layer.Str(tfl.Activation) != "NONE" || !tfl.Absent(layer.In(-1)) && !tfbuild.Is(layer.In(-1), 0) {
+	if layer == nil || layer.Str(tfl.Activation) != "NONE" {
 		return false
 	}
-	if result := layer.Out(0); !isWeights(bias) || bias.Rank() != 1 || result.Rank() < 1 || bias.Dim(0) < 0 || bias.Dim(0) != result.Dim(-1) {
+	if hasBias := !tfl.Absent(layer.In(-1)) && !tfbuild.Is(layer.In(-1), 0); hasBias {
+		return false
+	}
+	result := layer.Out(0)
+	perChannel := bias.Rank() == 1 && result.Rank() >= 1 && bias.Dim(0) >= 0 && bias.Dim(0) == result.Dim(-1)
+	if !isWeights(bias) || !perChannel {
 		return false
 	}
 	operands := slices.Clone(layer.Operands())
@@ -53,18 +58,21 @@ var activationNames = map[*ir.Def]string{tfl.Relu: "RELU", tfl.Relu6: "RELU6", t
 
 func fuseActivation(r *ir.Rewriter, op *ir.Op) bool {
 	before := tfbuild.Sole(op.In(0), activating...)
-	return before != nil && before.Str(tfl.Activation) == "NONE" && absorb(r, before, op, activationNames[op.Def], before.Operands())
+	canFuse := before != nil && before.Str(tfl.Activation) == "NONE"
+	return canFuse && absorb(r, before, op, activationNames[op.Def], before.Operands())
 }
 
 // absorb replaces op by a copy of the op before it that does the work of both.
 func absorb(r *ir.Rewriter, before, op *ir.Op, activation string, operands []*ir.Value) bool {
 	r.Loc = before.Loc.With(op.Loc)
-	return r.Replace(op, r.MakeTyped(before.Def, op.Out(0).Type(), before.Attrs.With(tfl.Activation, activation), operands...))
+	attrs := before.Attrs.With(tfl.Activation, activation)
+	return r.Replace(op, r.MakeTyped(before.Def, op.Out(0).Type(), attrs, operands...))
 }
 
 func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
 	x := op.In(0)
-	if _, constantShape := tfbuild.ConstantShape(x.Type()); constantShape && x.Type() == op.Out(0).Type() && x.Producer() != nil {
+	_, constantShape := tfbuild.ConstantShape(x.Type())
+	if constantShape && x.Type() == op.Out(0).Type() && x.Producer() != nil {
 		return r.Replace(op, x) // That of a loop's argument may be a copy that the kernel needs.
 	}
 	inner := x.From(tfl.Reshape)
@@ -75,7 +83,8 @@ func mergeReshapes(r *ir.Rewriter, op *ir.Op) bool {
 func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 	before := tfbuild.Sole(op.In(0), tfl.FullyConnected, tfl.Mean, tfl.Sum, tfl.ReduceMax, tfl.ReduceMin)
 	want := op.Out(0).Type()
-	if _, constantShape := tfbuild.ConstantShape(want); before == nil || !constantShape || before.In(0).Rank() < 1 || want.Rank() > tfl.DelegateRank {
+	_, constantShape := tfbuild.ConstantShape(want)
+	if before == nil || !constantShape || before.In(0).Rank() < 1 || want.Rank() > tfl.DelegateRank {
 		return false
 	}
 	operands, option := slices.Clone(before.Operands()), "keep_dims"
@@ -95,5 +104,8 @@ func keepDims(r *ir.Rewriter, op *ir.Op) bool {
 		return false
 	}
 	r.Loc = before.Loc.With(op.Loc)
-	return slices.Equal(shape, want.Shape()) && r.Replace(op, r.MakeTyped(before.Def, want, before.Attrs.With(option, true), operands...))
+	if !slices.Equal(shape, want.Shape()) {
+		return false
+	}
+	return r.Replace(op, r.MakeTyped(before.Def, want, before.Attrs.With(option, true), operands...))
 }

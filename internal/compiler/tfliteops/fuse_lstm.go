@@ -42,21 +42,25 @@ func fusedLSTM(b builder, op *ir.Op) []*ir.Value {
 	steps, batch, units := shape[0], shape[1], staticDim(l.recurrentWeights, 1)
 	for _, state := range []*ir.Value{op.In(l.output), op.In(l.cell)} {
 		fill := state.From(tfl.Fill)
-		only(slices.Equal(state.Shape(), []int{batch, units}) && (tfbuild.Is(state, 0) || fill != nil && tfbuild.Is(fill.In(1), 0)))
+		isZero := tfbuild.Is(state, 0) || fill != nil && tfbuild.Is(fill.In(1), 0)
+		only(slices.Equal(state.Shape(), []int{batch, units}) && isZero)
 	}
 	outputs := b.MakeTyped(tfl.UnidirectionalSequenceLSTM, ir.Tensor(ir.F32, steps, batch, units),
-		tfl.UnidirectionalSequenceLSTM.Attrs.With(tfl.Activation, "TANH").With("time_major", true), l.operands(b, batch, units)...)
+		tfl.UnidirectionalSequenceLSTM.Attrs.With(tfl.Activation, "TANH").With("time_major", true),
+		l.operands(b, batch, units)...)
 
 	ints := func(values ...int) *ir.Value { return tfl.Vector(b.IR(), values...) }
 	last := func() *ir.Value {
-		return b.MakeTyped(tfl.Slice, ir.Tensor(ir.F32, 1, batch, units), nil, outputs, ints(steps-1, 0, 0), ints(1, batch, units))
+		oneStep := ir.Tensor(ir.F32, 1, batch, units)
+		return b.MakeTyped(tfl.Slice, oneStep, nil, outputs, ints(steps-1, 0, 0), ints(1, batch, units))
 	}
 	results := make([]*ir.Value, len(op.Results()))
 	for i, result := range op.Results() {
 		switch {
 		case len(result.Uses()) == 0:
 		case i == l.output:
-			results[i] = b.MakeTyped(tfl.Reshape, ir.Tensor(ir.F32, batch, units), tfl.Reshape.Attrs, last(), ints(batch, units))
+			stateType := ir.Tensor(ir.F32, batch, units)
+			results[i] = b.MakeTyped(tfl.Reshape, stateType, tfl.Reshape.Attrs, last(), ints(batch, units))
 		case l.collects(i, steps, batch, units) == steps:
 			results[i] = outputs
 		default:
@@ -96,7 +100,8 @@ func (l *lstmLoop) matchCell() {
 		}
 	}
 	split := gates[outputGate].From(tfl.Split)
-	only(split != nil && len(split.Results()) == len(gates) && split.In(1).Rank() == 2 && ir.Axis(constantInts(split.In(0))[0], 2) == 1)
+	only(split != nil && len(split.Results()) == len(gates))
+	only(split.In(1).Rank() == 2 && ir.Axis(constantInts(split.In(0))[0], 2) == 1)
 	for i, gate := range gates {
 		only(gate != nil && gate.Producer() == split)
 		l.gates[i] = gate.Index()
@@ -129,7 +134,8 @@ func (l *lstmLoop) matchSum(v *ir.Value, width int) {
 			return
 		}
 		read := plain(operands[0], tfl.Gather)
-		only(l.weights == nil && operands[0].Producer().Int("axis") == 0 && l.counts(read[1]) && read[0].Block() != l.body)
+		only(l.weights == nil && operands[0].Producer().Int("axis") == 0)
+		only(l.counts(read[1]) && read[0].Block() != l.body)
 		l.sequence, l.weights = read[0], operands[1]
 	}
 }
@@ -160,12 +166,14 @@ func (l *lstmLoop) tripCount(condition *ir.Value) int {
 // collects returns how many of the last outputs a carried value ends with: all of them, or one.
 func (l *lstmLoop) collects(index, steps, batch, units int) int {
 	update := plain(l.body.Returned()[index], tfl.DynamicUpdateSlice)
-	only(update[0] == l.body.Args()[index] && unviewed(update[1]) == l.body.Returned()[l.output] && slices.Equal(update[1].Shape(), []int{1, batch, units}))
+	only(update[0] == l.body.Args()[index] && unviewed(update[1]) == l.body.Returned()[l.output])
+	only(slices.Equal(update[1].Shape(), []int{1, batch, units}))
 	if slices.Equal(update[0].Shape(), []int{1, batch, units}) {
 		return 1
 	}
 	start := plain(update[2], tfl.Pad)
-	only(slices.Equal(update[0].Shape(), []int{steps, batch, units}) && l.counts(unviewed(start[0])) && slices.Equal(constantInts(start[1]), []int{0, 2}))
+	only(slices.Equal(update[0].Shape(), []int{steps, batch, units}))
+	only(l.counts(unviewed(start[0])) && slices.Equal(constantInts(start[1]), []int{0, 2}))
 	return steps
 }
 
@@ -192,14 +200,16 @@ func (l *lstmLoop) operands(b builder, batch, units int) []*ir.Value {
 	}
 	for _, state := range []int{outputState, cellState} {
 		zero := tfl.Constant(b.IR(), ir.ConstantOf(tensor.Scalar[float32](0)))
-		operands[state] = b.MakeTyped(tfl.Fill, ir.Tensor(ir.F32, batch, units), nil, tfl.Vector(b.IR(), batch, units), zero)
+		stateType := ir.Tensor(ir.F32, batch, units)
+		operands[state] = b.MakeTyped(tfl.Fill, stateType, nil, tfl.Vector(b.IR(), batch, units), zero)
 	}
 	return operands
 }
 
 func rowsOf(matrix *ir.Constant, first, count int) *ir.Constant {
 	columns := matrix.Type().Shape()[1]
-	return ir.Recipe(matrix.Type().WithShape(count, columns), fmt.Sprint("rows from ", first), func(in []*tensor.Tensor) *tensor.Tensor {
+	typ := matrix.Type().WithShape(count, columns)
+	return ir.Recipe(typ, fmt.Sprint("rows from ", first), func(in []*tensor.Tensor) *tensor.Tensor {
 		return dense.Strided(in[0], first*columns, []int{count, columns}, []int{columns, 1})
 	}, matrix)
 }

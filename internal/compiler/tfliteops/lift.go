@@ -141,7 +141,8 @@ func (l *lifter) op(op *ir.Op) {
 // activated lifts a builtin with its fused activation.
 func (b builder) activated(op *ir.Op) []*ir.Value {
 	results := slices.Clone(liftingOf(op)(b, op))
-	diag.Require(len(results) == len(op.Results()), "it has %d results, where %d are expected", len(op.Results()), len(results))
+	diag.Require(len(results) == len(op.Results()),
+		"it has %d results, where %d are expected", len(op.Results()), len(results))
 	for i, result := range results {
 		results[i] = b.activate(activationOf(op), result)
 	}
@@ -193,7 +194,8 @@ func (l *lifter) regions(op *ir.Op) {
 		if op.Is(tf.WhileRegion) {
 			result.SetType(op.Regions()[1].Args()[i].Type())
 		} else {
-			result.SetType(cmp.Or(ir.Join(op.Regions()[0].Returned()[i].Type(), op.Regions()[1].Returned()[i].Type()), result.Type()))
+			joined := ir.Join(op.Regions()[0].Returned()[i].Type(), op.Regions()[1].Returned()[i].Type())
+			result.SetType(cmp.Or(joined, result.Type()))
 		}
 	}
 }

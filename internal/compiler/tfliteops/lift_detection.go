@@ -29,19 +29,25 @@ func (o detectionOptions) count(name string) int {
 
 func liftCustom(b builder, op *ir.Op) []*ir.Value {
 	diag.Require(op.Str("custom_code") == "TFLite_Detection_PostProcess", "lathe does not know this op")
-	diag.Require(len(op.Operands()) == 3 && tfbuild.Rank(op.In(0)) == 3 && tfbuild.Rank(op.In(1)) == 3, "it needs boxes and scores of rank 3, and anchors")
+	wellFormed := len(op.Operands()) == 3 && tfbuild.Rank(op.In(0)) == 3 && tfbuild.Rank(op.In(1)) == 3
+	diag.Require(wellFormed, "it needs boxes and scores of rank 3, and anchors")
 	o := detectionOptions(diag.Must(tflite.FlexNumbers([]byte(op.Str("custom_option")))))
 	if _, ok := o["detections_per_class"]; !ok {
 		o["detections_per_class"] = 100
 	}
 	boxes, scores := o.corners(b, b.Squeeze(op.In(0), 0), op.In(2)), b.Squeeze(op.In(1), 0)
 	background := staticDim(scores, 1) - o.count("num_classes")
-	diag.Require(background == 0 || background == 1, "it has scores for %d classes, but num_classes is %d", scores.Dim(1), o.count("num_classes"))
+	diag.Require(background == 0 || background == 1,
+		"it has scores for %d classes, but num_classes is %d", scores.Dim(1), o.count("num_classes"))
 	scores = b.Slice(scores, 1, background, tfbuild.ToEnd, 1)
 
 	// The op keeps a score that equals its threshold, and NonMaxSuppression does not.
 	least := math.Nextafter32(float32(o.number("nms_score_threshold")), float32(math.Inf(-1)))
-	s := suppression{total: o.count("max_detections"), overlap: b.Scalar(ir.F32, o.number("nms_iou_threshold")), score: b.Scalar(ir.F32, float64(least))}
+	s := suppression{
+		total:   o.count("max_detections"),
+		overlap: b.Scalar(ir.F32, o.number("nms_iou_threshold")),
+		score:   b.Scalar(ir.F32, float64(least)),
+	}
 	perBox := o.count("max_classes_per_detection")
 	var d detections
 	if o["use_regular_nms"] != 0 {
@@ -71,7 +77,9 @@ func (o detectionOptions) corners(b builder, offsets, anchors *ir.Value) *ir.Val
 // detectByBestClass suppresses boxes once, by their best scores, and gives each box perBox rows for its best classes.
 func (s suppression) detectByBestClass(b builder, boxes, scores *ir.Value, perBox int) detections {
 	classes := min(perBox, scores.Dim(1))
-	found := b.Results(tf.NonMaxSuppressionV4, ir.Attrs{"pad_to_max_output_size": true}, boxes, b.Reduce(tf.Max, scores, false, 1), b.Int32(s.total), s.overlap, s.score)
+	bestScores := b.Reduce(tf.Max, scores, false, 1)
+	padded := ir.Attrs{"pad_to_max_output_size": true}
+	found := b.Results(tf.NonMaxSuppressionV4, padded, boxes, bestScores, b.Int32(s.total), s.overlap, s.score)
 	best := b.Results(tf.TopKV2, b.Gather(scores, found[0], 0), b.Int32(classes))
 	valid := b.Less(b.Iota(b.Fixed(s.total)), found[1])
 	rows := func(x *ir.Value, width ...int) *ir.Value {
@@ -79,5 +87,10 @@ func (s suppression) detectByBestClass(b builder, boxes, scores *ir.Value, perBo
 		return b.ReshapeTo(x, append([]int{s.total * perBox}, width...)...)
 	}
 	repeated := b.Op(tf.Tile, b.ExpandDims(b.Gather(boxes, found[0], 0), 1), []int{1, classes, 1})
-	return detections{boxes: rows(repeated, 4), scores: rows(best[0]), classes: rows(b.Cast(best[1], ir.F32)), count: found[1]}
+	return detections{
+		boxes:   rows(repeated, 4),
+		scores:  rows(best[0]),
+		classes: rows(b.Cast(best[1], ir.F32)),
+		count:   found[1],
+	}
 }

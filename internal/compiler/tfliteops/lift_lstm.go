@@ -33,7 +33,8 @@ func (l lstm) operand(index int) *ir.Value {
 }
 
 func liftLSTM(b builder, op *ir.Op) *ir.Value {
-	diag.Require(len(op.Operands()) > cellState && op.Attr("kernel_type") != "BASIC", "only the full kernel is supported")
+	isFull := len(op.Operands()) > cellState && op.Attr("kernel_type") != "BASIC"
+	diag.Require(isFull, "only the full kernel is supported")
 	diag.Require(op.Attr("diagonal_recurrent_tensors") != true, "its recurrent weights are diagonal")
 	return lstm{op, op.Operands()}.run(b, false)
 }
@@ -55,7 +56,9 @@ func liftBidirectionalLSTM(b builder, op *ir.Op) (outputs []*ir.Value) {
 
 func (l lstm) run(b builder, backward bool) *ir.Value {
 	recurrent := l.operands[recurrentWeights+outputGate]
-	return cell{l.operands[outputState : cellState+1], []int{staticDim(recurrent, 1), staticDim(recurrent, 0)}, l.step}.run(b, l.Op, l.operands[0], backward)
+	stateSizes := []int{staticDim(recurrent, 1), staticDim(recurrent, 0)}
+	c := cell{l.operands[outputState : cellState+1], stateSizes, l.step}
+	return c.run(b, l.Op, l.operands[0], backward)
 }
 
 // step returns the next output and cell states.

@@ -42,10 +42,12 @@ func (q quantizedOp) asProduct() (product, bool) {
 	}
 	data, weights := q.in[p.data], q.in[p.weights]
 	if data == nil {
-		return p, q.out[0] == nil && q.Is(tfl.Conv2D, tfl.FullyConnected, tfl.BatchMatMul) && weights.Storage.Width() <= 8
+		hasHybridKernel := q.Is(tfl.Conv2D, tfl.FullyConnected, tfl.BatchMatMul)
+		return p, q.out[0] == nil && hasHybridKernel && weights.Storage.Width() <= 8
 	}
 	_, onlyClamps := clamps[activationOf(q.Op)]
-	return p, onlyClamps && q.out[0] != nil && data.Axis < 0 && data.Storage.Width() <= 16 && weights.Storage.Width() <= 8
+	narrow := data.Storage.Width() <= 16 && weights.Storage.Width() <= 8
+	return p, onlyClamps && q.out[0] != nil && data.Axis < 0 && narrow
 }
 
 func (p product) lift() *ir.Value {
@@ -96,7 +98,9 @@ func (p product) centredWeights() *ir.Value {
 	q, weights := p.in[p.weights], p.In(p.weights)
 	if c := weights.Constant(); c != nil && q.Axis < 0 && !symmetric(q) {
 		zero := int16(q.ZeroPoints[0])
-		return p.Cast(p.Const(ir.Recipe(c.Type().WithElem(ir.I16), fmt.Sprint("less ", zero), func(in []*tensor.Tensor) *tensor.Tensor {
+		widened := c.Type().WithElem(ir.I16)
+		name := fmt.Sprint("less ", zero)
+		return p.Cast(p.Const(ir.Recipe(widened, name, func(in []*tensor.Tensor) *tensor.Tensor {
 			values := dense.Numbers[int16](in[0])
 			centred := make([]int16, len(values))
 			for i, value := range values {
@@ -141,7 +145,9 @@ func (p product) asymmetricSums(x *ir.Value, axes []int) (sums, scale *ir.Value)
 	inverse := p.inverse(scale)
 	zero := p.bytes(p.Sub(math.MinInt8, p.Mul(low, inverse)))
 	stored := p.bytes(p.Add(p.Mul(x, inverse), p.Cast(zero, ir.F32)))
-	if cast := p.In(p.weights).From(tf.Cast); p.Is(tfl.FullyConnected) && cast != nil && cast.In(0).Constant() != nil && cast.In(0).Rank() == 2 {
+	cast := p.In(p.weights).From(tf.Cast)
+	constantMatrix := cast != nil && cast.In(0).Constant() != nil && cast.In(0).Rank() == 2
+	if p.Is(tfl.FullyConnected) && constantMatrix {
 		// Data that stays within a byte suits the fastest instructions.
 		return p.Sub(p.sums(stored), p.Mul(zero, p.Const(rowSums(cast.In(0).Constant())))), scale
 	}

@@ -95,7 +95,10 @@ func (q quantizedOp) keepStates() {
 func (q quantizedOp) sharesScale() bool {
 	first := q.out[0]
 	differs := func(other *ir.Quant) bool {
-		return other != nil && (other.Axis >= 0 || other.Scales[0] != first.Scales[0] || other.ZeroPoints[0] != first.ZeroPoints[0])
+		if other == nil {
+			return false
+		}
+		return other.Axis >= 0 || other.Scales[0] != first.Scales[0] || other.ZeroPoints[0] != first.ZeroPoints[0]
 	}
 	return first != nil && activationOf(q.Op) == "NONE" && !slices.ContainsFunc(slices.Concat(q.in, q.out), differs)
 }

@@ -85,7 +85,8 @@ func (c cell) sequence(b builder, x *ir.Value, states []*ir.Value, backward bool
 				place = b.Sub(count, done)
 			}
 			next := c.step(b, b.Gather(x, place, 0), carried[2:])
-			return append([]*ir.Value{done, b.Op(tf.TensorScatterUpdate, carried[1], b.ReshapeTo(place, 1, 1), b.ExpandDims(next[0], 0))}, next...)
+			written := b.Op(tf.TensorScatterUpdate, carried[1], b.ReshapeTo(place, 1, 1), b.ExpandDims(next[0], 0))
+			return append([]*ir.Value{done, written}, next...)
 		})
 	return final[1], final[2:]
 }
@@ -99,7 +100,8 @@ func (b builder) loop(
 	inCond, inBody := newBuilder(b.Within(cond)), newBuilder(b.Within(body))
 	inCond.Results(tf.Yield, test(inCond, cond.Args()))
 	inBody.Results(tf.Yield, step(inBody, body.Args()))
-	return b.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: types, Regions: []*ir.Block{cond, body}}).Results()
+	while := ir.State{Def: tf.WhileRegion, Operands: initial, Results: types, Regions: []*ir.Block{cond, body}}
+	return b.Create(while).Results()
 }
 
 func (b builder) dense(x, weights *ir.Value) *ir.Value {
@@ -122,6 +124,7 @@ func liftSVDF(b builder, op *ir.Op) *ir.Value {
 		return []*ir.Value{b.ReshapeTo(b.Concat(2, older, b.ExpandDims(b.dense(x, op.In(1)), 2)), -1, filters*memory)}
 	}
 	history := cell{op.Operands()[4:], []int{filters * memory}, step}.run(b, op, op.In(0), false)
-	terms := b.ReshapeTo(b.Mul(history, b.ReshapeTo(op.In(2), filters*memory)), -1, filters/max(op.Int("rank"), 1), op.Int("rank")*memory)
+	weighted := b.Mul(history, b.ReshapeTo(op.In(2), filters*memory))
+	terms := b.ReshapeTo(weighted, -1, filters/max(op.Int("rank"), 1), op.Int("rank")*memory)
 	return b.activate(op.Str(tfl.Activation), b.biased(b.Reduce(tf.Sum, terms, false, 2), op.In(3)))
 }

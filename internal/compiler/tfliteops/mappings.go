@@ -92,9 +92,15 @@ var mappings = []mapping{
 
 	{tf: tf.Conv2D, tfl: tfl.Conv2D, choose: one(chooseConv), lift: one(liftConv)},
 	{tf: tf.DepthwiseConv2dNative, tfl: tfl.DepthwiseConv2D, choose: one(chooseDepthwise), lift: one(liftDepthwise)},
-	{tf: tf.Conv2DBackpropInput, tfl: tfl.TransposeConv, choose: one(chooseTransposeConv), lift: one(liftTransposeConv)},
+	{
+		tf: tf.Conv2DBackpropInput, tfl: tfl.TransposeConv,
+		choose: one(chooseTransposeConv), lift: one(liftTransposeConv),
+	},
 	{tf: tf.Conv3D, tfl: tfl.Conv3D, choose: one(chooseConv3D), lift: one(liftConv3D)},
-	{tf: tf.Conv3DBackpropInputV2, tfl: tfl.Conv3DTranspose, choose: one(chooseConv3DTranspose), lift: one(liftConv3DTranspose)},
+	{
+		tf: tf.Conv3DBackpropInputV2, tfl: tfl.Conv3DTranspose,
+		choose: one(chooseConv3DTranspose), lift: one(liftConv3DTranspose),
+	},
 	{tf: tf.AvgPool, tfl: tfl.AveragePool2D, choose: choosePool(tfl.AveragePool2D), lift: liftPool(tf.AvgPool)},
 	{tf: tf.MaxPool, tfl: tfl.MaxPool2D, choose: choosePool(tfl.MaxPool2D), lift: liftPool(tf.MaxPool)},
 	{tf: tf.MaxPoolV2, tfl: tfl.MaxPool2D, choose: choosePool(tfl.MaxPool2D)},
@@ -103,7 +109,12 @@ var mappings = []mapping{
 	{tf: tf.BatchMatMulV2, tfl: tfl.FullyConnected, choose: one(chooseFullyConnected)},
 	{tf: tf.BatchMatMulV2, tfl: tfl.BatchMatMul},
 	{tf: tf.MatMul, tfl: tfl.BatchMatMul, renamed: map[string]string{"adj_x": "transpose_a", "adj_y": "transpose_b"}},
-	{tf: tf.Softmax, tfl: tfl.Softmax, choose: withOptions(tfl.Softmax, ir.Attrs{"beta": float32(1)}), lift: one(liftSoftmax)},
+	{
+		tf:     tf.Softmax,
+		tfl:    tfl.Softmax,
+		choose: withOptions(tfl.Softmax, ir.Attrs{"beta": float32(1)}),
+		lift:   one(liftSoftmax),
+	},
 	{tf: tf.LogSoftmax, tfl: tfl.LogSoftmax},
 	{tf: tf.LRN, tfl: tfl.LRN, renamed: map[string]string{"radius": "depth_radius"}},
 	{tfl: tfl.L2Normalization, lift: one(liftL2Normalization)},
@@ -117,8 +128,18 @@ var mappings = []mapping{
 
 	{tf: tf.ResizeBilinear, tfl: tfl.ResizeBilinear},
 	{tf: tf.ResizeNearestNeighbor, tfl: tfl.ResizeNearestNeighbor},
-	{tf: tf.NonMaxSuppressionV4, tfl: tfl.NonMaxSuppressionV4, choose: chooseSuppression(tfl.NonMaxSuppressionV4), lift: liftSuppression(tf.NonMaxSuppressionV4)},
-	{tf: tf.NonMaxSuppressionV5, tfl: tfl.NonMaxSuppressionV5, choose: chooseSuppression(tfl.NonMaxSuppressionV5), lift: liftSuppression(tf.NonMaxSuppressionV5)},
+	{
+		tf:     tf.NonMaxSuppressionV4,
+		tfl:    tfl.NonMaxSuppressionV4,
+		choose: chooseSuppression(tfl.NonMaxSuppressionV4),
+		lift:   liftSuppression(tf.NonMaxSuppressionV4),
+	},
+	{
+		tf:     tf.NonMaxSuppressionV5,
+		tfl:    tfl.NonMaxSuppressionV5,
+		choose: chooseSuppression(tfl.NonMaxSuppressionV5),
+		lift:   liftSuppression(tf.NonMaxSuppressionV5),
+	},
 	{tf: tf.RFFT2D, tfl: tfl.RFFT2D},
 
 	{tf: tf.FakeQuantWithMinMaxArgs, tfl: tfl.Dequantize, choose: one(chooseQuantizedPair), lift: one(liftDequantize)},
@@ -267,7 +288,8 @@ func (b builder) typedBuiltin(def *ir.Def, results []*ir.Type, attrs ir.Attrs, o
 			options[name] = fallback
 		}
 	}
-	return b.Create(ir.State{Def: def, Attrs: options, Operands: operands, Results: append([]*ir.Type{}, results...)}).Results()
+	state := ir.State{Def: def, Attrs: options, Operands: operands, Results: append([]*ir.Type{}, results...)}
+	return b.Create(state).Results()
 }
 
 // liftAlike keeps only the element types of the results. A file's shapes are often those of one size

@@ -81,7 +81,8 @@ func liftStridedSlice(b builder, op *ir.Op) []*ir.Value {
 // chooseUpdateSlice takes the scatters that have one index, as when a loop fills a list.
 func chooseUpdateSlice(b builder, op *ir.Op) *ir.Value {
 	x, indices := op.In(0), op.In(1)
-	only(indices.Rank() > 0 && indices.Type().Count() > 0 && indices.Type().Count() == indices.Dim(-1) && x.Rank() > 0 && op.Str("bad_indices_policy") != "IGNORE")
+	isOneIndex := indices.Rank() > 0 && indices.Type().Count() > 0 && indices.Type().Count() == indices.Dim(-1)
+	only(isOneIndex && x.Rank() > 0 && op.Str("bad_indices_policy") != "IGNORE")
 	only(fitsInt32(indices)) // The kernel moves a start that is out of range onto another row.
 	depth := indices.Dim(-1)
 	box := slices.Concat(slices.Repeat([]tfbuild.Size{b.Fixed(1)}, depth), b.Dims(x)[depth:])

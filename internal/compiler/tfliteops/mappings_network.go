@@ -17,7 +17,8 @@ func chooseFullyConnected(b builder, op *ir.Op) *ir.Value {
 	x, weights := op.In(0), op.In(1)
 	transposeX, transposed := tf.Transposed(op)
 	fixed := weights.Constant() != nil || weights.From(tf.FakeQuantWithMinMaxArgs, tfl.Dequantize) != nil
-	only(fixed && weights.Rank() == 2 && weights.Type().Count() > 0 && !transposeX && (op.Is(tf.MatMul) || x.Rank() >= 2))
+	only(fixed && weights.Rank() == 2 && weights.Type().Count() > 0)
+	only(!transposeX && (op.Is(tf.MatMul) || x.Rank() >= 2))
 	if !transposed {
 		weights = b.Transpose(weights, 1, 0)
 	}

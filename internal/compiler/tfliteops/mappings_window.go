@@ -87,7 +87,8 @@ func liftDepthwise(b builder, op *ir.Op) *ir.Value {
 // outputShape returns the whole shape of a transposed convolution's result.
 func (b builder) outputShape(op *ir.Op) *ir.Value {
 	spatial := len(op.Ints("strides")) - 2
-	diag.Require(staticDim(op.Out(0), -1) == staticDim(op.In(1), spatial), "TFLite has no transposed convolution in groups")
+	ungrouped := staticDim(op.Out(0), -1) == staticDim(op.In(1), spatial)
+	diag.Require(ungrouped, "TFLite has no transposed convolution in groups")
 	if op.In(0).Type().Count() != spatial {
 		return b.int32(op.In(0))
 	}
@@ -98,11 +99,14 @@ func chooseTransposeConv(b builder, op *ir.Op) *ir.Value {
 	w := tf.WindowOf(op)
 	only(w.Padding != "EXPLICIT" && w.Dilations[0] == 1 && w.Dilations[1] == 1)
 	attrs, x := b.window(op, op.In(2), nil)
-	return b.builtin(tfl.TransposeConv, op, attrs, b.outputShape(op), b.Transpose(op.In(1), 2, 0, 1, 3), x, tfl.None(b.IR()))[0]
+	shape := b.outputShape(op)
+	filter := b.Transpose(op.In(1), 2, 0, 1, 3)
+	return b.builtin(tfl.TransposeConv, op, attrs, shape, filter, x, tfl.None(b.IR()))[0]
 }
 
 func liftTransposeConv(b builder, op *ir.Op) *ir.Value {
-	return b.biased(b.Op(tf.Conv2DBackpropInput, windowAttrs(op, 2), op.In(0), b.Transpose(op.In(1), 1, 2, 0, 3), op.In(2)), op.In(3))
+	filter := b.Transpose(op.In(1), 1, 2, 0, 3)
+	return b.biased(b.Op(tf.Conv2DBackpropInput, windowAttrs(op, 2), op.In(0), filter, op.In(2)), op.In(3))
 }
 
 func chooseConv3D(b builder, op *ir.Op) *ir.Value {

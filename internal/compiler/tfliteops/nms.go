@@ -42,15 +42,18 @@ func (s suppression) detect(b builder, boxesOf func(class int) *ir.Value, scores
 	classes, places, lowest := staticDim(scores, 1), b.Iota(b.Fixed(s.perClass)), b.Scalar(ir.F32, math.Inf(-1))
 	for class := range classes {
 		candidates, own := boxesOf(class), b.Gather(scores, b.Int32(class), 1)
-		found := b.Results(tf.NonMaxSuppressionV4, ir.Attrs{"pad_to_max_output_size": true}, candidates, own, b.Int32(s.perClass), s.overlap, s.score)
+		padded := ir.Attrs{"pad_to_max_output_size": true}
+		found := b.Results(tf.NonMaxSuppressionV4, padded, candidates, own, b.Int32(s.perClass), s.overlap, s.score)
 		boxes = append(boxes, b.Gather(candidates, found[0], 0))
 		ranks = append(ranks, b.Select(b.Less(places, found[1]), b.Gather(own, found[0], 0), lowest))
 	}
 	missing := max(s.total-classes*s.perClass, 0)
 	best := b.Results(tf.TopKV2, b.PadAxis(b.Concat(0, ranks...), 0, 0, missing, lowest), b.Int32(s.total))
 	valid := b.Op(tf.Greater, best[0], lowest)
+	validRows := b.ExpandDims(valid, 1)
+	allBoxes := b.PadAxis(b.Concat(0, boxes...), 0, 0, missing, nil)
 	return detections{
-		boxes:   b.Select(b.ExpandDims(valid, 1), b.Gather(b.PadAxis(b.Concat(0, boxes...), 0, 0, missing, nil), best[1], 0), 0),
+		boxes:   b.Select(validRows, b.Gather(allBoxes, best[1], 0), 0),
 		scores:  b.Select(valid, best[0], 0),
 		classes: b.Select(valid, b.Cast(b.Div(best[1], s.perClass), ir.F32), 0),
 		count:   b.Reduce(tf.Sum, b.Cast(valid, ir.I32), false, 0),
@@ -59,14 +62,21 @@ func (s suppression) detect(b builder, boxesOf func(class int) *ir.Value, scores
 
 func combinedSuppression(b builder, op *ir.Op) []*ir.Value {
 	boxes, scores := op.In(0), op.In(1)
-	s := suppression{perClass: constantInts(op.In(2))[0], total: staticDim(op.Out(1), 1), overlap: op.In(4), score: op.In(5)}
+	s := suppression{
+		perClass: constantInts(op.In(2))[0],
+		total:    staticDim(op.Out(1), 1),
+		overlap:  op.In(4),
+		score:    op.In(5),
+	}
 	images := staticDim(scores, 0)
-	diag.Require(images*staticDim(scores, 2) <= mostSuppressions, "it would need more than %d suppressions, one for each class of each image", mostSuppressions)
+	diag.Require(images*staticDim(scores, 2) <= mostSuppressions,
+		"it would need more than %d suppressions, one for each class of each image", mostSuppressions)
 	diag.Require(staticDim(boxes, 2) > 0, "its boxes have no class")
 	columns := make([][]*ir.Value, len(op.Results()))
 	for image := range images {
 		own := b.Gather(boxes, b.Int32(image), 0)
-		d := s.detect(b, func(class int) *ir.Value { return b.Gather(own, b.Int32(class%staticDim(boxes, 2)), 1) }, b.Gather(scores, b.Int32(image), 0))
+		boxesOf := func(class int) *ir.Value { return b.Gather(own, b.Int32(class%staticDim(boxes, 2)), 1) }
+		d := s.detect(b, boxesOf, b.Gather(scores, b.Int32(image), 0))
 		if op.Bool("clip_boxes") {
 			d.boxes = b.Clamp(d.boxes, 0, 1)
 		}

@@ -27,20 +27,26 @@ func TestOpsConvertOrAreRefused(t *testing.T) {
 			continue
 		}
 		t.Run(c.Name, func(t *testing.T) {
-			options := format.Options{Feeds: slices.Sorted(maps.Keys(c.Inputs)), Fetches: slices.Sorted(maps.Keys(c.Outputs)), Shapes: map[string][]int{}}
+			options := format.Options{
+				Feeds:   slices.Sorted(maps.Keys(c.Inputs)),
+				Fetches: slices.Sorted(maps.Keys(c.Outputs)),
+				Shapes:  map[string][]int{},
+			}
 			for name, input := range c.Inputs {
 				options.Shapes[name] = input.Shape()
 			}
 			model := must(format.Open(t.Context(), c.FS(), fixture.OpFile, options))
 			defer model.Close()
 			if err := fold.NewEnv(t.Context()).Run(model.Module, pipeline.ToTFLite...); err != nil {
-				if fault, ok := errors.AsType[*diag.Error](err); !ok || fault.Where == "" || fault.Fix == "" || strings.Contains(err.Error(), "internal error") {
+				fault, ok := errors.AsType[*diag.Error](err)
+				if !ok || fault.Where == "" || fault.Fix == "" || strings.Contains(err.Error(), "internal error") {
 					t.Errorf("the refusal lacks a node or a next step: %v", err)
 				}
 				return
 			}
 			converted++
-			made, err := compare.Replay(t.Context(), written(t, model.Module), nil, []compare.Call{{Key: model.Keys()[0], Inputs: c.Inputs}})
+			calls := []compare.Call{{Key: model.Keys()[0], Inputs: c.Inputs}}
+			made, err := compare.Replay(t.Context(), written(t, model.Module), nil, calls)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -121,7 +121,8 @@ func transposeInSteps(b builder, op *ir.Op) *ir.Value {
 			to++
 		}
 		group := func(first, end int) tfbuild.Size { return b.Product(dense.Pick(sizes, order[first:end])...) }
-		x = b.Transpose(b.Reshape(x, group(0, place), group(place, from), group(from, to), group(to, len(order))), 0, 2, 1, 3)
+		grouped := b.Reshape(x, group(0, place), group(place, from), group(from, to), group(to, len(order)))
+		x = b.Transpose(grouped, 0, 2, 1, 3)
 		order = slices.Concat(order[:place], order[from:to], order[place:from], order[to:])
 	}
 	return b.Reshape(x, dense.Pick(sizes, permutation)...)
@@ -149,7 +150,8 @@ func boxInSteps(b builder, op *ir.Op) *ir.Value {
 		}
 		if x.Dim(axis) < 0 || x.Dim(axis) != op.Out(0).Dim(axis) {
 			x = b.onAxis(x, axis, func(x *ir.Value) *ir.Value {
-				return b.MakeTyped(tf.Slice, x.Type().WithShape(x.Dim(0), op.Out(0).Dim(axis), x.Dim(2)), nil, x, middle(op.In(1), 0), middle(op.In(2), -1))
+				typ := x.Type().WithShape(x.Dim(0), op.Out(0).Dim(axis), x.Dim(2))
+				return b.MakeTyped(tf.Slice, typ, nil, x, middle(op.In(1), 0), middle(op.In(2), -1))
 			})
 		}
 	}

@@ -199,7 +199,8 @@ func centreFirst(b builder, op *ir.Op) *ir.Value {
 		product, shift, sign = shift, product, 1
 	}
 	t := termOf(product)
-	only(product.HasOneUse() && len(t.factors) == 2 && t.is(sign, t.factors[0], scale) && t.factors[0].From(tf.Mean) != nil)
+	only(product.HasOneUse() && len(t.factors) == 2 && t.is(sign, t.factors[0], scale))
+	only(t.factors[0].From(tf.Mean) != nil)
 	return b.Add(b.Mul(b.Sub(x, t.factors[0]), scale), shift)
 }
 

@@ -27,7 +27,8 @@ func TestFusions(t *testing.T) {
 		return g.Op(tf.Mul, g.Op(tf.Mul, x, g.Op(tf.Relu6, g.Op(tf.AddV2, x, three))), 1.0/6)
 	}
 	norm := func(g *Graph, x *ir.Value, axis int) *ir.Value {
-		return g.Op(tf.Mul, x, g.Op(tf.Rsqrt, g.Op(tf.Maximum, g.Op(tf.Sum, ir.Attrs{"keep_dims": true}, g.Op(tf.Square, x), []int{axis}), 1e-12)))
+		squares := g.Op(tf.Sum, ir.Attrs{"keep_dims": true}, g.Op(tf.Square, x), []int{axis})
+		return g.Op(tf.Mul, x, g.Op(tf.Rsqrt, g.Op(tf.Maximum, squares, 1e-12)))
 	}
 	Check(t, map[string]Case{
 		"hard-swish": unary("hard_swish", rows, func(g *Graph, x *ir.Value) *ir.Value { return hardSwish(g, x, 3.0) }),
@@ -35,7 +36,8 @@ func TestFusions(t *testing.T) {
 			return hardSwish(g, x, g.Op(tf.Fill, []int{2, 1}, 3.0))
 		}),
 		"gelu": unary("gelu", rows, func(g *Graph, x *ir.Value) *ir.Value {
-			return g.Op(tf.Mul, g.Op(tf.Mul, 0.5, x), g.Op(tf.AddV2, 1.0, g.Op(tf.Erf, g.Op(tf.RealDiv, x, math.Sqrt2))))
+			half := g.Op(tf.Mul, 0.5, x)
+			return g.Op(tf.Mul, half, g.Op(tf.AddV2, 1.0, g.Op(tf.Erf, g.Op(tf.RealDiv, x, math.Sqrt2))))
 		}),
 		"prelu": unary("prelu", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.AddV2, g.Op(tf.Relu, x), g.Op(tf.Mul, g.Weights(4), g.Op(tf.Relu, g.Op(tf.Neg, x))))
@@ -49,14 +51,18 @@ func TestFusions(t *testing.T) {
 		"layer norm": unary("mean sub logistic mul add", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			mean := g.Op(tf.Mean, ir.Attrs{"keep_dims": true}, x, []int{1})
 			scale := g.Op(tf.Sigmoid, x)
-			return g.Op(tf.AddV2, g.Op(tf.Mul, x, scale), g.Op(tf.AddV2, g.Op(tf.Mul, g.Op(tf.Neg, mean), scale), g.Weights(4)))
+			scaled := g.Op(tf.Mul, x, scale)
+			return g.Op(tf.AddV2, scaled, g.Op(tf.AddV2, g.Op(tf.Mul, g.Op(tf.Neg, mean), scale), g.Weights(4)))
 		}),
 		"dense layer on rows": unary("fully_connected", []int{-1, 1, 4}, func(g *Graph, x *ir.Value) *ir.Value {
-			return g.Op(tf.Reshape, g.Op(tf.MatMul, g.Op(tf.Reshape, x, []int{-1, 4}), g.Weights(4, 3)), []int{-1, 1, 3})
+			rows := g.Op(tf.Reshape, x, []int{-1, 4})
+			return g.Op(tf.Reshape, g.Op(tf.MatMul, rows, g.Weights(4, 3)), []int{-1, 1, 3})
 		}),
-		"dense layer on regrouped rows": unary("reshape fully_connected reshape", []int{2, 3, 4}, func(g *Graph, x *ir.Value) *ir.Value {
-			return g.Op(tf.Reshape, g.Op(tf.MatMul, g.Op(tf.Reshape, x, []int{6, 4}), g.Weights(4, 4)), []int{3, 2, 4})
-		}),
+		"dense layer on regrouped rows": unary("reshape fully_connected reshape", []int{2, 3, 4},
+			func(g *Graph, x *ir.Value) *ir.Value {
+				regrouped := g.Op(tf.Reshape, x, []int{6, 4})
+				return g.Op(tf.Reshape, g.Op(tf.MatMul, regrouped, g.Weights(4, 4)), []int{3, 2, 4})
+			}),
 		"axis restored": unary("mean", rows, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.ExpandDims, g.Op(tf.Mean, x, []int{-1}), 1)
 		}),
@@ -93,10 +99,12 @@ func lstm(g *Graph, batch, length int, order [4]int, keep ...int) (results Value
 		gate := func(i int) *ir.Value { return g.Op(tf.Sigmoid, parts[order[i]]) }
 		cell := g.Op(tf.AddV2, g.Op(tf.Mul, gate(1), v[3]), g.Op(tf.Mul, gate(0), g.Op(tf.Tanh, parts[order[2]])))
 		output := g.Op(tf.Mul, gate(3), g.Op(tf.Tanh, cell))
-		outputs := g.Op(tf.TensorScatterUpdate, v[1], g.Op(tf.Reshape, v[0], []int{1, 1}), g.Op(tf.ExpandDims, output, 0))
+		place := g.Op(tf.Reshape, v[0], []int{1, 1})
+		outputs := g.Op(tf.TensorScatterUpdate, v[1], place, g.Op(tf.ExpandDims, output, 0))
 		return Values{g.Op(tf.AddV2, v[0], 1), outputs, output, cell}
 	})
-	loop := g.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: ir.Types(initial), Regions: []*ir.Block{test, step}})
+	regions := []*ir.Block{test, step}
+	loop := g.Create(ir.State{Def: tf.WhileRegion, Operands: initial, Results: ir.Types(initial), Regions: regions})
 	for _, i := range keep {
 		results = append(results, loop.Out(i))
 	}
@@ -119,7 +127,8 @@ func TestFuseLSTM(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			source := must(Program(ir.F32, c.build))
 			file := written(t, source, append(slices.Clone(pipeline.ToTFLite), tfliteops.FuseLSTM)...)
-			if ops := OpNames(file); strings.Contains(ops, "lstm") != c.fused || strings.Contains(ops, "while") == c.fused {
+			ops := OpNames(file)
+			if strings.Contains(ops, "lstm") != c.fused || strings.Contains(ops, "while") == c.fused {
 				t.Errorf("the ops are %s", ops)
 			}
 			Same(t, Results(t, file), Results(t, source)) // The second call shows that no state is left over.
@@ -135,7 +144,9 @@ func TestFaultsOfKernelsAreAvoided(t *testing.T) {
 		body := g.Region(types, func(g *Graph, v Values) Values {
 			return append(Values{g.Op(tf.AddV2, v[0], 1)}, step(g, v[1], v[2])...)
 		})
-		return g.Create(ir.State{Def: tf.WhileRegion, Operands: Values{g.Ints([]int{0}), x, y}, Results: types, Regions: []*ir.Block{test, body}}).Results()[1:]
+		initial := Values{g.Ints([]int{0}), x, y}
+		while := ir.State{Def: tf.WhileRegion, Operands: initial, Results: types, Regions: []*ir.Block{test, body}}
+		return g.Create(while).Results()[1:]
 	}
 	Check(t, map[string]Case{
 		"no axes": unary("neg", []int{2}, func(g *Graph, x *ir.Value) *ir.Value {
@@ -144,16 +155,19 @@ func TestFaultsOfKernelsAreAvoided(t *testing.T) {
 		"no terms": unary("", []int{2, 0}, func(g *Graph, x *ir.Value) *ir.Value {
 			return g.Op(tf.MatMul, x, g.In(0, 3))
 		}),
-		"six axes": unary("shape gather equal shape gather select_v2 gather pack broadcast_to reshape pack broadcast_to reshape batch_matmul pack reshape", []int{-1, 1, 2, -1, 2, 3}, func(g *Graph, x *ir.Value) *ir.Value {
-			return g.Op(tf.BatchMatMulV2, x, g.In(2, 1, -1, 3, 1))
-		}),
+		"six axes": unary("shape gather equal shape gather select_v2 gather pack "+
+			"broadcast_to reshape pack broadcast_to reshape batch_matmul pack reshape",
+			[]int{-1, 1, 2, -1, 2, 3}, func(g *Graph, x *ir.Value) *ir.Value {
+				return g.Op(tf.BatchMatMulV2, x, g.In(2, 1, -1, 3, 1))
+			}),
 		"swap": {Want: "while less add reshape reshape", Build: func(g *Graph) Values {
 			return loop(g, func(_ *Graph, x, y *ir.Value) Values { return Values{y, x} }, g.In(2), g.In(2))
 		}},
 	}, pipeline.ToTFLite...)
 
 	growing := Apply(t, must(Program(ir.F32, func(g *Graph) Values {
-		return loop(g, func(g *Graph, x, y *ir.Value) Values { return Values{g.Op(tf.Neg, x), g.Op(tf.ConcatV2, y, x, 0)} }, g.In(2), g.In(0))
+		step := func(g *Graph, x, y *ir.Value) Values { return Values{g.Op(tf.Neg, x), g.Op(tf.ConcatV2, y, x, 0)} }
+		return loop(g, step, g.In(2), g.In(0))
 	})), pipeline.ToTFLite...)
 	for op := range growing.Walk() {
 		if op.Is(tfl.While) && op.In(-1).Dim(0)+op.Regions()[1].Last().In(-1).Dim(0) != 3 {
@@ -172,7 +186,11 @@ func TestAllRefusalsComeAtOnce(t *testing.T) {
 		return append(results, g.Op(tf.StringLength, g.Typed(ir.String, 2)))
 	}))
 	err := fold.NewEnv(t.Context()).Run(m, pipeline.ToTFLite...)
-	for _, words := range []string{"first: cannot write Sin", "does not take float64", "the same holds of second", "in float32", "third: cannot write StringLength"} {
+	wanted := []string{
+		"first: cannot write Sin", "does not take float64", "the same holds of second", "in float32",
+		"third: cannot write StringLength",
+	}
+	for _, words := range wanted {
 		if err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q in it", err, words)
 		}

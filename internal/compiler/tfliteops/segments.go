@@ -19,7 +19,8 @@ func init() {
 	alternative(partition, tf.DynamicPartition)
 	alternative(one(stitch), tf.DynamicStitch, tf.ParallelDynamicStitch)
 	alternative(func(b builder, op *ir.Op) []*ir.Value {
-		found := b.Create(ir.State{Def: tf.Unique, Operands: op.Operands(), Results: ir.Types(op.Results()[:2])}).Results()
+		types := ir.Types(op.Results()[:2])
+		found := b.Create(ir.State{Def: tf.Unique, Operands: op.Operands(), Results: types}).Results()
 		return append(found, b.Cast(b.counts(found[1], b.Dim(found[0], 0).Value()), op.Out(2).Elem()))
 	}, tf.UniqueWithCounts)
 }

@@ -30,7 +30,8 @@ func (b builder) sliceItems(op *ir.Op, x *ir.Value, items []int) *ir.Value {
 	for _, name := range []string{"begin_mask", "end_mask", "shrink_axis_mask"} {
 		mask := 0
 		for axis, item := range items {
-			if picks[axis] = item + 1; item < 0 && name != "shrink_axis_mask" || item >= 0 && op.Int(name)>>item&1 == 1 {
+			picks[axis] = item + 1
+			if item < 0 && name != "shrink_axis_mask" || item >= 0 && op.Int(name)>>item&1 == 1 {
 				mask |= 1 << axis
 			}
 		}

@@ -40,7 +40,8 @@ func gatherInitializers(m ir.Module) {
 	name := m.AddFunc(m.Symbols().Fresh("initialize"), block).Name()
 	for fn := range m.Funcs() {
 		if fn.Public() && fn.Body().First() != nil {
-			ir.Before(fn.Body().First()).Create(ir.State{Def: tfl.CallOnce, Attrs: ir.Attrs{"session_init_function": ir.Symbol(name)}})
+			attrs := ir.Attrs{"session_init_function": ir.Symbol(name)}
+			ir.Before(fn.Body().First()).Create(ir.State{Def: tfl.CallOnce, Attrs: attrs})
 		}
 	}
 }
@@ -73,7 +74,8 @@ func tableID(op *ir.Op) int {
 
 func liftTable(b builder, op *ir.Op) *ir.Value {
 	name := "table_" + strconv.Itoa(op.Int("table_id"))
-	return b.Op(tf.HashTableV2, ir.Attrs{"shared_name": name, "key_dtype": op.Attr("key_dtype"), "value_dtype": op.Attr("value_dtype")})
+	attrs := ir.Attrs{"shared_name": name, "key_dtype": op.Attr("key_dtype"), "value_dtype": op.Attr("value_dtype")}
+	return b.Op(tf.HashTableV2, attrs)
 }
 
 // The builtin gives the size as a vector of one element.

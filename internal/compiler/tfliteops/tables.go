@@ -16,17 +16,21 @@ import (
 var EmbedVocabularies = &ir.Pass{
 	Name: "embed-vocabularies", Aliases: []string{"tf-init-text-file-to-import"},
 	Doc: "Fills the tables that are read from text files with constants instead.",
-	Patterns: []ir.Pattern{{Name: "embed-vocabulary", On: []*ir.Def{tf.InitializeTableFromTextFileV2}, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		table, name, b := op.In(0).From(tf.HashTableV2), op.In(1).Constant(), newBuilder(r.Builder)
-		if table == nil || name == nil || r.Env.Files == nil {
-			return false
-		}
-		dtype := func(attr string) tensor.DType { return ir.AttrOf[*ir.Type](table, attr).DType() }
-		file := vocabulary.Read(r.Env.Context, op, r.Env.Files, name.Must())
-		keys, values := file.Keys(dtype("key_dtype")), file.Values(dtype("value_dtype"))
-		b.Results(tf.InitializeTableV2, op.In(0), b.Tensor(keys), b.Tensor(values))
-		return r.Erase(op)
-	}}},
+	Patterns: []ir.Pattern{{
+		Name: "embed-vocabulary",
+		On:   []*ir.Def{tf.InitializeTableFromTextFileV2},
+		Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			table, name, b := op.In(0).From(tf.HashTableV2), op.In(1).Constant(), newBuilder(r.Builder)
+			if table == nil || name == nil || r.Env.Files == nil {
+				return false
+			}
+			dtype := func(attr string) tensor.DType { return ir.AttrOf[*ir.Type](table, attr).DType() }
+			file := vocabulary.Read(r.Env.Context, op, r.Env.Files, name.Must())
+			keys, values := file.Keys(dtype("key_dtype")), file.Values(dtype("value_dtype"))
+			b.Results(tf.InitializeTableV2, op.In(0), b.Tensor(keys), b.Tensor(values))
+			return r.Erase(op)
+		},
+	}},
 }
 
 // ConstantTables serves the tables that are filled once with constants, and whose types TFLite's lack.
@@ -47,7 +51,8 @@ func constantTables(_ *ir.Env, m ir.Module) error {
 	}
 	initializers := saved.Initializers(m)
 	isFill := func(op *ir.Op) bool {
-		return op.Is(tf.InitializeTableV2, tf.LookupTableImportV2) && slices.Contains(initializers, ir.Func{Op: op.Parent()})
+		fills := op.Is(tf.InitializeTableV2, tf.LookupTableImportV2)
+		return fills && slices.Contains(initializers, ir.Func{Op: op.Parent()})
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -87,7 +92,8 @@ func replaceTable(fill *ir.Op, users []*ir.Op) {
 	}
 	// Strings keep a table, of positions.
 	positions := func(b builder) *ir.Value {
-		return b.Op(tf.HashTableV2, ir.Attrs{"shared_name": variableName(fill.In(0).Producer()), "key_dtype": ir.String, "value_dtype": ir.I64})
+		name := variableName(fill.In(0).Producer())
+		return b.Op(tf.HashTableV2, ir.Attrs{"shared_name": name, "key_dtype": ir.String, "value_dtype": ir.I64})
 	}
 	for _, op := range users {
 		b := newBuilder(ir.Before(op))
@@ -100,7 +106,8 @@ func replaceTable(fill *ir.Op, users []*ir.Op) {
 		case op.Is(tf.LookupTableFindV2):
 			op.Out(0).ReplaceUses(b.lookUp(keys.Ints(), b.Const(values), op.In(1), op.In(2)))
 		case byString:
-			b.Results(op.Def, positions(b), op.In(1), b.Tensor(dense.FromNumbers(ir.I64.DType(), dense.Iota(count), count)))
+			numbers := dense.FromNumbers(ir.I64.DType(), dense.Iota(count), count)
+			b.Results(op.Def, positions(b), op.In(1), b.Tensor(numbers))
 		}
 	}
 	for _, op := range users {

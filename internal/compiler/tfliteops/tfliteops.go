@@ -21,14 +21,17 @@ import (
 var Legalize = &ir.Pass{
 	Name: "legalize-for-tflite",
 	Doc:  "Lowers the tf ops that TFLite lacks to tf ops that it has.",
-	Patterns: append(slices.Clone(passes.FoldConstants.Patterns), ir.Pattern{Name: "legalize", Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		chosen, err := selected(op)
-		if chosen.discard(); err == nil {
-			return false
-		}
-		other, _ := lowered(op, err)
-		return other.adopt(r, op)
-	}}),
+	Patterns: append(slices.Clone(passes.FoldConstants.Patterns), ir.Pattern{
+		Name: "legalize",
+		Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
+			chosen, err := selected(op)
+			if chosen.discard(); err == nil {
+				return false
+			}
+			other, _ := lowered(op, err)
+			return other.adopt(r, op)
+		},
+	}),
 }
 
 // Select refuses, all at once, the ops that it cannot turn into builtins.

@@ -42,7 +42,8 @@ func (c *causes) err() error {
 		}
 		fault := diag.At(c.nodes[key][0], "%s", key.text).Fix("%s", key.fix)
 		if others := slices.Compact(names)[1:]; len(others) > mostNamed {
-			fault = fault.Note("the same holds of %s and %d more", strings.Join(others[:mostNamed], ", "), len(others)-mostNamed)
+			named := strings.Join(others[:mostNamed], ", ")
+			fault = fault.Note("the same holds of %s and %d more", named, len(others)-mostNamed)
 		} else if len(others) > 0 {
 			fault = fault.Note("the same holds of %s", strings.Join(others, ", "))
 		}

@@ -42,8 +42,14 @@ func widened(elem *ir.Type) recipe {
 		if wide == nil && elem.Width() == 64 && elem != ir.I64 && op.Is(moving...) {
 			wide, change = ir.I64, tf.Bitcast
 		}
-		only(wide != nil && !op.Is(byBits...) && op.Def.Registered() && (op.Has(ir.Pure) || len(op.Operands()) > 0 && op.In(0).Type().IsNumeric()))
-		state := ir.State{Def: op.Def, Attrs: op.Attrs, Operands: slices.Clone(op.Operands()), Results: ir.Types(op.Results())}
+		computes := op.Has(ir.Pure) || len(op.Operands()) > 0 && op.In(0).Type().IsNumeric()
+		only(wide != nil && !op.Is(byBits...) && op.Def.Registered() && computes)
+		state := ir.State{
+			Def:      op.Def,
+			Attrs:    op.Attrs,
+			Operands: slices.Clone(op.Operands()),
+			Results:  ir.Types(op.Results()),
+		}
 		for i, x := range state.Operands {
 			// A condition stays what it is.
 			if x.Elem() == elem && (i > 0 || !tf.HasOperand(op, "condition")) {

@@ -28,7 +28,8 @@ func plainTransposeConv(b builder, op *ir.Op) *ir.Value {
 	for axis, dilation := range w.Dilations {
 		if shape := staticShape(filter); dilation > 1 {
 			shape[axis] *= dilation
-			filter = b.Slice(b.ReshapeTo(b.PadAxis(b.ExpandDims(filter, axis+1), axis+1, 0, dilation-1, nil), shape...), axis, 0, w.Span(axis), 1)
+			spaced := b.PadAxis(b.ExpandDims(filter, axis+1), axis+1, 0, dilation-1, nil)
+			filter = b.Slice(b.ReshapeTo(spaced, shape...), axis, 0, w.Span(axis), 1)
 		}
 	}
 	attrs, shape := ir.Attrs{"strides": op.Attr("strides"), "padding": w.Padding}, b.outputShape(op)
@@ -36,7 +37,9 @@ func plainTransposeConv(b builder, op *ir.Op) *ir.Value {
 		return b.Op(op.Def, attrs, shape, filter, op.In(2))
 	}
 	low, high := b.Int32s(w.Join(0, w.Low, 0)...), b.Int32s(w.Join(0, w.High, 0)...)
-	return b.Op(tf.Slice, b.Op(op.Def, attrs.With("padding", "VALID"), b.Add(b.Add(shape, low), high), filter, op.In(2)), low, shape)
+	paddedShape := b.Add(b.Add(shape, low), high)
+	paddedResult := b.Op(op.Def, attrs.With("padding", "VALID"), paddedShape, filter, op.In(2))
+	return b.Op(tf.Slice, paddedResult, low, shape)
 }
 
 // filterGradient convolves the image with the gradient, taking the batch for the channels.
@@ -45,7 +48,11 @@ func filterGradient(b builder, op *ir.Op) *ir.Value {
 	only(!w.ChannelsFirst && staticDim(x, 3) == staticDim(op.Out(0), 2))
 	low, high := w.Pads([]int{staticDim(x, 1), staticDim(x, 2)})
 	x = b.Transpose(b.Pad(x, w.Join(0, low, 0), w.Join(0, high, 0), nil), 3, 1, 2, 0)
-	attrs := ir.Attrs{"padding": "VALID", "strides": ir.ListOf(w.Join(1, w.Dilations, 1)...), "dilations": ir.ListOf(w.Join(1, w.Strides, 1)...)}
+	attrs := ir.Attrs{
+		"padding":   "VALID",
+		"strides":   ir.ListOf(w.Join(1, w.Dilations, 1)...),
+		"dilations": ir.ListOf(w.Join(1, w.Strides, 1)...),
+	}
 	y := b.Transpose(b.Op(tf.Conv2D, attrs, x, b.Transpose(op.In(2), 1, 2, 0, 3)), 1, 2, 0, 3)
 	return b.Op(tf.Slice, y, []int{0, 0, 0, 0}, staticShape(op.Out(0)))
 }
@@ -53,7 +60,8 @@ func filterGradient(b builder, op *ir.Op) *ir.Value {
 func maxPoolGradient(b builder, op *ir.Op) *ir.Value {
 	x := op.In(0)
 	only(!tf.FormatOf(op).ChannelsFirst && op.Str("padding") != "EXPLICIT")
-	places := b.Results(tf.MaxPoolWithArgmax, op.Attrs.With("Targmax", ir.I32).With("include_batch_in_index", true), x)[1]
+	attrs := op.Attrs.With("Targmax", ir.I32).With("include_batch_in_index", true)
+	places := b.Results(tf.MaxPoolWithArgmax, attrs, x)[1]
 	return b.Reshape(b.Op(tf.UnsortedSegmentSum, op.In(2), places, b.Product(b.Dims(x)...).Value()), b.Dims(x)...)
 }
 

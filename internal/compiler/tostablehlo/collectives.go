@@ -15,7 +15,8 @@ var collectiveRules = rules{
 	tf.CrossReplicaSum: one(func(l lowering) *ir.Value { return l.allReduce(hlo.Add) }),
 	tf.XlaAllReduce: one(func(l lowering) *ir.Value {
 		how := l.op.Str("reduce_op")
-		combine := map[string]*ir.Def{"Add": hlo.Add, "Mean": hlo.Add, "Mul": hlo.Mul, "Min": hlo.Min, "Max": hlo.Max}[how]
+		combiners := map[string]*ir.Def{"Add": hlo.Add, "Mean": hlo.Add, "Mul": hlo.Mul, "Min": hlo.Min, "Max": hlo.Max}
+		combine := combiners[how]
 		diag.Require(combine != nil, "XlaAllReduce has no reduce_op %q", how)
 		total := l.allReduce(combine)
 		if how == "Mean" {
@@ -40,14 +41,16 @@ var collectiveRules = rules{
 		if l.op.Str("sharding") == "" {
 			return l.in(0)
 		}
-		return l.MakeTyped(hlo.CustomCall, l.typ(), ir.Attrs{"call_target_name": "Sharding", "mhlo.sharding": l.op.Str("sharding")}, l.in(0))
+		attrs := ir.Attrs{"call_target_name": "Sharding", "mhlo.sharding": l.op.Str("sharding")}
+		return l.MakeTyped(hlo.CustomCall, l.typ(), attrs, l.in(0))
 	}),
 	tf.XlaSetBound: one(func(l lowering) *ir.Value { return l.in(0) }),
 }
 
 func (l lowering) replicaTable() *ir.Constant {
 	table := l.in(1).Constant()
-	diag.Require(table != nil && table.Type().Rank() == 2, "%s needs its replicas as a constant matrix", l.op.Def.ShortName())
+	diag.Require(table != nil && table.Type().Rank() == 2,
+		"%s needs its replicas as a constant matrix", l.op.Def.ShortName())
 	return ir.ConstantOf(dense.FromNumbers(tensor.Int64, table.Ints(), table.Type().Shape()...))
 }
 

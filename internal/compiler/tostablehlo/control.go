@@ -35,9 +35,11 @@ func loop(l lowering) []*ir.Value {
 
 func branches(def *ir.Def) rule {
 	return func(l lowering) []*ir.Value {
-		results := l.Create(ir.State{Def: def, Operands: []*ir.Value{l.scalar(0)}, Regions: l.op.TakeRegions()}).Results()
+		selector := []*ir.Value{l.scalar(0)}
+		results := l.Create(ir.State{Def: def, Operands: selector, Regions: l.op.TakeRegions()}).Results()
 		for i, result := range results {
-			diag.Unsupported.Require(result.Type().Static(), "the branches give different shapes for result %d, which StableHLO cannot compile", i)
+			diag.Unsupported.Require(result.Type().Static(),
+				"the branches give different shapes for result %d, which StableHLO cannot compile", i)
 		}
 		return results
 	}

@@ -24,10 +24,14 @@ var convRules = rules{
 // many channels. A depthwise filter has a group for each.
 func (l lowering) grouped(filter []int, channels int) (shape []int, groups int) {
 	in, out := len(filter)-2, len(filter)-1
-	if l.op.Is(tf.DepthwiseConv2dNative, tf.DepthwiseConv2dNativeBackpropInput, tf.DepthwiseConv2dNativeBackpropFilter) {
+	depthwise := []*ir.Def{
+		tf.DepthwiseConv2dNative, tf.DepthwiseConv2dNativeBackpropInput, tf.DepthwiseConv2dNativeBackpropFilter,
+	}
+	if l.op.Is(depthwise...) {
 		return append(filter[:in:in], 1, ir.SameSize(filter[in], channels)*filter[out]), channels
 	}
-	diag.Require(filter[in] > 0 && channels%filter[in] == 0, "an image of %d channels does not fit a filter of %d", channels, filter[in])
+	diag.Require(filter[in] > 0 && channels%filter[in] == 0,
+		"an image of %d channels does not fit a filter of %d", channels, filter[in])
 	return filter, channels / filter[in]
 }
 
@@ -62,7 +66,8 @@ func inputGradient(l lowering) *ir.Value {
 	// Within each group, the filter's inputs and outputs change places.
 	taps, outputs := dense.Count(w.Sizes), shape[len(shape)-1]/groups
 	filter = l.Transpose(l.Reshape(filter, taps, channels/groups, groups, outputs), 0, 3, 2, 1)
-	filter = l.Reverse(l.Reshape(filter, slices.Concat(w.Sizes, []int{outputs, channels})...), dense.Iota(len(spatial))...)
+	filter = l.Reshape(filter, slices.Concat(w.Sizes, []int{outputs, channels})...)
+	filter = l.Reverse(filter, dense.Iota(len(spatial))...)
 	low, high := backwards(w, spatial)
 	return l.inFormat(l.Convolution(l.channelsLast(gradient, w.Format), filter, hlo.Conv{
 		ConvLayout: hlo.ChannelsLast(len(spatial)), FeatureGroups: groups,

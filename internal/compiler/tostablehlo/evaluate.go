@@ -14,7 +14,8 @@ import (
 // the reference device. It only reads op. Results may share memory with the operands.
 func Evaluate(ctx context.Context, op *ir.Op, operands []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	return Compute(ctx, op.Loc, operands, func(b hlo.Builder, in []*ir.Value) []*ir.Value {
-		return b.Insert(ir.NewOp(ir.State{Def: op.Def, Operands: in, Results: ir.Types(op.Results()), Attrs: op.Attrs, Loc: op.Loc})).Results()
+		state := ir.State{Def: op.Def, Operands: in, Results: ir.Types(op.Results()), Attrs: op.Attrs, Loc: op.Loc}
+		return b.Insert(ir.NewOp(state)).Results()
 	})
 }
 

@@ -37,7 +37,8 @@ func gather(l lowering, x, indices *ir.Value, statedAxis int) *ir.Value {
 // tensor of this rank by their leading coordinates.
 func leading(indices *ir.Value, rank int) hlo.Indexing {
 	positions, named := indices.Rank()-1, dense.Iota(indices.Dim(-1))
-	return hlo.Indexing{Window: dense.Iota(positions + rank - len(named))[positions:], Collapsed: named, IndexMap: named, IndexVector: positions}
+	window := dense.Iota(positions + rank - len(named))[positions:]
+	return hlo.Indexing{Window: window, Collapsed: named, IndexMap: named, IndexVector: positions}
 }
 
 // inShape returns whether each coordinate of index vectors lies within a shape.
@@ -48,7 +49,8 @@ func (l lowering) inShape(indices *ir.Value, shape []int) *ir.Value {
 // requireInShape fails the call unless index vectors lie within a shape, or the op forgives that. It
 // reports whether the op does.
 func (l lowering) requireInShape(indices *ir.Value, shape []int) (forgiven bool) {
-	if l.op.Attr("bad_indices_policy") != nil && tf.Choice(l.op, "bad_indices_policy", "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE" {
+	hasPolicy := l.op.Attr("bad_indices_policy") != nil
+	if hasPolicy && tf.Choice(l.op, "bad_indices_policy", "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE" {
 		return true
 	}
 	l.Guard(l.inShape(indices, shape), fmt.Sprintf("an index lies outside the shape %v", shape))
@@ -65,7 +67,8 @@ func gatherNd(l lowering, x, indices *ir.Value) *ir.Value {
 	if x.Type().Count() == 0 {
 		return zeros
 	}
-	picked := l.Gather(x, indices, leading(indices, x.Rank()), append(slices.Repeat([]int{1}, depth), x.Shape()[depth:]...))
+	box := append(slices.Repeat([]int{1}, depth), x.Shape()[depth:]...)
+	picked := l.Gather(x, indices, leading(indices, x.Rank()), box)
 	if forgiven {
 		valid := l.Reduce(hlo.And, l.inShape(indices, x.Shape()), positions)
 		return l.Select(l.BroadcastInDim(valid, l.shape(), dense.Iota(positions)...), picked, zeros)

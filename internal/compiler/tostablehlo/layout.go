@@ -86,7 +86,8 @@ func mirrorPad(l lowering, x *ir.Value) *ir.Value {
 		if low[axis]+high[axis] == 0 {
 			continue
 		}
-		diag.Require(max(low[axis], high[axis]) <= size-edge, "cannot mirror %d and %d elements of axis %d, whose size is %d", low[axis], high[axis], axis, size)
+		diag.Require(max(low[axis], high[axis]) <= size-edge,
+			"cannot mirror %d and %d elements of axis %d, whose size is %d", low[axis], high[axis], axis, size)
 		before := l.SliceAxis(x, axis, edge, edge+low[axis])
 		after := l.SliceAxis(x, axis, size-edge-high[axis], size-edge)
 		x = l.concat(axis, []*ir.Value{l.Reverse(before, axis), x, l.Reverse(after, axis)})
@@ -96,7 +97,8 @@ func mirrorPad(l lowering, x *ir.Value) *ir.Value {
 
 // concat joins the parts that are not empty, of which there must be one.
 func (l lowering) concat(axis int, parts []*ir.Value) *ir.Value {
-	return l.Concatenate(axis, slices.DeleteFunc(slices.Clone(parts), func(part *ir.Value) bool { return part.Dim(axis) == 0 })...)
+	isEmpty := func(part *ir.Value) bool { return part.Dim(axis) == 0 }
+	return l.Concatenate(axis, slices.DeleteFunc(slices.Clone(parts), isEmpty)...)
 }
 
 func pack(l lowering) *ir.Value {

@@ -16,7 +16,8 @@ var linalgRules = rules{
 	tf.MatrixTriangularSolve: widening(func(l lowering, matrix *ir.Value) *ir.Value {
 		shape, adjoint := l.shape(), l.op.Bool("adjoint")
 		matrix = l.BroadcastTo(matrix, slices.Concat(shape[:len(shape)-1], []int{matrix.Dim(-1)})...)
-		solve := hlo.Solve{LeftSide: true, Lower: l.op.Bool("lower"), Transposed: adjoint, Conjugated: adjoint && matrix.Type().IsComplex()}
+		conjugated := adjoint && matrix.Type().IsComplex()
+		solve := hlo.Solve{LeftSide: true, Lower: l.op.Bool("lower"), Transposed: adjoint, Conjugated: conjugated}
 		return l.TriangularSolve(matrix, l.BroadcastTo(l.widened(l.in(1)), shape...), solve)
 	}),
 }

@@ -36,7 +36,8 @@ func (l lowering) axis(operand int, x *ir.Value) int {
 // scalar returns an operand that must hold one element, with rank 0.
 func (l lowering) scalar(operand int) *ir.Value {
 	x := l.in(operand)
-	diag.Require(x.Type().Count() == 1, "operand %d of %s must be a scalar, but is %s", operand, l.op.Def.ShortName(), x.Type().Describe())
+	diag.Require(x.Type().Count() == 1,
+		"operand %d of %s must be a scalar, but is %s", operand, l.op.Def.ShortName(), x.Type().Describe())
 	return l.Reshape(x)
 }
 

@@ -26,7 +26,10 @@ var poolRules = rules{
 func overAllAxes(w tf.Window, shape []int) hlo.Window {
 	_, spatial, _ := w.Split(shape)
 	low, high := w.Pads(spatial)
-	return hlo.Window{Sizes: w.Join(1, w.Sizes, 1), Strides: w.Join(1, w.Strides, 1), Low: w.Join(0, low, 0), High: w.Join(0, high, 0)}
+	return hlo.Window{
+		Sizes: w.Join(1, w.Sizes, 1), Strides: w.Join(1, w.Strides, 1),
+		Low: w.Join(0, low, 0), High: w.Join(0, high, 0),
+	}
 }
 
 func maxPool(l lowering, x *ir.Value) *ir.Value {
@@ -67,7 +70,8 @@ func (l lowering) perElement(totals *ir.Value, w tf.Window, image []int) *ir.Val
 	if slices.Min(counts) == slices.Max(counts) {
 		return l.Div(totals, l.Like(totals, float64(counts[0])))
 	}
-	return l.Div(totals, l.BroadcastInDim(l.ConstantOf(dense.FromNumbers(totals.Type().DType(), counts, positions...)), totals.Shape(), axes...))
+	divisors := l.ConstantOf(dense.FromNumbers(totals.Type().DType(), counts, positions...))
+	return l.Div(totals, l.BroadcastInDim(divisors, totals.Shape(), axes...))
 }
 
 func avgPoolGradient(l lowering) *ir.Value {
@@ -83,7 +87,8 @@ func avgPoolGradient(l lowering) *ir.Value {
 	for axis := range gaps {
 		gaps[axis]--
 	}
-	shares := l.Pad(l.perElement(gradient, w, l.shape()), l.zero(gradient), w.Join(0, low, 0), w.Join(0, high, 0), w.Join(0, gaps, 0))
+	perElement := l.perElement(gradient, w, l.shape())
+	shares := l.Pad(perElement, l.zero(gradient), w.Join(0, low, 0), w.Join(0, high, 0), w.Join(0, gaps, 0))
 	return l.Convert(l.ReduceWindow(hlo.Add, shares, hlo.Window{Sizes: w.Join(1, w.Sizes, 1)}), l.elem())
 }
 
@@ -91,7 +96,8 @@ func localResponse(l lowering, x *ir.Value) *ir.Value {
 	radius := min(l.op.Int("depth_radius"), x.Dim(3))
 	diag.Require(radius >= 0, "depth_radius cannot be negative")
 	margin := []int{0, 0, 0, radius}
-	sums := l.ReduceWindow(hlo.Add, l.Mul(x, x), hlo.Window{Sizes: []int{1, 1, 1, 2*radius + 1}, Low: margin, High: margin})
+	window := hlo.Window{Sizes: []int{1, 1, 1, 2*radius + 1}, Low: margin, High: margin}
+	sums := l.ReduceWindow(hlo.Add, l.Mul(x, x), window)
 	base := l.Add(l.Like(x, l.op.Float("bias")), l.Mul(l.Like(x, l.op.Float("alpha")), sums))
 	return l.Mul(x, l.Pow(base, l.Like(x, -l.op.Float("beta"))))
 }

@@ -33,7 +33,8 @@ func matMul(l lowering, x, y *ir.Value) *ir.Value {
 		return term{l.Convert(x, l.elem()), append(batchLabels(x.Rank()-2), first, second)}
 	}
 	transposeX, transposeY := tf.Transposed(l.op)
-	return l.contract(append(batchLabels(l.typ().Rank()-2), row, column), factor(x, transposeX, row, depth), factor(y, transposeY, depth, column))
+	labels := append(batchLabels(l.typ().Rank()-2), row, column)
+	return l.contract(labels, factor(x, transposeX, row, depth), factor(y, transposeY, depth, column))
 }
 
 func batchLabels(count int) []int {
@@ -60,7 +61,9 @@ func (l lowering) contract(output []int, terms ...term) *ir.Value {
 	}
 	t := terms[0]
 	if len(terms) == 2 {
-		t = l.dot(l.summed(t, slices.Concat(output, terms[1].labels)), l.summed(terms[1], slices.Concat(output, t.labels)), output)
+		left := l.summed(t, slices.Concat(output, terms[1].labels))
+		right := l.summed(terms[1], slices.Concat(output, t.labels))
+		t = l.dot(left, right, output)
 	}
 	t = l.summed(t, output)
 	var order, axes []int
@@ -124,6 +127,10 @@ func (l lowering) dot(x, y term, output []int) term {
 			d.LhsContracting, d.RhsContracting = append(d.LhsContracting, i), append(d.RhsContracting, j)
 		}
 	}
-	labels := slices.Concat(dense.Pick(x.labels, d.LhsBatching), dense.Pick(x.labels, d.LhsFree(len(x.labels))), dense.Pick(y.labels, d.RhsFree(len(y.labels))))
+	labels := slices.Concat(
+		dense.Pick(x.labels, d.LhsBatching),
+		dense.Pick(x.labels, d.LhsFree(len(x.labels))),
+		dense.Pick(y.labels, d.RhsFree(len(y.labels))),
+	)
 	return term{l.DotGeneral(x.value, y.value, d), labels}
 }

@@ -70,7 +70,8 @@ func argument(best *ir.Def) rule {
 		}
 		holdsBest := l.Eq(x, l.restored(l.Reduce(best, x, axis), x.Shape(), axis))
 		index := l.Iota(x.Type().WithElem(ir.I32), axis)
-		return l.Convert(l.Reduce(hlo.Min, l.Select(holdsBest, index, l.Like(index, float64(x.Dim(axis)))), axis), l.elem())
+		candidates := l.Select(holdsBest, index, l.Like(index, float64(x.Dim(axis))))
+		return l.Convert(l.Reduce(hlo.Min, candidates, axis), l.elem())
 	})
 }
 
@@ -81,9 +82,11 @@ func scanning(identity float64, combine func(l lowering, x, y *ir.Value) *ir.Val
 		size, none := x.Dim(axis), make([]int, x.Rank())
 		delayed := func(x *ir.Value, steps int) *ir.Value {
 			if l.op.Bool("reverse") {
-				return l.Pad(l.SliceAxis(x, axis, steps, size), l.Scalar(x.Elem(), identity), nil, with(none, axis, steps), nil)
+				kept := l.SliceAxis(x, axis, steps, size)
+				return l.Pad(kept, l.Scalar(x.Elem(), identity), nil, with(none, axis, steps), nil)
 			}
-			return l.Pad(l.SliceAxis(x, axis, 0, size-steps), l.Scalar(x.Elem(), identity), with(none, axis, steps), nil, nil)
+			kept := l.SliceAxis(x, axis, 0, size-steps)
+			return l.Pad(kept, l.Scalar(x.Elem(), identity), with(none, axis, steps), nil, nil)
 		}
 		if l.op.Bool("exclusive") {
 			x = delayed(x, 1)

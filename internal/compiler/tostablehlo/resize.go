@@ -42,7 +42,8 @@ func (l lowering) pick(x *ir.Value, axis int, sources []int) *ir.Value {
 	if !repeated {
 		return l.Take(x, l.Ints(ir.I32, sources...), axis)
 	}
-	return l.Reshape(l.restored(x, slices.Insert(x.Shape(), axis+1, repeats), axis+1), with(x.Shape(), axis, len(sources))...)
+	spread := l.restored(x, slices.Insert(x.Shape(), axis+1, repeats), axis+1)
+	return l.Reshape(spread, with(x.Shape(), axis, len(sources))...)
 }
 
 func nearest(l lowering, x *ir.Value, axis, size int) *ir.Value {
@@ -59,7 +60,8 @@ func linear(l lowering, x *ir.Value, axis, size int) *ir.Value {
 func (l lowering) addBack(target, x *ir.Value, axis int, sources []int) *ir.Value {
 	only := []int{axis}
 	window := slices.Delete(dense.Iota(x.Rank()), axis, axis+1)
-	return l.Scatter(target, l.Ints(ir.I32, sources...), x, hlo.Indexing{Window: window, Collapsed: only, IndexMap: only, IndexVector: 1}, hlo.Add)
+	indexing := hlo.Indexing{Window: window, Collapsed: only, IndexMap: only, IndexVector: 1}
+	return l.Scatter(target, l.Ints(ir.I32, sources...), x, indexing, hlo.Add)
 }
 
 func nearestGradient(l lowering, x *ir.Value, axis, size int) *ir.Value {

@@ -70,9 +70,11 @@ func sparseToDense(l lowering) *ir.Value {
 	l.requireInShape(indices, shape)
 	if l.op.Bool("validate_indices") && count > 1 {
 		flat := l.Reduce(hlo.Add, l.Mul(l.Convert(indices, ir.I64), l.Ints(ir.I64, dense.Strides(shape)...)), 1)
-		l.Guard(l.Lt(l.SliceAxis(flat, 0, 0, count-1), l.SliceAxis(flat, 0, 1, count)), "the indices are repeated or out of order")
+		increasing := l.Lt(l.SliceAxis(flat, 0, 0, count-1), l.SliceAxis(flat, 0, 1, count))
+		l.Guard(increasing, "the indices are repeated or out of order")
 	}
-	return l.Scatter(l.BroadcastTo(l.scalar(3), shape...), indices, l.BroadcastTo(l.in(2), count), leading(indices, len(shape)), nil)
+	background := l.BroadcastTo(l.scalar(3), shape...)
+	return l.Scatter(background, indices, l.BroadcastTo(l.in(2), count), leading(indices, len(shape)), nil)
 }
 
 func invertPermutation(l lowering, x *ir.Value) *ir.Value {
@@ -94,7 +96,10 @@ func bincount(l lowering, values *ir.Value) *ir.Value {
 	l.Guard(l.Ge(values, l.Like(values, 0)), "a value to count is negative")
 	indexing := hlo.Indexing{Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: values.Rank()}
 	if l.typ().Rank() == 2 {
-		indexing = hlo.Indexing{Collapsed: []int{1}, IndexMap: []int{1}, IndexVector: 2, OperandBatching: []int{0}, IndicesBatching: []int{0}}
+		indexing = hlo.Indexing{
+			Collapsed: []int{1}, IndexMap: []int{1}, IndexVector: 2,
+			OperandBatching: []int{0}, IndicesBatching: []int{0},
+		}
 	}
 	return l.Scatter(l.Full(l.typ(), 0), values, weights, indexing, combine)
 }

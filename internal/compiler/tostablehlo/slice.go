@@ -44,7 +44,8 @@ func slice(l lowering, x, begin *ir.Value) *ir.Value {
 	starts := make([]*ir.Value, x.Rank())
 	for axis := range starts {
 		starts[axis] = l.item(begin, axis)
-		l.requireWithin(starts[axis], 0, x.Dim(axis)-sizes[axis]+1, fmt.Sprint("the start of the slice along axis ", axis))
+		what := fmt.Sprint("the start of the slice along axis ", axis)
+		l.requireWithin(starts[axis], 0, x.Dim(axis)-sizes[axis]+1, what)
 	}
 	return l.DynamicSlice(x, starts, sizes)
 }
@@ -74,11 +75,13 @@ func (l lowering) boxOf(shape []int) box {
 			diag.Require(shape[axis] > 0, "axis %d is indexed, but is empty", axis)
 			index = l.asIndex(index)
 			start = 0
-			b.indices[axis] = l.Select(l.Lt(index, l.Like(index, 0)), l.Add(index, l.Like(index, float64(shape[axis]))), index)
+			isNegative := l.Lt(index, l.Like(index, 0))
+			b.indices[axis] = l.Select(isNegative, l.Add(index, l.Like(index, float64(shape[axis]))), index)
 		} else if a.Stride < 0 && a.Count > 1 {
 			start, b.reversed = start-extent+1, append(b.reversed, axis)
 		}
-		b.starts, b.counts, b.steps, b.extents = append(b.starts, start), append(b.counts, a.Count), append(b.steps, step), append(b.extents, extent)
+		b.starts, b.counts = append(b.starts, start), append(b.counts, a.Count)
+		b.steps, b.extents = append(b.steps, step), append(b.extents, extent)
 	}
 	return b
 }

@@ -15,7 +15,8 @@ func (l lowering) sorted(x *ir.Value, direction hlo.Direction) (values, indices 
 	if zero := l.Like(x, 0); x.Type().IsFloat() {
 		inputs = append([]*ir.Value{l.Select(l.Eq(x, zero), zero, x)}, inputs...) // Keys in which the two zeros tie.
 	}
-	results := l.Sort(last, func(b hlo.Builder, x, y *ir.Value) *ir.Value { return b.CompareTotally(direction, x, y) }, inputs...)
+	precedes := func(b hlo.Builder, x, y *ir.Value) *ir.Value { return b.CompareTotally(direction, x, y) }
+	results := l.Sort(last, precedes, inputs...)
 	return results[len(results)-2], results[len(results)-1]
 }
 

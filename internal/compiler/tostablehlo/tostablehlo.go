@@ -111,7 +111,8 @@ func replace(op *ir.Op) {
 		for i, value := range expand(op) {
 			if result := op.Out(i); len(result.Uses()) > 0 {
 				if ir.Refine(result.Type(), value.Type()) == nil {
-					diag.Throwf("%s gives %s, where the model states %s", op.Def.ShortName(), value.Type().Describe(), result.Type().Describe())
+					diag.Throwf("%s gives %s, where the model states %s",
+						op.Def.ShortName(), value.Type().Describe(), result.Type().Describe())
 				}
 				result.ReplaceUses(value)
 			}

@@ -35,7 +35,9 @@ func canonicalize(op *ir.Op) {
 func checkMarks(op *ir.Op) {
 	kind, compiled := op.Attrs[tf.CompileForAttr].(string)
 	name, replicated := clusterOf(op)
-	diag.Require(compiled || op.Attrs[tf.ReplicationAttr] == nil, "this op has %s, but not %s", tf.ReplicationAttr, tf.CompileForAttr)
+	diag.Require(compiled || op.Attrs[tf.ReplicationAttr] == nil,
+		"this op has %s, but not %s", tf.ReplicationAttr, tf.CompileForAttr)
 	diag.Require(name != "" || !replicated, "this op is marked for a cluster whose name is empty")
-	diag.Require(slices.Contains([]string{"", "CPU", "GPU", "TPU"}, kind), "%s is %q, which is not CPU, GPU or TPU", tf.CompileForAttr, kind)
+	diag.Require(slices.Contains([]string{"", "CPU", "GPU", "TPU"}, kind),
+		"%s is %q, which is not CPU, GPU or TPU", tf.CompileForAttr, kind)
 }

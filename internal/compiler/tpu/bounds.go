@@ -32,7 +32,8 @@ func paddedTo(x *ir.Value, axis int, row *ir.Value) (bound int, ok bool) {
 	gap := pair.In(1).Producer()
 	bounds, known := gap.In(0).Ints()
 	size := gap.In(1).From(tf.StridedSlice)
-	if !known || len(bounds) != 1 || size == nil || size.Int("shrink_axis_mask") != 1 || size.Int("begin_mask") != 0 || !holds(size.In(1), axis) {
+	isOneDim := size != nil && size.Int("shrink_axis_mask") == 1 && size.Int("begin_mask") == 0
+	if !known || len(bounds) != 1 || !isOneDim || !holds(size.In(1), axis) {
 		return 0, false
 	}
 	shape := size.In(0).From(tf.Shape)

@@ -85,7 +85,8 @@ func (f formation) findMembers() {
 	}
 	for op := f.block.Last(); op != nil; op = op.Prev() {
 		for _, producer := range f.producers(op) {
-			if f.inside[op] && (producer.Is(tf.TPUReplicatedInput) || isPartitionedInput(producer) && !op.Is(tf.TPUReplicatedInput)) {
+			if f.inside[op] &&
+				(producer.Is(tf.TPUReplicatedInput) || isPartitionedInput(producer) && !op.Is(tf.TPUReplicatedInput)) {
 				f.inside[producer] = true
 			}
 		}
@@ -125,7 +126,8 @@ func (f formation) order() (members, after []*ir.Op) {
 // replicate has each replica run some ops. A value that leaves without a TPUReplicatedOutput is the first replica's.
 func replicate(b *ir.Builder, n int, inputs, ops, outputs []*ir.Op) {
 	for _, op := range inputs {
-		require(op, len(op.Operands()) == n || len(op.Operands()) == 1 && op.Bool("is_packed"), "TPUReplicatedInput has %d inputs for %d replicas", len(op.Operands()), n)
+		require(op, len(op.Operands()) == n || len(op.Operands()) == 1 && op.Bool("is_packed"),
+			"TPUReplicatedInput has %d inputs for %d replicas", len(op.Operands()), n)
 	}
 	for _, op := range outputs {
 		require(op, len(op.Results()) == n, "TPUReplicatedOutput has %d outputs for %d replicas", len(op.Results()), n)
@@ -150,7 +152,8 @@ func replicate(b *ir.Builder, n int, inputs, ops, outputs []*ir.Op) {
 			packed = append(packed, op.In(0))
 		}
 		if outside := usesOutside(body, op.Out(0)); len(outside) > 0 {
-			diag.Throw(fail(outside[0].Op, "this op is in no cluster, but reads %s, which differs between replicas", op.Loc))
+			diag.Throw(fail(outside[0].Op, "this op is in no cluster, but reads %s, which differs between replicas",
+				op.Loc))
 		}
 		op.Out(0).ReplaceUses(body.AddArg(tfgraph.CommonType(op.Operands())))
 	}

@@ -26,7 +26,8 @@ var InlineIslands = &ir.Pass{
 			path, _ := call.Attrs["f"].(ir.Verbatim)
 			if name, ok := strings.CutPrefix(string(path), "@"+outlinedModule+"::@"); ok {
 				callee := inner.Func(ir.Symbol(strings.Trim(name, `"`)))
-				diag.Require(callee.Body().Last() != nil && len(callee.Body().Returned()) == len(call.Results()), "the call does not fit the function %q", callee.Name())
+				diag.Require(callee.Body().Last() != nil && len(callee.Body().Returned()) == len(call.Results()),
+					"the call does not fit the function %q", callee.Name())
 				call.Replace(ir.Before(call).Inline(callee.Body(), call.Operands(), ir.Mapping{})...)
 				needed = append(needed, inner.Reachable(callee.Op)[1:]...)
 			}

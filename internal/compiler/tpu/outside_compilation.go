@@ -15,7 +15,8 @@ var MarkOutside = &ir.Pass{
 	Doc: "Marks for outside compilation the ops of a cluster that do not lower to StableHLO.",
 	Run: each(func(cluster *ir.Op) {
 		for op := range cluster.Regions()[0].Walk() {
-			if !op.Has(ir.Terminator) && !op.Is(tf.XlaSetDynamicDimensionSize) && !tostablehlo.Supports(op) && op.Attrs[tf.OutsideAttr] == nil {
+			compiles := op.Has(ir.Terminator) || op.Is(tf.XlaSetDynamicDimensionSize) || tostablehlo.Supports(op)
+			if !compiles && op.Attrs[tf.OutsideAttr] == nil {
 				op.SetAttr(tf.OutsideAttr, "auto")
 			}
 		}
@@ -103,7 +104,12 @@ var Outline = &ir.Pass{
 			add(b, ir.State{Def: ir.Return, Operands: b.Inline(source, nil, mapping)})
 			fn := m.AddFunc(symbols.Fresh("cluster"), body)
 			symbols[ir.Symbol(fn.Name())] = fn.Op
-			state := ir.State{Def: tfgraph.ClusterFunc, Attrs: cluster.Attrs.With("func", ir.Symbol(fn.Name())), Operands: operands, Results: ir.Types(cluster.Results())}
+			state := ir.State{
+				Def:      tfgraph.ClusterFunc,
+				Attrs:    cluster.Attrs.With("func", ir.Symbol(fn.Name())),
+				Operands: operands,
+				Results:  ir.Types(cluster.Results()),
+			}
 			cluster.Replace(add(ir.Before(cluster), state).Results()...)
 		}, tfgraph.Cluster)(env, m)
 	},

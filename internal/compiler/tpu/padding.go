@@ -68,7 +68,8 @@ func (p *padder) op(op *ir.Op) {
 		rule = (*padder).elementwise
 	}
 	known := !slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return !v.Type().Static() })
-	if rule == nil || !known || slices.ContainsFunc(op.StaticOperands(), func(v *ir.Value) bool { return v.Constant() == nil && !op.Is(tf.Reshape) }) {
+	unresolved := func(v *ir.Value) bool { return v.Constant() == nil && !op.Is(tf.Reshape) }
+	if rule == nil || !known || slices.ContainsFunc(op.StaticOperands(), unresolved) {
 		refusePadding(op)
 	}
 	padded := rule(p, op)

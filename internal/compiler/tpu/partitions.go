@@ -28,7 +28,12 @@ var ConvertPartitions = &ir.Pass{
 			diag.Require(whole.Rank() >= len(tiles), "cannot partition axis %d of %s", len(tiles)-1, whole.Describe())
 			tiles = append(tiles, slices.Repeat([]int{1}, whole.Rank()-len(tiles))...)
 		}
-		state := ir.State{Def: def, Attrs: attrs.With("partition_dims", ir.ListOf(tiles...)), Operands: op.Operands(), Results: ir.Types(op.Results())}
+		state := ir.State{
+			Def:      def,
+			Attrs:    attrs.With("partition_dims", ir.ListOf(tiles...)),
+			Operands: op.Operands(),
+			Results:  ir.Types(op.Results()),
+		}
 		op.Replace(add(ir.Before(op), state).Results()...)
 	}, tf.TPUPartitionedInput, tf.TPUPartitionedOutput),
 }
@@ -66,11 +71,14 @@ func reorder(op *ir.Op) {
 	if len(sources) == 0 {
 		return
 	}
-	diag.Require(len(sources) == len(op.Operands()), "only %d of the %d replicas' inputs are partitioned", len(sources), len(op.Operands()))
+	diag.Require(len(sources) == len(op.Operands()),
+		"only %d of the %d replicas' inputs are partitioned", len(sources), len(op.Operands()))
 	first, b := sources[0], ir.Before(op)
 	for _, source := range sources {
-		alike := slices.Equal(tilesOf(source), tilesOf(first)) && source.Attrs[tf.ShardingAttr] == first.Attrs[tf.ShardingAttr]
-		require(source, alike && len(source.Operands()) == len(first.Operands()), "this replica's input is partitioned otherwise than %s", first.Loc)
+		sameSharding := source.Attrs[tf.ShardingAttr] == first.Attrs[tf.ShardingAttr]
+		alike := slices.Equal(tilesOf(source), tilesOf(first)) && sameSharding
+		require(source, alike && len(source.Operands()) == len(first.Operands()),
+			"this replica's input is partitioned otherwise than %s", first.Loc)
 	}
 	var cores []*ir.Value
 	for core, tile := range first.Operands() {
@@ -81,7 +89,8 @@ func reorder(op *ir.Op) {
 		cores = append(cores, add(b, state).Out(0))
 	}
 	b.Loc = first.Loc
-	op.Replace(add(b, ir.State{Def: first.Def, Attrs: first.Attrs, Operands: cores, Results: ir.Types(op.Results())}).Out(0))
+	state := ir.State{Def: first.Def, Attrs: first.Attrs, Operands: cores, Results: ir.Types(op.Results())}
+	op.Replace(add(b, state).Out(0))
 	for _, source := range sources {
 		if source.Unused() {
 			source.Erase()
@@ -100,11 +109,13 @@ func accessTiles(op *ir.Op) {
 	if !isResource(op.Out(0)) {
 		return
 	}
-	diag.Unsupported.Require(op.Attr("is_packed") != true || len(tilesOf(op)) == 0, "a packed variable with a tile on each core is not supported")
+	diag.Unsupported.Require(op.Attr("is_packed") != true || len(tilesOf(op)) == 0,
+		"a packed variable with a tile on each core is not supported")
 	for _, use := range slices.Clone(op.Out(0).Uses()) {
 		access, b := use.Op, ir.Before(use.Op)
 		require(access, access.Is(tf.ReadVariableOp, tf.AssignVariableOp),
-			"%s cannot use the partitioned variable %s, which can only be read and assigned", access.Def.ShortName(), op.Loc)
+			"%s cannot use the partitioned variable %s, which can only be read and assigned",
+			access.Def.ShortName(), op.Loc)
 		whole := slices.Concat(access.Results(), access.Operands()[1:])[0]
 		var types []*ir.Type
 		for _, handle := range op.Operands() {
@@ -119,7 +130,10 @@ func accessTiles(op *ir.Op) {
 			continue
 		}
 		attrs := op.Attrs.Without("is_packed", "partition_dim").With("partition_dims", ir.ListOf(tilesOf(op)...))
-		for core, tile := range add(b, ir.State{Def: tf.TPUPartitionedOutputV2, Attrs: attrs, Operands: []*ir.Value{whole}, Results: types}).Results() {
+		partition := ir.State{
+			Def: tf.TPUPartitionedOutputV2, Attrs: attrs, Operands: []*ir.Value{whole}, Results: types,
+		}
+		for core, tile := range add(b, partition).Results() {
 			b.Create(ir.State{Def: tf.AssignVariableOp, Operands: []*ir.Value{op.In(core), tile}})
 		}
 		access.Erase()
@@ -152,14 +166,16 @@ func tilingOf(op *ir.Op) tiling {
 	if op.Attr("is_packed") == true && len(t.tiles) > 0 {
 		cores = make([]int, ir.Product(t.tiles...))
 	} else if s, ok := shardingOf(op); ok && s.kind == tiledSharding && len(t.tiles) > 0 {
-		diag.Require(slices.Equal(slices.Sorted(slices.Values(s.cores)), cores), "the sharding names the cores %v, but there are %d", s.cores, len(cores))
+		diag.Require(slices.Equal(slices.Sorted(slices.Values(s.cores)), cores),
+			"the sharding names the cores %v, but there are %d", s.cores, len(cores))
 		cores = s.cores
 	}
 	if s, ok := shardingOf(op); ok {
 		t.sharding = s.encoded
 	}
 	count := ir.Product(t.tiles...)
-	diag.Require(count >= 1 && len(cores)%count == 0 && !slices.ContainsFunc(t.tiles, func(n int) bool { return n < 1 }), "%v tiles do not fit %d cores", t.tiles, len(cores))
+	fits := count >= 1 && len(cores)%count == 0 && !slices.ContainsFunc(t.tiles, func(n int) bool { return n < 1 })
+	diag.Require(fits, "%v tiles do not fit %d cores", t.tiles, len(cores))
 	t.holders = slices.Collect(slices.Chunk(cores, len(cores)/count))
 	return t
 }
@@ -196,7 +212,9 @@ func (t tiling) split(b *ir.Builder, whole *ir.Value) (byCore []*ir.Value) {
 		}
 		var finer []*ir.Value
 		for _, part := range parts {
-			finer = append(finer, b.Create(ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": count}, Operands: []*ir.Value{int32Of(b, axis), part}}).Results()...)
+			operands := []*ir.Value{int32Of(b, axis), part}
+			split := ir.State{Def: tf.Split, Attrs: ir.Attrs{"num_split": count}, Operands: operands}
+			finer = append(finer, b.Create(split).Results()...)
 		}
 		parts = finer
 	}

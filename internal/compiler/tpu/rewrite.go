@@ -23,7 +23,9 @@ var Lower = &ir.Pass{
 			fn := symbols.Func(ir.AttrOf[ir.Symbol](call, "func"))
 			for i, arg := range fn.Body().Args() {
 				if !arg.Type().Static() {
-					diag.Throw(diag.Errorf("argument %d of this cluster is %s, but a TPU needs static shapes", i, arg.Type().Describe()).
+					described := arg.Type().Describe()
+					diag.Throw(diag.Errorf("argument %d of this cluster is %s, but a TPU needs static shapes",
+						i, described).
 						Fix("fix the shapes of the inputs, or give tpu.replicate their maximum_shapes"))
 				}
 			}
@@ -33,7 +35,8 @@ var Lower = &ir.Pass{
 				call.Out(i).SetType(result.Type())
 				results[i].(ir.Attrs)["type"] = result.Type()
 			}
-			call.Attrs = ir.Attrs{"func": call.Attr("func"), "compile_metadata": compileMetadata(call).With("args", args).With("results", results)}
+			metadata := compileMetadata(call).With("args", args).With("results", results)
+			call.Attrs = ir.Attrs{"func": call.Attr("func"), "compile_metadata": metadata}
 		}, tfgraph.ClusterFunc)(env, m)
 	},
 }
@@ -43,7 +46,8 @@ func lower(env *ir.Env, fn ir.Func) {
 	home, next, alone := fn.Block(), fn.Next(), ir.NewModule()
 	defer home.Insert(fn.Op, next)
 	alone.Body().Insert(fn.Op, nil)
-	if err := env.Run(alone, passes.InferShapes, tostablehlo.Lower, passes.DropChecks, passes.CSE, passes.RemoveDeadCode); err != nil {
+	err := env.Run(alone, passes.InferShapes, tostablehlo.Lower, passes.DropChecks, passes.CSE, passes.RemoveDeadCode)
+	if err != nil {
 		diag.Throw(err)
 	}
 }
@@ -111,7 +115,8 @@ func describePorts(call *ir.Op, fn ir.Func) (args, results ir.List) {
 	args, results = ir.List{}, ir.List{}
 	for i, arg := range fn.Body().Args() {
 		shared := replicate == nil || !replicate.Regions()[0].Encloses(call.In(i).Block())
-		args = append(args, ir.Attrs{"type": arg.Type(), "sharding": between(call.In(i), arg), "is_same_data_across_replicas": shared})
+		found := between(call.In(i), arg)
+		args = append(args, ir.Attrs{"type": arg.Type(), "sharding": found, "is_same_data_across_replicas": shared})
 	}
 	for i, returned := range fn.Body().Returned() {
 		results = append(results, ir.Attrs{"sharding": between(returned, call.Out(i))})

@@ -45,7 +45,8 @@ func bridged(t *testing.T, m ir.Module) ir.Module {
 		}
 		clusters++
 		for op := range m.Symbols().Func(call.References()[0]).Body().Walk() {
-			if !op.Is(ir.Return) && op.Def.Dialect() != "stablehlo" || slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return !v.Type().Static() }) {
+			isDynamic := func(v *ir.Value) bool { return !v.Type().Static() }
+			if !op.Is(ir.Return) && op.Def.Dialect() != "stablehlo" || slices.ContainsFunc(op.Results(), isDynamic) {
 				t.Errorf("a cluster still has %s, of %v", op.Name(), ir.Types(op.Results()))
 			}
 		}
@@ -90,8 +91,10 @@ func.func @main(%x: tensor<f32>, %y: tensor<f32>) -> (tensor<f32>, tensor<f32>) 
 	m := diag.Must(mlirtext.Read("input", []byte(text)))
 	for _, call := range []fixture.Call{load(t, bridged(t, m)), load(t, m)} {
 		for _, want := range [][]float32{{11, 12}, {14, 15}} {
-			results := diag.Must(call("main", map[string]*tensor.Tensor{"arg0": tensor.Scalar[float32](1), "arg1": tensor.Scalar[float32](2)}))
-			if got := slices.Concat(dense.Values[float32](results["result0"]), dense.Values[float32](results["result1"])); !slices.Equal(got, want) {
+			inputs := map[string]*tensor.Tensor{"arg0": tensor.Scalar[float32](1), "arg1": tensor.Scalar[float32](2)}
+			results := diag.Must(call("main", inputs))
+			got := slices.Concat(dense.Values[float32](results["result0"]), dense.Values[float32](results["result1"]))
+			if !slices.Equal(got, want) {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		}
@@ -104,7 +107,8 @@ func TestEmbeddingOpsAreRefusedByName(t *testing.T) {
   return %0 : tensor<2xf32>
 }`
 	_, err := load(t, diag.Must(mlirtext.Read("input", []byte(text))))("main", nil)
-	if err == nil || !strings.Contains(err.Error(), "RecvTPUEmbeddingActivations at words/lookup") || !strings.Contains(err.Error(), "embedding engine") {
+	if err == nil || !strings.Contains(err.Error(), "RecvTPUEmbeddingActivations at words/lookup") ||
+		!strings.Contains(err.Error(), "embedding engine") {
 		t.Errorf("got %v", err)
 	}
 }

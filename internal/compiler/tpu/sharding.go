@@ -67,8 +67,10 @@ func decodeSharding(data []byte, outermost bool) sharding {
 	}
 	if s.kind = append(kind, replicatedSharding)[0]; len(iotaShape) > 0 {
 		count := ir.Product(iotaShape...)
-		diag.Require(count <= tfgraph.MostReplicas && len(iotaOrder) == len(iotaShape), "the sharding is not an OpSharding message")
-		s.cores = dense.Ints(dense.Transpose(dense.FromNumbers(tensor.Int32, dense.Iota(count), iotaShape...), iotaOrder))
+		diag.Require(count <= tfgraph.MostReplicas && len(iotaOrder) == len(iotaShape),
+			"the sharding is not an OpSharding message")
+		grid := dense.FromNumbers(tensor.Int32, dense.Iota(count), iotaShape...)
+		s.cores = dense.Ints(dense.Transpose(grid, iotaOrder))
 	}
 	return s
 }

@@ -20,7 +20,12 @@ var ResolveRuntimeOps = &ir.Pass{
 		switch b := ir.Before(op); op.Def {
 		case tf.TPUPartitionedCall:
 			args := op.Operands()[:len(op.Operands())-1]
-			op.Replace(add(b, ir.State{Def: tf.StatefulPartitionedCall, Attrs: ir.Attrs{"f": op.Attr("f")}, Operands: args, Results: ir.Types(op.Results())}).Results()...)
+			op.Replace(add(b, ir.State{
+				Def:      tf.StatefulPartitionedCall,
+				Attrs:    ir.Attrs{"f": op.Attr("f")},
+				Operands: args,
+				Results:  ir.Types(op.Results()),
+			}).Results()...)
 		case tf.TPUOrdinalSelector:
 			op.Replace(tf.Int32s(b, 0))
 		case tf.ShutdownDistributedTPU:
@@ -28,7 +33,8 @@ var ResolveRuntimeOps = &ir.Pass{
 		default:
 			op.Replace(tf.ConstantOf(b, dense.Of([]string{""})))
 		}
-	}, tf.TPUPartitionedCall, tf.TPUOrdinalSelector, tf.TPUCompilationResult, tf.ConfigureDistributedTPU, tf.ShutdownDistributedTPU),
+	}, tf.TPUPartitionedCall, tf.TPUOrdinalSelector, tf.TPUCompilationResult,
+		tf.ConfigureDistributedTPU, tf.ShutdownDistributedTPU),
 }
 
 // Unroll needs calls to be inlined. It leaves the choice between host and device to the runtime, which
@@ -67,7 +73,8 @@ const maxUnrolledOps = 1 << 22
 func unroll(op *ir.Op) {
 	n, body := tfgraph.Replicas(op), op.Regions()[0]
 	size := len(slices.Collect(body.Walk()))
-	diag.Require(n*size <= maxUnrolledOps, "%d replicas of %d ops are more than the %d ops that can run side by side", n, size, maxUnrolledOps)
+	diag.Require(n*size <= maxUnrolledOps,
+		"%d replicas of %d ops are more than the %d ops that can run side by side", n, size, maxUnrolledOps)
 	args := make([][]*ir.Value, n)
 	for _, values := range tfgraph.ReplicaInputs(op) {
 		for replica, value := range values {

@@ -52,9 +52,11 @@ func (clusters metadata) gather(fn *ir.Op) {
 		clusters[name] = op
 		replicas, cores := op.Int("num_replicas"), op.Int("num_cores_per_replica")
 		require(op, min(replicas, cores) >= 1 && max(replicas, cores) <= tfgraph.MostReplicas,
-			"the cluster %q has %d replicas of %d cores, where each count must be 1 to %d", name, replicas, cores, tfgraph.MostReplicas)
+			"the cluster %q has %d replicas of %d cores, where each count must be 1 to %d",
+			name, replicas, cores, tfgraph.MostReplicas)
 		assigned := len(op.Ints("device_assignment"))
-		require(op, assigned%(replicas*cores) == 0, "device_assignment has %d numbers, which do not place %d replicas of %d cores", assigned, replicas, cores)
+		require(op, assigned%(replicas*cores) == 0,
+			"device_assignment has %d numbers, which do not place %d replicas of %d cores", assigned, replicas, cores)
 	}
 }
 
@@ -89,7 +91,9 @@ func (clusters metadata) checkEdge(from, to *ir.Op) {
 		clusters.checkInput(from, taker)
 	case giver != "" && (to.Is(tf.TPUReplicatedOutput) || isPartitionedOutput(to)):
 		what, want := clusters.counted(to, giver, isPartitionedOutput(to))
-		require(to, len(to.Results()) == want, "%s has %d outputs, but the cluster %q has %d %s", to.Def.ShortName(), len(to.Results()), giver, want, what)
+		require(to, len(to.Results()) == want,
+			"%s has %d outputs, but the cluster %q has %d %s",
+			to.Def.ShortName(), len(to.Results()), giver, want, what)
 	case from.Is(tf.TPUReplicatedInput) && !isPartitionedInput(to) && len(to.Regions()) == 0 && !to.Has(ir.Terminator):
 		diag.Throw(fail(to, "this op is in no cluster, but reads %s, which differs between replicas", from.Loc))
 	case to.Is(tf.TPUReplicatedOutput) && giver == "" && !isPartitionedOutput(from) && len(from.Regions()) == 0:
@@ -114,7 +118,8 @@ func (clusters metadata) checkInput(op *ir.Op, cluster string) {
 		require(op, inputs == want, "%s has %d inputs, but the cluster %q has %d %s", name, inputs, cluster, want, what)
 	}
 	for _, operand := range op.Operands() {
-		if source := sourceOf(operand); source != nil && (source.Is(tf.TPUReplicatedInput) || isPartitionedInput(source)) {
+		source := sourceOf(operand)
+		if source != nil && (source.Is(tf.TPUReplicatedInput) || isPartitionedInput(source)) {
 			require(op, isPartitionedInput(source) != isPartitionedInput(op), "%s reads another, %s", name, source.Loc)
 			clusters.checkInput(source, cluster)
 		}
@@ -128,14 +133,17 @@ func (clusters metadata) checkSharding(op *ir.Op) {
 		return
 	}
 	if s.kind == tupleSharding {
-		diag.Require(len(s.members) == len(op.Results()), "the sharding has %d members for %d outputs", len(s.members), len(op.Results()))
+		diag.Require(len(s.members) == len(op.Results()),
+			"the sharding has %d members for %d outputs", len(s.members), len(op.Results()))
 	}
 	for _, member := range append(s.members, s) {
-		diag.Require(member.kind != tiledSharding || dense.Count(member.tiles) == len(member.cores), "the sharding puts %v tiles on %d cores", member.tiles, len(member.cores))
+		diag.Require(member.kind != tiledSharding || dense.Count(member.tiles) == len(member.cores),
+			"the sharding puts %v tiles on %d cores", member.tiles, len(member.cores))
 		for _, core := range member.cores {
 			if clusters[name] != nil {
 				cores := clusters[name].Int("num_cores_per_replica")
-				diag.Require(core >= 0 && core < cores, "the sharding names the core %d, but a replica of the cluster %q has %d", core, name, cores)
+				diag.Require(core >= 0 && core < cores,
+					"the sharding names the core %d, but a replica of the cluster %q has %d", core, name, cores)
 			}
 		}
 	}

@@ -49,7 +49,9 @@ func breakUp(island *ir.Op) {
 	for _, part := range parts {
 		control := tfgraph.ControlOf(part)
 		followed := slices.ContainsFunc(part.Results(), func(v *ir.Value) bool {
-			return slices.ContainsFunc(v.Uses(), func(use ir.Use) bool { return isPart[within(use.Op, island.Block())] })
+			return slices.ContainsFunc(v.Uses(), func(use ir.Use) bool {
+				return isPart[within(use.Op, island.Block())]
+			})
 		})
 		if !followed {
 			last = append(last, control)

@@ -26,7 +26,8 @@ var ControlToData = &ir.Pass{
 		}
 		for _, loop := range loops {
 			cond, body := ir.AttrOf[ir.Symbol](loop, "cond"), ir.AttrOf[ir.Symbol](loop, "body")
-			if references[cond] == 1 && references[body] == 1 && graphOf(symbols.Func(body)) != nil && hasNoEffects(symbols.Func(cond)) {
+			usedOnce := references[cond] == 1 && references[body] == 1
+			if usedOnce && graphOf(symbols.Func(body)) != nil && hasNoEffects(symbols.Func(cond)) {
 				chainLoop(loop, symbols.Func(cond), symbols.Func(body))
 			}
 		}

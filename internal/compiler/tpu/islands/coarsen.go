@@ -78,11 +78,13 @@ func merge(b *ir.Builder, islands []*ir.Op) {
 	var readers [][]ir.Use
 	for _, island := range islands {
 		for i, v := range bodyOf(island).Returned() {
-			if uses := slices.DeleteFunc(slices.Clone(island.Out(i).Uses()), func(use ir.Use) bool { return !readOutside(use) }); len(uses) > 0 {
+			staysInside := func(use ir.Use) bool { return !readOutside(use) }
+			if uses := slices.DeleteFunc(slices.Clone(island.Out(i).Uses()), staysInside); len(uses) > 0 {
 				yielded, readers = append(yielded, v), append(readers, uses)
 			}
 		}
-		controls = append(controls, slices.DeleteFunc(slices.Clone(island.Operands()), func(v *ir.Value) bool { return member[v.Producer()] })...)
+		isMember := func(v *ir.Value) bool { return member[v.Producer()] }
+		controls = append(controls, slices.DeleteFunc(slices.Clone(island.Operands()), isMember)...)
 		ops = append(ops, dissolve(island)...)
 	}
 	merged := enclose(b, ops, yielded, controls)

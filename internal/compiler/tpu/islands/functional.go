@@ -56,6 +56,7 @@ func toExecutor(fn ir.Func) {
 	b := ir.AtEnd(body, fn.Loc)
 	fetched := enclose(b, fn.Body().Contents(), returned, nil).Results()
 	b.Insert(ir.NewOp(ir.State{Def: tfgraph.Fetch, Operands: fetched[:max(len(returned), 1)], Loc: fn.Loc}))
-	graph := ir.Before(end).Insert(ir.NewOp(ir.State{Def: tfgraph.Graph, Results: ir.Types(returned), Regions: []*ir.Block{body}, Loc: fn.Loc}))
+	state := ir.State{Def: tfgraph.Graph, Results: ir.Types(returned), Regions: []*ir.Block{body}, Loc: fn.Loc}
+	graph := ir.Before(end).Insert(ir.NewOp(state))
 	end.SetOperands(graph.Results())
 }

@@ -72,7 +72,8 @@ func dissolve(op *ir.Op) []*ir.Op {
 }
 
 func wait(op *ir.Op, controls ...*ir.Value) {
-	op.SetOperands(append(tfgraph.Data(op.Operands()), distinct(append(tfgraph.Controls(op.Operands()), controls...))...))
+	merged := distinct(append(tfgraph.Controls(op.Operands()), controls...))
+	op.SetOperands(append(tfgraph.Data(op.Operands()), merged...))
 }
 
 // within returns the op of a block that is op, or holds it.

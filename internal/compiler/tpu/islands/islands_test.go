@@ -43,7 +43,8 @@ func shuffle(random *rand.Rand, m ir.Module) {
 	left := slices.Collect(body.Ops())
 	for left = left[:len(left)-1]; len(left) > 0; {
 		i := random.IntN(len(left))
-		if !slices.ContainsFunc(left[i].Reads(), func(v *ir.Value) bool { return slices.Contains(left, v.Producer()) }) {
+		isPending := func(v *ir.Value) bool { return slices.Contains(left, v.Producer()) }
+		if !slices.ContainsFunc(left[i].Reads(), isPending) {
 			body.Insert(left[i], body.Last())
 			left = slices.Delete(left, i, i+1)
 		}
@@ -64,7 +65,8 @@ func TestControlsKeepEffectsInOrder(t *testing.T) {
 		if countIslands(broken) < 14 || countIslands(merged) != 1 {
 			t.Errorf("seed %d: there are %d islands, and then %d", seed, countIslands(broken), countIslands(merged))
 		}
-		for _, changed := range []ir.Module{broken, merged, passtest.Apply(t, merged, islands.BreakUp, islands.ToFunctional)} {
+		functional := passtest.Apply(t, merged, islands.BreakUp, islands.ToFunctional)
+		for _, changed := range []ir.Module{broken, merged, functional} {
 			passtest.Same(t, passtest.Results(t, changed), passtest.Results(t, m))
 		}
 	}
@@ -92,7 +94,8 @@ func TestTheArmsOfASwitchStayApart(t *testing.T) {
 	if got, want := passtest.OpNames(m), "graph island Sin Cos Switch island Mul island Exp Neg Merge"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if err := fold.NewEnv(t.Context()).Run(m, islands.ToFunctional); err == nil || !strings.Contains(err.Error(), "switching:4") {
+	err := fold.NewEnv(t.Context()).Run(m, islands.ToFunctional)
+	if err == nil || !strings.Contains(err.Error(), "switching:4") {
 		t.Errorf("got %v, want a refusal of the Switch", err)
 	}
 }
