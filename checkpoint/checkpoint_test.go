@@ -84,7 +84,8 @@ func readAll(t *testing.T, files fstest.MapFS) error {
 }
 
 func TestAFolderIsRefusedWithTheNameToGive(t *testing.T) {
-	if _, err := checkpoint.Open("../examples/digits/model"); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "variables/variables.index") {
+	_, err := checkpoint.Open("../examples/digits/model")
+	if !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "variables/variables.index") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -99,13 +100,17 @@ func TestDamageIsNeverSilent(t *testing.T) {
 		for i := range whole {
 			whole[i] ^= 0x55
 			// Parts of the index are padding, or are never read.
-			if err := readAll(t, files); err == nil && name != "ckpt.index" || err != nil && strings.Contains(err.Error(), "internal error") {
+			err := readAll(t, files)
+			unnoticed := err == nil && name != "ckpt.index"
+			isFault := err != nil && strings.Contains(err.Error(), "internal error")
+			if unnoticed || isFault {
 				t.Fatalf("changing byte %d of %s gives %v", i, name, err)
 			}
 			whole[i] ^= 0x55
 		}
 		file.Data = whole[:len(whole)-1]
-		if err := readAll(t, files); err == nil || !strings.Contains(err.Error(), "cut short") || !strings.Contains(err.Error(), name) {
+		err := readAll(t, files)
+		if err == nil || !strings.Contains(err.Error(), "cut short") || !strings.Contains(err.Error(), name) {
 			t.Errorf("cutting %s gives %v", name, err)
 		}
 		file.Data = whole

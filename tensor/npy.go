@@ -74,7 +74,8 @@ func layoutOf(header npy.Header) (npyLayout, error) {
 	case code[0] == 'U' && widthErr == nil:
 		layout.dtype, layout.itemSize, layout.unicode = String, 4*int(width), true
 	case code[0] == 'O':
-		return layout, errors.New("the array holds pickled Python objects: save array.astype(bytes) for strings, or array.astype('float32') for numbers")
+		return layout, errors.New("the array holds pickled Python objects: save array.astype(bytes) for strings, " +
+			"or array.astype('float32') for numbers")
 	default:
 		return layout, fmt.Errorf("the array's dtype %.40q is not one that a tensor can hold", code)
 	}

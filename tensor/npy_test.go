@@ -27,7 +27,8 @@ func TestReadWhatNumPySaves(t *testing.T) {
 		"plain": numbers, "big_endian": numbers, "fortran": numbers, "bytes": words, "unicode": words,
 		"complex": dense.Vector[complex64](1 + 2i), "scalar": tensor.Scalar(true),
 	}
-	if got := readArchive(t, diag.Must(os.ReadFile("testdata/arrays.npz"))); !maps.EqualFunc(got, want, (*tensor.Tensor).Equal) {
+	got := readArchive(t, diag.Must(os.ReadFile("testdata/arrays.npz")))
+	if !maps.EqualFunc(got, want, (*tensor.Tensor).Equal) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -20,7 +20,8 @@ func foreign(name string, file *files.File, head []byte) error {
 	case files.IsLFSPointer(head):
 		return diag.Errorf("%s is a Git LFS pointer, not the file itself", name).Fix("run git lfs pull")
 	case starts("\x89HDF") && holdsOnlyWeights(name, file):
-		return diag.Unsupported.Errorf("%s is an HDF5 file of weights, as Keras' save_weights writes, and holds no model", name).
+		return diag.Unsupported.Errorf("%s is an HDF5 file of weights, as Keras' save_weights writes, "+
+			"and holds no model", name).
 			Fix(`build the model in Python, then: model.load_weights(%q); model.export("saved_model")`, name)
 	case starts("\x89HDF"):
 		return kerasModel(name, "an HDF5 file, as Keras saves")

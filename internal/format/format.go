@@ -107,7 +107,8 @@ func Checkpoint(fsys fs.FS, name string) (prefix string, ok bool) {
 }
 
 func savedModelIn(fsys fs.FS, folder string) string {
-	if i := slices.IndexFunc(savedModelFiles, func(file string) bool { return files.Exists(fsys, path.Join(folder, file)) }); i >= 0 {
+	exists := func(file string) bool { return files.Exists(fsys, path.Join(folder, file)) }
+	if i := slices.IndexFunc(savedModelFiles, exists); i >= 0 {
 		return path.Join(folder, savedModelFiles[i])
 	}
 	return ""

@@ -47,7 +47,8 @@ func keys(t *testing.T, files fs.FS, name string, options format.Options) []stri
 }
 
 func TestTheHighestVersionIsTaken(t *testing.T) {
-	files := copyModel(t, copyModel(t, fstest.MapFS{"m/11/unfinished": {}}, "m/9/", "tables"), "m/010/", "keras_without_export")
+	unfinished := fstest.MapFS{"m/11/unfinished": {}}
+	files := copyModel(t, copyModel(t, unfinished, "m/9/", "tables"), "m/010/", "keras_without_export")
 	for name, want := range map[string]string{"m": "serving_default", "m/9": "count", "m/9/" + graphFile: "count"} {
 		if got := keys(t, files, name, format.Options{}); got[0] != want {
 			t.Errorf("%s has the signatures %q", name, got)
@@ -86,7 +87,8 @@ func TestTagSetsInText(t *testing.T) {
 func TestABrokenSignatureSparesTheOthers(t *testing.T) {
 	files := copyModel(t, fstest.MapFS{}, "", "frames")
 	edit(files, func(model *tfproto.SavedModel) { delete(model.MetaGraphs[0].SignatureDef["nested"].Inputs, "n") })
-	if got := keys(t, files, ".", format.Options{Signatures: []string{"embed"}}); !slices.Equal(got, []string{"embed"}) {
+	got := keys(t, files, ".", format.Options{Signatures: []string{"embed"}})
+	if !slices.Equal(got, []string{"embed"}) {
 		t.Errorf("the signatures are %q", got)
 	}
 	_, err := format.Open(t.Context(), files, ".", format.Options{Signatures: []string{"nested"}})
@@ -97,12 +99,24 @@ func TestABrokenSignatureSparesTheOthers(t *testing.T) {
 
 func TestDamagedSavedModels(t *testing.T) {
 	for want, damage := range map[string]func(fstest.MapFS){
-		"saved_model.pb starts like a SavedModel, but is cut short": func(f fstest.MapFS) { f[graphFile].Data = f[graphFile].Data[:999] },
-		"saved_model.pb is empty":                                   func(f fstest.MapFS) { f[graphFile].Data = nil },
-		"has no saved_model.pb":                                     func(f fstest.MapFS) { delete(f, graphFile) },
-		"variables/variables.index is missing":                      func(f fstest.MapFS) { delete(f, "variables/variables.index") },
-		"copy all of the files":                                     func(f fstest.MapFS) { delete(f, dataFile) },
-		"is a Git LFS pointer":                                      func(f fstest.MapFS) { f[dataFile].Data = []byte("version https://git-lfs.github.com/spec/v1") },
+		"saved_model.pb starts like a SavedModel, but is cut short": func(f fstest.MapFS) {
+			f[graphFile].Data = f[graphFile].Data[:999]
+		},
+		"saved_model.pb is empty": func(f fstest.MapFS) {
+			f[graphFile].Data = nil
+		},
+		"has no saved_model.pb": func(f fstest.MapFS) {
+			delete(f, graphFile)
+		},
+		"variables/variables.index is missing": func(f fstest.MapFS) {
+			delete(f, "variables/variables.index")
+		},
+		"copy all of the files": func(f fstest.MapFS) {
+			delete(f, dataFile)
+		},
+		"is a Git LFS pointer": func(f fstest.MapFS) {
+			f[dataFile].Data = []byte("version https://git-lfs.github.com/spec/v1")
+		},
 		"but its saved value is": func(f fstest.MapFS) {
 			edit(f, func(model *tfproto.SavedModel) {
 				for _, node := range model.MetaGraphs[0].GraphDef.Node {
@@ -115,7 +129,8 @@ func TestDamagedSavedModels(t *testing.T) {
 	} {
 		files := copyModel(t, fstest.MapFS{}, "", "keras_without_export")
 		damage(files)
-		if _, err := format.Open(t.Context(), files, ".", format.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := format.Open(t.Context(), files, ".", format.Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -157,7 +172,8 @@ func TestAV1CheckpointIsNamedHoweverItIsGiven(t *testing.T) {
 
 func TestTextAsEditorsSaveIt(t *testing.T) {
 	text := "\ufeff# A comment.\r\nnode {\r\n name: 'x' op: 'Const' device: '/cpu:0' future_field { a: 1 }\r\n" +
-		" attr { key: 'value' value { tensor { dtype: DT_FLOAT float_val: 1 } } }\r\n}\r\nnode { name: 'y' op: 'Identity' input: 'x' }\r\n"
+		" attr { key: 'value' value { tensor { dtype: DT_FLOAT float_val: 1 } } }\r\n}\r\n" +
+		"node { name: 'y' op: 'Identity' input: 'x' }\r\n"
 	if got := keys(t, fstest.MapFS{"graph": {Data: []byte(text)}}, "graph", format.Options{}); len(got) != 1 {
 		t.Errorf("the signatures are %q", got)
 	}

@@ -152,7 +152,8 @@ func pinShape(module ir.Module, name string, shape []int) {
 			arg := signature.Func.Body().Args()[i]
 			pinned := ir.Refine(arg.Type(), arg.Type().WithShape(shape...))
 			diag.Require(pinned != nil,
-				"the shape %v does not fit the input %q of %q, which is %s", tensor.Shape(shape), name, signature.Key, arg.Type().Describe())
+				"the shape %v does not fit the input %q of %q, which is %s",
+				tensor.Shape(shape), name, signature.Key, arg.Type().Describe())
 			arg.SetType(pinned)
 		}
 	}

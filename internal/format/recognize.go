@@ -78,7 +78,8 @@ func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model
 		return s.savedModel(ctx, files.Text(s.data), prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case mlirText.Match(start) && isText(start):
 		return s.mlir(files.Text(s.data))
-	case s.data[0] == 0x08 && !isONNX(s.data) || slices.Contains(savedModelFiles, path.Base(name)): // Field 1, a number.
+	case s.data[0] == 0x08 && !isONNX(s.data), // Field 1, a number.
+		slices.Contains(savedModelFiles, path.Base(name)):
 		return s.savedModel(ctx, s.data, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
 	case s.data[0] == 0x0a: // Field 1, a message.
 		return s.graph(ctx, s.data, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal)
@@ -129,7 +130,8 @@ func (s source) graph(ctx context.Context, data []byte, parse unmarshal) (*Model
 	if err := parse(data, &graph); err != nil {
 		return nil, cmp.Or(refuseMetaGraph(s.name, data, parse), s.damaged(GraphDef, err))
 	}
-	if len(graph.Node) == 0 || slices.ContainsFunc(graph.Node, func(node *tfproto.Node) bool { return node.Op == "" || node.Name == "" }) {
+	isIncomplete := func(node *tfproto.Node) bool { return node.Op == "" || node.Name == "" }
+	if len(graph.Node) == 0 || slices.ContainsFunc(graph.Node, isIncomplete) {
 		if err := refuseMetaGraph(s.name, data, parse); err != nil {
 			return nil, err
 		}

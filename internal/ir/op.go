@@ -45,7 +45,9 @@ func NewOp(state State) *Op {
 	})
 	op := &room.op
 	op.Def, op.Attrs, op.Loc, op.regions = state.Def, state.Attrs, state.Loc, slices.Clone(state.Regions)
-	op.link(slices.Grow(room.operands[:0], len(state.Operands)), slices.Grow(room.useSlots[:0], len(state.Operands)), state.Operands)
+	operands := slices.Grow(room.operands[:0], len(state.Operands))
+	useSlots := slices.Grow(room.useSlots[:0], len(state.Operands))
+	op.link(operands, useSlots, state.Operands)
 	room.result, room.results[0] = Value{op: op, uses: room.uses[:0]}, &room.result
 	op.results = room.results[:0]
 	for _, typ := range state.Results {

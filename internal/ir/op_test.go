@@ -63,7 +63,8 @@ func nested() (ir.Module, *ir.Block) {
 
 func TestCaptures(t *testing.T) {
 	_, block := nested()
-	if got, want := block.Last().Prev().Captures(), []*ir.Value{block.Args()[0], block.First().Out(0)}; !slices.Equal(got, want) {
+	got, want := block.Last().Prev().Captures(), []*ir.Value{block.Args()[0], block.First().Out(0)}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -87,7 +88,8 @@ func TestPorts(t *testing.T) {
 	block := ir.NewBlock(vector, ir.Tensor(ir.I32))
 	x, axis, b := block.Args()[0], block.Args()[1], ir.AtEnd(block, diag.Location{})
 	op := b.Create(ir.State{Def: split, Operands: []*ir.Value{x, x, x, axis}})
-	if len(op.Port("values")) != 3 || op.Port("axis")[0] != axis || len(op.Port("parts")) != 2 || op.Out(1).Type() != ir.Unranked(ir.F32) {
+	wrongPorts := len(op.Port("values")) != 3 || op.Port("axis")[0] != axis || len(op.Port("parts")) != 2
+	if wrongPorts || op.Out(1).Type() != ir.Unranked(ir.F32) {
 		t.Errorf("the op is %v", ir.FuncType(ir.Types(op.Operands()), ir.Types(op.Results())))
 	}
 	wantError(t, diag.Try(diag.Node("sum"), func() {
@@ -114,7 +116,8 @@ func.func private @g()`))
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"f.mlir:2:3: shapes [2] and [3] do not broadcast", "layer/neg: neg gives float32[2], where the model states float32[4]",
+		"f.mlir:2:3: shapes [2] and [3] do not broadcast",
+		"layer/neg: neg gives float32[2], where the model states float32[4]",
 		`refers to "missing"`, `but function "f" is`, "needs 1 regions", "must be the last op", `"g" is defined twice`,
 	} {
 		wantError(t, ir.Verify(m), want)

@@ -229,7 +229,9 @@ func (op *Op) checkPorts() {
 			if bound[port.Type] == nil {
 				bound[port.Type] = value.Elem()
 			}
-			if want := bound[port.Type]; Join(want, value.Elem()) == nil && Refine(want, value.Elem()) == nil && !quantizedAlike(want, value.Elem()) {
+			want := bound[port.Type]
+			unrelated := Join(want, value.Elem()) == nil && Refine(want, value.Elem()) == nil
+			if unrelated && !quantizedAlike(want, value.Elem()) {
 				diag.Throwf("%q of %s is %s, where %s is expected",
 					port.Name, op.Def.ShortName(), value.Elem().Describe(), want.Describe())
 			}
@@ -239,5 +241,8 @@ func (op *Op) checkPorts() {
 
 // quantizedAlike reports whether two quantized types differ at most in their scales and zero points.
 func quantizedAlike(a, b *Type) bool {
-	return a.quant != nil && b.quant != nil && a.quant.Storage == b.quant.Storage && a.quant.Expressed == b.quant.Expressed
+	if a.quant == nil || b.quant == nil {
+		return false
+	}
+	return a.quant.Storage == b.quant.Storage && a.quant.Expressed == b.quant.Expressed
 }

@@ -173,7 +173,8 @@ func FuncType(inputs, results []*Type) *Type {
 func Quantized(q Quant) *Type {
 	key := AppendKey(AppendKey(make([]byte, 0, 128), q.Storage), q.Expressed)
 	key = append(key, dense.Bytes([]int64{q.Min, q.Max, int64(max(q.Axis, -1))})...)
-	key = append(append(key, dense.Fingerprint(dense.Bytes(q.Scales))...), dense.Fingerprint(dense.Bytes(q.ZeroPoints))...)
+	key = append(key, dense.Fingerprint(dense.Bytes(q.Scales))...)
+	key = append(key, dense.Fingerprint(dense.Bytes(q.ZeroPoints))...)
 	return intern(Type{key: quantTag + dense.Fingerprint(key), kind: QuantKind, width: q.Storage.width, quant: &q})
 }
 

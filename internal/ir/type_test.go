@@ -23,10 +23,12 @@ func TestRefineAndJoinAgreeWithAccepts(t *testing.T) {
 		a, b := types.Draw(t, "a"), types.Draw(t, "b")
 		value := dense.Zeros(tensor.Float32, rapid.SliceOfN(rapid.IntRange(0, 1), 0, 2).Draw(t, "value")...)
 		refined := ir.Refine(a, b)
-		if both := a.Accepts(value) && b.Accepts(value); both != (refined != nil && refined.Accepts(value)) || refined != ir.Refine(b, a) {
+		both := a.Accepts(value) && b.Accepts(value)
+		if both != (refined != nil && refined.Accepts(value)) || refined != ir.Refine(b, a) {
 			t.Fatalf("refining gives %v", refined)
 		}
-		if joined := ir.Join(a, b); (a.Accepts(value) || b.Accepts(value)) && !joined.Accepts(value) || joined != ir.Join(b, a) {
+		joined := ir.Join(a, b)
+		if (a.Accepts(value) || b.Accepts(value)) && !joined.Accepts(value) || joined != ir.Join(b, a) {
 			t.Fatalf("joining gives %v", joined)
 		}
 	})

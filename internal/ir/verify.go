@@ -70,7 +70,8 @@ func checkStructure(op *Op, visible map[*Value]bool) {
 
 func checkDefinition(op *Op, symbols Symbols) {
 	def := op.Def
-	diag.Require(def.Regions == Variadic || def.Regions == len(op.regions), "%s needs %d regions, but has %d", def.Name, def.Regions, len(op.regions))
+	hasRegions := def.Regions == Variadic || def.Regions == len(op.regions)
+	diag.Require(hasRegions, "%s needs %d regions, but has %d", def.Name, def.Regions, len(op.regions))
 	op.checkPorts()
 	if name, ok := op.Attrs["sym_name"].(string); ok && op.Parent() != nil && op.Parent().Is(ModuleOp) {
 		diag.Require(symbols[Symbol(name)] == op, "the name %q is defined twice", name)
@@ -99,5 +100,6 @@ func checkCall(op *Op, callee Func) {
 		}
 		return len(a) == len(b)
 	}
-	diag.Require(fits(have.members, want.members) && fits(have.results, want.results), "the call is %v, but function %q is %v", have, callee.Name(), want)
+	matches := fits(have.members, want.members) && fits(have.results, want.results)
+	diag.Require(matches, "the call is %v, but function %q is %v", have, callee.Name(), want)
 }

@@ -9,7 +9,8 @@ func TransposeWords(dst []uint32, dstStride int, src []uint32, srcStride, rows, 
 	for top := 0; top < wholeRows; top += blockRows {
 		for left := 0; left < wholeColumns; left += blockColumns {
 			for row := top; row < min(top+blockRows, wholeRows); row += 4 {
-				transposeFour(dst[left*dstStride+row:], dstStride, src[row*srcStride+left:], srcStride, min(blockColumns, wholeColumns-left)/4)
+				squares := min(blockColumns, wholeColumns-left)
+				transposeFour(dst[left*dstStride+row:], dstStride, src[row*srcStride+left:], srcStride, squares/4)
 			}
 		}
 	}

@@ -38,7 +38,8 @@ func TestTransposeOfAnyAxes(t *testing.T) {
 		permutation := random.Perm(len(shape))
 		source := dense.FromNumbers(tensor.Int32, dense.Iota(dense.Count(shape)), shape...)
 		for i, got := range dense.Ints(dense.Transpose(source, permutation)) {
-			if want := dense.Locate(i, dense.Pick(shape, permutation), dense.Pick(dense.Strides(shape), permutation)); got != want {
+			want := dense.Locate(i, dense.Pick(shape, permutation), dense.Pick(dense.Strides(shape), permutation))
+			if got != want {
 				t.Fatalf("%v by %v: element %d is %d, want %d", shape, permutation, i, got, want)
 			}
 		}

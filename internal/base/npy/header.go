@@ -101,7 +101,8 @@ func (h Header) Write(w io.Writer) error {
 	if h.Fortran {
 		fortran = "True"
 	}
-	text := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': %s, 'shape': (%s), }", h.ByteOrder, h.Code, fortran, sizes.String())
+	text := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': %s, 'shape': (%s), }",
+		h.ByteOrder, h.Code, fortran, sizes.String())
 	const before = len(Magic) + 4
 	text += strings.Repeat(" ", alignment-1-(before+len(text))%alignment) + "\n"
 	if len(text) > math.MaxUint16 {

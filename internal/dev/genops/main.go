@@ -64,11 +64,15 @@ func goType(attr registry.Attr) string {
 	return goTypes[attr.Type]
 }
 
-// plumbing matches the ops that TensorFlow adds to graphs by itself, and some that others supersede. A function is exported for good, and
+// plumbing matches the ops that TensorFlow adds to graphs by itself, and some that others supersede.
+// A function is exported for good, and
 // Device.Execute runs these. Those that give a convolution's input gradient stay, as transposed convolutions.
-var plumbing = regexp.MustCompile(`TPU|^Xla|Grad(V\d)?$|BackpropFilter|^(AllToAll|BroadcastGradientArgs|CollectivePermute|ConcatOffset|CrossReplicaSum|` +
+var plumbing = regexp.MustCompile(`TPU|^Xla|Grad(V\d)?$|BackpropFilter|` +
+	`^(AllToAll|BroadcastGradientArgs|CollectivePermute|` +
+	`ConcatOffset|CrossReplicaSum|` +
 	`DeepCopy|GuaranteeConst|PlaceholderWithDefault|Snapshot|StatelessRandomGetKeyCounterAlg|ToBool|` +
-	`AccumulateNV2|BatchNormWithGlobalNormalization|Conv|DataFormatVecPermute|Fused(ResizeAnd)?PadConv2D|ParallelConcat|ParseSequenceExampleV2|` +
+	`AccumulateNV2|BatchNormWithGlobalNormalization|Conv|DataFormatVecPermute|Fused(ResizeAnd)?PadConv2D|` +
+	`ParallelConcat|ParseSequenceExampleV2|` +
 	`QuantizeAndDequantize|ScatterNdNonAliasingAdd|SparseMatMul)$`)
 
 // onTensors leaves out the ops on state, on lists and on files, and those that name functions.
@@ -120,7 +124,10 @@ func function(def *ir.Def, op *registry.Op) string {
 	}
 	for _, attr := range op.Attrs {
 		name := identifier(attr.Name)
-		sizesResults := slices.ContainsFunc(op.Outputs, func(port ir.Port) bool { return port.Count == attr.Name || port.IsList && port.Type == attr.Name })
+		isSizedByAttr := func(port ir.Port) bool {
+			return port.Count == attr.Name || port.IsList && port.Type == attr.Name
+		}
+		sizesResults := slices.ContainsFunc(op.Outputs, isSizedByAttr)
 		switch {
 		case op.Implied(attr.Name):
 		case attr.Optional && !sizesResults:
@@ -166,5 +173,6 @@ func returning(op *registry.Op, call string, lengths map[string]string) (results
 	if len(declared) == 1 {
 		declared[0] = "[]*Tensor"
 	}
-	return "(" + strings.Join(declared, ", ") + ")", "results := several" + call + "\nreturn " + strings.Join(taken, ", ")
+	statements := "results := several" + call + "\nreturn " + strings.Join(taken, ", ")
+	return "(" + strings.Join(declared, ", ") + ")", statements
 }

@@ -18,7 +18,7 @@ func define(def ir.Def) *ir.Def {
 
 // Elementwise functions, by name without the dialect.
 var (
-	Unary = table("acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf erf_inv erfc is_inf is_neg_inf is_pos_inf lgamma sinh square tan",
+	Unary = table(unaryFunctions,
 		ir.Def{Ports: "operand -> result", Traits: ir.Elementwise, Infer: likeFirst})
 	Binary = table("mulhi next_after polygamma zeta", ir.Def{
 		Ports:  "x: T, y: T -> result: T",
@@ -31,7 +31,11 @@ var (
 		ir.Def{Ports: "operands... -> result", Infer: inferBroadcasting})
 )
 
-const broadcastable = `add and atan2 compare complex divide maximum minimum multiply next_after or polygamma power remainder select
+const unaryFunctions = `acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf erf_inv erfc
+	is_inf is_neg_inf is_pos_inf lgamma sinh square tan`
+
+const broadcastable = `add and atan2 compare complex divide maximum minimum multiply next_after or polygamma power
+	remainder select
 	shift_left shift_right_arithmetic shift_right_logical subtract xor zeta`
 
 func table(names string, like ir.Def) map[string]*ir.Def {
@@ -58,7 +62,8 @@ func Aligned(op *ir.Op) [][]int {
 			continue
 		}
 		axes := op.Ints("broadcast_dimensions")
-		diag.Require(len(axes) == len(shape) && slices.IsSorted(axes), "broadcast_dimensions is %v for rank %d", axes, len(shape))
+		fits := len(axes) == len(shape) && slices.IsSorted(axes)
+		diag.Require(fits, "broadcast_dimensions is %v for rank %d", axes, len(shape))
 		shapes[i] = slices.Repeat([]int{1}, rank)
 		for j, axis := range axes {
 			shapes[i][ir.Axis(axis, rank)] = shape[j]

@@ -128,7 +128,12 @@ func Variables(m ir.Module) []Variable {
 	for op := range m.Body().Ops() {
 		if op.Is(GlobalTensor) {
 			value, _ := op.Attrs["value"].(*ir.Constant)
-			variables = append(variables, Variable{op.Str("sym_name"), ir.AttrOf[*ir.Type](op, "type"), value, op.Attrs[trainable] == false})
+			variables = append(variables, Variable{
+				Name:  op.Str("sym_name"),
+				Type:  ir.AttrOf[*ir.Type](op, "type"),
+				Value: value,
+				Fixed: op.Attrs[trainable] == false,
+			})
 		}
 	}
 	return variables

@@ -38,7 +38,8 @@ func IsTotalOrder(op *ir.Op) bool {
 
 // Compare adds a compare, after broadcasting its operands as NumPy would.
 func (b Builder) Compare(direction Direction, x, y *ir.Value) *ir.Value {
-	return b.Make(Compare, ir.Attrs{"comparison_direction": enum("comparison_direction", direction)}, b.BroadcastAll(x, y)...)
+	attrs := ir.Attrs{"comparison_direction": enum("comparison_direction", direction)}
+	return b.Make(Compare, attrs, b.BroadcastAll(x, y)...)
 }
 
 // CompareTotally is Compare under which floats are totally ordered, as sorting needs.

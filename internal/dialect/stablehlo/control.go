@@ -96,7 +96,8 @@ func (b Builder) While(
 ) []*ir.Value {
 	types := ir.Types(initial)
 	test := b.Region(types, func(b Builder, carried []*ir.Value) []*ir.Value { return []*ir.Value{cond(b, carried)} })
-	return b.Create(ir.State{Def: While, Operands: initial, Regions: []*ir.Block{test, b.Region(types, body)}}).Results()
+	regions := []*ir.Block{test, b.Region(types, body)}
+	return b.Create(ir.State{Def: While, Operands: initial, Regions: regions}).Results()
 }
 
 // For adds a loop whose body sees an int32 scalar count from 0 to iterations-1.

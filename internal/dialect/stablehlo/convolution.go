@@ -86,7 +86,8 @@ func ConvOf(op *ir.Op) Conv {
 	conv.fields().read(op, "dimension_numbers")
 	rank := op.In(0).Rank()
 	for _, order := range [][]int{conv.InputOrder(), conv.KernelOrder(), conv.OutputOrder()} {
-		diag.Require(len(OtherAxes(rank, order)) == 0 && op.In(1).Rank() == rank, "the dimension numbers do not fit operands of rank %d and %d", rank, op.In(1).Rank())
+		fits := len(OtherAxes(rank, order)) == 0 && op.In(1).Rank() == rank
+		diag.Require(fits, "the dimension numbers do not fit operands of rank %d and %d", rank, op.In(1).Rank())
 	}
 	conv.Window = readWindow(op, dense.Pick(op.In(1).Shape(), conv.KernelSpatial), "lhs_dilation", "rhs_dilation")
 	conv.Reversed = make([]bool, rank-2)
@@ -122,7 +123,8 @@ func (b Builder) Convolution(input, kernel *ir.Value, conv Conv) *ir.Value {
 	spatial := len(conv.InputSpatial)
 	attrs := conv.attrs(spatial)
 	attrs["dimension_numbers"] = conv.fields().record("conv")
-	attrs["lhs_dilation"], attrs["rhs_dilation"] = orAll(conv.BaseDilations, spatial, 1), orAll(conv.Dilations, spatial, 1)
+	attrs["lhs_dilation"] = orAll(conv.BaseDilations, spatial, 1)
+	attrs["rhs_dilation"] = orAll(conv.Dilations, spatial, 1)
 	attrs["feature_group_count"], attrs["batch_group_count"] = max(conv.FeatureGroups, 1), max(conv.BatchGroups, 1)
 	if slices.Contains(conv.Reversed, true) {
 		attrs["window_reversal"] = slices.Clone(conv.Reversed)

@@ -9,18 +9,19 @@ import (
 
 // Ops that no device runs, since package stablehlocore lowers them to others.
 var (
-	UniformQuantize = shapeKeeping("uniform_quantize", "operand -> result",
+	UniformQuantize = shapePreserving("uniform_quantize", "operand -> result",
 		"The nearest value of the result's quantized type.")
-	UniformDequantize = shapeKeeping("uniform_dequantize", "operand -> result",
+	UniformDequantize = shapePreserving("uniform_dequantize", "operand -> result",
 		"The real number that a quantized value stands for.")
-	ReducePrecision = shapeKeeping("reduce_precision", "operand: T -> output: T",
+	ReducePrecision = shapePreserving("reduce_precision", "operand: T -> output: T",
 		"Rounds to a float of exponent_bits and mantissa_bits.")
 
-	BatchNormInference = shapeKeeping("batch_norm_inference", "operand, scale, offset, mean, variance -> result",
+	BatchNormInference = shapePreserving("batch_norm_inference", "operand, scale, offset, mean, variance -> result",
 		"Normalizes by given statistics along feature_index.")
-	BatchNormTraining = shapeKeeping("batch_norm_training", "operand, scale, offset -> output, batch_mean, batch_var",
+	BatchNormTraining = shapePreserving("batch_norm_training",
+		"operand, scale, offset -> output, batch_mean, batch_var",
 		"Normalizes by the batch's own statistics.")
-	BatchNormGrad = shapeKeeping("batch_norm_grad",
+	BatchNormGrad = shapePreserving("batch_norm_grad",
 		"operand, scale, mean, variance, grad_output -> grad_operand, grad_scale, grad_offset",
 		"The gradients of batch_norm_training.")
 
@@ -95,6 +96,6 @@ var (
 	})
 )
 
-func shapeKeeping(name, ports, doc string) *ir.Def {
+func shapePreserving(name, ports, doc string) *ir.Def {
 	return define(ir.Def{Name: name, Doc: doc, Ports: ports, Infer: func(c *ir.Inference) { c.SetLike(0, 0) }})
 }

@@ -9,8 +9,9 @@ import (
 
 // DotGeneral is the one op of matrix products.
 var DotGeneral = define(ir.Def{
-	Name:  "dot_general",
-	Doc:   "Sums products over the contracting axes. The result has the batch axes, then the others of lhs, then those of rhs.",
+	Name: "dot_general",
+	Doc: "Sums products over the contracting axes. " +
+		"The result has the batch axes, then the others of lhs, then those of rhs.",
 	Ports: "lhs, rhs -> result",
 	Infer: ranked(inferDot),
 	Flops: func(op *ir.Op) int64 {

@@ -33,7 +33,8 @@ var (
 	DynamicRngBitGenerator = dynamic("dynamic_rng_bit_generator",
 		"initial_state: S, output_shape -> output_state: S, output", "rng_bit_generator", shapedByLast, "output_shape")
 	DynamicReduceWindow = dynamic("dynamic_reduce_window",
-		"inputs..., init_values..., window_dimensions, window_strides, base_dilations, window_dilations, padding -> results...",
+		"inputs..., init_values..., window_dimensions, window_strides, base_dilations, window_dilations, padding "+
+			"-> results...",
 		"reduce_window", likeCounterpart, "window_dimensions", "window_strides", "base_dilations", "window_dilations",
 		"padding")
 )

@@ -35,8 +35,10 @@ type Indexing struct {
 	Collapsed       []int // Axes of the operand that a box lacks: collapsed_slice_dims, inserted_window_dims.
 	OperandBatching []int // operand_batching_dims, input_batching_dims.
 	IndicesBatching []int // start_indices_batching_dims, scatter_indices_batching_dims.
-	IndexMap        []int // The operand's axis for each item of an index vector: start_index_map, scatter_dims_to_operand_dims.
-	IndexVector     int   // The axis of the indices that holds a vector, or their rank for scalars: index_vector_dim.
+	// IndexMap is the operand's axis for each item of an index vector: start_index_map, or
+	// scatter_dims_to_operand_dims.
+	IndexMap    []int
+	IndexVector int // The axis of the indices that holds a vector, or their rank for scalars: index_vector_dim.
 }
 
 func (d *Indexing) gatherFields() fields {
@@ -92,7 +94,8 @@ func (d Indexing) slicesShape(operand, indices *ir.Value, box []int) []int {
 	OtherAxes(operand.Rank(), d.IndexMap, d.OperandBatching)
 	OtherAxes(indices.Rank()+1, d.IndicesBatching, []int{d.IndexVector})
 	ir.SameShape(dense.Pick(operand.Shape(), d.OperandBatching), dense.Pick(indices.Shape(), d.IndicesBatching))
-	diag.Require(len(box) == len(d.Window) && slices.IsSorted(d.Window), "the window axes %v do not fit a box of rank %d", d.Window, len(box))
+	fits := len(box) == len(d.Window) && slices.IsSorted(d.Window)
+	diag.Require(fits, "the window axes %v do not fit a box of rank %d", d.Window, len(box))
 	shape := make([]int, len(positions)+len(box))
 	for i, axis := range OtherAxes(len(shape), d.Window) {
 		shape[axis] = positions[i]
@@ -107,7 +110,8 @@ func inferGather(c *ir.Inference) {
 	operand, d, sizes := c.Op.In(0), IndexingOf(c.Op), c.Op.Ints("slice_sizes")
 	checkBox(operand, sizes)
 	for _, axis := range slices.Concat(d.Collapsed, d.OperandBatching) {
-		diag.Require(axis < 0 || axis >= len(sizes) || sizes[axis] <= 1, "axis %d is dropped from slices of sizes %v", axis, sizes)
+		droppable := axis < 0 || axis >= len(sizes) || sizes[axis] <= 1
+		diag.Require(droppable, "axis %d is dropped from slices of sizes %v", axis, sizes)
 	}
 	c.Set(0, d.slicesShape(operand, c.Op.In(1), dense.Pick(sizes, d.BoxAxes(operand.Rank())))...)
 }
@@ -128,7 +132,8 @@ func inferScatter(c *ir.Inference) {
 
 // Gather reads a box of these sizes for each index vector.
 func (b Builder) Gather(x, indices *ir.Value, d Indexing, sizes []int) *ir.Value {
-	return b.Make(Gather, ir.Attrs{"dimension_numbers": d.gatherFields().record("gather"), "slice_sizes": array(sizes)}, x, indices)
+	attrs := ir.Attrs{"dimension_numbers": d.gatherFields().record("gather"), "slice_sizes": array(sizes)}
+	return b.Make(Gather, attrs, x, indices)
 }
 
 // Take replaces one axis of x by the axes of indices, as NumPy's take does.
@@ -137,7 +142,8 @@ func (b Builder) Take(x, indices *ir.Value, axis int) *ir.Value {
 	sizes[axis] = 1
 	all := dense.Iota(x.Rank() - 1 + indices.Rank())
 	window := slices.Delete(all, axis, axis+indices.Rank())
-	return b.Gather(x, indices, Indexing{Window: window, Collapsed: []int{axis}, IndexMap: []int{axis}, IndexVector: indices.Rank()}, sizes)
+	dims := Indexing{Window: window, Collapsed: []int{axis}, IndexMap: []int{axis}, IndexVector: indices.Rank()}
+	return b.Gather(x, indices, dims, sizes)
 }
 
 // Scatter combines updates into x with a binary op of the old element and the update. If combine is nil

@@ -29,7 +29,8 @@ var (
 		Ports: "operand: T -> result: T",
 		Infer: ranked(func(c *ir.Inference) {
 			shape, permutation := c.Op.In(0).Shape(), c.Op.Ints("permutation")
-			diag.Require(len(OtherAxes(len(shape), permutation)) == 0, "%v is not a permutation of %d axes", permutation, len(shape))
+			isPermutation := len(OtherAxes(len(shape), permutation)) == 0
+			diag.Require(isPermutation, "%v is not a permutation of %d axes", permutation, len(shape))
 			c.Set(0, dense.Pick(shape, permutation)...)
 		}),
 	})
@@ -88,7 +89,9 @@ func inferConcatenate(c *ir.Inference) {
 // PaddingOf returns what a pad puts before, after and between the elements of each axis.
 func PaddingOf(op *ir.Op) (low, high, interior []int) {
 	rank := op.In(0).Rank()
-	return perAxis(op, "edge_padding_low", rank, 0), perAxis(op, "edge_padding_high", rank, 0), perAxis(op, "interior_padding", rank, 0)
+	low = perAxis(op, "edge_padding_low", rank, 0)
+	high = perAxis(op, "edge_padding_high", rank, 0)
+	return low, high, perAxis(op, "interior_padding", rank, 0)
 }
 
 func inferPad(c *ir.Inference) {
@@ -121,7 +124,8 @@ func (b Builder) Reshape(x *ir.Value, shape ...int) *ir.Value {
 
 // Transpose reorders the axes of x. A constant stays a constant.
 func (b Builder) Transpose(x *ir.Value, permutation ...int) *ir.Value {
-	diag.Require(len(OtherAxes(x.Rank(), permutation)) == 0, "%v is not a permutation of %d axes", permutation, x.Rank())
+	isPermutation := len(OtherAxes(x.Rank(), permutation)) == 0
+	diag.Require(isPermutation, "%v is not a permutation of %d axes", permutation, x.Rank())
 	switch {
 	case slices.IsSorted(permutation):
 		return x
@@ -147,7 +151,8 @@ func (b Builder) BroadcastInDim(x *ir.Value, shape []int, axes ...int) *ir.Value
 
 // BroadcastTo repeats x to a shape as NumPy would.
 func (b Builder) BroadcastTo(x *ir.Value, shape ...int) *ir.Value {
-	diag.Require(x.Rank() <= len(shape), "cannot broadcast %v to %v", tensor.Shape(x.Type().Shape()), tensor.Shape(shape))
+	diag.Require(x.Rank() <= len(shape),
+		"cannot broadcast %v to %v", tensor.Shape(x.Type().Shape()), tensor.Shape(shape))
 	return b.BroadcastInDim(x, shape, dense.Iota(len(shape))[len(shape)-x.Rank():]...)
 }
 

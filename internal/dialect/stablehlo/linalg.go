@@ -50,8 +50,10 @@ func FFTOf(op *ir.Op) (kind FFTKind, lengths []int) {
 func inferFFT(c *ir.Inference) {
 	kind, lengths := FFTOf(c.Op)
 	shape, elem := c.Op.In(0).Shape(), c.Op.In(0).Elem()
-	diag.Require(len(lengths) >= 1 && len(lengths) <= min(3, len(shape)), "cannot transform %d axes of rank %d", len(lengths), len(shape))
-	diag.Require(kind == RealForward && elem.IsFloat() || kind != RealForward && elem.IsComplex(), "%s is not defined on %s", kind, elem.Describe())
+	fits := len(lengths) >= 1 && len(lengths) <= min(3, len(shape))
+	diag.Require(fits, "cannot transform %d axes of rank %d", len(lengths), len(shape))
+	accepted := kind == RealForward && elem.IsFloat() || kind != RealForward && elem.IsComplex()
+	diag.Require(accepted, "%s is not defined on %s", kind, elem.Describe())
 	last := len(lengths) - 1
 	length, frequencies := lengths[last], min(lengths[last], lengths[last]/2+1)
 	result := length
@@ -75,7 +77,13 @@ type Solve struct {
 // SolveOf returns the attributes of a triangular_solve.
 func SolveOf(op *ir.Op) Solve {
 	transpose := enumOf(op, "transpose_a", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT")
-	return Solve{op.Bool("left_side"), op.Bool("lower"), op.Bool("unit_diagonal"), transpose != "NO_TRANSPOSE", transpose == "ADJOINT"}
+	return Solve{
+		LeftSide:     op.Bool("left_side"),
+		Lower:        op.Bool("lower"),
+		UnitDiagonal: op.Bool("unit_diagonal"),
+		Transposed:   transpose != "NO_TRANSPOSE",
+		Conjugated:   transpose == "ADJOINT",
+	}
 }
 
 func inferSolve(c *ir.Inference) {

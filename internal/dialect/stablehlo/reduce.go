@@ -44,8 +44,9 @@ var (
 		}),
 	})
 	Sort = define(ir.Def{
-		Name:    "sort",
-		Doc:     "Sorts the inputs together along dimension. The region reports whether one element comes before another.",
+		Name: "sort",
+		Doc: "Sorts the inputs together along dimension. " +
+			"The region reports whether one element comes before another.",
 		Ports:   "inputs: T... -> results: T...",
 		Regions: 1,
 		Attrs:   ir.Attrs{"dimension": -1, "is_stable": false},
@@ -77,7 +78,10 @@ func setCombined(c *ir.Inference, count int, shape []int) {
 // Combiner returns the binary op that a region of two scalars applies to them, if that is all it does.
 func Combiner(region *ir.Block) (def *ir.Def, ok bool) {
 	op, args := region.First(), region.Args()
-	if len(args) != 2 || op.Next() != region.Last() || len(op.Attrs) > 0 || !slices.Equal(region.Returned(), op.Results()) {
+	if len(args) != 2 || op.Next() != region.Last() {
+		return nil, false
+	}
+	if len(op.Attrs) > 0 || !slices.Equal(region.Returned(), op.Results()) {
 		return nil, false
 	}
 	swapped := op.Has(ir.Commutative) && slices.Equal(op.Operands(), []*ir.Value{args[1], args[0]})
@@ -132,7 +136,8 @@ func (b Builder) Reduce(combine *ir.Def, x *ir.Value, axes ...int) *ir.Value {
 func (b Builder) ReduceWindow(combine *ir.Def, x *ir.Value, w Window) *ir.Value {
 	attrs := w.attrs(x.Rank())
 	attrs["window_dimensions"] = array(w.Sizes)
-	attrs["base_dilations"], attrs["window_dilations"] = orAll(w.BaseDilations, x.Rank(), 1), orAll(w.Dilations, x.Rank(), 1)
+	attrs["base_dilations"] = orAll(w.BaseDilations, x.Rank(), 1)
+	attrs["window_dilations"] = orAll(w.Dilations, x.Rank(), 1)
 	return b.Create(ir.State{
 		Def: ReduceWindow, Operands: []*ir.Value{x, b.Identity(combine, x.Elem())},
 		Attrs: attrs, Regions: []*ir.Block{b.combiner(combine, x.Elem())},
@@ -160,7 +165,8 @@ func (b Builder) Sort(axis int, before func(b Builder, x, y *ir.Value) *ir.Value
 	for _, input := range inputs {
 		pairs = append(pairs, ir.Tensor(input.Elem()), ir.Tensor(input.Elem()))
 	}
-	comparator := b.Region(pairs, func(b Builder, args []*ir.Value) []*ir.Value { return []*ir.Value{before(b, args[0], args[1])} })
+	compare := func(b Builder, args []*ir.Value) []*ir.Value { return []*ir.Value{before(b, args[0], args[1])} }
+	comparator := b.Region(pairs, compare)
 	return b.Create(ir.State{
 		Def:      Sort,
 		Operands: inputs,

@@ -42,7 +42,9 @@ var (
 // SliceOf returns the bounds and steps of a slice.
 func SliceOf(op *ir.Op) (starts, limits, strides []int) {
 	rank := op.In(0).Rank()
-	return perAxis(op, "start_indices", rank, 0), perAxis(op, "limit_indices", rank, -1), perAxis(op, "strides", rank, 1)
+	starts = perAxis(op, "start_indices", rank, 0)
+	limits = perAxis(op, "limit_indices", rank, -1)
+	return starts, limits, perAxis(op, "strides", rank, 1)
 }
 
 func inferSlice(c *ir.Inference) {
@@ -82,7 +84,8 @@ func (b Builder) Slice(x *ir.Value, starts, limits, strides []int) *ir.Value {
 	if whole && slices.Equal(strides, orAll(nil, x.Rank(), 1)) {
 		return x
 	}
-	return b.Make(Slice, ir.Attrs{"start_indices": array(starts), "limit_indices": array(limits), "strides": strides}, x)
+	attrs := ir.Attrs{"start_indices": array(starts), "limit_indices": array(limits), "strides": strides}
+	return b.Make(Slice, attrs, x)
 }
 
 // SliceAxis takes the elements from start up to limit along one axis.

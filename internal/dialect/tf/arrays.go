@@ -77,8 +77,8 @@ var (
 		Traits: ir.WritesState | ir.Host,
 	})
 
-	TensorArrayCloseV3 = closing("TensorArrayCloseV3")
-	StackCloseV2       = closing("StackCloseV2")
+	TensorArrayCloseV3 = arrayClose("TensorArrayCloseV3")
+	StackCloseV2       = arrayClose("StackCloseV2")
 )
 
 func arrayWrite(name, doc, operands string) *ir.Def {
@@ -97,7 +97,7 @@ func arrayRead(name, doc, ports string, attrs ir.Attrs, infer func(*ir.Inference
 	})
 }
 
-func closing(name string) *ir.Def {
+func arrayClose(name string) *ir.Def {
 	return define(ir.Def{
 		Name:   name,
 		Doc:    "Does nothing: the resource is freed after its last use.",

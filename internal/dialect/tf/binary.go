@@ -67,9 +67,9 @@ var (
 			setCommonShape(c, 0)
 		},
 	})
-	Igamma      = incomplete("Igamma", "a: T, x: T", "The lower regularized incomplete gamma function.")
-	Igammac     = incomplete("Igammac", "a: T, x: T", "The upper regularized incomplete gamma function.")
-	Betainc     = incomplete("Betainc", "a: T, b: T, x: T", "The regularized incomplete beta function.")
+	Igamma      = specialFunction("Igamma", "a: T, x: T", "The lower regularized incomplete gamma function.")
+	Igammac     = specialFunction("Igammac", "a: T, x: T", "The upper regularized incomplete gamma function.")
+	Betainc     = specialFunction("Betainc", "a: T, b: T, x: T", "The regularized incomplete beta function.")
 	ClipByValue = broadcasting("ClipByValue", "t: T, clip_value_min: T, clip_value_max: T -> output: T", 0, nil,
 		"max(min(t, clip_value_max), clip_value_min).")
 	SelectV2 = broadcasting("SelectV2", "condition: bool, t: T, e: T -> output: T", 0, nil,
@@ -105,7 +105,7 @@ func broadcasting(name, ports string, traits ir.Trait, attrs ir.Attrs, doc strin
 	})
 }
 
-func incomplete(name, operands, doc string) *ir.Def {
+func specialFunction(name, operands, doc string) *ir.Def {
 	return pureHost(ir.Def{Name: name, Doc: doc, Ports: operands + " -> z: T", Infer: broadcastAll})
 }
 
@@ -129,7 +129,8 @@ func equality(name, doc string) *ir.Def {
 // ComparesMismatched reports whether an Equal or a NotEqual is allowed, and known, to have shapes that
 // do not broadcast. Such tensors are unequal as wholes.
 func ComparesMismatched(op *ir.Op) bool {
-	return !op.Bool("incompatible_shape_error") && diag.Attempt(op.Loc, func() { ir.Broadcast(op.In(0).Shape(), op.In(1).Shape()) }) != nil
+	broadcast := func() { ir.Broadcast(op.In(0).Shape(), op.In(1).Shape()) }
+	return !op.Bool("incompatible_shape_error") && diag.Attempt(op.Loc, broadcast) != nil
 }
 
 // broadcastAll is the rule of ops whose operands broadcast to the shape of their result.

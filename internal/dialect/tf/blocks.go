@@ -60,7 +60,8 @@ func movingDepth(space, depth func(size, by int) int) func(*ir.Inference) {
 		block, format := c.Op.Int("block_size"), FormatOf(c.Op)
 		diag.Require(block > 0, "block_size must be positive, but is %d", block)
 		batch, spatial, channels := format.Split(c.ShapeOfRank(0, 4))
-		c.Set(0, format.Join(batch, []int{space(spatial[0], block), space(spatial[1], block)}, depth(channels, block*block))...)
+		sizes := []int{space(spatial[0], block), space(spatial[1], block)}
+		c.Set(0, format.Join(batch, sizes, depth(channels, block*block))...)
 	}
 }
 

@@ -22,7 +22,8 @@ var (
 	})
 )
 
-const lstmPorts = "x: T, cs_prev: T, h_prev: T, w: T, wci: T, wcf: T, wco: T, b: T -> i: T, cs: T, f: T, o: T, ci: T, co: T, h: T"
+const lstmPorts = "x: T, cs_prev: T, h_prev: T, w: T, wci: T, wcf: T, wco: T, b: T " +
+	"-> i: T, cs: T, f: T, o: T, ci: T, co: T, h: T"
 
 func blockLSTM(name string, forgetBias, clip float32) *ir.Def {
 	return pure(ir.Def{

@@ -112,7 +112,8 @@ func inferConv(c *ir.Inference) {
 func inferGeneralConv(c *ir.Inference, shape []int) {
 	w, batches, groups := WindowOf(c.Op), c.Op.Int("batch_dims"), c.Op.Int("groups")
 	axes := len(w.Strides)
-	diag.Require((axes == 2 || axes == 3) && batches >= 0 && len(shape) == batches+axes+1, "rank %d does not fit %d batch axes and %d strides", len(shape), batches, axes+2)
+	fits := (axes == 2 || axes == 3) && batches >= 0 && len(shape) == batches+axes+1
+	diag.Require(fits, "rank %d does not fit %d batch axes and %d strides", len(shape), batches, axes+2)
 	_, spatial, channels := w.Split(slices.Concat([]int{1}, shape[batches:]))
 	filter := c.ShapeOfRank(1, axes+2)
 	diag.Require(groups > 0, "Conv cannot have %d groups", groups)

@@ -128,5 +128,6 @@ func floatRangeLength(op *ir.Op) int {
 }
 
 func checkRange[T int | float64](start, limit, delta T) {
-	diag.Require(delta > 0 && start <= limit || delta < 0 && start >= limit, "steps of %v do not lead from %v to %v", delta, start, limit)
+	reaches := delta > 0 && start <= limit || delta < 0 && start >= limit
+	diag.Require(reaches, "steps of %v do not lead from %v to %v", delta, start, limit)
 }

@@ -7,14 +7,14 @@ import (
 
 // Ops that decode images. Each takes JPEG, PNG, GIF and BMP, as TensorFlow's do.
 var (
-	DecodeJpeg = decodingImage("DecodeJpeg", "", "uint8", 3,
+	DecodeJpeg = imageDecoder("DecodeJpeg", "", "uint8", 3,
 		"An image's pixels. Those of a JPEG may differ from TensorFlow's by a few levels.")
-	DecodeAndCropJpeg = decodingImage("DecodeAndCropJpeg", ", crop_window: int32", "uint8", 3,
+	DecodeAndCropJpeg = imageDecoder("DecodeAndCropJpeg", ", crop_window: int32", "uint8", 3,
 		"A box of DecodeJpeg's result.")
-	DecodePng   = decodingImage("DecodePng", "", "dtype", 3, "An image's pixels, of 8 or 16 bits.")
-	DecodeBmp   = decodingImage("DecodeBmp", "", "uint8", 3, "An image's pixels.")
-	DecodeGif   = decodingImage("DecodeGif", "", "uint8", 4, "The frames of an animation.")
-	DecodeImage = decodingImage("DecodeImage", "", "dtype", -1, "An image's pixels or, for a GIF, its frames.")
+	DecodePng   = imageDecoder("DecodePng", "", "dtype", 3, "An image's pixels, of 8 or 16 bits.")
+	DecodeBmp   = imageDecoder("DecodeBmp", "", "uint8", 3, "An image's pixels.")
+	DecodeGif   = imageDecoder("DecodeGif", "", "uint8", 4, "The frames of an animation.")
+	DecodeImage = imageDecoder("DecodeImage", "", "dtype", -1, "An image's pixels or, for a GIF, its frames.")
 )
 
 // Ops that decode and encode other records.
@@ -36,8 +36,9 @@ var (
 		Infer: scalars,
 	})
 	EncodePng = pureHost(ir.Def{
-		Name:  "EncodePng",
-		Doc:   "Each image of the last three axes as a PNG. Its bytes may differ from TensorFlow's, but not its pixels.",
+		Name: "EncodePng",
+		Doc: "Each image of the last three axes as a PNG. " +
+			"Its bytes may differ from TensorFlow's, but not its pixels.",
 		Ports: "image: T -> contents: string",
 		Attrs: ir.Attrs{"compression": -1},
 		Infer: withShape(func(c *ir.Inference, shape []int) {
@@ -96,7 +97,7 @@ var (
 	})
 )
 
-func decodingImage(name, operands, elem string, rank int, doc string) *ir.Def {
+func imageDecoder(name, operands, elem string, rank int, doc string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   doc,

@@ -94,7 +94,8 @@ func readBand(op *ir.Op, ints func(operand int) ([]int, bool)) (band Band, ok bo
 			return band, false
 		}
 	}
-	diag.Require(len(k) == 1 || len(k) == 2 && k[0] <= k[1], "k must be one diagonal, or a lower and an upper one, but is %v", k)
+	isBand := len(k) == 1 || len(k) == 2 && k[0] <= k[1]
+	diag.Require(isBand, "k must be one diagonal, or a lower and an upper one, but is %v", k)
 	align := Choice(op, "align", "LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 	return Band{k[0], k[len(k)-1], strings.HasPrefix(align, "RIGHT"), strings.HasSuffix(align, "RIGHT")}, true
 }
@@ -106,7 +107,10 @@ func (b Band) Longest(rows, columns int) int { return min(rows+min(b.High, 0), c
 func (b Band) Packed(rows, columns int) []int {
 	length := ir.Dynamic
 	if rows >= 0 && columns >= 0 {
-		diag.Require((b.Low > -rows || b.Low == 0) && (b.High < columns || b.High == 0), "a matrix of %d by %d lacks the diagonals %d to %d", rows, columns, b.Low, b.High)
+		hasLow := b.Low > -rows || b.Low == 0
+		hasHigh := b.High < columns || b.High == 0
+		diag.Require(hasLow && hasHigh,
+			"a matrix of %d by %d lacks the diagonals %d to %d", rows, columns, b.Low, b.High)
 		length = b.Longest(rows, columns)
 	}
 	if b.Low == b.High {

@@ -33,15 +33,18 @@ func EquationOf(op *ir.Op) Equation {
 	text := strings.ReplaceAll(op.Str("equation"), " ", "")
 	inputs, output, explicit := strings.Cut(text, "->")
 	terms := strings.Split(inputs, ",")
-	diag.Require(explicit && len(terms) == len(op.Operands()) && len(terms) <= 2, "the equation %q does not fit %d operands", text, len(op.Operands()))
+	fits := explicit && len(terms) == len(op.Operands()) && len(terms) <= 2
+	diag.Require(fits, "the equation %q does not fit %d operands", text, len(op.Operands()))
 	var e Equation
 	broadcast := 0
 	for i, term := range terms {
 		hidden := op.In(i).Rank() - len(strings.Replace(term, "...", "", 1))
-		diag.Require(hidden == 0 || hidden > 0 && strings.Contains(term, "..."), "%q of the equation %q does not fit %s", term, text, op.In(i).Type().Describe())
+		termFits := hidden == 0 || hidden > 0 && strings.Contains(term, "...")
+		diag.Require(termFits, "%q of the equation %q does not fit %s", term, text, op.In(i).Type().Describe())
 		e.Inputs, broadcast = append(e.Inputs, labels(term, hidden)), max(broadcast, hidden)
 	}
-	diag.Require(broadcast == 0 || strings.Contains(output, "..."), "the output of the equation %q needs an ellipsis", text)
+	hasPlace := broadcast == 0 || strings.Contains(output, "...")
+	diag.Require(hasPlace, "the output of the equation %q needs an ellipsis", text)
 	e.Output = labels(output, broadcast)
 	for _, label := range e.Output {
 		diag.Require(slices.Contains(slices.Concat(e.Inputs...), label),

@@ -12,8 +12,9 @@ import (
 // bad_indices_policy of IGNORE.
 var (
 	GatherV2 = pure(ir.Def{
-		Name:   "GatherV2",
-		Doc:    "Replaces an axis by the slices that indices pick. The first batch_dims axes are shared with the indices.",
+		Name: "GatherV2",
+		Doc: "Replaces an axis by the slices that indices pick. " +
+			"The first batch_dims axes are shared with the indices.",
 		Ports:  "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams",
 		Attrs:  ir.Attrs{"batch_dims": 0},
 		Static: []string{"axis"},
@@ -41,11 +42,11 @@ var (
 		Static: []string{"shape"},
 		Infer:  shapedBy(2),
 	})
-	TensorScatterUpdate = scattering("TensorScatterUpdate", "Replaces slices of a tensor by updates.")
-	TensorScatterAdd    = scattering("TensorScatterAdd", "Adds updates to slices of a tensor.")
-	TensorScatterSub    = scattering("TensorScatterSub", "Subtracts updates from slices of a tensor.")
-	TensorScatterMax    = scattering("TensorScatterMax", "Raises slices of a tensor to updates.")
-	TensorScatterMin    = scattering("TensorScatterMin", "Lowers slices of a tensor to updates.")
+	TensorScatterUpdate = tensorScatter("TensorScatterUpdate", "Replaces slices of a tensor by updates.")
+	TensorScatterAdd    = tensorScatter("TensorScatterAdd", "Adds updates to slices of a tensor.")
+	TensorScatterSub    = tensorScatter("TensorScatterSub", "Subtracts updates from slices of a tensor.")
+	TensorScatterMax    = tensorScatter("TensorScatterMax", "Raises slices of a tensor to updates.")
+	TensorScatterMin    = tensorScatter("TensorScatterMin", "Lowers slices of a tensor to updates.")
 
 	SparseToDense = pure(ir.Def{
 		Name:   "SparseToDense",
@@ -59,7 +60,7 @@ var (
 
 var indexPolicy = ir.Attrs{"bad_indices_policy": ""}
 
-func scattering(name, doc string) *ir.Def {
+func tensorScatter(name, doc string) *ir.Def {
 	return pure(ir.Def{
 		Name:  name,
 		Doc:   doc,
@@ -79,7 +80,9 @@ func GatherAxes(op *ir.Op, stated int) (axis, batch int) {
 	if batch = op.Int("batch_dims"); batch < 0 {
 		batch += op.In(1).Rank()
 	}
-	diag.Require(batch >= 0 && batch <= min(axis, op.In(1).Rank()), "batch_dims %d does not fit axis %d and indices of rank %d", op.Int("batch_dims"), axis, op.In(1).Rank())
+	fits := batch >= 0 && batch <= min(axis, op.In(1).Rank())
+	diag.Require(fits,
+		"batch_dims %d does not fit axis %d and indices of rank %d", op.Int("batch_dims"), axis, op.In(1).Rank())
 	return axis, batch
 }
 
@@ -93,9 +96,11 @@ func inferGather(c *ir.Inference, shape []int) {
 		return
 	}
 	axis, batch := GatherAxes(c.Op, stated)
-	c.Set(0, slices.Concat(ir.SameShape(shape[:batch], indices[:batch]), shape[batch:axis], indices[batch:], shape[axis+1:])...)
+	batchSizes := ir.SameShape(shape[:batch], indices[:batch])
+	c.Set(0, slices.Concat(batchSizes, shape[batch:axis], indices[batch:], shape[axis+1:])...)
 	if elements, ok := vectorElements(c, 0); ok && c.Op.In(1).Type().Count() <= fewElements {
-		if picks, ok := c.Ints(1); ok && !slices.ContainsFunc(picks, func(i int) bool { return i < 0 || i >= len(elements) }) {
+		outside := func(i int) bool { return i < 0 || i >= len(elements) }
+		if picks, ok := c.Ints(1); ok && !slices.ContainsFunc(picks, outside) {
 			setElements(c, 0, dense.Pick(elements, picks))
 		}
 	}

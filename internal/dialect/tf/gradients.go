@@ -25,5 +25,6 @@ func fromOutput(forward string) *ir.Def {
 }
 
 func activationGradient(forward, from string, attrs ir.Attrs) *ir.Def {
-	return broadcasting(forward+"Grad", "gradients: T, "+from+": T -> backprops: T", 0, attrs, "The gradient of "+forward+", from its "+from+".")
+	ports := "gradients: T, " + from + ": T -> backprops: T"
+	return broadcasting(forward+"Grad", ports, 0, attrs, "The gradient of "+forward+", from its "+from+".")
 }

@@ -9,11 +9,11 @@ import (
 
 // Ops that sample images, which are NHWC, on another grid.
 var (
-	ResizeBilinear = resizing("ResizeBilinear", "float32", "Resizes by linear interpolation.")
-	ResizeBicubic  = resizing("ResizeBicubic", "float32", "Resizes by cubic interpolation.")
-	ResizeArea     = resizing("ResizeArea", "float32",
+	ResizeBilinear = imageResize("ResizeBilinear", "float32", "Resizes by linear interpolation.")
+	ResizeBicubic  = imageResize("ResizeBicubic", "float32", "Resizes by cubic interpolation.")
+	ResizeArea     = imageResize("ResizeArea", "float32",
 		"Resizes by averaging the pixels that each new one covers.")
-	ResizeNearestNeighbor = resizing("ResizeNearestNeighbor", "T", "Resizes by copying the nearest pixel.")
+	ResizeNearestNeighbor = imageResize("ResizeNearestNeighbor", "T", "Resizes by copying the nearest pixel.")
 	ScaleAndTranslate     = pure(ir.Def{
 		Name:   "ScaleAndTranslate",
 		Doc:    "Resizes with a sampling kernel, which antialias widens when shrinking.",
@@ -29,7 +29,8 @@ var (
 		Attrs: resizeAttrs,
 		Infer: func(c *ir.Inference) {
 			gradient, image := c.ShapeOfRank(0, 4), c.ShapeOfRank(1, 4)
-			diag.Require(image[1] != 0 && image[2] != 0 && gradient[1] != 0 && gradient[2] != 0, "cannot resize from or to an image with no pixels")
+			hasPixels := image[1] != 0 && image[2] != 0 && gradient[1] != 0 && gradient[2] != 0
+			diag.Require(hasPixels, "cannot resize from or to an image with no pixels")
 			c.Set(0, ir.SameSize(gradient[0], image[0]), image[1], image[2], ir.SameSize(gradient[3], image[3]))
 		},
 	})
@@ -56,39 +57,41 @@ var (
 
 // Ops on colours, which lie along the last axis.
 var (
-	RGBToHSV         = colouring("RGBToHSV", "", "Hue, saturation and value, each from 0 to 1.")
-	HSVToRGB         = colouring("HSVToRGB", "", "The inverse of RGBToHSV.")
-	AdjustHue        = colouring("AdjustHue", ", delta: float32", "Turns the hue by a fraction of the circle.")
-	AdjustSaturation = colouring("AdjustSaturation", ", scale: float32",
+	RGBToHSV         = colorAdjustment("RGBToHSV", "", "Hue, saturation and value, each from 0 to 1.")
+	HSVToRGB         = colorAdjustment("HSVToRGB", "", "The inverse of RGBToHSV.")
+	AdjustHue        = colorAdjustment("AdjustHue", ", delta: float32", "Turns the hue by a fraction of the circle.")
+	AdjustSaturation = colorAdjustment("AdjustSaturation", ", scale: float32",
 		"Multiplies the saturation, keeping it within 0 and 1.")
-	AdjustContrastv2 = colouring("AdjustContrastv2", ", contrast_factor: float32",
+	AdjustContrastv2 = colorAdjustment("AdjustContrastv2", ", contrast_factor: float32",
 		"Scales each channel's distance from its mean over the image.")
 )
 
 // Greedy selection of boxes by score, dropping those that overlap a selected one.
 var (
-	NonMaxSuppression = suppression("", "", "", ir.Attrs{"iou_threshold": float32(0.5)},
+	NonMaxSuppression = nonMaxSuppression("", "", "", ir.Attrs{"iou_threshold": float32(0.5)},
 		"The indices of the selected boxes.")
-	NonMaxSuppressionV2 = suppression("V2", ", iou_threshold: T_threshold", "", nil,
+	NonMaxSuppressionV2 = nonMaxSuppression("V2", ", iou_threshold: T_threshold", "", nil,
 		"NonMaxSuppression with its threshold as an operand.")
-	NonMaxSuppressionV3 = suppression("V3", thresholds, "", nil,
+	NonMaxSuppressionV3 = nonMaxSuppression("V3", thresholds, "", nil,
 		"NonMaxSuppressionV2 of the boxes that score above a threshold.")
-	NonMaxSuppressionV4 = suppression("V4", thresholds, ", valid_outputs: int32", nil,
+	NonMaxSuppressionV4 = nonMaxSuppression("V4", thresholds, ", valid_outputs: int32", nil,
 		"NonMaxSuppressionV3 that can pad its result with zeros.")
-	NonMaxSuppressionV5 = suppression("V5", thresholds+", soft_nms_sigma: T",
+	NonMaxSuppressionV5 = nonMaxSuppression("V5", thresholds+", soft_nms_sigma: T",
 		", selected_scores: T, valid_outputs: int32", nil,
 		"NonMaxSuppressionV4 that can lower the scores of overlapping boxes instead of dropping them.")
 
 	NonMaxSuppressionWithOverlaps = pureHost(ir.Def{
-		Name:  "NonMaxSuppressionWithOverlaps",
-		Doc:   "NonMaxSuppressionV3 with the overlap of each pair of boxes given.",
-		Ports: "overlaps: float32, scores: float32, max_output_size: int32, overlap_threshold: float32, score_threshold: float32 -> selected_indices: int32",
+		Name: "NonMaxSuppressionWithOverlaps",
+		Doc:  "NonMaxSuppressionV3 with the overlap of each pair of boxes given.",
+		Ports: "overlaps: float32, scores: float32, max_output_size: int32, overlap_threshold: float32, " +
+			"score_threshold: float32 -> selected_indices: int32",
 		Infer: ofRanks(1),
 	})
 	CombinedNonMaxSuppression = pureHost(ir.Def{
 		Name: "CombinedNonMaxSuppression",
 		Doc:  "Non-max suppression for each class of each image, keeping the best of all classes.",
-		Ports: "boxes: float32, scores: float32, max_output_size_per_class: int32, max_total_size: int32, iou_threshold: float32, score_threshold: float32" +
+		Ports: "boxes: float32, scores: float32, max_output_size_per_class: int32, max_total_size: int32, " +
+			"iou_threshold: float32, score_threshold: float32" +
 			" -> nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32",
 		Attrs: ir.Attrs{"pad_per_class": false, "clip_boxes": true},
 		Infer: inferCombinedSuppression,
@@ -99,7 +102,7 @@ const thresholds = ", iou_threshold: T_threshold, score_threshold: T_threshold"
 
 var resizeAttrs = ir.Attrs{"align_corners": false, "half_pixel_centers": false}
 
-func resizing(name, elem, doc string) *ir.Def {
+func imageResize(name, elem, doc string) *ir.Def {
 	return pure(ir.Def{
 		Name:   name,
 		Doc:    doc,
@@ -112,15 +115,16 @@ func resizing(name, elem, doc string) *ir.Def {
 
 func inferResize(c *ir.Inference) {
 	shape, size := c.ShapeOfRank(0, 4), sizesOfLength(c, 1, 2)
-	diag.Require(size[0] != 0 && size[1] != 0 && shape[1] != 0 && shape[2] != 0, "cannot resize from or to an image with no pixels")
+	hasPixels := size[0] != 0 && size[1] != 0 && shape[1] != 0 && shape[2] != 0
+	diag.Require(hasPixels, "cannot resize from or to an image with no pixels")
 	c.Set(0, shape[0], size[0], size[1], shape[3])
 }
 
-func colouring(name, operands, doc string) *ir.Def {
+func colorAdjustment(name, operands, doc string) *ir.Def {
 	return pure(ir.Def{Name: name, Doc: doc, Ports: "images: T" + operands + " -> output: T", Infer: likeInput})
 }
 
-func suppression(version, operands, results string, attrs ir.Attrs, doc string) *ir.Def {
+func nonMaxSuppression(version, operands, results string, attrs ir.Attrs, doc string) *ir.Def {
 	defaults := ir.Attrs{"pad_to_max_output_size": false}
 	maps.Copy(defaults, attrs)
 	return pureHost(ir.Def{
@@ -160,11 +164,11 @@ func inferCombinedSuppression(c *ir.Inference) {
 
 // Ops that warp images by a projective transform for each, which maps the result's pixels to the source's.
 var (
-	ImageProjectiveTransformV2 = warping("ImageProjectiveTransformV2", "")
-	ImageProjectiveTransformV3 = warping("ImageProjectiveTransformV3", ", fill_value: float32")
+	ImageProjectiveTransformV2 = projectiveTransform("ImageProjectiveTransformV2", "")
+	ImageProjectiveTransformV3 = projectiveTransform("ImageProjectiveTransformV3", ", fill_value: float32")
 )
 
-func warping(name, operands string) *ir.Def {
+func projectiveTransform(name, operands string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   "Rotates, shears, scales or shifts images, sampling NEAREST or BILINEAR.",

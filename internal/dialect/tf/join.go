@@ -147,7 +147,8 @@ func statedSplits(c *ir.Inference, size int) []int {
 		total += max(part, 0)
 	}
 	fits := size < 0 || total == size || total < size && rest >= 0
-	diag.Require(fits && len(parts) == len(c.Op.Results()), "cannot split size %d into %d parts of sizes %v", size, len(c.Op.Results()), parts)
+	diag.Require(fits && len(parts) == len(c.Op.Results()),
+		"cannot split size %d into %d parts of sizes %v", size, len(c.Op.Results()), parts)
 	if rest >= 0 && size >= 0 {
 		parts[rest] = size - total
 	}

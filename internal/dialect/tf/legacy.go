@@ -82,7 +82,7 @@ var (
 			c.Set(0, shape...)
 		},
 	})
-	ScatterNdNonAliasingAdd = scattering("ScatterNdNonAliasingAdd", "An older name of TensorScatterAdd.")
+	ScatterNdNonAliasingAdd = tensorScatter("ScatterNdNonAliasingAdd", "An older name of TensorScatterAdd.")
 	SparseMatMul            = pure(ir.Def{
 		Name:  "SparseMatMul",
 		Doc:   "MatMul in float32 of dense matrices that may hold many zeros.",
@@ -105,15 +105,20 @@ func inferPaddedConv(c *ir.Inference) {
 		"%s cannot pad the batch or the channels", c.Op.Def.ShortName())
 	w := WindowOf(c.Op)
 	diag.Require(len(w.Strides) == 2, "%s must have 4 strides", c.Op.Def.ShortName())
-	c.Set(0, w.Join(shape[0], w.Output([]int{ir.Sum(low[1], shape[1], high[1]), ir.Sum(low[2], shape[2], high[2])}), filter[3])...)
+	padded := []int{ir.Sum(low[1], shape[1], high[1]), ir.Sum(low[2], shape[2], high[2])}
+	c.Set(0, w.Join(shape[0], w.Output(padded), filter[3])...)
 }
 
 // FormatOrder returns the place in src_format of each letter of dst_format. A count that leaves out the
 // batch and the channels is of the spatial axes alone.
 func FormatOrder(op *ir.Op, count int) []int {
 	from, to := op.Str("src_format"), op.Str("dst_format")
-	alike := slices.Equal(slices.Sorted(slices.Values([]byte(from))), slices.Compact(slices.Sorted(slices.Values([]byte(to)))))
-	diag.Require(alike && len(from) == len(to) && (len(from) == 4 || len(from) == 5), "%q and %q are not two orders of 4 or 5 axes", from, to)
+	fromLetters := slices.Sorted(slices.Values([]byte(from)))
+	toLetters := slices.Compact(slices.Sorted(slices.Values([]byte(to))))
+	alike := slices.Equal(fromLetters, toLetters)
+	supportedRank := len(from) == 4 || len(from) == 5
+	diag.Require(alike && len(from) == len(to) && supportedRank,
+		"%q and %q are not two orders of 4 or 5 axes", from, to)
 	if count == len(from)-2 {
 		spatial := strings.NewReplacer("N", "", "C", "")
 		from, to = spatial.Replace(from), spatial.Replace(to)

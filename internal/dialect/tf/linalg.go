@@ -98,8 +98,9 @@ var (
 		}),
 	})
 	SelfAdjointEigV2 = pureHost(ir.Def{
-		Name:  "SelfAdjointEigV2",
-		Doc:   "The eigenvalues of a Hermitian matrix in rising order, and their vectors, whose signs may differ from TensorFlow's.",
+		Name: "SelfAdjointEigV2",
+		Doc: "The eigenvalues of a Hermitian matrix in rising order, and their vectors, " +
+			"whose signs may differ from TensorFlow's.",
 		Ports: "input: T -> e: T, v: T",
 		Attrs: ir.Attrs{"compute_v": true},
 		Infer: withShape(func(c *ir.Inference, shape []int) {

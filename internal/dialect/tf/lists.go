@@ -22,7 +22,8 @@ var (
 		listOfRows(2))
 	TensorListScatterV2 = listOp("TensorListScatterV2",
 		"A list of at least num_elements, with a tensor's rows at these indices.",
-		"tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32 -> output_handle: variant",
+		"tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32 "+
+			"-> output_handle: variant",
 		nil, listOfRows(2))
 	TensorListSplit = listOp("TensorListSplit", "The list of a tensor's runs of rows of these lengths.",
 		"tensor: element_dtype, element_shape: shape_type, lengths: int64 -> output_handle: variant", nil,
@@ -59,7 +60,8 @@ var (
 		joinedElements)
 	TensorListConcatV2 = listOp("TensorListConcatV2",
 		"TensorListConcat, with the lengths of the elements that are not set.",
-		"input_handle: variant, element_shape: shape_type, leading_dims: int64 -> tensor: element_dtype, lengths: int64",
+		"input_handle: variant, element_shape: shape_type, leading_dims: int64 "+
+			"-> tensor: element_dtype, lengths: int64",
 		nil, joinedElements)
 	TensorListLength = listOp("TensorListLength", "The number of a list's elements.",
 		"input_handle: variant -> length: int32", nil, scalars)

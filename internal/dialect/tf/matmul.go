@@ -78,7 +78,8 @@ func inferMatMul(c *ir.Inference, x, y []int) {
 	xBatch, rows, xDepth := matrices(x, transposeX)
 	yBatch, yDepth, columns := matrices(y, transposeY)
 	if xDepth >= 0 && yDepth >= 0 && xDepth != yDepth {
-		diag.Throwf("cannot multiply %s by %s: %d columns meet %d rows", c.Op.In(0).Type().Describe(), c.Op.In(1).Type().Describe(), xDepth, yDepth)
+		diag.Throwf("cannot multiply %s by %s: %d columns meet %d rows",
+			c.Op.In(0).Type().Describe(), c.Op.In(1).Type().Describe(), xDepth, yDepth)
 	}
 	c.Set(0, append(ir.Broadcast(xBatch, yBatch), rows, columns)...)
 }

@@ -110,9 +110,10 @@ var batchNormAttrs = ir.Attrs{
 
 func batchNorm(name, results string) *ir.Def {
 	return pure(ir.Def{
-		Name:  name,
-		Doc:   "Normalizes each channel by the given statistics or, if is_training, by those of the batch.",
-		Ports: "x: T, scale: U, offset: U, mean: U, variance: U -> y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U" + results,
+		Name: name,
+		Doc:  "Normalizes each channel by the given statistics or, if is_training, by those of the batch.",
+		Ports: "x: T, scale: U, offset: U, mean: U, variance: U " +
+			"-> y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U" + results,
 		Attrs: batchNormAttrs,
 		Infer: func(c *ir.Inference) { inferBatchNorm(c, 1, 5) },
 	})
@@ -120,9 +121,10 @@ func batchNorm(name, results string) *ir.Def {
 
 func batchNormGradient(name, operands, results string) *ir.Def {
 	return pure(ir.Def{
-		Name:  name,
-		Doc:   "The gradients of a batch normalization.",
-		Ports: "y_backprop: T, x: T, scale: U, reserve_space_1: U, reserve_space_2: U" + operands + " -> x_backprop: T, scale_backprop: U, offset_backprop: U, " + results,
+		Name: name,
+		Doc:  "The gradients of a batch normalization.",
+		Ports: "y_backprop: T, x: T, scale: U, reserve_space_1: U, " +
+			"reserve_space_2: U" + operands + " -> x_backprop: T, scale_backprop: U, offset_backprop: U, " + results,
 		Attrs: batchNormAttrs,
 		Infer: func(c *ir.Inference) { inferBatchNorm(c, 2, 3) },
 	})

@@ -34,7 +34,8 @@ var (
 )
 
 func optimizer(name, variables, operands string, attrs ir.Attrs) *ir.Def {
-	ports := strings.ReplaceAll(variables, " ", ": resource, ") + ": resource, " + strings.ReplaceAll(operands, " ", ": T, ") + ": T"
+	resources := strings.ReplaceAll(variables, " ", ": resource, ") + ": resource, "
+	ports := resources + strings.ReplaceAll(operands, " ", ": T, ") + ": T"
 	return define(ir.Def{
 		Name:   "ResourceApply" + name,
 		Doc:    "One step of the " + name + " optimizer.",

@@ -50,29 +50,33 @@ var (
 		},
 	})
 	RaggedTensorFromVariant = pureHost(ir.Def{
-		Name:  "RaggedTensorFromVariant",
-		Doc:   "The inverse of RaggedTensorToVariant.",
-		Ports: "encoded_ragged: variant -> output_nested_splits: output_ragged_rank*Tsplits, output_dense_values: Tvalues",
+		Name: "RaggedTensorFromVariant",
+		Doc:  "The inverse of RaggedTensorToVariant.",
+		Ports: "encoded_ragged: variant " +
+			"-> output_nested_splits: output_ragged_rank*Tsplits, output_dense_values: Tvalues",
 		Attrs: ir.Attrs{"Tsplits": ir.I64},
 		Infer: func(c *ir.Inference) { ofRanks(slices.Repeat([]int{1}, len(c.Op.Results())-1)...)(c) },
 	})
 	RaggedTensorToSparse = pureHost(ir.Def{
-		Name:  "RaggedTensorToSparse",
-		Doc:   "The same values as a sparse tensor.",
-		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: T -> sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64",
+		Name: "RaggedTensorToSparse",
+		Doc:  "The same values as a sparse tensor.",
+		Ports: "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: T " +
+			"-> sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64",
 		Infer: func(c *ir.Inference) { setSparse(c, ir.Sum(len(c.Op.Operands())-1, c.Op.In(-1).Rank()), 0, 1, 2) },
 	})
 	RaggedTensorToTensor = pureHost(ir.Def{
-		Name:  "RaggedTensorToTensor",
-		Doc:   "Pads or cuts the rows to a shape. A size of -1 fits the longest row.",
-		Ports: "shape: Tshape, values: T, default_value: T, row_partition_tensors: num_row_partition_tensors*Tindex -> result: T",
+		Name: "RaggedTensorToTensor",
+		Doc:  "Pads or cuts the rows to a shape. A size of -1 fits the longest row.",
+		Ports: "shape: Tshape, values: T, default_value: T, " +
+			"row_partition_tensors: num_row_partition_tensors*Tindex -> result: T",
 		Infer: func(c *ir.Inference) {
 			values, ranked := c.Shape(1)
 			if !ranked {
 				return
 			}
 			requireRank(c, values, 1)
-			ragged := slices.DeleteFunc(ir.ListAttr[string](c.Op, "row_partition_types"), func(kind string) bool { return kind == "FIRST_DIM_SIZE" })
+			kinds := ir.ListAttr[string](c.Op, "row_partition_types")
+			ragged := slices.DeleteFunc(kinds, func(kind string) bool { return kind == "FIRST_DIM_SIZE" })
 			shape := append(ir.DynamicShape(len(ragged)+1), values[1:]...)
 			if stated, ok := c.AsShape(0); ok && c.Op.In(0).Rank() == 1 {
 				shape = ir.SameShape(shape, stated)

@@ -4,39 +4,40 @@ import "github.com/tensorlathe/lathe/internal/ir"
 
 // Random ops whose results differ from call to call. With a seed they give TensorFlow's sequence.
 var (
-	RandomUniform        = drawing("RandomUniform", "shape: T -> output: dtype", shapedBy(0), "Floats from 0 up to 1.")
-	RandomStandardNormal = drawing("RandomStandardNormal", "shape: T -> output: dtype", shapedBy(0),
+	RandomUniform = statefulRandom("RandomUniform", "shape: T -> output: dtype", shapedBy(0),
+		"Floats from 0 up to 1.")
+	RandomStandardNormal = statefulRandom("RandomStandardNormal", "shape: T -> output: dtype", shapedBy(0),
 		"Floats of mean 0 and variance 1.")
-	TruncatedNormal = drawing("TruncatedNormal", "shape: T -> output: dtype", shapedBy(0),
+	TruncatedNormal = statefulRandom("TruncatedNormal", "shape: T -> output: dtype", shapedBy(0),
 		"Standard normal floats between -2 and 2.")
-	RandomUniformInt = drawing("RandomUniformInt", "shape: T, minval: Tout, maxval: Tout -> output: Tout",
+	RandomUniformInt = statefulRandom("RandomUniformInt", "shape: T, minval: Tout, maxval: Tout -> output: Tout",
 		shapedBy(0), "Integers from minval up to maxval.")
-	RandomShuffle = drawing("RandomShuffle", "value: T -> output: T", likeInput, "The rows in a random order.")
-	Multinomial   = drawing("Multinomial", "logits: T, num_samples: int32 -> output: output_dtype",
+	RandomShuffle = statefulRandom("RandomShuffle", "value: T -> output: T", likeInput, "The rows in a random order.")
+	Multinomial   = statefulRandom("Multinomial", "logits: T, num_samples: int32 -> output: output_dtype",
 		inferSamples, "Classes drawn from each row of logits.")
 )
 
 // Random ops whose results depend only on a seed, or on a key and a counter. They give TensorFlow's own
 // numbers, by the Philox generator.
 var (
-	StatelessRandomUniform = seeded("StatelessRandomUniform", seedPorts, ir.F32, "Floats from 0 up to 1.")
-	StatelessRandomNormal  = seeded("StatelessRandomNormal", seedPorts, ir.F32,
+	StatelessRandomUniform = statelessRandom("StatelessRandomUniform", seedPorts, ir.F32, "Floats from 0 up to 1.")
+	StatelessRandomNormal  = statelessRandom("StatelessRandomNormal", seedPorts, ir.F32,
 		"Floats of mean 0 and variance 1.")
-	StatelessTruncatedNormal = seeded("StatelessTruncatedNormal", seedPorts, ir.F32,
+	StatelessTruncatedNormal = statelessRandom("StatelessTruncatedNormal", seedPorts, ir.F32,
 		"Standard normal floats between -2 and 2.")
-	StatelessRandomUniformInt = seeded("StatelessRandomUniformInt", seedPorts+boundPorts, ir.I32,
+	StatelessRandomUniformInt = statelessRandom("StatelessRandomUniformInt", seedPorts+boundPorts, ir.I32,
 		"Integers from minval up to maxval.")
-	StatelessRandomUniformFullInt = seeded("StatelessRandomUniformFullInt", seedPorts, ir.U64,
+	StatelessRandomUniformFullInt = statelessRandom("StatelessRandomUniformFullInt", seedPorts, ir.U64,
 		"Integers with random bits.")
 
-	StatelessRandomUniformV2 = seeded("StatelessRandomUniformV2", keyPorts, ir.F32, "Floats from 0 up to 1.")
-	StatelessRandomNormalV2  = seeded("StatelessRandomNormalV2", keyPorts, ir.F32,
+	StatelessRandomUniformV2 = statelessRandom("StatelessRandomUniformV2", keyPorts, ir.F32, "Floats from 0 up to 1.")
+	StatelessRandomNormalV2  = statelessRandom("StatelessRandomNormalV2", keyPorts, ir.F32,
 		"Floats of mean 0 and variance 1.")
-	StatelessTruncatedNormalV2 = seeded("StatelessTruncatedNormalV2", keyPorts, ir.F32,
+	StatelessTruncatedNormalV2 = statelessRandom("StatelessTruncatedNormalV2", keyPorts, ir.F32,
 		"Standard normal floats between -2 and 2.")
-	StatelessRandomUniformIntV2 = seeded("StatelessRandomUniformIntV2", keyPorts+boundPorts, ir.I32,
+	StatelessRandomUniformIntV2 = statelessRandom("StatelessRandomUniformIntV2", keyPorts+boundPorts, ir.I32,
 		"Integers from minval up to maxval.")
-	StatelessRandomUniformFullIntV2 = seeded("StatelessRandomUniformFullIntV2", keyPorts, ir.U64,
+	StatelessRandomUniformFullIntV2 = statelessRandom("StatelessRandomUniformFullIntV2", keyPorts, ir.U64,
 		"Integers with random bits.")
 
 	StatelessMultinomial = pureHost(ir.Def{
@@ -52,8 +53,8 @@ var (
 		Ports: "value: T" + keyPorts + " -> output: T",
 		Infer: likeInput,
 	})
-	StatelessRandomGetKeyCounter    = keyed("StatelessRandomGetKeyCounter", "")
-	StatelessRandomGetKeyCounterAlg = keyed("StatelessRandomGetKeyCounterAlg", ", alg: int32")
+	StatelessRandomGetKeyCounter    = keyAndCounter("StatelessRandomGetKeyCounter", "")
+	StatelessRandomGetKeyCounterAlg = keyAndCounter("StatelessRandomGetKeyCounterAlg", ", alg: int32")
 	StatelessRandomGetAlg           = pureHost(ir.Def{
 		Name:  "StatelessRandomGetAlg",
 		Doc:   "The number of the Philox generator.",
@@ -77,7 +78,7 @@ const (
 	boundPorts = ", minval: dtype, maxval: dtype"
 )
 
-func drawing(name, ports string, infer func(*ir.Inference), doc string) *ir.Def {
+func statefulRandom(name, ports string, infer func(*ir.Inference), doc string) *ir.Def {
 	attrs := ir.Attrs{"seed": 0, "seed2": 0, "output_dtype": ir.I64}
 	return define(ir.Def{
 		Name:   name,
@@ -89,7 +90,7 @@ func drawing(name, ports string, infer func(*ir.Inference), doc string) *ir.Def 
 	})
 }
 
-func seeded(name, operands string, elem *ir.Type, doc string) *ir.Def {
+func statelessRandom(name, operands string, elem *ir.Type, doc string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   doc,
@@ -101,7 +102,7 @@ func seeded(name, operands string, elem *ir.Type, doc string) *ir.Def {
 
 func inferSamples(c *ir.Inference) { c.Set(0, c.ShapeOfRank(0, 2)[0], sizeIn(c, 1)) }
 
-func keyed(name, results string) *ir.Def {
+func keyAndCounter(name, results string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   "The key and the counter that a seed stands for.",

@@ -17,8 +17,8 @@ var (
 	Any           = reduction("Any", "bool", inferReduction, "Whether any element holds.")
 	EuclideanNorm = reduction("EuclideanNorm", "T", inferReduction, "The root of the sum of squared magnitudes.")
 
-	ArgMax = argument("ArgMax", "The index of the first greatest element along an axis.")
-	ArgMin = argument("ArgMin", "The index of the first least element along an axis.")
+	ArgMax = argReduction("ArgMax", "The index of the first greatest element along an axis.")
+	ArgMin = argReduction("ArgMin", "The index of the first least element along an axis.")
 	L2Loss = pure(ir.Def{Name: "L2Loss", Doc: "Half the sum of squares.", Ports: "t: T -> output: T", Infer: scalars})
 )
 
@@ -79,7 +79,7 @@ func inferProd(c *ir.Inference) {
 	}
 }
 
-func argument(name, doc string) *ir.Def {
+func argReduction(name, doc string) *ir.Def {
 	return pure(ir.Def{
 		Name:   name,
 		Doc:    doc,

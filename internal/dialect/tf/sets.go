@@ -18,8 +18,9 @@ var (
 		Infer: perSparseRow,
 	})
 	EditDistance = pureHost(ir.Def{
-		Name:  "EditDistance",
-		Doc:   "The Levenshtein distance between rows of two sparse tensors; if normalize, over the length of the truth.",
+		Name: "EditDistance",
+		Doc: "The Levenshtein distance between rows of two sparse tensors; " +
+			"if normalize, over the length of the truth.",
 		Ports: sparsePorts("hypothesis") + ", " + sparsePorts("truth") + " -> output: float32",
 		Attrs: ir.Attrs{"normalize": true},
 		Infer: perSparseRow,

@@ -112,7 +112,8 @@ type Slicing struct {
 // SlicingOf resolves the strided slice in an op's operands 1 to 3 and its masks, for an input of this
 // shape. What is not constant stays dynamic. It reports false if even the number of items is not known.
 func SlicingOf(op *ir.Op, shape []int) (Slicing, bool) {
-	return resolveSlicing(op, shape, func(operand int) ([]ir.Partial, bool) { return (*ir.Facts)(nil).Partial(op.In(operand)) })
+	constants := func(operand int) ([]ir.Partial, bool) { return (*ir.Facts)(nil).Partial(op.In(operand)) }
+	return resolveSlicing(op, shape, constants)
 }
 
 func resolveSlicing(op *ir.Op, shape []int, read func(operand int) ([]ir.Partial, bool)) (s Slicing, ok bool) {
@@ -122,7 +123,8 @@ func resolveSlicing(op *ir.Op, shape []int, read func(operand int) ([]ir.Partial
 	if !beginOK || !endOK || !stridesOK {
 		return s, false
 	}
-	diag.Require(len(begin) == len(strides) && len(end) == len(strides), "begin, end and strides have %d, %d and %d items", len(begin), len(end), len(strides))
+	sameLength := len(begin) == len(strides) && len(end) == len(strides)
+	diag.Require(sameLength, "begin, end and strides have %d, %d and %d items", len(begin), len(end), len(strides))
 	items := 1<<len(strides) - 1
 	ellipsis := op.Int("ellipsis_mask") & items
 	newAxes := op.Int("new_axis_mask") & items &^ ellipsis
@@ -145,7 +147,9 @@ func resolveSlicing(op *ir.Op, shape []int, read func(operand int) ([]ir.Partial
 			diag.Require(!stride.Known || stride.Value > 0, "a single index cannot have the stride %d", stride.Value)
 			s.Axes = append(s.Axes, SliceAxis{resolveIndex(begin[item], shape, len(s.Axes)), 1, 1, true, item})
 		default:
-			axis := resolveRange(shape[len(s.Axes)], bound{begin[item], has("begin_mask")}, bound{end[item], has("end_mask")}, stride)
+			from := bound{begin[item], has("begin_mask")}
+			to := bound{end[item], has("end_mask")}
+			axis := resolveRange(shape[len(s.Axes)], from, to, stride)
 			axis.Item = item
 			s.Axes, s.Shape = append(s.Axes, axis), append(s.Shape, axis.Count)
 		}

@@ -41,8 +41,8 @@ var (
 		Ports: "predictions: float32, targets: T -> precision: bool",
 		Infer: perRow,
 	})
-	LowerBound = searching("LowerBound", "For each value, how many elements of its sorted row are below it.")
-	UpperBound = searching("UpperBound", "For each value, how many elements of its sorted row are not above it.")
+	LowerBound = sortedSearch("LowerBound", "For each value, how many elements of its sorted row are below it.")
+	UpperBound = sortedSearch("UpperBound", "For each value, how many elements of its sorted row are not above it.")
 )
 
 func inferTopK(c *ir.Inference, shape []int, k int) {
@@ -55,7 +55,7 @@ func inferTopK(c *ir.Inference, shape []int, k int) {
 
 func perRow(c *ir.Inference) { c.Set(0, ir.SameSize(c.ShapeOfRank(0, 2)[0], c.ShapeOfRank(1, 1)[0])) }
 
-func searching(name, doc string) *ir.Def {
+func sortedSearch(name, doc string) *ir.Def {
 	return pure(ir.Def{
 		Name:  name,
 		Doc:   doc,

@@ -16,31 +16,34 @@ var (
 		},
 	})
 	SparseReshape = pureHost(ir.Def{
-		Name:  "SparseReshape",
-		Doc:   "The coordinates in another shape, of which one size may be -1.",
-		Ports: "input_indices: int64, input_shape: int64, new_shape: int64 -> output_indices: int64, output_shape: int64",
+		Name: "SparseReshape",
+		Doc:  "The coordinates in another shape, of which one size may be -1.",
+		Ports: "input_indices: int64, input_shape: int64, new_shape: int64 " +
+			"-> output_indices: int64, output_shape: int64",
 		Infer: func(c *ir.Inference) {
 			c.Set(0, c.ShapeOfRank(0, 2)[0], c.ShapeOfRank(2, 1)[0])
 			c.Set(1, c.ShapeOfRank(2, 1)...)
 		},
 	})
 	SparseFillEmptyRows = pureHost(ir.Def{
-		Name:  "SparseFillEmptyRows",
-		Doc:   "Gives each row that has no value the default, in its first column.",
-		Ports: sparseIn + ", default_value: T -> output_indices: int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64",
+		Name: "SparseFillEmptyRows",
+		Doc:  "Gives each row that has no value the default, in its first column.",
+		Ports: sparseIn + ", default_value: T -> output_indices: int64, output_values: T, " +
+			"empty_row_indicator: bool, reverse_index_map: int64",
 		Infer: func(c *ir.Inference) {
 			ofRanks(2, 1, 1)(c)
 			c.Set(0, ir.Dynamic, c.ShapeOfRank(2, 1)[0])
 			c.Set(3, c.ShapeOfRank(1, 1)...)
 		},
 	})
-	SparseSlice  = givingSparse("SparseSlice", sparseIn+", start: int64, size: int64", "The values within a box.")
-	SparseConcat = givingSparse("SparseConcat", "indices: N*int64, values: N*T, shapes: N*int64",
+	SparseSlice  = withSparseResult("SparseSlice", sparseIn+", start: int64, size: int64", "The values within a box.")
+	SparseConcat = withSparseResult("SparseConcat", "indices: N*int64, values: N*T, shapes: N*int64",
 		"Joins sparse tensors along concat_dim.")
 	SparseSplit = pureHost(ir.Def{
-		Name:  "SparseSplit",
-		Doc:   "Cuts an axis into nearly equal parts.",
-		Ports: "split_dim: int64, " + sparseIn + " -> output_indices: num_split*int64, output_values: num_split*T, output_shape: num_split*int64",
+		Name: "SparseSplit",
+		Doc:  "Cuts an axis into nearly equal parts.",
+		Ports: "split_dim: int64, " + sparseIn + " -> output_indices: num_split*int64, output_values: num_split*T, " +
+			"output_shape: num_split*int64",
 		Infer: func(c *ir.Inference) {
 			parts := len(c.Op.Results()) / 3
 			for i := range parts {
@@ -49,11 +52,12 @@ var (
 		},
 	})
 
-	SparseCross = crossing("SparseCross", "", "out_type",
+	SparseCross = sparseCross("SparseCross", "", "out_type",
 		"Each row's combinations of one feature from every input, joined or hashed.")
 
-	SparseCrossV2     = crossing("SparseCrossV2", ", sep: string", "string", "SparseCross, joined by a separator.")
-	SparseCrossHashed = crossing("SparseCrossHashed", ", num_buckets: int64, strong_hash: bool, salt: int64", "int64",
+	SparseCrossV2     = sparseCross("SparseCrossV2", ", sep: string", "string", "SparseCross, joined by a separator.")
+	SparseCrossHashed = sparseCross("SparseCrossHashed", ", num_buckets: int64, strong_hash: bool, salt: int64",
+		"int64",
 		"SparseCross, hashed under a salt.")
 )
 
@@ -115,7 +119,7 @@ func setSparse(c *ir.Inference, rank, indices, values, shape int) {
 
 func likeSparseInput(c *ir.Inference) { setSparse(c, c.ShapeOfRank(0, 2)[1], 0, 1, 2) }
 
-func givingSparse(name, operands, doc string) *ir.Def {
+func withSparseResult(name, operands, doc string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   doc,
@@ -124,7 +128,7 @@ func givingSparse(name, operands, doc string) *ir.Def {
 	})
 }
 
-func crossing(name, operands, elem, doc string) *ir.Def {
+func sparseCross(name, operands, elem, doc string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   doc,

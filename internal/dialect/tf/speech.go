@@ -42,16 +42,19 @@ var (
 	})
 
 	CTCGreedyDecoder = pureHost(ir.Def{
-		Name:  "CTCGreedyDecoder",
-		Doc:   "The likeliest class at each step, without blanks, as a sparse tensor.",
-		Ports: "inputs: T, sequence_length: int32 -> decoded_indices: int64, decoded_values: int64, decoded_shape: int64, log_probability: T",
+		Name: "CTCGreedyDecoder",
+		Doc:  "The likeliest class at each step, without blanks, as a sparse tensor.",
+		Ports: "inputs: T, sequence_length: int32 " +
+			"-> decoded_indices: int64, decoded_values: int64, decoded_shape: int64, log_probability: T",
 		Attrs: ir.Attrs{"merge_repeated": false, "blank_index": -1},
 		Infer: inferPaths,
 	})
 	CTCBeamSearchDecoder = pureHost(ir.Def{
-		Name:  "CTCBeamSearchDecoder",
-		Doc:   "The top_paths likeliest labellings that a beam search finds, as sparse tensors.",
-		Ports: "inputs: T, sequence_length: int32 -> decoded_indices: top_paths*int64, decoded_values: top_paths*int64, decoded_shape: top_paths*int64, log_probability: T",
+		Name: "CTCBeamSearchDecoder",
+		Doc:  "The top_paths likeliest labellings that a beam search finds, as sparse tensors.",
+		Ports: "inputs: T, sequence_length: int32 " +
+			"-> decoded_indices: top_paths*int64, decoded_values: top_paths*int64, decoded_shape: top_paths*int64, " +
+			"log_probability: T",
 		Attrs: ir.Attrs{"merge_repeated": true},
 		Infer: inferPaths,
 	})

@@ -4,32 +4,32 @@ import "github.com/tensorlathe/lathe/internal/ir"
 
 // Functions of each string. A string is bytes, unless the op has a unit or an encoding.
 var (
-	StringLength = onEach("StringLength", "input: string -> output: int32", ir.Attrs{"unit": "BYTE"},
+	StringLength = stringwise("StringLength", "input: string -> output: int32", ir.Attrs{"unit": "BYTE"},
 		"The number of bytes or characters.")
-	StringLower    = onEach("StringLower", textToText, ir.Attrs{"encoding": ""}, "Lower case.")
-	StringUpper    = onEach("StringUpper", textToText, ir.Attrs{"encoding": ""}, "Upper case.")
-	StringStrip    = onEach("StringStrip", textToText, nil, "Drops ASCII white space from both ends.")
-	EncodeBase64   = onEach("EncodeBase64", textToText, ir.Attrs{"pad": false}, "Web-safe base64.")
-	DecodeBase64   = onEach("DecodeBase64", textToText, nil, "The inverse of EncodeBase64.")
-	StringToNumber = onEach("StringToNumber", "string_tensor: string -> output: out_type",
+	StringLower    = stringwise("StringLower", textToText, ir.Attrs{"encoding": ""}, "Lower case.")
+	StringUpper    = stringwise("StringUpper", textToText, ir.Attrs{"encoding": ""}, "Upper case.")
+	StringStrip    = stringwise("StringStrip", textToText, nil, "Drops ASCII white space from both ends.")
+	EncodeBase64   = stringwise("EncodeBase64", textToText, ir.Attrs{"pad": false}, "Web-safe base64.")
+	DecodeBase64   = stringwise("DecodeBase64", textToText, nil, "The inverse of EncodeBase64.")
+	StringToNumber = stringwise("StringToNumber", "string_tensor: string -> output: out_type",
 		ir.Attrs{"out_type": ir.F32}, "The number that a string spells.")
-	AsString = onEach("AsString", "input: T -> output: string",
+	AsString = stringwise("AsString", "input: T -> output: string",
 		ir.Attrs{"precision": -1, "scientific": false, "shortest": false, "width": -1, "fill": ""},
 		"Formats as C's printf does.")
 
-	StringToHashBucket     = onEach("StringToHashBucket", hashPorts, nil, "A MurmurHash modulo num_buckets.")
-	StringToHashBucketFast = onEach("StringToHashBucketFast", hashPorts, nil,
+	StringToHashBucket     = stringwise("StringToHashBucket", hashPorts, nil, "A MurmurHash modulo num_buckets.")
+	StringToHashBucketFast = stringwise("StringToHashBucketFast", hashPorts, nil,
 		"A FarmHash fingerprint modulo num_buckets.")
-	StringToHashBucketStrong = onEach("StringToHashBucketStrong", hashPorts, nil,
+	StringToHashBucketStrong = stringwise("StringToHashBucketStrong", hashPorts, nil,
 		"A SipHash under key, modulo num_buckets.")
 
-	RegexFullMatch = onEach("RegexFullMatch", "input: string, pattern: string -> output: bool", nil,
+	RegexFullMatch = stringwise("RegexFullMatch", "input: string, pattern: string -> output: bool", nil,
 		"Whether the whole string matches an RE2 pattern.")
-	StaticRegexFullMatch = onEach("StaticRegexFullMatch", "input: string -> output: bool", nil,
+	StaticRegexFullMatch = stringwise("StaticRegexFullMatch", "input: string -> output: bool", nil,
 		"RegexFullMatch with its pattern as an attribute.")
-	RegexReplace = onEach("RegexReplace", "input: string, pattern: string, rewrite: string -> output: string",
+	RegexReplace = stringwise("RegexReplace", "input: string, pattern: string, rewrite: string -> output: string",
 		replaceAttrs, "Rewrites what matches an RE2 pattern.")
-	StaticRegexReplace = onEach("StaticRegexReplace", textToText, replaceAttrs,
+	StaticRegexReplace = stringwise("StaticRegexReplace", textToText, replaceAttrs,
 		"RegexReplace with its pattern and rewrite as attributes.")
 
 	Substr = pureHost(ir.Def{
@@ -91,13 +91,13 @@ var (
 
 // Ops that take strings apart.
 var (
-	StringSplit = splitting("StringSplit", "delimiter", ir.Attrs{"skip_empty": true},
+	StringSplit = stringSplit("StringSplit", "delimiter", ir.Attrs{"skip_empty": true},
 		"Splits at each byte of the delimiter, into a sparse matrix.")
-	StringSplitV2 = splitting("StringSplitV2", "sep", ir.Attrs{"maxsplit": -1},
+	StringSplitV2 = stringSplit("StringSplitV2", "sep", ir.Attrs{"maxsplit": -1},
 		"Splits as Python does, into a sparse matrix.")
 
-	UnicodeDecode            = decodingUnicode("UnicodeDecode", "", "The code points of UTF-8 strings, as ragged rows.")
-	UnicodeDecodeWithOffsets = decodingUnicode("UnicodeDecodeWithOffsets", ", char_to_byte_starts: int64",
+	UnicodeDecode            = unicodeDecoder("UnicodeDecode", "", "The code points of UTF-8 strings, as ragged rows.")
+	UnicodeDecodeWithOffsets = unicodeDecoder("UnicodeDecodeWithOffsets", ", char_to_byte_starts: int64",
 		"UnicodeDecode, with the byte at which each starts.")
 )
 
@@ -116,11 +116,11 @@ var (
 	}
 )
 
-func onEach(name, ports string, attrs ir.Attrs, doc string) *ir.Def {
+func stringwise(name, ports string, attrs ir.Attrs, doc string) *ir.Def {
 	return pureHost(ir.Def{Name: name, Doc: doc, Ports: ports, Attrs: attrs, Infer: likeInput})
 }
 
-func splitting(name, separator string, attrs ir.Attrs, doc string) *ir.Def {
+func stringSplit(name, separator string, attrs ir.Attrs, doc string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   doc,
@@ -130,7 +130,7 @@ func splitting(name, separator string, attrs ir.Attrs, doc string) *ir.Def {
 	})
 }
 
-func decodingUnicode(name, results, doc string) *ir.Def {
+func unicodeDecoder(name, results, doc string) *ir.Def {
 	return pureHost(ir.Def{
 		Name:  name,
 		Doc:   doc,

@@ -49,7 +49,8 @@ var (
 	LookupTableRemoveV2 = update("LookupTableRemoveV2", "keys: Tin", "Removes entries.", nil)
 
 	InitializeTableFromTextFileV2 = update("InitializeTableFromTextFileV2", "filename: string",
-		"Fills a table from one of the model's assets. An index names a column, -1 the line's number, and -2 the whole line.",
+		"Fills a table from one of the model's assets. "+
+			"An index names a column, -1 the line's number, and -2 the whole line.",
 		ir.Attrs{"vocab_size": -1, "delimiter": "\t", "offset": 0})
 
 	RestoreV2 = define(ir.Def{

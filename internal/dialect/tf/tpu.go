@@ -87,18 +87,19 @@ var (
 
 // Ops between replicas. A row of group_assignment lists the replicas of one group.
 var (
-	XlaReplicaID    = communicating("XlaReplicaId", "-> id: int32", scalars, "The replica that runs this.")
-	CrossReplicaSum = communicating("CrossReplicaSum", "input: T, group_assignment: int32 -> output: T", likeInput,
+	XlaReplicaID    = collective("XlaReplicaId", "-> id: int32", scalars, "The replica that runs this.")
+	CrossReplicaSum = collective("CrossReplicaSum", "input: T, group_assignment: int32 -> output: T", likeInput,
 		"The sum over the group.")
-	XlaAllReduce = communicating("XlaAllReduce", "input: T, group_assignment: int32 -> output: T", likeInput,
+	XlaAllReduce = collective("XlaAllReduce", "input: T, group_assignment: int32 -> output: T", likeInput,
 		"Combines the group's inputs by reduce_op.")
 
-	CollectivePermute = communicating("CollectivePermute", "input: T, source_target_pairs: int32 -> output: T",
+	CollectivePermute = collective("CollectivePermute", "input: T, source_target_pairs: int32 -> output: T",
 		likeInput,
 		"The input of the replica that sends here, or else zeros.")
-	AllToAll = communicating("AllToAll", "input: T, group_assignment: int32 -> output: T", func(c *ir.Inference) {
+	AllToAll = collective("AllToAll", "input: T, group_assignment: int32 -> output: T", func(c *ir.Inference) {
 		if shape, ranked := c.Shape(0); ranked {
-			split, joined := ir.Axis(c.Op.Int("split_dimension"), len(shape)), ir.Axis(c.Op.Int("concat_dimension"), len(shape))
+			split := ir.Axis(c.Op.Int("split_dimension"), len(shape))
+			joined := ir.Axis(c.Op.Int("concat_dimension"), len(shape))
 			if shape[split] >= 0 {
 				shape[split] /= max(c.Op.Int("split_count"), 1)
 			} else {
@@ -110,7 +111,7 @@ var (
 	}, "Sends a part along split_dimension to each of the group, and joins what arrives along concat_dimension.")
 )
 
-func communicating(name, ports string, infer func(*ir.Inference), doc string) *ir.Def {
+func collective(name, ports string, infer func(*ir.Inference), doc string) *ir.Def {
 	return define(ir.Def{Name: name, Doc: doc, Ports: ports, Traits: ir.Communicates, Infer: infer})
 }
 

@@ -44,12 +44,12 @@ var (
 	Tan        = unary("Tan", "The tangent.")
 	Tanh       = unary("Tanh", "The hyperbolic tangent.")
 
-	IsFinite        = mapping("IsFinite", "x: T -> y: bool", nil, "Whether x is neither infinite nor NaN.")
-	IsInf           = mapping("IsInf", "x: T -> y: bool", nil, "Whether x is infinite.")
-	IsNan           = mapping("IsNan", "x: T -> y: bool", nil, "Whether x is NaN.")
-	LogicalNot      = mapping("LogicalNot", "x: bool -> y: bool", nil, "Not x.")
-	PopulationCount = mapping("PopulationCount", "x: T -> y: uint8", nil, "The number of bits that are one.")
-	Bucketize       = mapping("Bucketize", "input: T -> output: int32", nil,
+	IsFinite        = elementwise("IsFinite", "x: T -> y: bool", nil, "Whether x is neither infinite nor NaN.")
+	IsInf           = elementwise("IsInf", "x: T -> y: bool", nil, "Whether x is infinite.")
+	IsNan           = elementwise("IsNan", "x: T -> y: bool", nil, "Whether x is NaN.")
+	LogicalNot      = elementwise("LogicalNot", "x: bool -> y: bool", nil, "Not x.")
+	PopulationCount = elementwise("PopulationCount", "x: T -> y: uint8", nil, "The number of bits that are one.")
+	Bucketize       = elementwise("Bucketize", "input: T -> output: int32", nil,
 		"How many of boundaries are not above the element.")
 )
 
@@ -112,23 +112,23 @@ var (
 		Infer: scalars,
 	})
 
-	Real  = mapping("Real", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The real part.")
-	Imag  = mapping("Imag", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The imaginary part.")
-	Angle = mapping("Angle", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32},
+	Real  = elementwise("Real", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The real part.")
+	Imag  = elementwise("Imag", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32}, "The imaginary part.")
+	Angle = elementwise("Angle", "input: T -> output: Tout", ir.Attrs{"Tout": ir.F32},
 		"The argument of a complex number.")
-	ComplexAbs = mapping("ComplexAbs", "x: T -> y: Tout", ir.Attrs{"Tout": ir.F32},
+	ComplexAbs = elementwise("ComplexAbs", "x: T -> y: Tout", ir.Attrs{"Tout": ir.F32},
 		"The magnitude of a complex number.")
-	Conj = mapping("Conj", "input: T -> output: T", nil, "The complex conjugate.")
+	Conj = elementwise("Conj", "input: T -> output: T", nil, "The complex conjugate.")
 )
 
-func mapping(name, ports string, attrs ir.Attrs, doc string) *ir.Def {
+func elementwise(name, ports string, attrs ir.Attrs, doc string) *ir.Def {
 	return pure(ir.Def{Name: name, Doc: doc, Ports: ports, Attrs: attrs, Traits: ir.Elementwise, Infer: likeInput})
 }
 
-func unary(name, doc string) *ir.Def { return mapping(name, "x: T -> y: T", nil, doc) }
+func unary(name, doc string) *ir.Def { return elementwise(name, "x: T -> y: T", nil, doc) }
 
 func activation(name string, attrs ir.Attrs, doc string) *ir.Def {
-	return mapping(name, "features: T -> activations: T", attrs, doc)
+	return elementwise(name, "features: T -> activations: T", attrs, doc)
 }
 
 func inferBitcast(c *ir.Inference, shape []int) {

@@ -115,11 +115,13 @@ func update(name, operands, doc string, attrs ir.Attrs) *ir.Def {
 }
 
 func scatterRows(name, verb string) *ir.Def {
-	return update("ResourceScatter"+name, "indices: Tindices, updates: dtype", verb+" the rows of a variable that indices lists.", nil)
+	doc := verb + " the rows of a variable that indices lists."
+	return update("ResourceScatter"+name, "indices: Tindices, updates: dtype", doc, nil)
 }
 
 func scatterSlices(name, verb string) *ir.Def {
-	return update("ResourceScatterNd"+name, "indices: Tindices, updates: T", verb+" the slices of a variable that the rows of indices locate.", nil)
+	doc := verb + " the slices of a variable that the rows of indices locate."
+	return update("ResourceScatterNd"+name, "indices: Tindices, updates: T", doc, nil)
 }
 
 // Handle adds the handle of a named variable that holds this type.

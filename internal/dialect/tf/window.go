@@ -85,10 +85,12 @@ func readWindow(op *ir.Op, ints func(operand int) ([]int, bool)) (w Window, ok b
 	}
 	rank := len(strides)
 	spatial := func(values []int, name string, neutral int) []int {
-		diag.Require(len(values) == rank && rank >= 3, "%s has %d %s, which is not one for each axis", op.Def.ShortName(), len(values), name)
+		onePerAxis := len(values) == rank && rank >= 3
+		diag.Require(onePerAxis, "%s has %d %s, which is not one for each axis", op.Def.ShortName(), len(values), name)
 		batch, spatial, channels := w.Split(values)
 		diag.Require(batch == neutral && channels == neutral,
-			"%s must have %s of %d along the batch and the channels, but has %v", op.Def.ShortName(), name, neutral, values)
+			"%s must have %s of %d along the batch and the channels, but has %v",
+			op.Def.ShortName(), name, neutral, values)
 		diag.Require(slices.Min(spatial) >= neutral,
 			"%s must have %s of %d or more, but has %v", op.Def.ShortName(), name, neutral, values)
 		return spatial

@@ -31,12 +31,14 @@ var (
 		Ports:   "inputs... -> results...",
 		Regions: 1,
 		Traits:  ir.Pure,
-		Doc: "Runs its region on n replicas. A replicated argument has an operand for each, a packed one has one for all, " +
-			"and each returned value gives n results.",
+		Doc: "Runs its region on n replicas. A replicated argument has an operand for each, a packed one has one " +
+			"for all, and each returned value gives n results.",
 		Infer: func(c *ir.Inference) {
 			n, returned := Replicas(c.Op), returnedBy(c.Op)
 			ReplicaInputs(c.Op)
-			diag.Require(len(c.Op.Results()) == n*len(returned), "%d replicas return %d values each, but there are %d results", n, len(returned), len(c.Op.Results()))
+			results := len(c.Op.Results())
+			diag.Require(results == n*len(returned),
+				"%d replicas return %d values each, but there are %d results", n, len(returned), results)
 			for i := range c.Op.Results() {
 				c.SetType(i, returned[i/n].Type())
 			}
@@ -53,7 +55,9 @@ func placing(name, doc string) *ir.Def {
 		Traits:  ir.Pure,
 		Infer: func(c *ir.Inference) {
 			returned := returnedBy(c.Op)
-			diag.Require(len(returned) == len(c.Op.Results()), "the region returns %d values for %d results", len(returned), len(c.Op.Results()))
+			results := len(c.Op.Results())
+			diag.Require(len(returned) == results,
+				"the region returns %d values for %d results", len(returned), results)
 			for i, value := range returned {
 				c.SetType(i, value.Type())
 			}
@@ -81,7 +85,8 @@ func Replicas(op *ir.Op) int {
 func ReplicaInputs(op *ir.Op) [][]*ir.Value {
 	n, operands, args := Replicas(op), op.Operands(), len(op.Regions()[0].Args())
 	replicated := (len(operands) - args) / max(n-1, 1)
-	diag.Require(replicated >= 0 && replicated <= args && len(operands) == args+replicated*(n-1), "%d operands do not fit %d arguments on %d replicas", len(operands), args, n)
+	fits := replicated >= 0 && replicated <= args && len(operands) == args+replicated*(n-1)
+	diag.Require(fits, "%d operands do not fit %d arguments on %d replicas", len(operands), args, n)
 	inputs := slices.Collect(slices.Chunk(operands[:replicated*n], n))
 	for _, packed := range operands[replicated*n:] {
 		inputs = append(inputs, slices.Repeat([]*ir.Value{packed}, n))
@@ -89,7 +94,8 @@ func ReplicaInputs(op *ir.Op) [][]*ir.Value {
 	return inputs
 }
 
-// SetReplicaInputs gives a replicate the operands of its replicated arguments, which come first, and of its packed ones.
+// SetReplicaInputs gives a replicate the operands of its replicated arguments, which come first,
+// and of its packed ones.
 func SetReplicaInputs(op *ir.Op, replicated, packed []*ir.Value) {
 	op.SetOperands(slices.Concat(replicated, packed))
 	op.SetAttr("operandSegmentSizes", ir.Verbatim(fmt.Sprintf("array<i32: %d, %d>", len(replicated), len(packed))))

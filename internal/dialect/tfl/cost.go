@@ -37,9 +37,9 @@ func IsProduct(op *ir.Op) bool { return products[op.Def] != nil }
 var (
 	// views cost nothing, since the interpreter lets them share their operand's memory.
 	views = []*ir.Def{Reshape, ExpandDims, Squeeze, Bitcast, Shape, Rank}
-	// excerpts read only what they give.
-	excerpts = []*ir.Def{Gather, GatherNd, EmbeddingLookup, Slice, StridedSlice}
-	copies   = []*ir.Def{
+	// slicingOps read only what they give.
+	slicingOps = []*ir.Def{Gather, GatherNd, EmbeddingLookup, Slice, StridedSlice}
+	copies     = []*ir.Def{
 		Transpose, BroadcastTo, Tile, ReverseV2, ReverseSequence, SpaceToDepth, DepthToSpace, SpaceToBatchND,
 		BatchToSpaceND, Concatenation, Pack, Unpack,
 		Split, SplitV, DynamicUpdateSlice, Pad, PadV2, MirrorPad, Fill, ZerosLike, MatrixDiag, MatrixSetDiag,
@@ -69,7 +69,7 @@ func init() {
 	for _, def := range views {
 		def.Moves = func(*ir.Op) int64 { return 0 }
 	}
-	for _, def := range excerpts {
+	for _, def := range slicingOps {
 		def.Moves = func(op *ir.Op) int64 { return 2 * op.Out(0).Type().LeastBytes() }
 	}
 }
@@ -78,7 +78,7 @@ func flops(op *ir.Op) int64 {
 	switch {
 	case IsProduct(op):
 		return products[op.Def](op)
-	case len(op.Results()) == 0 || slices.Contains(views, op.Def) || slices.Contains(excerpts, op.Def) || slices.Contains(copies, op.Def):
+	case len(op.Results()) == 0 || op.Is(views...) || op.Is(slicingOps...) || op.Is(copies...):
 		return 0
 	case op.Is(reductions...):
 		return count(op.In(0))

@@ -12,11 +12,15 @@ var (
 			takes:   ordered + " ui8 string i8:2 i1:3 i16:4",
 			indices: secondIndex,
 			check: func(op *ir.Op) {
-				diag.Require(op.In(0).Elem() != ir.String || op.In(0).Rank() == 1, "TFLite's GATHER takes strings only from a vector")
+				accepted := op.In(0).Elem() != ir.String || op.In(0).Rank() == 1
+				diag.Require(accepted, "TFLite's GATHER takes strings only from a vector")
 			},
 			version: func(op *ir.Op) int { return since(5, op.Int("batch_dims") != 0) },
 		})
-	GatherNd        = pure("gather_nd", 107, "params, indices -> output", options(83), kernel{takes: ordered + " ui8 i8 string:2 i16:3 i1:5", indices: secondIndex})
+	GatherNd = pure("gather_nd", 107, "params, indices -> output", options(83), kernel{
+		takes:   ordered + " ui8 i8 string:2 i16:3 i1:5",
+		indices: secondIndex,
+	})
 	EmbeddingLookup = pure("embedding_lookup", 7, "lookup, value -> output", none, kernel{
 		takes:   "f32",
 		data:    1,
@@ -53,8 +57,8 @@ var (
 	ReduceAny  = reduction("reduce_any", 91, "i1")
 	ReduceAll  = reduction("reduce_all", 140, "i1")
 
-	ArgMax = argument("arg_max", 56, 40)
-	ArgMin = argument("arg_min", 79, 57)
+	ArgMax = argReduction("arg_max", 56, 40)
+	ArgMin = argReduction("arg_min", 79, 57)
 	Cumsum = pure("cumsum", 128, "input, axis -> output", options(102, flag("exclusive"), flag("reverse")),
 		kernel{takes: ordered, indices: second32})
 
@@ -70,10 +74,11 @@ var (
 var first32 = map[int]string{0: "i32"}
 
 func reduction(name string, code int, takes string) *ir.Def {
-	return pure(name, code, "input, axes -> output", options(27, flag("keep_dims")), kernel{takes: takes, indices: second32, check: notEmpty(1)})
+	limits := kernel{takes: takes, indices: second32, check: notEmpty(1)}
+	return pure(name, code, "input, axes -> output", options(27, flag("keep_dims")), limits)
 }
 
-func argument(name string, code, tag int) *ir.Def {
+func argReduction(name string, code, tag int) *ir.Def {
 	return pure(name, code, "input, dim -> output", options(tag, resultElem), kernel{
 		takes:   "f32 i32 ui8 i8:2 i1:3",
 		indices: secondIndex,

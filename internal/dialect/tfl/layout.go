@@ -65,13 +65,15 @@ var (
 		version: aboveRank(4, 5),
 	})
 	StridedSlice = pure("strided_slice", 45, "input, begin, end, strides -> output",
-		options(32, integer("begin_mask"), integer("end_mask"), integer("ellipsis_mask"), integer("new_axis_mask"), integer("shrink_axis_mask"), flag("offset")),
+		options(32, integer("begin_mask"), integer("end_mask"), integer("ellipsis_mask"),
+			integer("new_axis_mask"), integer("shrink_axis_mask"), flag("offset")),
 		kernel{
 			takes:   ordered + " ui8 i16 i8:2 i1:3 string:5 ui32:7",
 			indices: second32,
 			rank:    5,
 			version: func(op *ir.Op) int {
-				return max(aboveRank(4, 4)(op), since(6, op.Int("ellipsis_mask")|op.Int("new_axis_mask") != 0), since(8, op.Bool("offset")))
+				addsAxes := op.Int("ellipsis_mask")|op.Int("new_axis_mask") != 0
+				return max(aboveRank(4, 4)(op), since(6, addsAxes), since(8, op.Bool("offset")))
 			},
 		})
 	DynamicUpdateSlice = pure("dynamic_update_slice", 151, "operand, update, start_indices -> output", options(117),
@@ -113,7 +115,8 @@ func blocks(name string, code, tag int) *ir.Def {
 		indices: map[int]string{1: "i32", 2: "i32"},
 		check: func(op *ir.Op) {
 			rank := op.In(0).Rank()
-			diag.Require((rank == 3 || rank == 4) && op.In(1).Type().Count() == rank-2, "TFLite's %s needs one or two spatial axes and one of channels", BuiltinOf(op).Name())
+			fits := (rank == 3 || rank == 4) && op.In(1).Type().Count() == rank-2
+			diag.Require(fits, "TFLite's %s needs one or two spatial axes and one of channels", BuiltinOf(op).Name())
 		},
 		version: func(op *ir.Op) int { return since(3, op.In(0).Rank() != 4) },
 	})

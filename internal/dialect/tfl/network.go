@@ -87,7 +87,8 @@ var (
 	NonMaxSuppressionV4 = pure("non_max_suppression_v4", 120, suppressing+" -> selected_indices, valid_outputs",
 		options(95), kernel{takes: "f32"})
 	NonMaxSuppressionV5 = pure("non_max_suppression_v5", 121,
-		suppressing+", soft_nms_sigma -> selected_indices, selected_scores, valid_outputs", options(96), kernel{takes: "f32"})
+		suppressing+", soft_nms_sigma -> selected_indices, selected_scores, valid_outputs",
+		options(96), kernel{takes: "f32"})
 
 	RFFT2D = pure("rfft2d", 131, "input, fft_length -> output", options(105), kernel{
 		takes: "f32",
@@ -112,7 +113,8 @@ var (
 		options(71, activation, cellClip, projClip, flag("time_major"), asymmetric, flag("diagonal_recurrent_tensors")))
 
 	BidirectionalSequenceLSTM = stateful("bidirectional_sequence_lstm", 52, "inputs... -> outputs...",
-		options(69, activation, cellClip, projClip, flag("merge_outputs"), Field{Attr: "time_major", Kind: Bool, Default: true}, asymmetric),
+		options(69, activation, cellClip, projClip, flag("merge_outputs"),
+			Field{Attr: "time_major", Kind: Bool, Default: true}, asymmetric),
 		35, 36, 37, 38)
 )
 
@@ -148,7 +150,8 @@ func needsBias(op *ir.Op) {
 }
 
 func pool(name string, code int) *ir.Def {
-	return unary(name, code, options(5, padding, strideW, strideH, integer("filter_width"), integer("filter_height"), activation), "f32")
+	window := options(5, padding, strideW, strideH, integer("filter_width"), integer("filter_height"), activation)
+	return unary(name, code, window, "f32")
 }
 
 func recurrent(name string, code int, options Options) *ir.Def {

@@ -96,7 +96,8 @@ var (
 
 	// A table maps int64 to strings, or strings to int64.
 	Hashtable = pure("hashtable", 136, "-> resource",
-		options(107, integer("table_id"), Field{Attr: "key_dtype", Kind: Elem}, Field{Attr: "value_dtype", Kind: Elem}), kernel{})
+		options(107, integer("table_id"), Field{Attr: "key_dtype", Kind: Elem}, Field{Attr: "value_dtype", Kind: Elem}),
+		kernel{})
 	HashtableFind = define("hashtable_find", 137, "resource, keys, default_value -> values", ir.ReadsState,
 		options(108), kernel{takes: "i64 string", data: 1})
 	HashtableImport = define("hashtable_import", 138, "resource, keys, values", ir.WritesState, options(109),

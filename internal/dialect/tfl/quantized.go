@@ -9,10 +9,14 @@ import (
 // quantizedKernels lists the quantized data that kernels take, in the notation of kernel.takes.
 var quantizedKernels = map[string][]*ir.Def{
 	"qui8 qi8:2 qi16:3": {
-		Add, AveragePool2D, MaxPool2D, Concatenation, Pack, Pad, PadV2, MirrorPad, Logistic, Tanh, Softmax, Mean, ReduceMax, ReduceMin,
+		Add, AveragePool2D, MaxPool2D, Concatenation, Pack, Pad, PadV2, MirrorPad, Logistic, Tanh,
+		Softmax, Mean, ReduceMax, ReduceMin,
 		Relu6, TopKV2, BatchMatMul, TransposeConv, Fill,
 	},
-	"qui8 qi8:2 qi16:4": {Mul, Maximum, Minimum, Gather, Slice, Split, ResizeBilinear, ResizeNearestNeighbor, SpaceToBatchND, BatchToSpaceND},
+	"qui8 qi8:2 qi16:4": {
+		Mul, Maximum, Minimum, Gather, Slice, Split,
+		ResizeBilinear, ResizeNearestNeighbor, SpaceToBatchND, BatchToSpaceND,
+	},
 	"qui8 qi8:2 qi16:5": {Sub, Transpose},
 	"qui8 qi8:2 qi16:2": {Sum, SplitV, StridedSlice, Select},
 	"qui8 qi8:2": {
@@ -81,7 +85,10 @@ func (b *Builtin) weightsVersion(op *ir.Op, operand int) (version int, quantized
 		return 0, false
 	}
 	if op.Out(0).Type().Quant() != nil {
-		return since(map[*ir.Def]int{Conv2D: 7, DepthwiseConv2D: 7, FullyConnected: 10}[b.Def], weights.Type().Width() == 4), true
+		int4Versions := map[*ir.Def]int{Conv2D: 7, DepthwiseConv2D: 7, FullyConnected: 10}
+		return since(int4Versions[b.Def], weights.Type().Width() == 4), true
 	}
-	return max(hybrid.whole, since(hybrid.perChannel, perAxis(weights)), since(hybrid.asymmetric, op.Attr(asymmetric.Attr) == true)), true
+	forChannels := since(hybrid.perChannel, perAxis(weights))
+	forAsymmetry := since(hybrid.asymmetric, op.Attr(asymmetric.Attr) == true)
+	return max(hybrid.whole, forChannels, forAsymmetry), true
 }

@@ -6,6 +6,7 @@
 package tfl
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -151,7 +152,7 @@ func (b *Builtin) versionFor(v *ir.Value, elems string) int {
 
 func (b *Builtin) limitRank(rank, most int, verb string) {
 	if rank > most {
-		text := "TFLite's " + b.Name() + " " + verb + " up to rank " + strconv.Itoa(most) + ", not " + strconv.Itoa(rank)
+		text := fmt.Sprintf("TFLite's %s %s up to rank %d, not %d", b.Name(), verb, most, rank)
 		diag.Throw(&Limit{Rank: most, text: text})
 	}
 }

@@ -120,7 +120,8 @@ func (r *Reader) checkExtents() error {
 		if len(entry.Slices) > 0 {
 			continue
 		}
-		if entry.ShardId < 0 || int(entry.ShardId) >= len(needed) || entry.Offset < 0 || entry.Size < 0 || entry.Size > math.MaxInt64-entry.Offset {
+		lacksShard := entry.ShardId < 0 || int(entry.ShardId) >= len(needed)
+		if lacksShard || entry.Offset < 0 || entry.Size < 0 || entry.Size > math.MaxInt64-entry.Offset {
 			return diag.Errorf("the checkpoint index %s.index is damaged: a tensor lies outside the data files",
 				r.prefix)
 		}

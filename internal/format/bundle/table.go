@@ -73,7 +73,8 @@ func readBlock(table, handle cursor) []byte {
 		return block
 	}
 	diag.Require(trailer[0] == 1, "a block has compression %d, where none or Snappy is expected", trailer[0])
-	diag.Require(diag.Must(snappy.DecodedLen(block)) <= maxSnappyRatio*len(block), "a block claims a size that Snappy cannot reach")
+	size := diag.Must(snappy.DecodedLen(block))
+	diag.Require(size <= maxSnappyRatio*len(block), "a block claims a size that Snappy cannot reach")
 	return diag.Must(snappy.Decode(nil, block))
 }
 

@@ -17,6 +17,7 @@ func IsV1(file *files.File) bool {
 
 // RefuseV1 returns the refusal of such a checkpoint.
 func RefuseV1(name string) error {
-	return diag.Unsupported.Errorf("%s is a V1 checkpoint, the format before TensorFlow 0.12, and holds weights but no program", name).
+	return diag.Unsupported.Errorf("%s is a V1 checkpoint, the format before TensorFlow 0.12, "+
+		"and holds weights but no program", name).
 		Fix("read it with tf.train.load_checkpoint, or restore it into its graph and export a SavedModel")
 }

@@ -33,7 +33,8 @@ func Write(prefix string, tensors map[string]*tensor.Tensor) (err error) {
 	defer diag.Catch(&err)
 	for name, t := range tensors {
 		if name == "" || isSliceKey(name) || t == nil || t.DType() == 0 {
-			return diag.Errorf("cannot save %q: a tensor needs a name that does not start with a zero byte, and a value", name)
+			return diag.Errorf(
+				"cannot save %q: a tensor needs a name that does not start with a zero byte, and a value", name)
 		}
 	}
 	w := newWriter(prefix, tensors)
@@ -176,7 +177,8 @@ func encode(t *tensor.Tensor) (data []byte, crc uint32) {
 	var widened []byte
 	for _, text := range dense.Values[string](t) {
 		diag.Require(uint64(len(text)) <= math.MaxUint32, "a string is longer than 4 GiB")
-		data, widened = binary.AppendUvarint(data, uint64(len(text))), binary.LittleEndian.AppendUint32(widened, uint32(len(text)))
+		data = binary.AppendUvarint(data, uint64(len(text)))
+		widened = binary.LittleEndian.AppendUint32(widened, uint32(len(text)))
 	}
 	lengths, crc := len(data), crc32.Checksum(widened, castagnoli)
 	data = binary.LittleEndian.AppendUint32(data, masked(crc))

@@ -91,7 +91,8 @@ func (b *body) build(fetches, targets []edge) *ir.Block {
 	for i, fetch := range fetches {
 		fetched := b.valueOf(fetch)
 		if len(fetched.path) > 0 {
-			diag.Throw(diag.InvalidInput.At(b.graph.at(fetch.node), "this tensor is inside a loop or a branch, so it does not always have one value").
+			diag.Throw(diag.InvalidInput.At(b.graph.at(fetch.node),
+				"this tensor is inside a loop or a branch, so it does not always have one value").
 				Fix("fetch a result of the loop or the branch instead"))
 		}
 		results[i] = b.read(fetched, b.root, b.graph.at(fetch.node))
@@ -116,7 +117,8 @@ func (b *body) valueOf(e edge) value {
 	if index := offset + e.index; index < len(n.outputs) && (hasPort || n.offsets == nil || e.port == "") {
 		return n.outputs[index]
 	}
-	diag.Throw(diag.At(diag.Node(n.Name), "this %s has %d outputs, but output %s%d is asked for", n.Op, len(n.outputs), e.port, e.index))
+	diag.Throw(diag.At(diag.Node(n.Name),
+		"this %s has %d outputs, but output %s%d is asked for", n.Op, len(n.outputs), e.port, e.index))
 	return value{}
 }
 
@@ -166,7 +168,8 @@ func (b *body) emit(n *node) {
 		b.emitVariable(n)
 	case isPlaceholder(n.Node):
 		diag.Throw(diag.Errorf("the outputs need this placeholder, but it is not one of the inputs").
-			Fix("feed it: in a GraphDef add --feed %s; a SavedModel needs a signature, or a TF_SessionRun, that takes it", n.Name))
+			Fix("feed it: in a GraphDef add --feed %s; "+
+				"a SavedModel needs a signature, or a TF_SessionRun, that takes it", n.Name))
 	default:
 		b.emitOp(n, data)
 	}
@@ -214,7 +217,8 @@ func (b *body) read(v value, in *scope, where diag.Location) *ir.Value {
 		return reached
 	}
 	holds := reached.Elem().Members()[0]
-	return in.add(ir.State{Def: tf.ReadVariableOp, Operands: []*ir.Value{reached}, Results: []*ir.Type{holds}, Loc: where}).Out(0)
+	read := ir.State{Def: tf.ReadVariableOp, Operands: []*ir.Value{reached}, Results: []*ir.Type{holds}, Loc: where}
+	return in.add(read).Out(0)
 }
 
 // readFor is read for a node that only passes a value on, and so need not see it.

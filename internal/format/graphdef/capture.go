@@ -69,7 +69,8 @@ func (o *Origin) nameWithin(function string, c Capture, tried map[string]bool) s
 				continue
 			}
 			outer := o.nameWithin(caller, c, maps.Clone(tried))
-			position := slices.IndexFunc(call.Input, func(input string) bool { return o.isTensor(caller, input, outer) })
+			isOuter := func(input string) bool { return o.isTensor(caller, input, outer) }
+			position := slices.IndexFunc(call.Input, isOuter)
 			if strings.HasSuffix(call.Op, "If") || strings.HasSuffix(call.Op, "Case") {
 				position-- // The first input chooses the branch.
 			}

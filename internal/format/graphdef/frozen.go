@@ -37,7 +37,8 @@ func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string)
 	if len(feeds) == 0 {
 		feeds = im.placeholdersOf(fetches)
 	}
-	feeds, fetches = slices.Compact(slices.Sorted(slices.Values(feeds))), slices.Compact(slices.Sorted(slices.Values(fetches)))
+	feeds = slices.Compact(slices.Sorted(slices.Values(feeds)))
+	fetches = slices.Compact(slices.Sorted(slices.Values(fetches)))
 	cut := Cut{Fetches: fetches}
 	for _, tensor := range feeds {
 		cut.Feeds = append(cut.Feeds, Feed{Tensor: tensor, Type: typeWithin(ctx, source, im.Node(tensor), tensor)})
@@ -48,7 +49,8 @@ func Frozen(ctx context.Context, source *tfproto.Graph, feeds, fetches []string)
 		saved.SetLayout(fn, given)
 	}
 	if im.Node(tableInitializer) != nil {
-		saved.AddInitializer(im.Module, diag.Must(im.Import(tableInitializer, Cut{Targets: []string{tableInitializer}})))
+		initializer := diag.Must(im.Import(tableInitializer, Cut{Targets: []string{tableInitializer}}))
+		saved.AddInitializer(im.Module, initializer)
 	}
 	return im.Finish(), nil
 }

@@ -51,7 +51,8 @@ func (o *Origin) gradientFor(n *tfproto.Node, inputs int) Gradient {
 	g, saved := o.Gradients[name]
 	if !saved {
 		diag.Throw(diag.Errorf("the model does not hold this node's custom gradient, %s", name).
-			Fix("save it with tf.saved_model.SaveOptions(experimental_custom_gradients=True), or train only the variables that come after it"))
+			Fix("save it with tf.saved_model.SaveOptions(experimental_custom_gradients=True), " +
+				"or train only the variables that come after it"))
 	}
 	return g
 }
@@ -73,7 +74,8 @@ func (b *body) attachGradient(n *node, data []value) {
 	if len(passed) == 0 {
 		return
 	}
-	state, region := ir.State{Def: training.CustomGradient, Operands: dense.Pick(outputs, passed), Loc: where}, ir.NewBlock()
+	state := ir.State{Def: training.CustomGradient, Operands: dense.Pick(outputs, passed), Loc: where}
+	region := ir.NewBlock()
 	within, receivers, yielded := ir.AtEnd(region, where), []*ir.Value(nil), []*ir.Value(nil)
 	seed := func(output int) *ir.Value {
 		diag.Require(output < len(outputs), "the custom gradient takes more gradients than the node has outputs")
@@ -88,7 +90,8 @@ func (b *body) attachGradient(n *node, data []value) {
 	err := diag.Attempt(where, func() {
 		positions, gradients := b.callGradient(within, n, inputs, seed)
 		for i, position := range positions {
-			diag.Require(position >= 0 && position < len(inputs), "the custom gradient gives more gradients than the node has inputs")
+			isInput := position >= 0 && position < len(inputs)
+			diag.Require(isInput, "the custom gradient gives more gradients than the node has inputs")
 			diag.Require(inputs[position].Type().DType() != 0,
 				"the custom gradient is of a variable's handle or of a list, not of a tensor")
 			if carriesGradient(inputs[position]) {

@@ -23,7 +23,8 @@ func node(line string, fields ...string) string {
 	for _, input := range words[3:] {
 		text += fmt.Sprintf(" input: %q", input)
 	}
-	return text + " " + strings.Join(fields, " ") + attr("T", "type: DT_FLOAT") + attr("dtype", "type: DT_FLOAT") + " }\n"
+	types := attr("T", "type: DT_FLOAT") + attr("dtype", "type: DT_FLOAT")
+	return text + " " + strings.Join(fields, " ") + types + " }\n"
 }
 
 func attr(name, value string) string {
@@ -75,46 +76,76 @@ func run(t *testing.T, text string, input float32, feeds, fetches []string) stri
 }
 
 func TestGraphs(t *testing.T) {
-	branch := x + two + node("p = Greater x two") + node("s = Switch x p") + node("big = Mul s:1 two") + node("small = Neg s")
+	branch := x + two + node("p = Greater x two") + node("s = Switch x p") +
+		node("big = Mul s:1 two") + node("small = Neg s")
 	variable := x + two + node("v = VariableV2") + node("set = Assign v x") + node("add = AssignAdd v two ^set")
 	function := func(body string) string {
-		return `library { function { signature { name: "f" input_arg { name: "a" type: DT_FLOAT } output_arg { name: "r" type: DT_FLOAT } }` +
+		return `library { function { signature { name: "f" input_arg { name: "a" type: DT_FLOAT }` +
+			` output_arg { name: "r" type: DT_FLOAT } }` +
 			strings.ReplaceAll(body, "node {", "node_def {") + ` ret { key: "r" value: "n:y:0" } } }`
 	}
 	for name, c := range map[string]struct{ graph, feeds, fetches, want string }{
-		"nodes in any order":     {node("y = Mul n two") + node("n = Neg x") + two + x, "", "", "map[y:float32[] -6]"},
-		"unneeded ops":           {x + node("y = Neg x") + node("z = Mystery x nowhere"), "", "y", "map[y:float32[] -3]"},
+		"nodes in any order": {node("y = Mul n two") + node("n = Neg x") + two + x, "", "", "map[y:float32[] -6]"},
+		"unneeded ops": {
+			x + node("y = Neg x") + node("z = Mystery x nowhere"),
+			"", "y", "map[y:float32[] -3]",
+		},
 		"fed past an unknown op": {x + node("m = Mystery x") + node("y = Neg m:1"), "m:1", "y", "map[y:float32[] -3]"},
-		"stale shapes":           {x + node("y = Neg x", attr("_output_shapes", "list { shape { dim { size: 9 } } }")), "", "", "map[y:float32[] -3]"},
-		"short constant":         {constant("c", "dtype: DT_INT8 tensor_shape { dim { size: 4 } } int_val: [1, -2]"), "", "c", "map[c:int8[4] [1 -2 -2 -2]]"},
-		"half constant":          {constant("c", "dtype: DT_HALF tensor_shape { dim { size: 2 } } half_val: 15872"), "", "c", "map[c:float16[2] [1.5 1.5]]"},
-		"control edges":          {node("y = Identity v ^add") + variable, "", "y", "map[y:float32[] 5]"},
-		"function as an op":      {x + node("y = f x") + function(node("n = Neg a")), "", "", "map[y:float32[] -3]"},
-		"branch":                 {branch + node("y = Merge small big"), "", "y y:1", "map[y:float32[] 6 y:1:int32[] 1]"},
+		"stale shapes": {
+			x + node("y = Neg x", attr("_output_shapes", "list { shape { dim { size: 9 } } }")),
+			"", "", "map[y:float32[] -3]",
+		},
+		"short constant": {
+			constant("c", "dtype: DT_INT8 tensor_shape { dim { size: 4 } } int_val: [1, -2]"),
+			"", "c", "map[c:int8[4] [1 -2 -2 -2]]",
+		},
+		"half constant": {
+			constant("c", "dtype: DT_HALF tensor_shape { dim { size: 2 } } half_val: 15872"),
+			"", "c", "map[c:float16[2] [1.5 1.5]]",
+		},
+		"control edges":     {node("y = Identity v ^add") + variable, "", "y", "map[y:float32[] 5]"},
+		"function as an op": {x + node("y = f x") + function(node("n = Neg a")), "", "", "map[y:float32[] -3]"},
+		"branch": {
+			branch + node("y = Merge small big"),
+			"", "y y:1", "map[y:float32[] 6 y:1:int32[] 1]",
+		},
 		"branch value used after its merge": {
-			branch + node("m = Merge small big") + node("t = Switch m p") + node("sum = AddV2 t:1 big") + node("y = Merge t sum"),
+			branch + node("m = Merge small big") + node("t = Switch m p") +
+				node("sum = AddV2 t:1 big") + node("y = Merge t sum"),
 			"", "y", "map[y:float32[] 12]",
 		},
 		"body reads the test": {
-			x + two + node("e = Enter x") + node("k = Enter two") + node("m = Merge e next") + node("twice = Mul m k") + node("cube = Pow twice k") +
-				constant("limit", "dtype: DT_FLOAT float_val: 1000") + node("less = Less cube limit") + node("go = LoopCond less") + node("s = Switch m go") +
+			x + two + node("e = Enter x") + node("k = Enter two") + node("m = Merge e next") +
+				node("twice = Mul m k") + node("cube = Pow twice k") +
+				constant("limit", "dtype: DT_FLOAT float_val: 1000") + node("less = Less cube limit") +
+				node("go = LoopCond less") + node("s = Switch m go") +
 				node("sum = AddV2 s:1 twice") + node("next = NextIteration sum") + node("y = Exit s"),
 			"", "y", "map[y:float32[] 27]",
 		},
 
-		"unknown ops":      {x + node("a = Mystery x") + node("b = Enigma a") + node("c = Mystery b") + node("y = Neg c"), "", "", "Enigma, Mystery\n  note: Enigma at b\n  note: Mystery at a, c\n"},
-		"no such tensor":   {x, "", "y", `no tensor named "y"`},
-		"no such output":   {x + node("y = Neg x"), "", "y:1", "y: this Neg has 1 outputs"},
-		"missing input":    {node("y = Neg x"), "", "y", `y: its input "x" is not in the graph`},
-		"unfed":            {x + node("w = Placeholder") + node("y = Mul x w"), "x", "y", "--feed w"},
-		"cycle":            {node("a = Neg b") + node("b = Neg a"), "", "a", "a: this node depends on itself"},
-		"inside a branch":  {branch, "", "big", "big: this tensor is inside a loop or a branch"},
-		"lopsided merge":   {branch + node("q = Less x two") + node("t = Switch x q") + node("y = Merge big t"), "", "y", "y: the inputs of this Merge"},
-		"no value":         {variable + node("y = Neg v"), "", "y", `y: the variable "v" has no value`},
-		"recursion":        {x + node("y = f x") + function(node("n = f a")), "", "", `"f" calls itself`},
-		"wrong arg shapes": {x + node("y = f x") + function(node("n = Neg a")+attr("_input_shapes", "list { shape {} shape {} }")), "", "", "f: this function takes 1 arguments, but its _input_shapes lists 2"},
+		"unknown ops": {
+			x + node("a = Mystery x") + node("b = Enigma a") + node("c = Mystery b") + node("y = Neg c"),
+			"", "", "Enigma, Mystery\n  note: Enigma at b\n  note: Mystery at a, c\n",
+		},
+		"no such tensor":  {x, "", "y", `no tensor named "y"`},
+		"no such output":  {x + node("y = Neg x"), "", "y:1", "y: this Neg has 1 outputs"},
+		"missing input":   {node("y = Neg x"), "", "y", `y: its input "x" is not in the graph`},
+		"unfed":           {x + node("w = Placeholder") + node("y = Mul x w"), "x", "y", "--feed w"},
+		"cycle":           {node("a = Neg b") + node("b = Neg a"), "", "a", "a: this node depends on itself"},
+		"inside a branch": {branch, "", "big", "big: this tensor is inside a loop or a branch"},
+		"lopsided merge": {
+			branch + node("q = Less x two") + node("t = Switch x q") + node("y = Merge big t"),
+			"", "y", "y: the inputs of this Merge",
+		},
+		"no value":  {variable + node("y = Neg v"), "", "y", `y: the variable "v" has no value`},
+		"recursion": {x + node("y = f x") + function(node("n = f a")), "", "", `"f" calls itself`},
+		"wrong arg shapes": {
+			x + node("y = f x") + function(node("n = Neg a")+attr("_input_shapes", "list { shape {} shape {} }")),
+			"", "", "f: this function takes 1 arguments, but its _input_shapes lists 2",
+		},
 	} {
-		if got := run(t, c.graph, 3, strings.Fields(c.feeds), strings.Fields(c.fetches)); !strings.Contains(got, c.want) {
+		got := run(t, c.graph, 3, strings.Fields(c.feeds), strings.Fields(c.fetches))
+		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -144,7 +175,8 @@ func TestALongChainListedBackwards(t *testing.T) {
 		t.Fatal(err)
 	}
 	body := saved.Signatures(module)[0].Func.Body()
-	if first := body.First().Out(0).Constant(); first == nil || dense.Ints(first.Must())[0] != 4 || body.Last().Prev().Loc.Node != "n0" {
+	first := body.First().Out(0).Constant()
+	if first == nil || dense.Ints(first.Must())[0] != 4 || body.Last().Prev().Loc.Node != "n0" {
 		t.Errorf("the ops run from %v to %v", body.First().Loc, body.Last().Prev().Loc)
 	}
 }

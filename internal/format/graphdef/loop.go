@@ -79,7 +79,8 @@ func (b *body) emitCarried(n *node) {
 
 func (b *body) emitLoopCond(n *node) {
 	data, alive := b.gather(n.inputs)
-	b.require(n, len(data) == 1 && len(alive) > 0 && alive[len(alive)-1].loop != nil && !alive[len(alive)-1].holds, "this LoopCond is not in the test of a loop")
+	inTest := len(alive) > 0 && alive[len(alive)-1].loop != nil && !alive[len(alive)-1].holds
+	b.require(n, len(data) == 1 && inTest, "this LoopCond is not in the test of a loop")
 	b.place(n, alive)
 	l := alive[len(alive)-1].loop
 	l.cond = b.read(data[0], n.scope, diag.Node(n.Name))
@@ -105,7 +106,8 @@ func (b *body) endLoop(l *loop) {
 func (b *body) emitExit(n *node) {
 	data, _ := b.gather(n.inputs)
 	l := n.loop
-	b.require(n, len(data) == 1 && data[0].Producer() == nil && data[0].Block() == l.regions[0].block, "this Exit does not give a value that its loop carries")
+	isCarried := len(data) == 1 && data[0].Producer() == nil && data[0].Block() == l.regions[0].block
+	b.require(n, isCarried, "this Exit does not give a value that its loop carries")
 	n.path, n.scope = l.start.path, l.start.scope
 	n.outputs = []value{{Value: l.op.Out(data[0].Index()), path: n.path}}
 }
@@ -132,7 +134,9 @@ func (l *loop) copyTestIntoBody() {
 			continue
 		}
 		if !op.IsPure() && !op.Is(tf.ReadVariableOp) && op.Def.Registered() {
-			diag.Throw(diag.Unsupported.At(op.Loc, "both the test and the body of a loop use this %s, which has state", op.Def.ShortName()).
+			name := op.Def.ShortName()
+			diag.Throw(diag.Unsupported.At(op.Loc, "both the test and the body of a loop use this %s, "+
+				"which has state", name).
 				Fix("make its result a loop variable"))
 		}
 		loopBody.Insert(op.Clone(mapping), first)

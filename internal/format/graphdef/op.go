@@ -22,7 +22,8 @@ func (b *body) emitOp(n *node, data []value) {
 	}
 	if callee := b.library[n.Op]; callee != nil {
 		attrs := ir.Attrs{"f": b.importFunction(n.Op)}
-		n.describe(n.scope.add(ir.State{Def: tf.LegacyCall, Operands: operands, Attrs: attrs, Loc: where}), callee.Signature.OutputArg)
+		call := n.scope.add(ir.State{Def: tf.LegacyCall, Operands: operands, Attrs: attrs, Loc: where})
+		n.describe(call, callee.Signature.OutputArg)
 		return
 	}
 	op := n.scope.add(ir.State{Def: def, Operands: operands, Attrs: b.attrsOf(n, def), Loc: where})
@@ -112,7 +113,8 @@ var hints = []string{
 func (b *body) attrsOf(n *node, def *ir.Def) ir.Attrs {
 	attrs := make(ir.Attrs, len(n.Attr))
 	add := func(name string, attr *tfproto.AttrValue) {
-		if attr != nil && (!strings.HasPrefix(name, "_") || slices.Contains(tf.TPUMarks, name)) && !slices.Contains(hints, name) {
+		isKept := !strings.HasPrefix(name, "_") || slices.Contains(tf.TPUMarks, name)
+		if attr != nil && isKept && !slices.Contains(hints, name) {
 			attrs[name] = b.convertAttr(attr)
 		}
 	}

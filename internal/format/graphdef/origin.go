@@ -84,7 +84,8 @@ func (o *Origin) Node(tensor string) *tfproto.Node {
 func (o *Origin) TypeOf(tensor string) *ir.Type {
 	source := o.graph.edge(tensor)
 	typ := o.feedType(source, nil)
-	if shapes := tfproto.Find(o.graph.nodes[source.node].Attr, "_output_shapes").GetList().GetShape(); !typ.Ranked() && source.index < len(shapes) {
+	shapes := tfproto.Find(o.graph.nodes[source.node].Attr, "_output_shapes").GetList().GetShape()
+	if !typ.Ranked() && source.index < len(shapes) {
 		return Shape(shapes[source.index]).Of(typ.Elem())
 	}
 	return typ

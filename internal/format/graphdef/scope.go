@@ -120,7 +120,8 @@ func (c *conditional) yield(then, otherwise *ir.Value) *ir.Value {
 func (c *conditional) export(v *ir.Value, from *scope) *ir.Value {
 	if c.exported[v] == nil {
 		values, other := [2]*ir.Value{v, v}, side(from != c.branches[0])
-		values[other] = c.branches[other].add(ir.State{Def: tf.FakeParam, Results: []*ir.Type{ir.Unranked(v.Elem())}, Loc: c.op.Loc}).Out(0)
+		fake := ir.State{Def: tf.FakeParam, Results: []*ir.Type{ir.Unranked(v.Elem())}, Loc: c.op.Loc}
+		values[other] = c.branches[other].add(fake).Out(0)
 		c.exported[v] = c.yield(values[0], values[1])
 	}
 	return c.exported[v]

@@ -51,14 +51,16 @@ func (b *body) emitSwitch(n *node) {
 	}
 	n.outputs, n.offsets = []value{passed, passed}, switchPorts
 	if data[1].loopCond {
-		n.outputs[0].path, n.outputs[1].path = alive, alive.with(condition{loop: alive[alive.innermostLoop()].loop, holds: true})
+		n.outputs[0].path = alive
+		n.outputs[1].path = alive.with(condition{loop: alive[alive.innermostLoop()].loop, holds: true})
 		return
 	}
 	pred := b.readFor(n, data[1])
 	if _, seen := b.switches[pred]; !seen {
 		b.switches[pred] = diag.Node(n.Name)
 	}
-	n.outputs[0].path, n.outputs[1].path = alive.with(condition{pred: pred}), alive.with(condition{pred: pred, holds: true})
+	n.outputs[0].path = alive.with(condition{pred: pred})
+	n.outputs[1].path = alive.with(condition{pred: pred, holds: true})
 }
 
 // alternative is one input of a Merge.

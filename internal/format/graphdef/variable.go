@@ -28,7 +28,8 @@ func (b *body) resourceName(n *node) string {
 	if name, ok := b.VariableNames[n.Name]; ok && b.function == "" {
 		return name
 	}
-	if name := sharedName(n.Node); name != n.Name || b.function == "" || len(tfproto.Find(n.Attr, "shared_name").GetS()) > 0 {
+	isShared := len(tfproto.Find(n.Attr, "shared_name").GetS()) > 0
+	if name := sharedName(n.Node); name != n.Name || b.function == "" || isShared {
 		return name
 	}
 	return b.function + "/" + n.Name
@@ -75,7 +76,8 @@ func (im *Importer) KeepAll() {
 }
 
 func (b *body) handle(name string, holds *ir.Type, where diag.Location) *ir.Value {
-	return b.addSource(tf.VarHandleOp, ir.Tensor(ir.Resource(b.declare(name, holds).Type)), ir.Attrs{"shared_name": name}, where)
+	handle := ir.Tensor(ir.Resource(b.declare(name, holds).Type))
+	return b.addSource(tf.VarHandleOp, handle, ir.Attrs{"shared_name": name}, where)
 }
 
 func (b *body) emitVariable(n *node) {
@@ -120,7 +122,8 @@ func definitionOf(op string) (def *ir.Def, references int) {
 	if name, ok := referenceOps[op]; ok {
 		return ir.Lookup("tf." + name), 1
 	}
-	family := strings.HasPrefix(op, "Apply") || strings.HasPrefix(op, "Scatter") && op != "ScatterNd" || op == "StridedSliceAssign"
+	isScatter := strings.HasPrefix(op, "Scatter") && op != "ScatterNd"
+	family := strings.HasPrefix(op, "Apply") || isScatter || op == "StridedSliceAssign"
 	if family && ir.Lookup("tf.Resource"+op).Registered() {
 		def = ir.Lookup("tf.Resource" + op)
 		for references < len(def.Inputs()) && def.Inputs()[references].Type == "resource" {

@@ -53,8 +53,13 @@ func TestReadsWhatItWrites(t *testing.T) {
 }
 
 func TestRefusesToWriteOtherDialects(t *testing.T) {
-	m := diag.Must(mlirtext.Read("m", []byte(`func.func @main(%x: tensor<f32>) { %0 = "tf.Abs"(%x) : (tensor<f32>) -> tensor<f32> loc("size") return }`)))
-	if err := mlirbytecode.Write(&bytes.Buffer{}, m); err == nil || !strings.HasPrefix(err.Error(), "size: a portable artifact cannot hold tf.Abs") {
+	const text = `func.func @main(%x: tensor<f32>) {
+		%0 = "tf.Abs"(%x) : (tensor<f32>) -> tensor<f32> loc("size")
+		return
+	}`
+	m := diag.Must(mlirtext.Read("m", []byte(text)))
+	err := mlirbytecode.Write(&bytes.Buffer{}, m)
+	if err == nil || !strings.HasPrefix(err.Error(), "size: a portable artifact cannot hold tf.Abs") {
 		t.Errorf("got %v", err)
 	}
 }

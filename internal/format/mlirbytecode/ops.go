@@ -12,30 +12,38 @@ import (
 // StableHLO's records are attributes of their own.
 
 const (
-	collective   = "channel_id replica_groups "
-	globalIDs    = "use_global_device_ids "
-	channel      = "channel_id channel_type is_host_transfer "
-	dotAxes      = "lhs_batching_dimensions lhs_contracting_dimensions rhs_batching_dimensions rhs_contracting_dimensions "
-	algorithm    = "lhs_precision_type rhs_precision_type accumulation_type lhs_component_count rhs_component_count num_primitive_operations allow_imprecise_accumulation "
+	collective = "channel_id replica_groups "
+	globalIDs  = "use_global_device_ids "
+	channel    = "channel_id channel_type is_host_transfer "
+	dotAxes    = "lhs_batching_dimensions lhs_contracting_dimensions rhs_batching_dimensions " +
+		"rhs_contracting_dimensions "
+	algorithm = "lhs_precision_type rhs_precision_type accumulation_type lhs_component_count rhs_component_count " +
+		"num_primitive_operations allow_imprecise_accumulation "
 	gatherAxes   = "collapsed_slice_dims index_vector_dim offset_dims start_index_map "
 	gatherBatch  = "operand_batching_dims start_indices_batching_dims "
 	scatterAxes  = "index_vector_dim inserted_window_dims scatter_dims_to_operand_dims update_window_dims "
 	scatterBatch = "input_batching_dims scatter_indices_batching_dims "
-	convAxes     = "input_batch_dimension input_feature_dimension input_spatial_dimensions kernel_input_feature_dimension kernel_output_feature_dimension " +
+	convAxes     = "input_batch_dimension input_feature_dimension input_spatial_dimensions " +
+		"kernel_input_feature_dimension kernel_output_feature_dimension " +
 		"kernel_spatial_dimensions output_batch_dimension output_feature_dimension output_spatial_dimensions "
-	convolution = convAxes + "batch_group_count feature_group_count lhs_dilation precision_config rhs_dilation window_reversal window_strides "
-	customCall  = "api_version backend_config call_target_name called_computations has_side_effect " +
+	convolution = convAxes + "batch_group_count feature_group_count lhs_dilation precision_config rhs_dilation " +
+		"window_reversal window_strides "
+	customCall = "api_version backend_config call_target_name called_computations has_side_effect " +
 		"operand_layouts output_operand_aliases result_layouts "
 	window = "padding window_dimensions window_strides "
 )
 
 // attrsOf gives the attributes of each version of some ops, from version 1 on.
 var attrsOf = map[string][]string{
-	`abs add after_all and atan2 bitcast_convert case ceil clamp complex convert count_leading_zeros create_token divide dynamic_pad
-	dynamic_reshape dynamic_update_slice floor if imag is_finite maximum minimum multiply negate not optimization_barrier or partition_id
-	popcnt power real real_dynamic_slice remainder replica_id reshape return round_nearest_afz round_nearest_even select shift_left
-	shift_right_arithmetic shift_right_logical sign subtract tuple uniform_dequantize uniform_quantize while xor`: {""},
-	"cbrt cosine exponential exponential_minus_one log log_plus_one logistic rsqrt sine sqrt tan tanh": {"", "result_accuracy"},
+	`abs add after_all and atan2 bitcast_convert case ceil clamp complex convert count_leading_zeros
+	create_token divide dynamic_pad dynamic_reshape dynamic_update_slice floor if imag is_finite maximum
+	minimum multiply negate not optimization_barrier or partition_id popcnt power real real_dynamic_slice
+	remainder replica_id reshape return round_nearest_afz round_nearest_even select shift_left
+	shift_right_arithmetic shift_right_logical sign subtract tuple uniform_dequantize uniform_quantize while
+	xor`: {""},
+	"cbrt cosine exponential exponential_minus_one log log_plus_one logistic rsqrt sine sqrt tan tanh": {
+		"", "result_accuracy",
+	},
 
 	"all_gather":           twice(collective + globalIDs + "all_gather_dim"),
 	"all_reduce":           twice(collective + globalIDs),
@@ -53,13 +61,19 @@ var attrsOf = map[string][]string{
 	"composite":   twice("composite_attributes decomposition name version"),
 	"custom_call": {customCall, customCall + "result_tilings"},
 
-	"dot":                {"precision_config"},
-	"dot_general":        {dotAxes + "precision_config", dotAxes + algorithm + "precision_config"},
-	"convolution":        {convolution + "padding"},
-	"dynamic_conv":       {convolution + "padding", convolution},
-	"gather":             {gatherAxes + "indices_are_sorted slice_sizes", gatherAxes + gatherBatch + "indices_are_sorted slice_sizes"},
-	"dynamic_gather":     {gatherAxes + "indices_are_sorted", gatherAxes + gatherBatch + "indices_are_sorted"},
-	"scatter":            {scatterAxes + "indices_are_sorted unique_indices", scatterAxes + scatterBatch + "indices_are_sorted unique_indices"},
+	"dot":          {"precision_config"},
+	"dot_general":  {dotAxes + "precision_config", dotAxes + algorithm + "precision_config"},
+	"convolution":  {convolution + "padding"},
+	"dynamic_conv": {convolution + "padding", convolution},
+	"gather": {
+		gatherAxes + "indices_are_sorted slice_sizes",
+		gatherAxes + gatherBatch + "indices_are_sorted slice_sizes",
+	},
+	"dynamic_gather": {gatherAxes + "indices_are_sorted", gatherAxes + gatherBatch + "indices_are_sorted"},
+	"scatter": {
+		scatterAxes + "indices_are_sorted unique_indices",
+		scatterAxes + scatterBatch + "indices_are_sorted unique_indices",
+	},
 	"reduce_window":      {window + "base_dilations window_dilations"},
 	"select_and_scatter": {window},
 
@@ -94,7 +108,8 @@ func twice(attrs string) []string { return []string{attrs, attrs} }
 // their second version.
 const producer = "StableHLO_v1.8.0"
 
-var writtenAsSecond = strings.Fields("all_gather all_reduce all_to_all dot_general dynamic_conv dynamic_gather gather scatter")
+var writtenAsSecond = strings.Fields("all_gather all_reduce all_to_all dot_general dynamic_conv dynamic_gather " +
+	"gather scatter")
 
 // version is one version of an op.
 type version struct {
@@ -123,12 +138,18 @@ func versionNamed(name string) (version, bool) {
 type record struct{ attr, name, fields string }
 
 var records = map[string]record{
-	"dot_general":    {"dot_dimension_numbers", "stablehlo.dot", dotAxes},
-	"convolution":    {"dimension_numbers", "stablehlo.conv", convAxes},
-	"dynamic_conv":   {"dimension_numbers", "stablehlo.conv", convAxes},
-	"gather":         {"dimension_numbers", "stablehlo.gather", gatherAxes + gatherBatch},
+	"dot_general":  {"dot_dimension_numbers", "stablehlo.dot", dotAxes},
+	"convolution":  {"dimension_numbers", "stablehlo.conv", convAxes},
+	"dynamic_conv": {"dimension_numbers", "stablehlo.conv", convAxes},
+	"gather": {
+		"dimension_numbers",
+		"stablehlo.gather", gatherAxes + gatherBatch,
+	},
 	"dynamic_gather": {"dimension_numbers", "stablehlo.gather", gatherAxes + gatherBatch},
-	"scatter":        {"scatter_dimension_numbers", "stablehlo.scatter", scatterAxes + scatterBatch},
+	"scatter": {
+		"scatter_dimension_numbers",
+		"stablehlo.scatter", scatterAxes + scatterBatch,
+	},
 }
 
 // defaults holds VHLO's value for an attribute that StableHLO leaves out, apart from those of windows.

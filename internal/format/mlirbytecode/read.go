@@ -35,7 +35,8 @@ func Read(data []byte) (m ir.Module, err error) {
 		r.properties = listOf(c, c.blob)
 	}
 	top := r.block(sections[opSection], &scope{}).First()
-	diag.Require(top != nil && top.Next() == nil && top.Is(ir.ModuleOp) && len(top.Regions()) == 1, "it does not hold one module")
+	oneModule := top != nil && top.Next() == nil && top.Is(ir.ModuleOp) && len(top.Regions()) == 1
+	diag.Require(oneModule, "it does not hold one module")
 	top.Detach()
 	return ir.Module{Op: top}, ir.Verify(ir.Module{Op: top})
 }
@@ -76,7 +77,8 @@ func (r *reader) readDialects(c *cursor) {
 		}
 		return at(r.strings, name, "string")
 	})
-	if slices.Contains(r.dialects, "stablehlo") || slices.Contains(r.dialects, "func") || slices.Contains(r.dialects, "tf") {
+	uses := func(dialect string) bool { return slices.Contains(r.dialects, dialect) }
+	if uses("stablehlo") || uses("func") || uses("tf") {
 		diag.Throw(diag.Unsupported.Errorf("it is MLIR bytecode, but not a portable artifact").
 			Fix("serialize it with serialize_portable_artifact or jax.export, or print it as text"))
 	}

@@ -138,7 +138,9 @@ func constant(typ *ir.Type, data []byte) any {
 }
 
 func accuracy(absolute, relative float64, ulps int64, mode string) ir.Verbatim {
-	return ir.Verbatim(fmt.Sprintf("#stablehlo.result_accuracy<atol = %e, rtol = %e, ulps = %d, mode = #stablehlo.result_accuracy_mode<%s>>", absolute, relative, ulps, mode))
+	const syntax = "#stablehlo.result_accuracy<atol = %e, rtol = %e, ulps = %d, " +
+		"mode = #stablehlo.result_accuracy_mode<%s>>"
+	return ir.Verbatim(fmt.Sprintf(syntax, absolute, relative, ulps, mode))
 }
 
 func (r *reader) number(c *cursor) any {
@@ -222,7 +224,8 @@ func (r *reader) versionedType(code uint64, c *cursor) *ir.Type {
 		}
 		shape := sizes(c)
 		ir.Product(shape...) // It throws if they are too large.
-		diag.Require(bounds == nil || len(bounds) == len(shape), "a type has %d dimensions and %d bounds", len(shape), len(bounds))
+		boundsFit := bounds == nil || len(bounds) == len(shape)
+		diag.Require(boundsFit, "a type has %d dimensions and %d bounds", len(shape), len(bounds))
 		return ir.Bounded(r.typ(c), shape, bounds)
 	case quantType, perAxisType:
 		return r.quantized(c, code == perAxisType)

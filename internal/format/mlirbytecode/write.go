@@ -34,7 +34,9 @@ func Write(out io.Writer, m ir.Module) (err error) {
 	}
 
 	head := append(encoding(magic).number(newestBytecode), producer+"\x00"...)
-	head = head.section(stringSection, w.stringTable()).section(dialectSection, dialects).section(offsetSection, offsets)
+	head = head.section(stringSection, w.stringTable())
+	head = head.section(dialectSection, dialects)
+	head = head.section(offsetSection, offsets)
 	head = head.section(opSection, ops).section(propertySection, properties)
 	buffered := bufio.NewWriter(out)
 	diag.Must(buffered.Write(append(head, entrySection).count(total)))

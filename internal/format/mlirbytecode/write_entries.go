@@ -55,7 +55,8 @@ func (w *writer) dictionary(dialect uint64, attrs ir.Attrs) uint64 {
 	}
 	e := encoding{}.number(code).count(len(attrs))
 	for _, name := range attrs.Names() {
-		e = e.number(w.add(encoded{dialect: dialect, head: encoding{}.number(stringCode, w.string(name))}), w.attr(attrs[name]))
+		key := w.add(encoded{dialect: dialect, head: encoding{}.number(stringCode, w.string(name))})
+		e = e.number(key, w.attr(attrs[name]))
 	}
 	return w.add(encoded{dialect: dialect, head: e})
 }
@@ -237,7 +238,8 @@ func (w *writer) quantized(q *ir.Quant) (e encoding) {
 		return e.number(code, signed, w.typ(ir.Signed(q.Storage.Width())), w.typ(q.Expressed))
 	}
 	if q.Axis < 0 {
-		return head(quantType).signed(int64(math.Float64bits(q.Scales[0]))).signed(q.ZeroPoints[0]).signed(q.Min).signed(q.Max)
+		scaleBits := int64(math.Float64bits(q.Scales[0]))
+		return head(quantType).signed(scaleBits).signed(q.ZeroPoints[0]).signed(q.Min).signed(q.Max)
 	}
 	e = head(perAxisType).count(q.Axis).signed(q.Min).signed(q.Max).count(len(q.Scales))
 	for _, scale := range q.Scales {

@@ -39,7 +39,8 @@ func (p *parser) denseAttr(start int) any {
 	typ := p.typ()
 	isBlob := e.quoted == 1 && len(e.shape) == 0 && typ.Elem() != ir.String
 	_, hasFormat := formatOf(storedAs(typ))
-	needsFormat := storedAs(typ).IsFloat() && slices.ContainsFunc(e.literals, func(l literal) bool { return !l.isHex() })
+	isDecimal := func(l literal) bool { return !l.isHex() }
+	needsFormat := storedAs(typ).IsFloat() && slices.ContainsFunc(e.literals, isDecimal)
 	if !typ.Static() || typ.DType() == 0 || needsFormat && !hasFormat {
 		return ir.Verbatim(string(p.text[start:body]) + " : " + typ.String())
 	}
@@ -64,7 +65,8 @@ func (p *parser) nestedElements(e *elements) (shape []int) {
 		p.list("]", func() {
 			itemStart, inner := p.here(), p.nestedElements(e)
 			if count++; count > 1 && !slices.Equal(inner, shape) {
-				p.failAt(itemStart, "this item has shape %v, but those before it have %v", tensor.Shape(inner), tensor.Shape(shape))
+				p.failAt(itemStart, "this item has shape %v, but those before it have %v",
+					tensor.Shape(inner), tensor.Shape(shape))
 			}
 			shape = inner
 		})
@@ -94,7 +96,11 @@ func (p *parser) listed(start int, e elements, typ *ir.Type) *tensor.Tensor {
 	case !slices.Equal(e.shape, shape):
 		p.failAt(start, "the elements have shape %v, but their type is %v", tensor.Shape(e.shape), typ)
 	}
-	if len(e.literals) != parts*dense.Count(shape) || e.quoted != 0 && typ.Elem() != ir.String || e.quoted != len(e.literals) && typ.Elem() == ir.String {
+	wantQuoted := 0
+	if typ.Elem() == ir.String {
+		wantQuoted = len(e.literals)
+	}
+	if len(e.literals) != parts*dense.Count(shape) || e.quoted != wantQuoted {
 		p.failAt(start, "these are not elements of %v", typ)
 	}
 	contents, size := dense.Zeros(typ.DType(), shape...), typ.DType().Size()/parts

@@ -35,5 +35,6 @@ func (p *parser) prettyOp(state *ir.State) {
 			return
 		}
 	}
-	p.failAt(start, "lathe cannot read the pretty form of %s; write the file in generic form (--mlir-print-op-generic)", name)
+	p.failAt(start, "lathe cannot read the pretty form of %s; "+
+		"write the file in generic form (--mlir-print-op-generic)", name)
 }

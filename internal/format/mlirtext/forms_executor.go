@@ -73,9 +73,13 @@ func printIsland(p *printer, op *ir.Op) bool {
 	}
 	only := op.Regions()[0].First()
 	yield := only.Next()
-	if yield == nil || yield.Name() != "tf_executor.yield" || !slices.Equal(yield.Operands(), only.Results()) ||
-		!slices.Equal(ir.Types(op.Results()), append(ir.Types(only.Results()), controlType)) ||
-		only.Loc.Line != op.Loc.Line || only.Loc.Column != op.Loc.Column || op.Loc.Node != "" && op.Loc.Node != only.Loc.Node {
+	if yield == nil || yield.Name() != "tf_executor.yield" || !slices.Equal(yield.Operands(), only.Results()) {
+		return false
+	}
+	sameTypes := slices.Equal(ir.Types(op.Results()), append(ir.Types(only.Results()), controlType))
+	samePosition := only.Loc.Line == op.Loc.Line && only.Loc.Column == op.Loc.Column
+	sameNode := op.Loc.Node == "" || op.Loc.Node == only.Loc.Node
+	if !sameTypes || !samePosition || !sameNode {
 		return false
 	}
 	p.write(op.Name())

@@ -101,7 +101,8 @@ func parseFunc(p *parser, state *ir.State) {
 // settleFuncType checks the stated type of a function against its body, which from then on gives it.
 func (p *parser) settleFuncType(op *ir.Op, pos int) {
 	stated, _ := op.Attrs["function_type"].(*ir.Type)
-	if _, named := op.Attrs["sym_name"].(string); !named || stated == nil || stated.Kind() != ir.FuncKind || len(op.Regions()) != 1 {
+	_, named := op.Attrs["sym_name"].(string)
+	if !named || stated == nil || stated.Kind() != ir.FuncKind || len(op.Regions()) != 1 {
 		p.failAt(pos, "a function needs a sym_name, a function_type and one region")
 	}
 	fn := ir.Func{Op: op}
@@ -143,7 +144,8 @@ func printFunc(p *printer, op *ir.Op) bool {
 		p.write(" -> ")
 		printPorts(p, results, resultAttrs, func(i int) { p.typ(results[i]) })
 	}
-	p.optionalDictionary(" attributes ", op.Attrs, "sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
+	p.optionalDictionary(" attributes ", op.Attrs,
+		"sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
 	if defined {
 		p.write(" ")
 		p.region(fn.Body(), nil)

@@ -13,7 +13,8 @@ import (
 func init() {
 	forms[chlo.ArithConstant.Name] = form{parse: parseAnyConstant}
 	forms["arith.cmpi"] = form{parse: parseComparison("eq ne slt sle sgt sge ult ule ugt uge")}
-	forms["arith.cmpf"] = form{parse: parseComparison("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true")}
+	const floatPredicates = "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"
+	forms["arith.cmpf"] = form{parse: parseComparison(floatPredicates)}
 	forms["tfl.control_node"] = form{parse: parseControlNode}
 	for _, dialect := range []string{"arith", "quant", "tfl"} {
 		forms[dialect+".*"] = form{parse: parseShort}

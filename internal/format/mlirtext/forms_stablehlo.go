@@ -204,7 +204,8 @@ func parseListed(p *parser, state *ir.State) {
 	if state.Def == stablehlo.OptimizationBarrier {
 		p.optionalDictionary(state.Attrs)
 	}
-	for more := p.peek() != ':' && p.peek() != '{' && (!parenthesized || len(opClauses[state.Def]) > 0); more; more = p.accept(",") {
+	hasClauses := p.peek() != ':' && p.peek() != '{' && (!parenthesized || len(opClauses[state.Def]) > 0)
+	for more := hasClauses; more; more = p.accept(",") {
 		p.item(state)
 	}
 	p.optionalDictionary(state.Attrs)

@@ -30,7 +30,8 @@ func parseReduce(p *parser, state *ir.State) {
 	if applied != nil {
 		scalar := ir.Tensor(state.Operands[0].Elem())
 		body := ir.NewBlock(scalar, scalar)
-		body.Insert(ir.NewOp(ir.State{Def: applied, Operands: body.Args(), Results: []*ir.Type{scalar}, Loc: state.Loc}), nil)
+		combine := ir.State{Def: applied, Operands: body.Args(), Results: []*ir.Type{scalar}, Loc: state.Loc}
+		body.Insert(ir.NewOp(combine), nil)
 		body.Insert(ir.NewOp(ir.State{Def: stablehlo.Return, Operands: body.Last().Results(), Loc: state.Loc}), nil)
 		state.Regions = []*ir.Block{body}
 		return

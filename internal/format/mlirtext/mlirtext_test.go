@@ -106,7 +106,8 @@ func TestTypes(t *testing.T) {
 		ZeroPoints: []int64{0, -3},
 	}
 	for _, want := range []*ir.Type{
-		ir.I1, ir.Signed(4), ir.U64, ir.BF16, ir.Float("f8E4M3FN", 8), ir.C64, ir.String, ir.Token, ir.None, ir.UnknownElem,
+		ir.I1, ir.Signed(4), ir.U64, ir.BF16, ir.Float("f8E4M3FN", 8), ir.C64,
+		ir.String, ir.Token, ir.None, ir.UnknownElem,
 		ir.Tensor(ir.F32), ir.Tensor(ir.F32, 0, 0, -1), ir.Unranked(ir.I1), ir.Bounded(ir.F16, []int{-1, 2}, []int{
 			8, -1,
 		}),
@@ -216,7 +217,8 @@ func TestAnyBitsRoundTrip(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	_, err := Parse("f.mlir", []byte("func.func @f() {\r\n\treturn %x : i32\r\n}"))
-	if want := "f.mlir:2:9: %x is not defined before this use\n   return %x : i32\n          ^"; fmt.Sprint(err) != want {
+	want := "f.mlir:2:9: %x is not defined before this use\n   return %x : i32\n          ^"
+	if fmt.Sprint(err) != want {
 		t.Errorf("got\n%v", err)
 	}
 	for text, want := range map[string]string{

@@ -127,7 +127,8 @@ func recordText(record ir.Record) string {
 
 // nameText quotes a name unless it is a bare identifier.
 func nameText(name string) string {
-	bare := name != "" && isLetter(name[0]) && !slices.ContainsFunc([]byte(name), func(c byte) bool { return !isWordPart(c) })
+	needsQuotes := func(c byte) bool { return !isWordPart(c) }
+	bare := name != "" && isLetter(name[0]) && !slices.ContainsFunc([]byte(name), needsQuotes)
 	if bare {
 		return name
 	}

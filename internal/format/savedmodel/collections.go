@@ -51,7 +51,8 @@ func (r *reader) restoreListed() {
 // sliceText is the inverse of parseSlice.
 func sliceText(part *tfproto.VariableDef_Slice) string {
 	rank := len(part.FullShape)
-	diag.Require(len(part.VarOffset) == rank && len(part.VarShape) == rank, "the record of %q is damaged", part.FullName)
+	hasRank := len(part.VarOffset) == rank && len(part.VarShape) == rank
+	diag.Require(hasRank, "the record of %q is damaged", part.FullName)
 	var sizes, extents []string
 	for axis, size := range part.FullShape {
 		sizes = append(sizes, fmt.Sprint(size))

@@ -33,9 +33,11 @@ func (r *reader) bindObjects() map[int32]string {
 			r.VariableNames[node.Name] = node.Name // Two variables may have one shared_name.
 		}
 		captured := objects.ConcreteFunctions[tfproto.Find(node.GetAttr(), "f").GetFunc().GetName()].GetBoundInputs()
-		inputs := slices.DeleteFunc(slices.Clone(node.GetInput()), func(input string) bool { return strings.HasPrefix(input, "^") })
+		isControl := func(input string) bool { return strings.HasPrefix(input, "^") }
+		inputs := slices.DeleteFunc(slices.Clone(node.GetInput()), isControl)
 		for i, id := range captured {
-			diag.Require(len(captured) <= len(inputs) && id >= 0 && int(id) < len(objects.Nodes), "the object graph does not fit the call %q", node.Name)
+			fits := len(captured) <= len(inputs) && id >= 0 && int(id) < len(objects.Nodes)
+			diag.Require(fits, "the object graph does not fit the call %q", node.Name)
 			handle := r.Node(inputs[len(inputs)-len(captured)+i])
 			if objects.Nodes[id].GetVariable() == nil || handle.GetOp() != "VarHandleOp" {
 				continue
@@ -52,15 +54,18 @@ func (r *reader) bindObjects() map[int32]string {
 // restoreObjects gives the captured variables their saved values. It reports whether the checkpoint may
 // hold other state that the signatures use, such as a table's.
 func (r *reader) restoreObjects(names map[int32]string) (more bool) {
-	resources := slices.ContainsFunc(r.meta.ObjectGraphDef.Nodes, func(object *tfproto.ObjectGraph_Object) bool { return object.GetResource() != nil })
+	isResource := func(object *tfproto.ObjectGraph_Object) bool { return object.GetResource() != nil }
+	resources := slices.ContainsFunc(r.meta.ObjectGraphDef.Nodes, isResource)
 	if len(names) == 0 && !resources {
 		return false
 	}
 	stored := dense.Values[string](diag.Must(r.weights().Read(objectsKey)))
 	var objects tfproto.CheckpointObjects
-	diag.Require(len(stored) == 1 && proto.Unmarshal([]byte(stored[0]), &objects) == nil, "the checkpoint's object graph is damaged")
+	parses := len(stored) == 1 && proto.Unmarshal([]byte(stored[0]), &objects) == nil
+	diag.Require(parses, "the checkpoint's object graph is damaged")
 	for id, object := range objects.Nodes {
-		more = more || len(object.GetAttributes()) > 0 && id < len(r.meta.ObjectGraphDef.Nodes) && r.meta.ObjectGraphDef.Nodes[id].GetResource() != nil
+		isSavedResource := id < len(r.meta.ObjectGraphDef.Nodes) && r.meta.ObjectGraphDef.Nodes[id].GetResource() != nil
+		more = more || len(object.GetAttributes()) > 0 && isSavedResource
 	}
 	for _, id := range slices.Sorted(maps.Keys(names)) {
 		variable := r.Variable(names[id])

@@ -38,7 +38,8 @@ func (r *reader) restore(objects map[int32]string) {
 		for name, asset := range r.Assets {
 			known[name] = asset
 		}
-		r.addInitializer(diag.Must(r.Import("restore", graphdef.Cut{Known: known, Targets: []string{saver.RestoreOpName}})), touched, objects == nil)
+		cut := graphdef.Cut{Known: known, Targets: []string{saver.RestoreOpName}}
+		r.addInitializer(diag.Must(r.Import("restore", cut)), touched, objects == nil)
 	}
 	if initializer.Op != nil {
 		r.addInitializer(initializer, touched, true)
@@ -92,7 +93,8 @@ func (r *reader) inlineCalls(block *ir.Block) {
 		again = false
 		for op := range block.Ops() {
 			if op.Has(ir.Calls) {
-				results := ir.Before(op).Inline(symbols.Func(ir.AttrOf[ir.Symbol](op, "f")).Body(), op.Operands(), ir.Mapping{})
+				callee := symbols.Func(ir.AttrOf[ir.Symbol](op, "f"))
+				results := ir.Before(op).Inline(callee.Body(), op.Operands(), ir.Mapping{})
 				op.Replace(results...)
 				again = true
 			}
@@ -123,7 +125,8 @@ func (r *reader) savedTensor(key, slice string) *ir.Constant {
 	box := parseSlice(slice, entry)
 	ir.Product(box.Size...)
 	diag.Require(!slices.Contains(box.Size, ir.Dynamic), "%q has no shape in the checkpoint", key)
-	return ir.Lazy(ir.Tensor(graphdef.Elem(entry.Dtype), box.Size...), func() (*tensor.Tensor, error) { return checkpoint.ReadBox(key, box) })
+	read := func() (*tensor.Tensor, error) { return checkpoint.ReadBox(key, box) }
+	return ir.Lazy(ir.Tensor(graphdef.Elem(entry.Dtype), box.Size...), read)
 }
 
 // parseSlice reads "11 4 4,3:-": the whole shape, then each axis's start and length, or "-" for all of it.
@@ -150,7 +153,8 @@ func parseSlice(text string, entry *tfproto.BundleEntry) bundle.Box {
 
 func setValue(variable *saved.Variable, value *ir.Constant) {
 	if ir.Refine(variable.Type, value.Type()) == nil {
-		diag.Throw(diag.At(diag.Node(variable.Name), "this variable is %s, but its saved value is %s", variable.Type.Describe(), value.Type().Describe()).
+		diag.Throw(diag.At(diag.Node(variable.Name), "this variable is %s, but its saved value is %s",
+			variable.Type.Describe(), value.Type().Describe()).
 			Fix("use the variables folder that was saved with this saved_model.pb"))
 	}
 	variable.Value = value

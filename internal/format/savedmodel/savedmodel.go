@@ -72,7 +72,8 @@ func Read(
 	}()
 	defer diag.Catch(&err)
 	r.meta = ChooseMetaGraph(source.MetaGraphs, options.Tags)
-	r.Importer = diag.Must(graphdef.NewImporter(ctx, r.meta.GetGraphDef(), r.meta.GetMetaInfoDef().GetStrippedOpList().GetOp()))
+	opDefs := r.meta.GetMetaInfoDef().GetStrippedOpList().GetOp()
+	r.Importer = diag.Must(graphdef.NewImporter(ctx, r.meta.GetGraphDef(), opDefs))
 	r.findAssets()
 	objects := r.bindObjects()
 	model = &Model{Refused: map[string]error{}, Optional: map[string]saved.Optionals{}}

@@ -57,11 +57,13 @@ func Write(ctx context.Context, folder string, m ir.Module, values map[string]*i
 	w.addInitializers(saved.Initializers(m))
 	w.meta.GraphDef = w.Proto()
 	model := &tfproto.SavedModel{SavedModelSchemaVersion: 1, MetaGraphs: []*tfproto.MetaGraph{w.meta}}
-	diag.Limit.Require(proto.Size(model) <= math.MaxInt32, "the model's constants take more than the 2 GiB that a saved_model.pb can hold")
+	diag.Limit.Require(proto.Size(model) <= math.MaxInt32, "the model's constants take more than the 2 GiB that a "+
+		"saved_model.pb can hold")
 	return files.CreateFolder(folder, func(draft string) error {
 		put(filepath.Join(draft, "saved_model.pb"), diag.Must(proto.MarshalOptions{Deterministic: true}.Marshal(model)))
 		for _, asset := range w.meta.AssetFileDef {
-			put(filepath.Join(draft, "assets", asset.Filename), diag.Must(fs.ReadFile(assets, "assets/"+asset.Filename)))
+			contents := diag.Must(fs.ReadFile(assets, "assets/"+asset.Filename))
+			put(filepath.Join(draft, "assets", asset.Filename), contents)
 		}
 		if err := os.Mkdir(filepath.Join(draft, "variables"), 0o777); err != nil {
 			return err
@@ -134,7 +136,9 @@ func (w *writer) addVariables(m ir.Module, values map[string]*ir.Constant) {
 		w.Handle(name, types[name])
 		dtypes, w.values[name] = append(dtypes, types[name].Elem()), values[name].Must()
 	}
-	prefix := w.Add("save/Const", "PlaceholderWithDefault", ir.Attrs{"dtype": ir.String, "shape": ir.Shape{Ranked: true}}, w.constant("save/filename", tensor.Scalar("model")))
+	filename := w.constant("save/filename", tensor.Scalar("model"))
+	scalarString := ir.Attrs{"dtype": ir.String, "shape": ir.Shape{Ranked: true}}
+	prefix := w.Add("save/Const", "PlaceholderWithDefault", scalarString, filename)
 	listing := []string{
 		prefix, w.constant("save/tensor_names", dense.Vector(names...)),
 		w.constant("save/shape_and_slices", dense.Zeros(tensor.String, len(names))),
@@ -158,9 +162,10 @@ func (w *writer) addVariables(m ir.Module, values map[string]*ir.Constant) {
 		}
 	}
 	saving := w.Add("save/SaveV2", "SaveV2", ir.Attrs{"dtypes": dtypes}, slices.Concat(listing, reads)...)
+	saved := w.Add("save/control_dependency", "Identity", ir.Attrs{"T": ir.String}, prefix, "^"+saving)
 	w.meta.SaverDef = &tfproto.MetaGraph_Saver{
 		FilenameTensorName: prefix + ":0",
-		SaveTensorName:     w.Add("save/control_dependency", "Identity", ir.Attrs{"T": ir.String}, prefix, "^"+saving) + ":0",
+		SaveTensorName:     saved + ":0",
 		RestoreOpName:      w.Add("save/restore_all", "NoOp", nil, assignments...),
 		Version:            tfproto.MetaGraph_Saver_V2,
 	}
@@ -192,7 +197,8 @@ func (w *writer) addSignature(s saved.Signature) {
 	}
 	results, effects := w.Body(body, args)
 	for i, v := range body.Returned() {
-		output := w.Add(s.Key+"_"+s.Outputs[i], "Identity", ir.Attrs{"T": v.Elem()}, append([]string{results[i]}, effects...)...)
+		inputs := append([]string{results[i]}, effects...)
+		output := w.Add(s.Key+"_"+s.Outputs[i], "Identity", ir.Attrs{"T": v.Elem()}, inputs...)
 		def.Outputs[s.Outputs[i]] = tensorInfo(output+":0", v.Type())
 	}
 	if len(results) == 0 {
@@ -220,5 +226,7 @@ func (w *writer) addInitializers(initializers []ir.Func) {
 	}
 	b.Create(ir.State{Def: ir.Return})
 	_, effects := w.Body(all, nil)
-	w.meta.CollectionDef["saved_model_main_op"] = &tfproto.Collection{NodeList: &tfproto.Collection_Names{Value: []string{w.Add("init", "NoOp", nil, effects...)}}}
+	initOp := w.Add("init", "NoOp", nil, effects...)
+	names := &tfproto.Collection_Names{Value: []string{initOp}}
+	w.meta.CollectionDef["saved_model_main_op"] = &tfproto.Collection{NodeList: names}
 }

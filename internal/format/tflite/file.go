@@ -155,7 +155,8 @@ func (f *File) writeAttachments(w io.Writer) (err error) {
 	archive.SetOffset(f.Size)
 	for _, name := range f.attachments.Names() {
 		contents, _ := f.attachments[name].(string)
-		diag.Must(io.WriteString(diag.Must(archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store})), contents))
+		member := diag.Must(archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store}))
+		diag.Must(io.WriteString(member, contents))
 	}
 	return archive.Close()
 }

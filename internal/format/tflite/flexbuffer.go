@@ -26,7 +26,9 @@ func FlexNumbers(data []byte) (entries map[string]float64, err error) {
 	rootWidth, packed := b.index(len(b)-1, 1), b.index(len(b)-2, 1)
 	diag.Require(packed>>2 == mapping, "its options are not a FlexBuffer map")
 	values, width := b.follow(len(b)-2-rootWidth, rootWidth), 1<<(packed&3)
-	keys, keyWidth, count := b.follow(values-3*width, width), b.index(values-2*width, width), b.index(values-width, width)
+	keys := b.follow(values-3*width, width)
+	keyWidth := b.index(values-2*width, width)
+	count := b.index(values-width, width)
 	entries = map[string]float64{}
 	for i := range count {
 		key, _, _ := bytes.Cut(b[b.follow(keys+i*keyWidth, keyWidth):], []byte{0})

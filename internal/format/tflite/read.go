@@ -54,7 +54,9 @@ func Read(data []byte) (m ir.Module, err error) {
 	signatures := model.children(modelSignatureDefs)
 	for _, signature := range signatures {
 		g := item(graphs, int(scalar[uint32](signature, signatureSubgraphIndex, 0)), "subgraph")
-		g.export(m, signature.text(signatureKey), portsIn(signature.children(signatureInputs)), portsIn(signature.children(signatureOutputs)))
+		inputs := portsIn(signature.children(signatureInputs))
+		outputs := portsIn(signature.children(signatureOutputs))
+		g.export(m, signature.text(signatureKey), inputs, outputs)
 	}
 	if g := graphs[0]; len(signatures) == 0 {
 		g.export(m, "main", g.portsNamedByTensor(g.inputs), g.portsNamedByTensor(g.outputs))

@@ -12,18 +12,18 @@ import (
 // TensorFlow's converter leaves some of JAX's ops as builtins that mean what they do in StableHLO. Those
 // that TFLite's interpreter runs are read as StableHLO itself.
 
-// borrowed is such a builtin that is being read, with its options.
-type borrowed struct {
+// stablehloBuiltin is such a builtin that is being read, with its options.
+type stablehloBuiltin struct {
 	*subgraphReader
 	hlo.Builder
 	in      []*ir.Value
 	options table
 }
 
-var borrowedByCode = map[int]struct {
+var stablehloBuiltins = map[int]struct {
 	operands int
 	slots    int // Of its options.
-	read     func(borrowed) *ir.Value
+	read     func(stablehloBuiltin) *ir.Value
 }{
 	builtinStablehloAdd:          {operands: 2, read: elementwise(hlo.Add)},
 	builtinStablehloMultiply:     {operands: 2, read: elementwise(hlo.Mul)},
@@ -31,10 +31,10 @@ var borrowedByCode = map[int]struct {
 	builtinStablehloMinimum:      {operands: 2, read: elementwise(hlo.Min)},
 	builtinStablehloAnd:          {operands: 2, read: elementwise(hlo.And)},
 	builtinStablehloShiftLeft:    {operands: 2, read: elementwise(hlo.ShiftLeft)},
-	builtinStablehloScatter:      {operands: 3, slots: scatterSlots, read: borrowed.scatter},
-	builtinStablehloPad:          {operands: 2, slots: padSlots, read: borrowed.pad},
-	builtinStablehloReduceWindow: {operands: 2, slots: reduceWindowSlots, read: borrowed.reduceWindow},
-	builtinStablehloGather:       {operands: 2, slots: gatherSlots, read: borrowed.gather},
+	builtinStablehloScatter:      {operands: 3, slots: scatterSlots, read: stablehloBuiltin.scatter},
+	builtinStablehloPad:          {operands: 2, slots: padSlots, read: stablehloBuiltin.pad},
+	builtinStablehloReduceWindow: {operands: 2, slots: reduceWindowSlots, read: stablehloBuiltin.reduceWindow},
+	builtinStablehloGather:       {operands: 2, slots: gatherSlots, read: stablehloBuiltin.gather},
 }
 
 // composite adds a call of the subgraph that a composite names.
@@ -58,7 +58,7 @@ func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Valu
 	if code == builtinStablehloComposite {
 		return g.composite(state, options)
 	}
-	op, ok := borrowedByCode[code]
+	op, ok := stablehloBuiltins[code]
 	diag.Require(ok, "lathe does not know this op")
 	diag.Require(len(state.Results) == 1, "it has %d results, where lathe reads one", len(state.Results))
 	options.requireKnown(op.slots, "its options")
@@ -67,18 +67,19 @@ func (g *subgraphReader) stablehlo(code int, state ir.State, t table) []*ir.Valu
 	for _, operand := range state.Operands {
 		diag.Require(operand.Type().Kind() == ir.TensorKind, "an operand is left out")
 		diag.Require(operand.Type().Quant() == nil, "its operands are quantized")
-		if !operand.Type().Ranked() { // StableHLO's all have a rank, so this is a scalar in a file that does not record it.
+		// StableHLO's operands all have a rank, so this is a scalar in a file that does not record ranks.
+		if !operand.Type().Ranked() {
 			operand.SetType(operand.Type().WithShape())
 		}
 	}
-	return []*ir.Value{op.read(borrowed{g, hlo.Builder{Builder: g.b}, state.Operands, options})}
+	return []*ir.Value{op.read(stablehloBuiltin{g, hlo.Builder{Builder: g.b}, state.Operands, options})}
 }
 
-func elementwise(def *ir.Def) func(borrowed) *ir.Value {
-	return func(b borrowed) *ir.Value { return b.Make(def, nil, b.in...) }
+func elementwise(def *ir.Def) func(stablehloBuiltin) *ir.Value {
+	return func(b stablehloBuiltin) *ir.Value { return b.Make(def, nil, b.in...) }
 }
 
-func (b borrowed) ints(slot int) []int {
+func (b stablehloBuiltin) ints(slot int) []int {
 	values := ints[int64](b.options, slot)
 	diag.Require(!slices.ContainsFunc(values, func(v int) bool {
 		return v != int(int32(v))
@@ -87,20 +88,21 @@ func (b borrowed) ints(slot int) []int {
 }
 
 // perAxis returns a list that is empty, or has so many numbers for each axis of the first operand.
-func (b borrowed) perAxis(slot, each int) []int {
+func (b stablehloBuiltin) perAxis(slot, each int) []int {
 	values := b.ints(slot)
-	diag.Require(values == nil || len(values) == each*b.in[0].Rank(), "its options %v do not fit %s", values, b.in[0].Type().Describe())
+	fits := values == nil || len(values) == each*b.in[0].Rank()
+	diag.Require(fits, "its options %v do not fit %s", values, b.in[0].Type().Describe())
 	return values
 }
 
-func (b borrowed) int(slot int) int { return int(scalar[int64](b.options, slot, 0)) }
+func (b stablehloBuiltin) int(slot int) int { return int(scalar[int64](b.options, slot, 0)) }
 
-func (b borrowed) pad() *ir.Value {
+func (b stablehloBuiltin) pad() *ir.Value {
 	low, high := b.perAxis(padEdgePaddingLow, 1), b.perAxis(padEdgePaddingHigh, 1)
 	return b.Pad(b.in[0], b.in[1], low, high, b.perAxis(padInteriorPadding, 1))
 }
 
-func (b borrowed) gather() *ir.Value {
+func (b stablehloBuiltin) gather() *ir.Value {
 	dims := hlo.Indexing{
 		Window:      b.ints(gatherOffsetDims),
 		Collapsed:   b.ints(gatherCollapsedSliceDims),
@@ -110,7 +112,7 @@ func (b borrowed) gather() *ir.Value {
 	return b.Gather(b.in[0], b.in[1], dims, b.ints(gatherSliceSizes))
 }
 
-func (b borrowed) scatter() *ir.Value {
+func (b stablehloBuiltin) scatter() *ir.Value {
 	dims := hlo.Indexing{
 		Window:      b.ints(scatterUpdateWindowDims),
 		Collapsed:   b.ints(scatterInsertedWindowDims),
@@ -120,7 +122,7 @@ func (b borrowed) scatter() *ir.Value {
 	return b.combinedBy(scatterUpdateComputationSubgraphIndex, b.Scatter(b.in[0], b.in[1], b.in[2], dims, nil))
 }
 
-func (b borrowed) reduceWindow() *ir.Value {
+func (b stablehloBuiltin) reduceWindow() *ir.Value {
 	w := hlo.Window{
 		Sizes:         b.perAxis(reduceWindowDimensions, 1),
 		Strides:       b.perAxis(reduceWindowStrides, 1),
@@ -137,7 +139,7 @@ func (b borrowed) reduceWindow() *ir.Value {
 }
 
 // combinedBy has the region of a result's op call the subgraph that a slot of the options names.
-func (b borrowed) combinedBy(slot int, result *ir.Value) *ir.Value {
+func (b stablehloBuiltin) combinedBy(slot int, result *ir.Value) *ir.Value {
 	region := result.Producer().Regions()[0]
 	end, placeholders := region.Last(), region.Contents()
 	end.SetOperands(b.call(ir.Before(end), b.subgraphAt(b.options, slot), region.Args(), ir.Types(region.Args()[:1])))

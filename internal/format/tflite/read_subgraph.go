@@ -159,7 +159,13 @@ func (g *subgraphReader) builtin(state *ir.State, builtin *tfl.Builtin, t table)
 }
 
 func (*reader) call(b *ir.Builder, callee ir.Symbol, args []*ir.Value, results []*ir.Type) []*ir.Value {
-	return b.Create(ir.State{Def: ir.Call, Attrs: ir.Attrs{"callee": callee}, Operands: args, Results: append([]*ir.Type{}, results...)}).Results()
+	call := ir.State{
+		Def:      ir.Call,
+		Attrs:    ir.Attrs{"callee": callee},
+		Operands: args,
+		Results:  append([]*ir.Type{}, results...),
+	}
+	return b.Create(call).Results()
 }
 
 func (g *subgraphReader) valuesOf(indices []int) []*ir.Value {

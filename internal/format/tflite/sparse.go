@@ -41,7 +41,9 @@ func densified(typ *ir.Type, data []byte, sparsity table) *ir.Constant {
 				}
 				return
 			}
-			for p := item(l.segments, position, "sparse segment"); p < item(l.segments, position+1, "sparse segment"); p++ {
+			start := item(l.segments, position, "sparse segment")
+			end := item(l.segments, position+1, "sparse segment")
+			for p := start; p < end; p++ {
 				i := item(l.indices, p, "sparse index")
 				diag.Require(i >= 0 && i < l.size, "a sparse tensor has the index %d on an axis of size %d", i, l.size)
 				visit(levels[1:], p, offset+i*l.stride)
@@ -54,20 +56,31 @@ func densified(typ *ir.Type, data []byte, sparsity table) *ir.Constant {
 
 // levelsOf reads the levels. Axes past the tensor's own are those within the blocks that some are cut into.
 func levelsOf(shape []int, sparsity table) []level {
-	order, blocked, tables := ints[int32](sparsity, sparsityTraversalOrder), ints[int32](sparsity, sparsityBlockMap), sparsity.children(sparsityDimMetadata)
-	complete := len(order) <= maxRank && len(tables) == len(order) && slices.Equal(slices.Sorted(slices.Values(order)), dense.Iota(len(shape)+len(blocked)))
+	order := ints[int32](sparsity, sparsityTraversalOrder)
+	blocked := ints[int32](sparsity, sparsityBlockMap)
+	tables := sparsity.children(sparsityDimMetadata)
+	sortedOrder := slices.Sorted(slices.Values(order))
+	isPermutation := slices.Equal(sortedOrder, dense.Iota(len(shape)+len(blocked)))
+	complete := len(order) <= maxRank && len(tables) == len(order) && isPermutation
 	diag.Require(complete, "a sparse tensor of rank %d is stored in the order %v", len(shape), order)
 	sizes, strides := slices.Clone(shape), dense.Strides(shape)
 	for i, axis := range blocked {
 		block := int(scalar[int32](tables[slices.Index(order, len(shape)+i)], levelDenseSize, 0))
-		diag.Require(block > 0 && item(sizes, axis, "axis")%block == 0, "blocks of %d do not fill an axis of a sparse tensor", block)
+		fills := block > 0 && item(sizes, axis, "axis")%block == 0
+		diag.Require(fills, "blocks of %d do not fill an axis of a sparse tensor", block)
 		sizes, strides = append(sizes, block), append(strides, strides[axis])
 		sizes[axis] /= block
 		strides[axis] *= block
 	}
 	levels := make([]level, len(order))
 	for i, t := range tables {
-		levels[i] = level{sizes[order[i]], strides[order[i]], scalar[int8](t, levelFormat, 0) != 0, indexVector(t, levelArraySegmentsType), indexVector(t, levelArrayIndicesType)}
+		levels[i] = level{
+			size:       sizes[order[i]],
+			stride:     strides[order[i]],
+			compressed: scalar[int8](t, levelFormat, 0) != 0,
+			segments:   indexVector(t, levelArraySegmentsType),
+			indices:    indexVector(t, levelArrayIndicesType),
+		}
 	}
 	return levels
 }

@@ -60,7 +60,8 @@ func TestConstantsSurviveInsideAndOutside(t *testing.T) {
 		data := bytesOf(t, giving(constants...), limit)
 		for _, buffer := range rootOf(data).children(modelBuffers)[1:] {
 			inside, _ := buffer.vector(bufferData, 1)
-			if outside := scalar[uint64](buffer, bufferOffset, 0); (outside > 0) != (limit == 0) || (uint64(inside)+outside)%alignment != 0 {
+			outside := scalar[uint64](buffer, bufferOffset, 0)
+			if (outside > 0) != (limit == 0) || (uint64(inside)+outside)%alignment != 0 {
 				t.Errorf("with the limit %d, a buffer lies at %d or at %d", limit, inside, outside)
 			}
 		}

@@ -103,7 +103,8 @@ func (g *subgraphWriter) operator(op *ir.Op) offset {
 		values[operatorCustomOptions] = g.CreateByteVector([]byte(op.Str("custom_option")))
 	case tfl.IsComposite(op):
 		values = g.applied(op, code{builtin: builtinStablehloComposite, version: 1})
-		values[operatorBuiltinOptions2Type], values[operatorBuiltinOptions2] = int8(options2Composite), g.compositeOptions(op)
+		values[operatorBuiltinOptions2Type] = int8(options2Composite)
+		values[operatorBuiltinOptions2] = g.compositeOptions(op)
 	default:
 		values = g.builtin(op)
 	}
@@ -153,7 +154,8 @@ func (g *subgraphWriter) builtin(op *ir.Op) slots {
 			gives = slices.Concat(gives, captures)
 		}
 		inner := g.newSubgraph()
-		inner.write(op.Def.ShortName()+"_"+strconv.Itoa(inner.index), region, slices.Concat(region.Args(), captures), gives)
+		name := op.Def.ShortName() + "_" + strconv.Itoa(inner.index)
+		inner.write(name, region, slices.Concat(region.Args(), captures), gives)
 		regions = append(regions, inner.index)
 	}
 	var inputs []int
@@ -182,7 +184,8 @@ func (g *subgraphWriter) builtin(op *ir.Op) slots {
 		operatorInputs:      g.int32s(inputs), operatorOutputs: g.int32s(outputs),
 	}
 	if len(builtin.Options.Fields) > 0 {
-		values[operatorBuiltinOptionsType], values[operatorBuiltinOptions] = int8(builtin.Options.Tag), g.options(op, builtin.Options, regions)
+		values[operatorBuiltinOptionsType] = int8(builtin.Options.Tag)
+		values[operatorBuiltinOptions] = g.options(op, builtin.Options, regions)
 	}
 	return values
 }

@@ -68,8 +68,9 @@ func (g *subgraphWriter) addTensor(t *ir.Type, name string, values slots) int {
 		values[tensorShapeSignature] = g.int32s(t.Shape())
 	}
 	if q := t.Quant(); q != nil {
+		prependScale := func(scale float64) { g.PrependFloat32(float32(scale)) }
 		values[tensorQuantization] = g.table(slots{
-			quantScale:              vectorOf(g.builder, q.Scales, 4, func(scale float64) { g.PrependFloat32(float32(scale)) }),
+			quantScale:              vectorOf(g.builder, q.Scales, 4, prependScale),
 			quantZeroPoint:          vectorOf(g.builder, q.ZeroPoints, 8, g.PrependInt64),
 			quantQuantizedDimension: unlessZero(max(q.Axis, 0)),
 		})

@@ -68,7 +68,9 @@ func Exceeded(name, format string, args ...any) error {
 
 func checkBytes(name, what string, bytes float64, most int64) {
 	if bytes > float64(most) {
-		diag.Throw(Exceeded(name, "%s would take %s, more than the limit of %s", what, humanize.IBytes(uint64(min(bytes, math.MaxInt64))), humanize.IBytes(uint64(most))))
+		needed := humanize.IBytes(uint64(min(bytes, math.MaxInt64)))
+		allowed := humanize.IBytes(uint64(most))
+		diag.Throw(Exceeded(name, "%s would take %s, more than the limit of %s", what, needed, allowed))
 	}
 }
 

@@ -74,7 +74,8 @@ func attrsOf(op *ir.Op, spec *registry.Op) ir.Attrs {
 		if !isImplied {
 			value = op.Attr(attr.Name)
 		}
-		if value == nil && attr.Name == "element_dtype" && len(op.Results()) > 0 && len(op.Out(0).Elem().Members()) == 1 {
+		givesList := len(op.Results()) > 0 && len(op.Out(0).Elem().Members()) == 1
+		if value == nil && attr.Name == "element_dtype" && givesList {
 			value = op.Out(0).Elem().Members()[0].Elem()
 		}
 		diag.Require(value != nil || attr.Optional, "%s needs the attribute %q", spec.Name, attr.Name)
@@ -145,7 +146,8 @@ func listProto(items ir.List) *tfproto.AttrValue_List {
 }
 
 func tensorProto(value *ir.Constant) *tfproto.Tensor {
-	message, contents := &tfproto.Tensor{Dtype: DataType(value.Type().Elem()), TensorShape: Shape(value.Type())}, value.Must()
+	message := &tfproto.Tensor{Dtype: DataType(value.Type().Elem()), TensorShape: Shape(value.Type())}
+	contents := value.Must()
 	if message.TensorContent = contents.Bytes(); contents.DType() == tensor.String {
 		for _, text := range dense.Values[string](contents) {
 			message.StringVal = append(message.StringVal, []byte(text))

@@ -113,7 +113,8 @@ func (s *scope) Body(block *ir.Block, args []string) (results, effects []string)
 }
 
 func (s *scope) effects() []string {
-	return slices.DeleteFunc(append([]string{s.writer}, s.readers...), func(control string) bool { return control == "" })
+	controls := append([]string{s.writer}, s.readers...)
+	return slices.DeleteFunc(controls, func(control string) bool { return control == "" })
 }
 
 func (s *scope) names(values []*ir.Value) []string {

@@ -23,7 +23,8 @@ func (s *scope) customGradient(op *ir.Op) {
 	_ = diag.Attempt(op.Loc, func() {
 		if len(op.Regions()) > 0 {
 			attrs[tfproto.GradientFunction] = s.graph.function(gradientBody(op, inputs), nil, false)
-			attrs[tfproto.GradientReceivers] = dense.Iota(len(op.Operands()))[len(op.Operands())-len(op.Regions()[0].Returned()):]
+			receivers := len(op.Regions()[0].Returned())
+			attrs[tfproto.GradientReceivers] = dense.Iota(len(op.Operands()))[len(op.Operands())-receivers:]
 		}
 	})
 	node := s.Add(op.Loc.Node, "IdentityN", attrs.With("T", elems(inputs)), s.names(inputs)...)
@@ -37,9 +38,10 @@ func gradientBody(op *ir.Op, inputs []*ir.Value) *ir.Block {
 	body, mapping := ir.NewBlock(ir.Types(slices.Concat(inputs, op.Results()))...), ir.Mapping{}
 	mapping.Bind(inputs, body.Args()[:len(inputs)])
 	b := ir.AtEnd(body, op.Loc)
+	incoming := func(result int) *ir.Value { return body.Args()[len(inputs)+result] }
 	b.Create(ir.State{
 		Def:      tf.Yield,
-		Operands: training.ExpandGradient(b, op, mapping, func(result int) *ir.Value { return body.Args()[len(inputs)+result] }),
+		Operands: training.ExpandGradient(b, op, mapping, incoming),
 	})
 	return body
 }

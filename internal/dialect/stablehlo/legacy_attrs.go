@@ -18,7 +18,8 @@ func Modernize(op *ir.Op) {
 		switch {
 		case !ok || strings.Contains(name, "."):
 		case name == "value":
-			if len(op.Results()) == 1 && op.Out(0).Type().Quant() != nil && op.Out(0).Type().WithElem(op.Out(0).Type().Quant().Storage) == constant.Type() {
+			isQuantized := len(op.Results()) == 1 && op.Out(0).Type().Quant() != nil
+			if isQuantized && op.Out(0).Type().WithElem(op.Out(0).Type().Quant().Storage) == constant.Type() {
 				op.SetAttr(name, constant.As(op.Out(0).Type()))
 			}
 		case constant.Type().Rank() != 1 || !constant.Small():
