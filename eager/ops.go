@@ -661,7 +661,7 @@ func EditDistance(hypothesisIndices *Tensor, hypothesisValues *Tensor, hypothesi
 	return single("EditDistance", Attrs{}.merged(attrs), hypothesisIndices, hypothesisValues, hypothesisShape, truthIndices, truthValues, truthShape)
 }
 
-// Einsum: Sums products of one or two tensors as an equation says, with an ellipsis and repeated labels.
+// Einsum: Sums products of one or two tensors by an equation, with an ellipsis and repeated labels.
 func Einsum(inputs []*Tensor, equation string) *Tensor {
 	return single("Einsum", Attrs{}.With("equation", equation), slices.Concat(inputs)...)
 }
