@@ -57,8 +57,8 @@ func newSweep(b *ir.Builder, varies map[*ir.Value]bool) *sweep {
 	return &sweep{hlo.Builder{Builder: b}, varies, map[*ir.Value]*ir.Value{}}
 }
 
-// smooth reports whether a value can carry a gradient. Lists count, so that their ops are refused.
-func smooth(v *ir.Value) bool {
+// differentiable reports whether a value can carry a gradient. Lists count, so that their ops are refused.
+func differentiable(v *ir.Value) bool {
 	kind := v.Elem().Kind()
 	return slices.Contains([]ir.Kind{ir.FloatKind, ir.ComplexKind, ir.VariantKind, ir.OpaqueKind, ir.QuantKind}, kind)
 }
@@ -74,14 +74,14 @@ func (s *sweep) spread(op *ir.Op) {
 	}
 	for _, region := range op.Regions() {
 		for _, arg := range region.Args() {
-			s.varies[arg] = smooth(arg)
+			s.varies[arg] = differentiable(arg)
 		}
 		for inner := range region.Ops() {
 			s.spread(inner)
 		}
 	}
 	for _, result := range op.Results() {
-		s.varies[result] = smooth(result)
+		s.varies[result] = differentiable(result)
 	}
 }
 
@@ -151,7 +151,7 @@ func (s *sweep) visit(op *ir.Op) *ir.Op {
 			return previous
 		}
 	}
-	if restate := restatements[op.Def]; restate != nil {
+	if restate := decompositions[op.Def]; restate != nil {
 		if values := restate(hlo.Builder{Builder: ir.Before(op)}, op); values != nil {
 			return s.replace(op, previous, values)
 		}
@@ -233,5 +233,5 @@ var allRules = func() rules {
 	return all
 }()
 
-// restatements decompose some forms of an op into ops that have a rule. They return nil for the rest.
-var restatements = map[*ir.Def]func(hlo.Builder, *ir.Op) []*ir.Value{hlo.Convolution: plainConvolution}
+// decompositions decompose some forms of an op into ops that have a rule. They return nil for the rest.
+var decompositions = map[*ir.Def]func(hlo.Builder, *ir.Op) []*ir.Value{hlo.Convolution: plainConvolution}

@@ -34,7 +34,7 @@ var (
 func renaming(name string, from, to []*ir.Def) *ir.Pass {
 	return &ir.Pass{Name: name, Run: func(_ *ir.Env, m ir.Module) error {
 		for op := range m.Walk() {
-			if i := slices.Index(from, op.Def); i >= 0 && smooth(op.In(0)) {
+			if i := slices.Index(from, op.Def); i >= 0 && differentiable(op.In(0)) {
 				op.Def = to[i]
 			}
 		}

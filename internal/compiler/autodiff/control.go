@@ -21,13 +21,13 @@ func init() {
 		hlo.While: inExecutor(tf.WhileRegion), hlo.If: inExecutor(tf.IfRegion), hlo.Case: inExecutor(tf.CaseRegion),
 		custom: (*sweep).custom,
 		training.TapePush: func(s *sweep, op *ir.Op) {
-			pushed := smoothAmong(op.Operands())
+			pushed := differentiableAmong(op.Operands())
 			for i, gradient := range pop(s.Builder.Builder, s.total(op.Out(0)), pushed[1:]) {
 				s.add(pushed[i], gradient)
 			}
 		},
 		training.TapePop: func(s *sweep, op *ir.Op) {
-			gradients := s.totals(smoothAmong(op.Results()))
+			gradients := s.totals(differentiableAmong(op.Results()))
 			s.add(op.In(0), s.MakeTyped(training.TapePush, training.TapeType, nil, gradients...))
 		},
 	}
@@ -44,8 +44,8 @@ func inExecutor(counterpart *ir.Def) func(*sweep, *ir.Op) {
 	}
 }
 
-func smoothAmong(values []*ir.Value) []*ir.Value {
-	return slices.DeleteFunc(slices.Clone(values), func(v *ir.Value) bool { return !smooth(v) })
+func differentiableAmong(values []*ir.Value) []*ir.Value {
+	return slices.DeleteFunc(slices.Clone(values), func(v *ir.Value) bool { return !differentiable(v) })
 }
 
 // pop returns the rest of a tape, and then values with the types of like.

@@ -11,14 +11,14 @@ import (
 // Reached calls f, while nothing else takes gradients. It reports for each rule whether f used it, and the same
 // of each operand that can have a gradient in the ops that a rule was used on.
 func Reached(f func()) map[string]bool {
-	plain, whole, restating := allRules, wholeRules, restatements
-	defer func() { allRules, wholeRules, restatements = plain, whole, restating }()
-	allRules, wholeRules, restatements = maps.Clone(plain), maps.Clone(whole), maps.Clone(restating)
+	plain, whole, restating := allRules, wholeRules, decompositions
+	defer func() { allRules, wholeRules, decompositions = plain, whole, restating }()
+	allRules, wholeRules, decompositions = maps.Clone(plain), maps.Clone(whole), maps.Clone(restating)
 	reached := map[string]bool{}
 	for def, rule := range plain {
 		reached[def.Name], allRules[def] = false, func(s step) *ir.Value {
 			for i, operand := range s.op.Operands() {
-				if name := fmt.Sprint(def.Name, " operand ", i); smooth(operand) {
+				if name := fmt.Sprint(def.Name, " operand ", i); differentiable(operand) {
 					reached[name] = reached[name] || i == s.index
 				}
 			}
@@ -34,7 +34,7 @@ func Reached(f func()) map[string]bool {
 	}
 	for def, restate := range restating {
 		name := def.Name + " restated"
-		reached[name], restatements[def] = false, func(b hlo.Builder, op *ir.Op) []*ir.Value {
+		reached[name], decompositions[def] = false, func(b hlo.Builder, op *ir.Op) []*ir.Value {
 			values := restate(b, op)
 			reached[name] = reached[name] || values != nil
 			return values

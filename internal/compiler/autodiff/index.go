@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-var indexRules = rules{hlo.Gather: ungather, hlo.Scatter: unscatter, hlo.Sort: unsort}
+var indexRules = rules{hlo.Gather: gatherGradient, hlo.Scatter: scatterGradient, hlo.Sort: sortGradient}
 
 // perCoordinate returns a constant like the index vectors, with a number for the axis that each item names.
 func perCoordinate(b hlo.Builder, indices *ir.Value, d hlo.Indexing, byAxis []int) *ir.Value {
@@ -30,8 +30,8 @@ func wide(b hlo.Builder, indices *ir.Value) *ir.Value {
 	return b.Convert(indices, ir.I64)
 }
 
-// ungather clamps the starts itself, since a scatter would drop what a gather clamps.
-func ungather(s step) *ir.Value {
+// gatherGradient clamps the starts itself, since a scatter would drop what a gather clamps.
+func gatherGradient(s step) *ir.Value {
 	d, sizes, indices := hlo.IndexingOf(s.op), s.op.Ints("slice_sizes"), wide(s.Builder, s.in(1))
 	last := mapped(s.x.Shape(), func(axis, size int) int { return size - sizes[axis] })
 	indices = s.Clamp(s.Like(indices, 0), indices, perCoordinate(s.Builder, indices, d, last))
@@ -54,7 +54,7 @@ func (s step) destinations(x *ir.Value) *ir.Value {
 	return s.Gather(s.Pad(x, s.Scalar(x.Elem(), 0), margins, margins, nil), shifted, d, box)
 }
 
-func unscatter(s step) *ir.Value {
+func scatterGradient(s step) *ir.Value {
 	region := s.op.Regions()[0]
 	switch combine, _ := hlo.Combiner(region); {
 	case s.in(-1).Type().Count() == 0 || s.index == 0 && (combine == hlo.Add || combine == hlo.Sub):
@@ -64,7 +64,7 @@ func unscatter(s step) *ir.Value {
 	case combine == hlo.Sub:
 		return s.Neg(s.destinations(s.dy))
 	case combine == hlo.Max || combine == hlo.Min:
-		return unscatterExtreme(s)
+		return scatterExtremeGradient(s)
 	case !hlo.Replaces(region):
 		refuse(s.op, " unless it adds, subtracts, replaces, or takes a maximum or a minimum")
 	}
@@ -83,8 +83,8 @@ func unscatter(s step) *ir.Value {
 	return s.Select(s.Eq(stayed, numbers), reached, s.number(0))
 }
 
-// unscatterExtreme shares the gradient evenly among the values that tie.
-func unscatterExtreme(s step) *ir.Value {
+// scatterExtremeGradient shares the gradient evenly among the values that tie.
+func scatterExtremeGradient(s step) *ir.Value {
 	kept := s.Convert(s.Eq(s.in(0), s.y), s.x.Elem())
 	won := s.Convert(s.Eq(s.in(2), s.destinations(s.y)), s.x.Elem())
 	share := s.Div(s.dy, s.Scatter(kept, s.in(1), won, hlo.IndexingOf(s.op), hlo.Add))
@@ -94,8 +94,8 @@ func unscatterExtreme(s step) *ir.Value {
 	return s.Mul(won, s.destinations(share))
 }
 
-// unsort sorts again to learn where each element came from, and sorts the gradient back by that.
-func unsort(s step) *ir.Value {
+// sortGradient sorts again to learn where each element came from, and sorts the gradient back by that.
+func sortGradient(s step) *ir.Value {
 	gradient := s.sweep.gradients[s.op.Out(s.index)]
 	if gradient == nil {
 		return nil

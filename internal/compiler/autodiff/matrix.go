@@ -8,10 +8,12 @@ import (
 )
 
 var matrixRules = rules{
-	hlo.FFT: untransform, hlo.Cholesky: onReals(unfactor), hlo.TriangularSolve: onReals(unsolveTriangular),
+	hlo.FFT:             fftGradient,
+	hlo.Cholesky:        onReals(choleskyGradient),
+	hlo.TriangularSolve: onReals(triangularSolveGradient),
 
 	// StableHLO cannot express these.
-	tf.MatrixSolve: onReals(unsolve),
+	tf.MatrixSolve: onReals(solveGradient),
 	tf.MatrixInverse: onReals(func(s step) *ir.Value {
 		return s.flippedIf(s.op.Bool("adjoint"), s.Neg(s.MatMul(s.flipped(s.y), s.MatMul(s.dy, s.flipped(s.y)))))
 	}),
@@ -28,7 +30,7 @@ func onReals(real rule) rule {
 	}
 }
 
-func untransform(s step) *ir.Value {
+func fftGradient(s step) *ir.Value {
 	kind, lengths := hlo.FFTOf(s.op)
 	last, length := s.x.Rank()-1, lengths[len(lengths)-1]
 	switch kind {
@@ -66,8 +68,8 @@ func (s step) triangle(x *ir.Value, relation hlo.Direction) *ir.Value {
 	return s.Select(s.Compare(relation, s.Iota(places, x.Rank()-2), s.Iota(places, x.Rank()-1)), x, s.number(0))
 }
 
-// unfactor gives a symmetric gradient, as TensorFlow does, since the matrix is taken to be symmetric.
-func unfactor(s step) *ir.Value {
+// choleskyGradient gives a symmetric gradient, as TensorFlow does, since the matrix is taken to be symmetric.
+func choleskyGradient(s step) *ir.Value {
 	upper := !s.op.Bool("lower")
 	factor, gradient := s.triangle(s.flippedIf(upper, s.y), hlo.GE), s.triangle(s.flippedIf(upper, s.dy), hlo.GE)
 	product := s.MatMul(s.flipped(factor), gradient)
@@ -77,7 +79,7 @@ func unfactor(s step) *ir.Value {
 	return s.Mul(s.number(0.5), s.Add(half, s.flipped(half)))
 }
 
-func unsolveTriangular(s step) *ir.Value {
+func triangularSolveGradient(s step) *ir.Value {
 	solve := hlo.SolveOf(s.op)
 	transposed := hlo.Solve{
 		LeftSide: solve.LeftSide, Lower: solve.Lower, UnitDiagonal: solve.UnitDiagonal, Transposed: !solve.Transposed,
@@ -98,7 +100,7 @@ func unsolveTriangular(s step) *ir.Value {
 	return s.triangle(whole, read[[2]bool{solve.Lower, solve.UnitDiagonal}])
 }
 
-func unsolve(s step) *ir.Value {
+func solveGradient(s step) *ir.Value {
 	adjoint := s.op.Bool("adjoint")
 	back := s.Make(tf.MatrixSolve, ir.Attrs{"adjoint": !adjoint}, s.in(0), s.dy)
 	if s.index == 1 {

@@ -8,9 +8,9 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-var productRules = rules{hlo.DotGeneral: undot, hlo.Convolution: byOperand(inputGradient, kernelGradient)}
+var productRules = rules{hlo.DotGeneral: dotGradient, hlo.Convolution: byOperand(inputGradient, kernelGradient)}
 
-func undot(s step) *ir.Value {
+func dotGradient(s step) *ir.Value {
 	d, other := hlo.DotOf(s.op), s.Convert(s.in(1-s.index), s.dy.Elem())
 	if s.index == 1 {
 		d = hlo.Dot{

@@ -10,8 +10,8 @@ import (
 )
 
 var reduceRules = rules{
-	hlo.Reduce: fromConstant(unreduce), hlo.ReduceWindow: fromConstant(unreduceWindow),
-	hlo.SelectAndScatter: byOperand(flat, unselect, none),
+	hlo.Reduce: fromConstant(reduceGradient), hlo.ReduceWindow: fromConstant(reduceWindowGradient),
+	hlo.SelectAndScatter: byOperand(flat, selectAndScatterGradient, none),
 }
 
 func fromConstant(reduction rule) rule {
@@ -32,7 +32,7 @@ func (s step) combiner(known ...*ir.Def) *ir.Def {
 	return combine
 }
 
-func unreduce(s step) *ir.Value {
+func reduceGradient(s step) *ir.Value {
 	axes, shape := s.op.Ints("dimensions"), s.x.Shape()
 	switch s.combiner(hlo.Add, hlo.Mul, hlo.Max, hlo.Min) {
 	case hlo.Add:
@@ -56,10 +56,10 @@ func productOfOthers(b hlo.Builder, x *ir.Value, axes []int) *ir.Value {
 	return b.Transpose(b.Reshape(b.Mul(side(false), side(true)), moved.Shape()...), dense.Inverse(order)...)
 }
 
-// mostTaps is the largest window whose taps are unrolled, which devices run faster than select_and_scatter.
-const mostTaps = 27
+// maxUnrolledTaps is the largest window whose taps are unrolled, which devices run faster than select_and_scatter.
+const maxUnrolledTaps = 27
 
-func unreduceWindow(s step) *ir.Value {
+func reduceWindowGradient(s step) *ir.Value {
 	w, combine := hlo.WindowOf(s.op), s.combiner(hlo.Add, hlo.Max, hlo.Min)
 	if combine == hlo.Add {
 		low, high := backwards(w, s.x.Shape(), s.y.Shape())
@@ -67,7 +67,7 @@ func unreduceWindow(s step) *ir.Value {
 		window := hlo.Window{Sizes: w.Sizes, Strides: w.BaseDilations, Dilations: w.Dilations}
 		return s.ReduceWindow(hlo.Add, spread, window)
 	}
-	if dense.Count(w.Sizes) > mostTaps && slices.Max(slices.Concat(w.Dilations, w.BaseDilations)) == 1 {
+	if dense.Count(w.Sizes) > maxUnrolledTaps && slices.Max(slices.Concat(w.Dilations, w.BaseDilations)) == 1 {
 		return s.SelectAndScatter(s.x, s.dy, w, map[*ir.Def]hlo.Direction{hlo.Max: hlo.GE, hlo.Min: hlo.LE}[combine])
 	}
 	padded := s.Pad(s.x, s.in(1), w.Low, w.High, hlo.Gaps(w.BaseDilations))
@@ -131,8 +131,8 @@ func (s step) tiles(padded *ir.Value, w hlo.Window) *ir.Value {
 	return scattered(s.Builder, s.Reshape(routed, covered...), padded.Shape(), origin, ones)
 }
 
-// unselect reads the gradient at the element that each window chose.
-func unselect(s step) *ir.Value {
+// selectAndScatterGradient reads the gradient at the element that each window chose.
+func selectAndScatterGradient(s step) *ir.Value {
 	s.combiner(hlo.Add)
 	region := s.op.Regions()[0]
 	comparison := region.Returned()[0].From(hlo.Compare)

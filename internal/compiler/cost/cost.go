@@ -18,7 +18,12 @@ type Cost struct {
 
 // Plus returns the cost of both.
 func (c Cost) Plus(other Cost) Cost {
-	return Cost{c.Flops + other.Flops, c.Products + other.Products, c.Bytes + other.Bytes, c.Weights + other.Weights}
+	return Cost{
+		Flops:    c.Flops + other.Flops,
+		Products: c.Products + other.Products,
+		Bytes:    c.Bytes + other.Bytes,
+		Weights:  c.Weights + other.Weights,
+	}
 }
 
 // Of returns an op's cost. That of a loop or a branch is that of one run of each region.

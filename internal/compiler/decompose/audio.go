@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-var speechRules = rules{tf.AudioSpectrogram: mapping(spectrogram), tf.Mfcc: mapping(cepstrum)}
+var audioRules = rules{tf.AudioSpectrogram: mapping(spectrogram), tf.Mfcc: mapping(cepstrum)}
 
 func spectrogram(e expansion, audio *ir.Value) *ir.Value {
 	size, stride := e.op.Int("window_size"), e.op.Int("stride")

@@ -38,8 +38,8 @@ var allRules = func() rules {
 		aliasRules, arithmeticRules, elementaryRules, specialRules, besselRules,
 		zetaRules, gradientRules, normRules, einsumRules,
 		diagonalRules, indexRules, scatterRules, windowRules, resizeRules, cropRules,
-		colorRules, quantizeRules, speechRules, cellRules,
-		legacyRules, marginRules, convRules,
+		colorRules, quantizeRules, audioRules, cellRules,
+		legacyRules, shiftedSumRules, convRules,
 	} {
 		maps.Copy(all, family)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // Ops that add up shifted parts of a tensor.
-var marginRules = rules{
+var shiftedSumRules = rules{
 	tf.MirrorPadGrad:     mapping(foldMargins),
 	tf.TridiagonalMatMul: one(tridiagonalProduct),
 }

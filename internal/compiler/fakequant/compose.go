@@ -31,8 +31,8 @@ type composer struct {
 	env *ir.Env
 }
 
-// deepest bounds the ops through which a value is followed.
-const deepest = 8
+// maxDepth bounds the ops through which a value is followed.
+const maxDepth = 8
 
 // constant returns what a value is if it follows from constants alone, or nil.
 func (c composer) constant(v *ir.Value, depth int) *ir.Constant {
@@ -55,7 +55,7 @@ func (c composer) constant(v *ir.Value, depth int) *ir.Constant {
 
 // numbers returns the elements of a constant of plain real numbers, or nil.
 func (c composer) numbers(v *ir.Value) []float64 {
-	if known := c.constant(v, deepest); known != nil && (v.Type().IsFloat() || v.Type().IsInteger()) {
+	if known := c.constant(v, maxDepth); known != nil && (v.Type().IsFloat() || v.Type().IsInteger()) {
 		return dense.Numbers[float64](known.Must())
 	}
 	return nil
@@ -110,7 +110,7 @@ func (c composer) roundingOf(stored *ir.Value) *rounding {
 		return nil
 	}
 	v, low, high, zero, rounded := stored.Producer().In(0), math.Inf(-1), math.Inf(1), 0.0, false
-	for range deepest {
+	for range maxDepth {
 		op := v.Producer()
 		x, number := c.withNumber(v, hlo.Add, hlo.Max, hlo.Min, hlo.Mul, hlo.Div)
 		switch {
@@ -163,7 +163,7 @@ func widened(v *ir.Value) bool {
 
 // stepsOf recognizes the integers of a rounding, less an offset, in a wider type.
 func (c composer) stepsOf(v *ir.Value) (r *rounding, offset float64) {
-	for range deepest {
+	for range maxDepth {
 		x, number := c.withNumber(v, hlo.Sub, hlo.Add)
 		switch {
 		case widened(v):

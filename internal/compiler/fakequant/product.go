@@ -16,11 +16,11 @@ func (c composer) product(sums *ir.Value, scales []float64) *ir.Value {
 	shape, bias := sums.Shape(), make([]float64, len(scales))
 	for depth := 0; sums.From(products...) == nil; depth++ {
 		op := sums.From(hlo.Add, hlo.Sub)
-		if depth < deepest && widened(sums) {
+		if depth < maxDepth && widened(sums) {
 			sums = sums.Producer().In(0)
 			continue
 		}
-		if depth == deepest || op == nil {
+		if depth == maxDepth || op == nil {
 			return nil
 		}
 		var terms []float64
@@ -62,7 +62,7 @@ func (c composer) product(sums *ir.Value, scales []float64) *ir.Value {
 
 // addProduct adds what a product gives if its data is all one number. That needs constant weights.
 func (c composer) addProduct(sums []float64, op *ir.Op, number float64) bool {
-	typ, weights := op.In(0).Type(), c.constant(op.In(1), deepest)
+	typ, weights := op.In(0).Type(), c.constant(op.In(1), maxDepth)
 	if weights == nil || number != float64(dense.Ints(dense.FromNumbers(typ.DType(), []float64{number}))[0]) {
 		return false
 	}

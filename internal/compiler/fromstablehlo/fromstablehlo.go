@@ -250,8 +250,8 @@ func (r raising) combinerOf(region *ir.Block) combiner {
 	}
 }
 
-// mostEvaluated bounds the elements of a value that valueOf computes.
-const mostEvaluated = 1 << 22
+// maxEvaluated bounds the elements of a value that valueOf computes.
+const maxEvaluated = 1 << 22
 
 // valueOf returns the contents of a value that is computed from constants alone, or nil. Unlike folding,
 // it leaves no large constant in the program.
@@ -262,7 +262,7 @@ func (k *analysis) valueOf(v *ir.Value) *ir.Constant {
 		_, done := k.values[next]
 		count := next.Type().Count()
 		computable := op != nil && op.Has(ir.Pure) && !op.Has(ir.ConstantLike) && len(op.Regions()) == 0
-		small := count >= 0 && count <= mostEvaluated
+		small := count >= 0 && count <= maxEvaluated
 		if done || !computable || !small || k.env.Evaluator == nil {
 			if pending = pending[:len(pending)-1]; !done {
 				k.values[next] = next.Constant()

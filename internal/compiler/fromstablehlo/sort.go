@@ -85,14 +85,14 @@ func mirrors(left, right *ir.Value, region *ir.Block, proved map[[2]*ir.Value]bo
 	return same
 }
 
-// mostCompared bounds the length of an axis whose elements are all compared with one another.
-const mostCompared = 4096
+// maxCompared bounds the length of an axis whose elements are all compared with one another.
+const maxCompared = 4096
 
 // places serves any comparator. It counts, for each element, those that come after it.
 func (r raising) places(inputs []*ir.Value) *ir.Value {
 	rank := inputs[0].Rank()
-	r.need(inputs[0].Dim(-1) >= 0 && inputs[0].Dim(-1) <= mostCompared,
-		"a sort by several keys needs a fixed length of up to "+strconv.Itoa(mostCompared))
+	r.need(inputs[0].Dim(-1) >= 0 && inputs[0].Dim(-1) <= maxCompared,
+		"a sort by several keys needs a fixed length of up to "+strconv.Itoa(maxCompared))
 	var args []*ir.Value
 	for _, x := range inputs {
 		column := r.spread(x, rank+1, dense.Iota(rank)...)

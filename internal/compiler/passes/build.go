@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
@@ -36,10 +37,7 @@ func reshape(r *ir.Rewriter, x *ir.Value, shape ...int) *ir.Value {
 }
 
 func transpose(r *ir.Rewriter, x *ir.Value, permutation []int) *ir.Value {
-	if c := x.Constant(); c != nil {
-		return tf.Constant(r.Builder, c.Transpose(permutation...))
-	}
-	return r.Make(tf.Transpose, nil, x, tf.Int32s(r.Builder, permutation...))
+	return tfbuild.With(r.Builder).Transpose(x, permutation...)
 }
 
 // permutationOf returns the axes of a Transpose, or nil if op is nil or they are not constant.
@@ -51,14 +49,6 @@ func permutationOf(op *ir.Op) []int {
 		return tf.Permutation(axes)
 	}
 	return nil
-}
-
-func inverse(permutation []int) []int {
-	inverted := make([]int, len(permutation))
-	for i, axis := range permutation {
-		inverted[axis] = i
-	}
-	return inverted
 }
 
 // interleave is the inverse of tf.Pairs.

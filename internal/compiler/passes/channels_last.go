@@ -47,7 +47,7 @@ func channelsLast(r *ir.Rewriter, op *ir.Op) bool {
 	}
 	operands[image] = transpose(r, operands[image], toLast)
 	y := r.MakeTyped(op.Def, permuted(op.Out(0).Type(), toLast), attrs, operands...)
-	return r.Replace(op, transpose(r, y, inverse(toLast)))
+	return r.Replace(op, transpose(r, y, dense.Inverse(toLast)))
 }
 
 func permuted(t *ir.Type, permutation []int) *ir.Type {

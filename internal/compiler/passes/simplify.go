@@ -23,7 +23,7 @@ var Simplify = &ir.Pass{
 		pattern("square", square, tf.Pow, tf.Square),
 		pattern("clamp-as-relu", clampAsRelu, tf.Maximum, tf.Minimum, tf.ClipByValue),
 		pattern("drop-empty-parts", dropEmptyParts, tf.ConcatV2),
-		pattern("one-part", onePart, tf.Pack, tf.Unpack),
+		pattern("one-part", singlePackAsReshape, tf.Pack, tf.Unpack),
 		pattern("merge-views", mergeViews, tfbuild.Views...),
 		mergeTransposes,
 		pattern("transpose-as-reshape", transposeAsReshape, tf.Transpose),
@@ -125,8 +125,8 @@ func dropEmptyParts(r *ir.Rewriter, op *ir.Op) bool {
 	return dropsSome && r.Replace(op, r.MakeTyped(op.Def, op.Out(0).Type(), nil, append(kept, op.In(-1))...))
 }
 
-// onePart turns packing or unpacking one tensor into a reshape, which may then merge with others.
-func onePart(r *ir.Rewriter, op *ir.Op) bool {
+// singlePackAsReshape turns packing or unpacking one tensor into a reshape, which may then merge with others.
+func singlePackAsReshape(r *ir.Rewriter, op *ir.Op) bool {
 	if len(op.Operands()) != 1 || len(op.Results()) != 1 {
 		return false
 	}

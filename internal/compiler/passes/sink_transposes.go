@@ -27,8 +27,8 @@ var (
 	reductions = []*ir.Def{tf.Sum, tf.Mean, tf.Max, tf.Min, tf.Prod}
 )
 
-// mostReaders keeps the work on a value with very many readers from being quadratic.
-const mostReaders = 16
+// maxReaders keeps the work on a value with very many readers from being quadratic.
+const maxReaders = 16
 
 // sinking returns the permutation of a transpose that all its readers can let through, or nil.
 func sinking(v *ir.Value) []int {
@@ -37,7 +37,7 @@ func sinking(v *ir.Value) []int {
 		commutes := op.Has(ir.Elementwise) || op.Is(tf.Transpose, tf.ConcatV2) || op.Is(pads...) || op.Is(reductions...)
 		return op.Block() != v.Block() || !commutes
 	}
-	if v.From(tf.Transpose) == nil || len(v.Uses()) > mostReaders || slices.ContainsFunc(v.Uses(), stops) {
+	if v.From(tf.Transpose) == nil || len(v.Uses()) > maxReaders || slices.ContainsFunc(v.Uses(), stops) {
 		return nil
 	}
 	return permutationOf(v.Producer())
@@ -46,7 +46,7 @@ func sinking(v *ir.Value) []int {
 // untransposed returns, for each of values, what becomes it when transposed. It returns nil, having added
 // nothing, if that would move the elements of a tensor that is not constant.
 func untransposed(r *ir.Rewriter, values []*ir.Value, permutation []int) []*ir.Value {
-	back := inverse(permutation)
+	back := dense.Inverse(permutation)
 	padded := func(v *ir.Value) []int { return append(slices.Repeat([]int{1}, len(back)-v.Rank()), v.Shape()...) }
 	direct := func(v *ir.Value) bool { return slices.Equal(permutationOf(v.From(tf.Transpose)), permutation) }
 	for _, v := range values {
@@ -94,7 +94,7 @@ func sinkPastElementwise(r *ir.Rewriter, op *ir.Op) bool {
 
 // redoUnder replaces op by the same op on other operands, and a transpose.
 func redoUnder(r *ir.Rewriter, op *ir.Op, permutation []int, operands ...*ir.Value) bool {
-	moved := r.MakeTyped(op.Def, permuted(op.Out(0).Type(), inverse(permutation)), op.Attrs, operands...)
+	moved := r.MakeTyped(op.Def, permuted(op.Out(0).Type(), dense.Inverse(permutation)), op.Attrs, operands...)
 	return r.Replace(op, transpose(r, moved, permutation))
 }
 
@@ -105,7 +105,7 @@ func sinkPastPad(r *ir.Rewriter, op *ir.Op) bool {
 		return false
 	}
 	low, high := tf.Pairs(margins)
-	back := inverse(permutation)
+	back := dense.Inverse(permutation)
 	operands := []*ir.Value{op.In(0).Producer().In(0), paddings(r, dense.Pick(low, back), dense.Pick(high, back))}
 	return redoUnder(r, op, permutation, append(operands, op.Operands()[2:]...)...)
 }

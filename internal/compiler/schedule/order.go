@@ -30,7 +30,7 @@ var Order = &ir.Pass{
 
 func (g *graph) bestOrder(given sequence) sequence {
 	best, needs := given, g.dependencies()
-	for _, order := range []sequence{g.onDemand(needs), g.thrifty(needs)} {
+	for _, order := range []sequence{g.onDemand(needs), g.greedyOrder(needs)} {
 		if g.peak(order) < g.peak(best) {
 			best = order
 		}
@@ -85,11 +85,11 @@ func (g *graph) onDemand(needs [][]int) (order sequence) {
 	return order
 }
 
-// window bounds the ready nodes among which thrifty chooses, so that a wide graph takes linear time.
+// window bounds the ready nodes among which greedyOrder chooses, so that a wide graph takes linear time.
 const window = 64
 
-// thrifty always runs the ready node that leaves the fewest bytes alive.
-func (g *graph) thrifty(needs [][]int) (order sequence) {
+// greedyOrder always runs the ready node that leaves the fewest bytes alive.
+func (g *graph) greedyOrder(needs [][]int) (order sequence) {
 	readers, waiting, followers := make([]int, len(g.tensors)), make([]int, len(needs)), make([][]int, len(needs))
 	var ready []int
 	for _, tensor := range g.results {

@@ -12,8 +12,8 @@ type onParts func(e expansion, x, y *ir.Value) (re, im *ir.Value)
 
 // The inverse functions follow Kahan, "Branch cuts for complex elementary functions".
 var complexFunctions = map[string]onParts{
-	"asin": arcsine, "asinh": turned(arcsine), "acos": arccosine,
-	"acosh": areaCosine, "atanh": areaTangent, "atan": turned(areaTangent),
+	"asin": arcsine, "asinh": rotated(arcsine), "acos": arccosine,
+	"acosh": areaCosine, "atanh": areaTangent, "atan": rotated(areaTangent),
 	"cosh": func(e expansion, x, y *ir.Value) (re, im *ir.Value) {
 		return e.Mul(e.tf(tf.Cosh, x), e.Cos(y)), e.Mul(e.tf(tf.Sinh, x), e.Sin(y))
 	},
@@ -22,8 +22,8 @@ var complexFunctions = map[string]onParts{
 	},
 }
 
-// turned returns i·f(-iz).
-func turned(f onParts) onParts {
+// rotated returns i·f(-iz).
+func rotated(f onParts) onParts {
 	return func(e expansion, x, y *ir.Value) (re, im *ir.Value) {
 		re, im = f(e, y, e.Neg(x))
 		return e.Neg(im), re

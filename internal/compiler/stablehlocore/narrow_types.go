@@ -125,7 +125,8 @@ func compute(e expansion) []*ir.Value {
 			return []*ir.Value{e.Sub(zeros, e.Like(operands[0], float64(8-width)))}
 		}
 	}
-	diag.Unsupported.Require(!e.op.Is(chlo.Binary["next_after"]), "next_after is not supported on %s", e.elem().Describe())
+	diag.Unsupported.Require(!e.op.Is(chlo.Binary["next_after"]),
+		"next_after is not supported on %s", e.elem().Describe())
 	decodedType := func(v *ir.Value) *ir.Type { return v.Type().WithElem(decodedAs(v.Elem())) }
 	return e.again(operands, dense.Map(e.op.Results(), decodedType))
 }

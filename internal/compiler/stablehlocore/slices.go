@@ -15,7 +15,7 @@ func sliceOfFixedSize(r *ir.Rewriter, op *ir.Op) bool {
 	if sum == nil || !areOnes(op.In(3)) || starts.Elem() != ir.I32 && starts.Elem() != ir.I64 {
 		return false
 	}
-	side := slices.IndexFunc(sum.Operands(), func(v *ir.Value) bool { return spelledAlike(v, starts, assemblyDepth) })
+	side := slices.IndexFunc(sum.Operands(), func(v *ir.Value) bool { return sameExpression(v, starts, assemblyDepth) })
 	if side < 0 {
 		return false
 	}
@@ -29,15 +29,15 @@ func sliceOfFixedSize(r *ir.Rewriter, op *ir.Op) bool {
 // assemblyDepth is the ops that JAX spends to make a vector of scalars: convert, reshape, concatenate.
 const assemblyDepth = 4
 
-// spelledAlike reports whether two values come from the same ones by the same ops.
-func spelledAlike(a, b *ir.Value, depth int) bool {
+// sameExpression reports whether two values come from the same ones by the same ops.
+func sameExpression(a, b *ir.Value, depth int) bool {
 	x, y := a.Producer(), b.Producer()
 	if a == b || x == nil || y == nil || depth == 0 {
 		return a == b
 	}
 	sameKind := x.Def == y.Def && x.Is(hlo.Concatenate, hlo.Reshape, hlo.Convert, hlo.Constant)
 	return sameKind && a.Type() == b.Type() && ir.Key(x.Attrs) == ir.Key(y.Attrs) &&
-		slices.EqualFunc(x.Operands(), y.Operands(), func(a, b *ir.Value) bool { return spelledAlike(a, b, depth-1) })
+		slices.EqualFunc(x.Operands(), y.Operands(), func(a, b *ir.Value) bool { return sameExpression(a, b, depth-1) })
 }
 
 // areOnes sees through the ops with which JAX assembles a vector.

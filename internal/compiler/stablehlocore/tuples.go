@@ -63,8 +63,8 @@ func (f flattening) leaves(values []*ir.Value) (leaves []*ir.Value) {
 	return leaves
 }
 
-// deal hands out leaves to the values that they stand for.
-func (f flattening) deal(values, leaves []*ir.Value) {
+// distribute hands out leaves to the values that they stand for.
+func (f flattening) distribute(values, leaves []*ir.Value) {
 	for _, v := range values {
 		count := len(leafTypes(v.Type()))
 		if isStructure(v) {
@@ -78,7 +78,7 @@ func (f flattening) deal(values, leaves []*ir.Value) {
 
 func (f flattening) block(block *ir.Block) {
 	if args := block.Args(); slices.ContainsFunc(args, isStructure) {
-		f.deal(args, dense.Map(leafTypes(ir.Types(args)...), block.AddArg))
+		f.distribute(args, dense.Map(leafTypes(ir.Types(args)...), block.AddArg))
 		defer block.RemoveArgs(func(i int) bool { return i < len(args) })
 	}
 	for op := range block.Ops() {
@@ -86,7 +86,7 @@ func (f flattening) block(block *ir.Block) {
 			f.block(region)
 		}
 		if slices.ContainsFunc(op.Operands(), isStructure) || slices.ContainsFunc(op.Results(), isStructure) {
-			f.deal(op.Results(), f.results(op))
+			f.distribute(op.Results(), f.results(op))
 			op.Erase()
 		}
 	}

@@ -30,12 +30,12 @@ type counting struct {
 	left  int                    // The ops that may still run before loops are given up on.
 }
 
-// mostCounted lets a loop of a hundred ops be followed for a hundred thousand iterations.
-const mostCounted = 10_000_000
+// maxCounted lets a loop of a hundred ops be followed for a hundred thousand iterations.
+const maxCounted = 10_000_000
 
 // listLengths returns an estimate for each list of a function that is ever made.
 func listLengths(fn ir.Func) map[*ir.Value]estimate {
-	c := &counting{map[*ir.Value]estimate{}, map[*ir.Value]estimate{}, mostCounted}
+	c := &counting{map[*ir.Value]estimate{}, map[*ir.Value]estimate{}, maxCounted}
 	c.block(fn.Body(), nil)
 	return c.lists
 }

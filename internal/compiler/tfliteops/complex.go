@@ -37,18 +37,18 @@ func init() {
 	}
 }
 
-// parts is a complex tensor as two real ones. A nil im is zero.
-type parts struct{ re, im *ir.Value }
+// complexValue is a complex tensor as two real ones. A nil im is zero.
+type complexValue struct{ re, im *ir.Value }
 
-func (b builder) split(z *ir.Value) parts {
+func (b builder) split(z *ir.Value) complexValue {
 	if built := z.From(tf.Complex); built != nil && z.Type().Static() && built.In(0).Type() == built.In(1).Type() {
-		return parts{built.In(0), built.In(1)}
+		return complexValue{built.In(0), built.In(1)}
 	}
 	typ := z.Type().WithElem(z.Type().Real())
-	return parts{b.MakeTyped(tf.Real, typ, nil, z), b.MakeTyped(tf.Imag, typ, nil, z)}
+	return complexValue{b.MakeTyped(tf.Real, typ, nil, z), b.MakeTyped(tf.Imag, typ, nil, z)}
 }
 
-func (b builder) join(z parts) *ir.Value {
+func (b builder) join(z complexValue) *ir.Value {
 	return b.MakeTyped(tf.Complex, ir.Unranked(ir.Complex(z.re.Elem())), nil, z.re, z.im)
 }
 
@@ -57,13 +57,13 @@ func partByPart(b builder, op *ir.Op) *ir.Value {
 	only(op.In(0).Type().IsComplex())
 	var res, ims []*ir.Value
 	for _, x := range op.Operands() {
-		z := parts{x, x}
+		z := complexValue{x, x}
 		if x.Type().IsComplex() {
 			z = b.split(x)
 		}
 		res, ims = append(res, z.re), append(ims, z.im)
 	}
-	return b.join(parts{b.Op(op.Def, op.Attrs, res), b.Op(op.Def, op.Attrs, ims)})
+	return b.join(complexValue{b.Op(op.Def, op.Attrs, res), b.Op(op.Def, op.Attrs, ims)})
 }
 
 // complexQuotient scales the divisor first, so that its square neither overflows nor vanishes.
@@ -75,7 +75,7 @@ func complexQuotient(b builder, op *ir.Op) *ir.Value {
 	norm := b.Add(b.Mul(y.re, re), b.Mul(y.im, im))
 	quotientRe := b.Div(b.Add(b.Mul(x.re, re), b.Mul(x.im, im)), norm)
 	quotientIm := b.Div(b.Sub(b.Mul(x.im, re), b.Mul(x.re, im)), norm)
-	return b.join(parts{quotientRe, quotientIm})
+	return b.join(complexValue{quotientRe, quotientIm})
 }
 
 func rfftOfOneRow(b builder, op *ir.Op) *ir.Value {
@@ -92,11 +92,11 @@ type fourier struct {
 	inverse, real bool
 }
 
-// longestDFT bounds a transform whose matrix goes into the file.
-const longestDFT = 2048
+// maxDFTLength bounds a transform whose matrix goes into the file.
+const maxDFTLength = 2048
 
 func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
-	z, rank := parts{re: op.In(0)}, tfbuild.Rank(op.In(0))
+	z, rank := complexValue{re: op.In(0)}, tfbuild.Rank(op.In(0))
 	diag.Require(rank >= f.axes, "a transform over %d axes is given rank %d", f.axes, rank)
 	if op.In(0).Type().IsComplex() {
 		z = b.split(op.In(0))
@@ -121,10 +121,10 @@ func (f fourier) transform(b builder, op *ir.Op) *ir.Value {
 }
 
 // along transforms one axis. If halved, the frequencies are only those that are not negative.
-func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts {
-	diag.Require(length <= longestDFT,
+func (f fourier) along(b builder, z complexValue, axis, length int, halved bool) complexValue {
+	diag.Require(length <= maxDFTLength,
 		"TFLite has only real transforms whose lengths are powers of two, "+
-			"and lathe decomposes others up to a length of %d", longestDFT)
+			"and lathe decomposes others up to a length of %d", maxDFTLength)
 	given, used, wanted, sign := staticDim(z.re, axis), length, length, -1.0
 	if halved && f.inverse {
 		used = tf.Frequencies(length)
@@ -154,9 +154,11 @@ func (f fourier) along(b builder, z parts, axis, length int, halved bool) parts 
 	}
 	switch {
 	case z.im == nil:
-		return parts{times(z.re, cosines), times(z.re, sines)}
+		return complexValue{times(z.re, cosines), times(z.re, sines)}
 	case halved:
-		return parts{re: b.Sub(times(z.re, cosines), times(z.im, sines))}
+		return complexValue{re: b.Sub(times(z.re, cosines), times(z.im, sines))}
 	}
-	return parts{b.Sub(times(z.re, cosines), times(z.im, sines)), b.Add(times(z.re, sines), times(z.im, cosines))}
+	return complexValue{
+		b.Sub(times(z.re, cosines), times(z.im, sines)), b.Add(times(z.re, sines), times(z.im, cosines)),
+	}
 }

@@ -130,10 +130,10 @@ func builtinIndex(b builder, value int) *ir.Value {
 	return tfl.Constant(b.IR(), ir.ConstantOf(tensor.Scalar(int32(value))))
 }
 
-func gatheredParts(b builder, op *ir.Op) (parts []*ir.Value) {
+func gatheredParts(b builder, op *ir.Op) (pieces []*ir.Value) {
 	attrs := tfl.Gather.Attrs.With("axis", tfl.I32(ir.Axis(op.Int("axis"), op.In(0).Rank())))
 	for i, result := range op.Results() {
-		parts = append(parts, b.MakeTyped(tfl.Gather, result.Type(), attrs, op.In(0), builtinIndex(b, i)))
+		pieces = append(pieces, b.MakeTyped(tfl.Gather, result.Type(), attrs, op.In(0), builtinIndex(b, i)))
 	}
-	return parts
+	return pieces
 }

@@ -26,12 +26,12 @@ var (
 	}
 )
 
-// longestSearch bounds how far back fitsInt32 looks.
-const longestSearch = 8
+// maxSearchDepth bounds how far back fitsInt32 looks.
+const maxSearchDepth = 8
 
 // fitsInt32 reports whether all the elements of x are known to lie within the range of int32.
 func fitsInt32(x *ir.Value) bool {
-	for range longestSearch {
+	for range maxSearchDepth {
 		if typ := x.Type(); typ.IsInteger() && typ.Width() < 32 || x.Elem() == ir.I32 || x.Elem() == ir.I1 {
 			return true
 		}
@@ -78,8 +78,8 @@ func (b builder) saturated(x *ir.Value, low, high int) *ir.Value {
 	return b.Cast(x, ir.I32)
 }
 
-// longestStride leaves room for the kernel to add a stride to a position.
-const longestStride = 1 << 30
+// maxStride leaves room for the kernel to add a stride to a position.
+const maxStride = 1 << 30
 
 // gatherIndices returns indices on which a gather fails if they are out of range. Its kernel refuses negative
 // ones, but multiplies the others by the size of a row, which can wrap even 64 bits.

@@ -51,7 +51,7 @@ func liftCustom(b builder, op *ir.Op) []*ir.Value {
 	perBox := o.count("max_classes_per_detection")
 	var d detections
 	if o["use_regular_nms"] != 0 {
-		diag.Require(scores.Dim(1) <= mostSuppressions, "it has more than %d classes", mostSuppressions)
+		diag.Require(scores.Dim(1) <= maxSuppressions, "it has more than %d classes", maxSuppressions)
 		s.perClass = min(o.count("detections_per_class"), s.total)
 		d = s.detect(b, func(int) *ir.Value { return boxes }, scores)
 	} else {

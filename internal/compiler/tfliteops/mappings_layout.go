@@ -67,7 +67,7 @@ func liftGather(b builder, op *ir.Op) *ir.Value {
 
 func chooseStridedSlice(b builder, op *ir.Op) []*ir.Value {
 	only(op.Int("ellipsis_mask")|op.Int("new_axis_mask") == 0 || op.In(0).Rank() < 0)
-	strides := b.saturated(op.In(3), -longestStride, longestStride)
+	strides := b.saturated(op.In(3), -maxStride, maxStride)
 	return b.builtin(tfl.StridedSlice, op, op.Attrs, op.In(0), b.int32(op.In(1)), b.int32(op.In(2)), strides)
 }
 

@@ -33,8 +33,8 @@ type suppression struct {
 	overlap, score  *ir.Value // The thresholds.
 }
 
-// mostSuppressions bounds the copies of the builtin that one op becomes.
-const mostSuppressions = 4096
+// maxSuppressions bounds the copies of the builtin that one op becomes.
+const maxSuppressions = 4096
 
 // detect takes the boxes of each class, and scores with a column for each class.
 func (s suppression) detect(b builder, boxesOf func(class int) *ir.Value, scores *ir.Value) detections {
@@ -69,8 +69,8 @@ func combinedSuppression(b builder, op *ir.Op) []*ir.Value {
 		score:    op.In(5),
 	}
 	images := staticDim(scores, 0)
-	diag.Require(images*staticDim(scores, 2) <= mostSuppressions,
-		"it would need more than %d suppressions, one for each class of each image", mostSuppressions)
+	diag.Require(images*staticDim(scores, 2) <= maxSuppressions,
+		"it would need more than %d suppressions, one for each class of each image", maxSuppressions)
 	diag.Require(staticDim(boxes, 2) > 0, "its boxes have no class")
 	columns := make([][]*ir.Value, len(op.Results()))
 	for image := range images {

@@ -69,20 +69,20 @@ func (b builder) unfolded(y *ir.Value, sizes []tfbuild.Size, axis int) *ir.Value
 
 func concatOnAxis(b builder, op *ir.Op) *ir.Value {
 	axis := ir.Axis(constantInts(op.In(-1))[0], tfbuild.Rank(op.In(0)))
-	var parts []*ir.Value
+	var pieces []*ir.Value
 	for _, x := range op.Operands()[:len(op.Operands())-1] {
-		parts = append(parts, b.folded(x, b.Dims(x), axis))
+		pieces = append(pieces, b.folded(x, b.Dims(x), axis))
 	}
-	return b.unfolded(b.Concat(1, parts...), b.Dims(op.In(0)), axis)
+	return b.unfolded(b.Concat(1, pieces...), b.Dims(op.In(0)), axis)
 }
 
-func splitOnAxis(b builder, op *ir.Op) (parts []*ir.Value) {
+func splitOnAxis(b builder, op *ir.Op) (pieces []*ir.Value) {
 	x := op.In(1)
 	axis, sizes := ir.Axis(constantInts(op.In(0))[0], tfbuild.Rank(x)), b.Dims(x)
 	for _, part := range b.Results(tf.Split, op.Attrs, b.Int32(1), b.folded(x, sizes, axis)) {
-		parts = append(parts, b.unfolded(part, sizes, axis))
+		pieces = append(pieces, b.unfolded(part, sizes, axis))
 	}
-	return parts
+	return pieces
 }
 
 func softmaxOfRows(b builder, op *ir.Op) *ir.Value {

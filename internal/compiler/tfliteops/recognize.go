@@ -40,12 +40,12 @@ type term struct {
 	factors     []*ir.Value
 }
 
-// mostFactors bounds the search in a long product.
-const mostFactors = 8
+// maxFactors bounds the search in a long product.
+const maxFactors = 8
 
 // termOf multiplies out the op that gives v, and the ops below it that nothing else reads.
 func termOf(v *ir.Value) term {
-	t, steps := term{coefficient: 1}, 2*mostFactors
+	t, steps := term{coefficient: 1}, 2*maxFactors
 	var include func(v *ir.Value, top bool)
 	include = func(v *ir.Value, top bool) {
 		op := v.From(tf.Mul, tf.RealDiv, tf.Neg, tf.Square, tf.Pow)

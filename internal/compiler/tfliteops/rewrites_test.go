@@ -95,9 +95,9 @@ func lstm(g *Graph, batch, length int, order [4]int, keep ...int) (results Value
 	step := g.Region(ir.Types(initial), func(g *Graph, v Values) Values {
 		memory := g.Op(tf.Squeeze, g.Op(tf.MatMul, v[2], recurrent))
 		sum := g.Op(tf.AddV2, g.Op(tf.MatMul, g.Op(tf.GatherV2, x, v[0], 0), weights), memory)
-		parts := g.Ops(tf.Split, ir.Attrs{"num_split": 4}, 1, g.Op(tf.AddV2, sum, bias))
-		gate := func(i int) *ir.Value { return g.Op(tf.Sigmoid, parts[order[i]]) }
-		cell := g.Op(tf.AddV2, g.Op(tf.Mul, gate(1), v[3]), g.Op(tf.Mul, gate(0), g.Op(tf.Tanh, parts[order[2]])))
+		pieces := g.Ops(tf.Split, ir.Attrs{"num_split": 4}, 1, g.Op(tf.AddV2, sum, bias))
+		gate := func(i int) *ir.Value { return g.Op(tf.Sigmoid, pieces[order[i]]) }
+		cell := g.Op(tf.AddV2, g.Op(tf.Mul, gate(1), v[3]), g.Op(tf.Mul, gate(0), g.Op(tf.Tanh, pieces[order[2]])))
 		output := g.Op(tf.Mul, gate(3), g.Op(tf.Tanh, cell))
 		place := g.Op(tf.Reshape, v[0], []int{1, 1})
 		outputs := g.Op(tf.TensorScatterUpdate, v[1], place, g.Op(tf.ExpandDims, output, 0))

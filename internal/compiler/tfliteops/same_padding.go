@@ -16,33 +16,33 @@ var samePadding = []ir.Pattern{
 	drafting("result-within-stride", one(cropAfterTransposeConv), tfl.TransposeConv),
 }
 
-// sweep is how the windows of a convolution move along one axis of an image. The size may be dynamic.
-type sweep struct{ size, span, stride int }
+// axisWindow is how the windows of a convolution move along one axis of an image. The size may be dynamic.
+type axisWindow struct{ size, span, stride int }
 
-func sweepsOf(op *ir.Op, image []int) (sweeps []sweep) {
+func axisWindowsOf(op *ir.Op, image []int) (axisWindows []axisWindow) {
 	for axis, letter := range axisLetters(2) {
-		s := sweep{size: image[1+axis], span: staticDim(op.In(1), 1+axis), stride: op.Int("stride_" + letter)}
+		s := axisWindow{size: image[1+axis], span: staticDim(op.In(1), 1+axis), stride: op.Int("stride_" + letter)}
 		if dilation := "dilation_" + letter + "_factor"; op.Attr(dilation) != nil {
 			s.span = (s.span-1)*op.Int(dilation) + 1
 		}
 		only(s.stride > 0)
-		sweeps = append(sweeps, s)
+		axisWindows = append(axisWindows, s)
 	}
-	return sweeps
+	return axisWindows
 }
 
 // overhang returns how far the windows of SAME reach past the image, on both sides together. It is negative if
 // they stop short of the edge. For a dynamic size it is the least that it can be.
-func (s sweep) overhang() int {
+func (s axisWindow) overhang() int {
 	if s.size < 0 {
 		return s.span - s.stride
 	}
 	return s.span - 1 - (s.size+s.stride-1)%s.stride
 }
 
-func (s sweep) hasFixedMargins() bool { return s.size >= 0 || s.stride == 1 || s.span == 1 }
+func (s axisWindow) hasFixedMargins() bool { return s.size >= 0 || s.stride == 1 || s.span == 1 }
 
-func (s sweep) margins() (low, high int) {
+func (s axisWindow) margins() (low, high int) {
 	total := max(s.overhang(), 0)
 	return total / 2, total - total/2
 }
@@ -55,10 +55,10 @@ func padBeforeConv(b builder, op *ir.Op) *ir.Value {
 	if x.Rank() == 4 {
 		shape = slices.Clone(x.Shape())
 	}
-	sweeps := sweepsOf(op, shape)
-	only(slices.ContainsFunc(sweeps, func(s sweep) bool { return s.overhang() < 0 }))
+	axisWindows := axisWindowsOf(op, shape)
+	only(slices.ContainsFunc(axisWindows, func(s axisWindow) bool { return s.overhang() < 0 }))
 	margins, pads := slices.Repeat([]tfbuild.Size{b.Fixed(0)}, 8), false
-	for i, s := range sweeps {
+	for i, s := range axisWindows {
 		axis := 1 + i
 		if !s.hasFixedMargins() {
 			margins[2*axis], margins[2*axis+1] = b.dynamicMargins(x, axis, s)
@@ -78,7 +78,7 @@ func padBeforeConv(b builder, op *ir.Op) *ir.Value {
 	return b.MakeTyped(op.Def, op.Out(0).Type(), op.Attrs.With("padding", "VALID"), x, op.In(1), op.In(2))
 }
 
-func (b builder) dynamicMargins(x *ir.Value, axis int, s sweep) (low, high tfbuild.Size) {
+func (b builder) dynamicMargins(x *ir.Value, axis int, s axisWindow) (low, high tfbuild.Size) {
 	length := b.Gather(b.MakeTyped(tfl.Shape, ir.Tensor(ir.I32, 4), nil, x), b.Int32(axis), 0)
 	overhang := b.Sub(s.span-1, b.Op(tf.FloorMod, b.Sub(length, 1), s.stride))
 	total := b.Max(overhang, 0)
@@ -91,10 +91,10 @@ func (b builder) dynamicMargins(x *ir.Value, axis int, s sweep) (low, high tfbui
 func cropAfterTransposeConv(b builder, op *ir.Op) *ir.Value {
 	shape := constantInts(op.In(0))
 	only(op.Str("padding") == "SAME" && len(shape) == 4)
-	sweeps := sweepsOf(op, shape)
-	only(slices.ContainsFunc(sweeps, func(s sweep) bool { return s.size < s.stride }))
+	axisWindows := axisWindowsOf(op, shape)
+	only(slices.ContainsFunc(axisWindows, func(s axisWindow) bool { return s.size < s.stride }))
 	whole, start := slices.Clone(shape), make([]int, 4)
-	for i, s := range sweeps {
+	for i, s := range axisWindows {
 		low, high := s.margins()
 		start[1+i], whole[1+i] = low, s.size+low+high
 	}

@@ -85,12 +85,12 @@ func (b builder) rows(x *ir.Value, merged int) *ir.Value {
 	return b.Reshape(x, slices.Insert(slices.Clone(sizes[merged:]), 0, b.Product(sizes[:merged]...))...)
 }
 
-func partition(b builder, op *ir.Op) (parts []*ir.Value) {
+func partition(b builder, op *ir.Op) (pieces []*ir.Value) {
 	rows, ids := b.rows(op.In(0), tfbuild.Rank(op.In(1))), b.ReshapeTo(op.In(1), -1)
 	for i := range op.Results() {
-		parts = append(parts, b.Op(tf.GatherNd, rows, b.Op(tf.Where, b.Equal(ids, i))))
+		pieces = append(pieces, b.Op(tf.GatherNd, rows, b.Op(tf.Where, b.Equal(ids, i))))
 	}
-	return parts
+	return pieces
 }
 
 // stitch finds the last row that is meant for each place.

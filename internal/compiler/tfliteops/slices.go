@@ -43,7 +43,7 @@ func (b builder) sliceItems(op *ir.Op, x *ir.Value, items []int) *ir.Value {
 		}
 		return b.Gather(b.Concat(0, b.Int32s(whole), v), b.Int32s(picks...), 0)
 	}
-	begin, end, strides := b.int32(op.In(1)), b.int32(op.In(2)), b.saturated(op.In(3), -longestStride, longestStride)
+	begin, end, strides := b.int32(op.In(1)), b.int32(op.In(2)), b.saturated(op.In(3), -maxStride, maxStride)
 	return b.Op(tf.StridedSlice, attrs, x, picked(begin, 0), picked(end, 0), picked(strides, 1))
 }
 
@@ -97,11 +97,11 @@ func scatterToSlice(b builder, op *ir.Op) *ir.Value {
 	return b.Op(tf.Reshape, b.Op(tf.TensorScatterUpdate, b.ReshapeTo(op.In(0), -1), places, values), shape)
 }
 
-func unpackByGathering(b builder, op *ir.Op) (parts []*ir.Value) {
+func unpackByGathering(b builder, op *ir.Op) (pieces []*ir.Value) {
 	for i := range op.Results() {
-		parts = append(parts, b.Gather(op.In(0), b.Int32(i), op.Int("axis")))
+		pieces = append(pieces, b.Gather(op.In(0), b.Int32(i), op.Int("axis")))
 	}
-	return parts
+	return pieces
 }
 
 // splitBySizes serves the types that only SPLIT_V takes.

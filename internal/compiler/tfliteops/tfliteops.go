@@ -159,18 +159,18 @@ func lowered(op *ir.Op, reason error) (*draft, error) {
 		if err == nil {
 			return d, nil
 		}
-		if errors.Is(reason, errNoBuiltin) && !errors.Is(err, errUnfit) {
+		if errors.Is(reason, errNoBuiltin) && !errors.Is(err, errNotApplicable) {
 			reason = err
 		}
 	}
 	return nil, reason
 }
 
-// errUnfit is thrown by a recipe that does not apply, and has nothing to tell the user.
-var errUnfit = errors.New("TFLite has no builtin for this form of it")
+// errNotApplicable is thrown by a recipe that does not apply, and has nothing to tell the user.
+var errNotApplicable = errors.New("TFLite has no builtin for this form of it")
 
 func only(applies bool) {
 	if !applies {
-		diag.Throw(errUnfit)
+		diag.Throw(errNotApplicable)
 	}
 }

@@ -30,8 +30,8 @@ func (c *causes) add(where diag.Location, text, fix string) {
 	c.nodes[key] = append(c.nodes[key], where)
 }
 
-// mostNamed is how many further nodes a refusal names.
-const mostNamed = 5
+// maxNamed is how many further nodes a refusal names.
+const maxNamed = 5
 
 func (c *causes) err() error {
 	var faults []error
@@ -41,9 +41,9 @@ func (c *causes) err() error {
 			names = append(names, where.String())
 		}
 		fault := diag.At(c.nodes[key][0], "%s", key.text).Fix("%s", key.fix)
-		if others := slices.Compact(names)[1:]; len(others) > mostNamed {
-			named := strings.Join(others[:mostNamed], ", ")
-			fault = fault.Note("the same holds of %s and %d more", named, len(others)-mostNamed)
+		if others := slices.Compact(names)[1:]; len(others) > maxNamed {
+			named := strings.Join(others[:maxNamed], ", ")
+			fault = fault.Note("the same holds of %s and %d more", named, len(others)-maxNamed)
 		} else if len(others) > 0 {
 			fault = fault.Note("the same holds of %s", strings.Join(others, ", "))
 		}

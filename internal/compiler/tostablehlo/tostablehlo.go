@@ -144,10 +144,12 @@ func expand(op *ir.Op) []*ir.Value {
 func checkReady(op *ir.Op) {
 	name := op.Def.ShortName()
 	if !Lowers(op.Def) && !stablehlocore.Needs(op) {
-		diag.Throw(diag.Unsupported.Errorf("%s cannot be lowered to StableHLO", name).Fix("move it out of the exported function"))
+		diag.Throw(diag.Unsupported.Errorf("%s cannot be lowered to StableHLO", name).
+			Fix("move it out of the exported function"))
 	}
 	if value := firstOpaque(op); value != nil {
-		diag.Throw(diag.Unsupported.Errorf("%s works on %s, which StableHLO cannot hold", name, value.Type().Describe()).
+		described := value.Type().Describe()
+		diag.Throw(diag.Unsupported.Errorf("%s works on %s, which StableHLO cannot hold", name, described).
 			Fix("move it out of the exported function"))
 	}
 	for _, operand := range op.StaticOperands() {

@@ -38,8 +38,8 @@ var ConvertPartitions = &ir.Pass{
 	}, tf.TPUPartitionedInput, tf.TPUPartitionedOutput),
 }
 
-// mostAxes is far above the rank of any tensor.
-const mostAxes = 255
+// maxRank is far above the rank of any tensor.
+const maxRank = 255
 
 // tilesOf returns how many tiles lie along the leading axes of what an op of either version partitions.
 func tilesOf(op *ir.Op) []int {
@@ -47,7 +47,7 @@ func tilesOf(op *ir.Op) []int {
 		return op.Ints("partition_dims")
 	}
 	axis := op.Int("partition_dim")
-	diag.Require(axis >= -1 && axis < mostAxes, "partition_dim is %d", axis)
+	diag.Require(axis >= -1 && axis < maxRank, "partition_dim is %d", axis)
 	if axis < 0 {
 		return nil
 	}

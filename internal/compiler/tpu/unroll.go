@@ -44,11 +44,11 @@ var Unroll = &ir.Pass{
 	Doc: "Puts the replicas of each tf_device.replicate side by side, with their collectives as plain ops, " +
 		"and drops all that spoke of a TPU.",
 	Run: func(env *ir.Env, m ir.Module) error {
-		return errors.Join(each(unplace)(env, m), each(unroll, tfgraph.Replicate)(env, m))
+		return errors.Join(each(clearDevice)(env, m), each(unroll, tfgraph.Replicate)(env, m))
 	},
 }
 
-func unplace(op *ir.Op) {
+func clearDevice(op *ir.Op) {
 	if slices.ContainsFunc(tf.TPUMarks, func(name string) bool { return op.Attrs[name] != nil }) {
 		op.Attrs = op.Attrs.Without(tf.TPUMarks...)
 	}

@@ -16,15 +16,15 @@ var Coarsen = &ir.Pass{
 	Run: eachGraph(coarsen),
 }
 
-type archipelago struct {
+type coarsener struct {
 	after   *big.Int // A bit for each result of control flow that the islands depend on.
 	islands []*ir.Op
 }
 
 func coarsen(graph *ir.Op) {
 	var flow []*ir.Op // For each result of control flow, its op.
-	var groups []*archipelago
-	after, byFlow := map[*ir.Value]*big.Int{}, map[string]*archipelago{}
+	var groups []*coarsener
+	after, byFlow := map[*ir.Value]*big.Int{}, map[string]*coarsener{}
 	for _, op := range bodyOf(graph).Contents() {
 		set := new(big.Int)
 		for _, v := range op.Reads() {
@@ -42,13 +42,13 @@ func coarsen(graph *ir.Op) {
 		}
 		key := string(set.Bytes())
 		if byFlow[key] == nil {
-			byFlow[key] = &archipelago{after: set}
+			byFlow[key] = &coarsener{after: set}
 			groups = append(groups, byFlow[key])
 		}
 		byFlow[key].islands = append(byFlow[key].islands, op)
 	}
 	// A subset is the smaller number, so each group comes after those that it reads.
-	slices.SortFunc(groups, func(a, b *archipelago) int { return a.after.Cmp(b.after) })
+	slices.SortFunc(groups, func(a, b *coarsener) int { return a.after.Cmp(b.after) })
 	for _, group := range groups {
 		next := bodyOf(graph).First()
 		if last := group.after.BitLen() - 1; last >= 0 {
