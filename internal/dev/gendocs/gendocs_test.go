@@ -39,7 +39,7 @@ func TestPagesAreCurrent(t *testing.T) {
 	pages := map[string]string{"ops.md": Ops()}
 	try(t, func() { pages["passes.md"] = Passes(t.Context(), texts("examples"), texts("tensorflow")) })
 	for name, want := range pages {
-		path := filepath.Join("..", "..", "docs", name)
+		path := filepath.Join("..", "..", "..", "docs", name)
 		if *update {
 			if err := os.WriteFile(path, []byte(want), 0o666); err != nil {
 				t.Fatal(err)
