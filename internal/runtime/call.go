@@ -41,7 +41,7 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 	f := p.begin(ctx, m.engine)
 	defer p.end(f)
 	if !p.writes && m.config.MemoryBudget == 0 {
-		f.host.Spares = &f.spares
+		f.host.Pool = &f.pool
 	}
 	for i, name := range s.Inputs {
 		input := inputs[name]
@@ -85,14 +85,14 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 		switch given := outputs[name]; {
 		case !ok:
 			diag.Unsupported.Throwf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
-		case given != nil && !dense.HasLayout(given, result.DType(), f.spares.Shape(result)):
+		case given != nil && !dense.HasLayout(given, result.DType(), f.pool.Shape(result)):
 			diag.Throw(diag.Errorf("the output %q is %v%v, but the tensor given for it is %v%v", name, result.DType(), result.Shape(), given.DType(), given.Shape()).
 				Fix("delete it from the outputs to have a new one made"))
 		case p.fresh[i]:
 		case given == nil:
 			result = result.Clone()
 		default: // It may be an input that another output is about to overwrite.
-			result = f.host.Copy(result)
+			result = f.host.Pool.Copy(result)
 		}
 		results = append(results, result)
 	}

@@ -84,7 +84,7 @@ func (c *cluster) output(f *frame, index int, dtype tensor.DType, shape []int) *
 	case f.handed[register]:
 		output = dense.Zeros(dtype, shape...)
 	default:
-		output = f.host.Tensor(dtype, shape)
+		output = f.host.Pool.Tensor(dtype, shape)
 	}
 	f.values[register] = output
 	return output

@@ -29,7 +29,7 @@ type frame struct {
 	key, form       []byte
 	sizes           []int
 	binding         capacity.Binding
-	spares          host.Spares
+	pool            host.BufferPool
 }
 
 // begin returns a frame whose registers hold only constants.
@@ -54,7 +54,7 @@ func (p *prepared) end(f *frame) {
 	clear(f.outputs[:cap(f.outputs)])
 	clear(f.host.Inputs[:cap(f.host.Inputs)])
 	clear(f.host.Outputs[:cap(f.host.Outputs)])
-	f.spares.Reset()
+	f.pool.Reset()
 	f.ahead = false
 	f.op, f.reading, f.limited, f.host = nil, host.Transaction{}, limit.Context{}, host.Call{Inputs: f.host.Inputs, Outputs: f.host.Outputs}
 	p.idle.Put(f)

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime/host"
+	"github.com/tensorlathe/lathe/internal/runtime/host/kernels"
 )
 
 // planner turns an optimized function into steps. Each value that passes between steps has a register.
@@ -83,7 +84,7 @@ func (p *planner) single(op *ir.Op) action {
 	case tf.IfRegion, tf.CaseRegion, stablehlo.If, stablehlo.Case:
 		return &branch{ports, regions, op.Is(tf.IfRegion, stablehlo.If)}
 	}
-	return &hostOp{ports, host.Find(op)}
+	return &hostOp{ports, kernels.Find(op)}
 }
 
 // cluster copies ops into a function of their own, with its own handles to the constants that they read.

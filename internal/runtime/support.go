@@ -11,7 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/runtime/host"
+	"github.com/tensorlathe/lathe/internal/runtime/host/kernels"
 )
 
 // placement says what runs an op.
@@ -33,7 +33,7 @@ func placementOf(op *ir.Op) placement {
 		return inExecutor
 	case op.Def.Registered() && tostablehlo.Supports(op):
 		return onDevice
-	case host.Find(op) != nil:
+	case kernels.Find(op) != nil:
 		return onHost
 	}
 	return nowhere

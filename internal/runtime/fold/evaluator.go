@@ -9,7 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/compiler/tostablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/runtime/host"
+	"github.com/tensorlathe/lathe/internal/runtime/host/kernels"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -32,8 +32,8 @@ func (e *evaluator) Evaluate(op *ir.Op, operands []*ir.Constant) (results []*ir.
 	err := diag.Attempt(op.Loc, func() {
 		if op.Def.Registered() && tostablehlo.Supports(op) && !stablehlocore.Encoded(op) { // Quantized weights stay so.
 			results = e.interpret(lowered(op, operands))
-		} else if host.Find(op) != nil {
-			results = constantsOf(op, diag.Must(host.Run(e.ctx, op, contentsOf(operands))))
+		} else if kernels.Find(op) != nil {
+			results = constantsOf(op, diag.Must(kernels.Run(e.ctx, op, contentsOf(operands))))
 		}
 	})
 	return results, err == nil && results != nil

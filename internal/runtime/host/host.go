@@ -1,5 +1,6 @@
-// Package host runs, in plain Go, the ops that StableHLO cannot say: those on state, on strings, and
-// with results whose shapes depend on data. A file holds a family's kernels, and registers them.
+// Package host holds what the host ops share. Those run in plain Go, since StableHLO cannot express them: ops on
+// state and on strings, and ops with results whose shapes depend on data. Each family of them is a package below this
+// one, and package kernels joins their tables.
 package host
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Value is a *tensor.Tensor, or a list or a handle that only this package looks into.
+// Value is a *tensor.Tensor, or a list or a handle that only its family of ops looks into.
 type Value = any
 
 // Kernel runs one op, and throws if it fails. It must not change its inputs, and may give them, or
@@ -25,62 +26,35 @@ type Call struct {
 	Context         context.Context
 	Files           fs.FS // The model's assets, or nil.
 	State           *Transaction
-	*Spares         // Or nil, if values may outlast the call of the model.
+	Pool            *BufferPool // Or nil, if values may outlast the call of the model.
 
 	charged, maxMemory int64
 }
 
-// The tables are written only while the package initializes.
-var (
-	kernels = map[*ir.Def]Kernel{}
-	// variantKernels are for arithmetic ops whose first operand is a list.
-	variantKernels = map[*ir.Def]Kernel{}
-)
-
-// register gives ops their kernel. An op without the trait Host uses it only when it has strings.
-func register(kernel Kernel, defs ...*ir.Def) {
-	for _, def := range defs {
-		if kernels[def] != nil {
-			panic("two kernels for " + def.Name)
-		}
-		kernels[def] = kernel
-	}
+// Binding gives some ops their kernel. An op without the trait Host uses it only when it has strings.
+type Binding struct {
+	Kernel Kernel
+	Defs   []*ir.Def
+	// OnVariant limits it to ops whose first operand is a variant, such as a list.
+	OnVariant bool
 }
 
-// Find returns the kernel for an op, or nil.
-func Find(op *ir.Op) Kernel {
-	switch {
-	case len(op.Operands()) > 0 && op.In(0).Elem().Kind() == ir.VariantKind && variantKernels[op.Def] != nil:
-		return variantKernels[op.Def]
-	case op.Has(ir.Forwards):
-		return func(c *Call) { copy(c.Outputs, c.Inputs) }
-	}
-	return kernels[op.Def]
-}
+// Table is the kernels of a family of ops.
+type Table []Binding
 
-// Run runs an op that uses no state on tensors.
-func Run(ctx context.Context, op *ir.Op, inputs []*tensor.Tensor) (outputs []*tensor.Tensor, err error) {
-	kernel := Find(op)
-	if kernel == nil {
-		return nil, diag.Unsupported.At(op.Loc, "%s has no host kernel", op.Def.ShortName())
-	}
-	c := &Call{Op: op, Outputs: make([]Value, len(op.Results())), Context: ctx, State: new(NewStore(nil).Read())}
-	for _, input := range inputs {
-		c.Inputs = append(c.Inputs, input)
-	}
-	err = diag.Try(op.Loc, func() {
-		c.Run(kernel)
-		for _, output := range c.Outputs {
-			outputs = append(outputs, Tensor(output))
-		}
-	})
-	return outputs, err
+// Bind returns the binding of ops to a kernel.
+func Bind(kernel Kernel, defs ...*ir.Def) Binding { return Binding{Kernel: kernel, Defs: defs} }
+
+// BindVariant is Bind for ops whose first operand is a variant.
+func BindVariant(kernel Kernel, defs ...*ir.Def) Binding {
+	return Binding{Kernel: kernel, Defs: defs, OnVariant: true}
 }
 
 // Tensor returns a value that must be a tensor.
-func Tensor(value Value) *tensor.Tensor { return as[*tensor.Tensor](value, "a tensor") }
+func Tensor(value Value) *tensor.Tensor { return As[*tensor.Tensor](value, "a tensor") }
 
-func as[T any](value Value, what string) T {
+// As returns a value that must be of type T, which what describes.
+func As[T any](value Value, what string) T {
 	typed, ok := value.(T)
 	if !ok {
 		diag.Throwf("expected %s, but the model gives another kind of value", what)

@@ -13,30 +13,33 @@ import (
 
 // What Go spends on a value besides its contents, roughly.
 const (
-	stringBytes      = 16
-	slotBytes        = 24
-	tensorBytes      = 112
-	sparseIndexBytes = 40
+	StringBytes      = 16
+	SlotBytes        = 24
+	TensorBytes      = 112
+	SparseIndexBytes = 40
 )
+
+// List is a value that holds others.
+type List interface{ HeldBytes() int64 }
 
 // Run runs a kernel, and throws if one of its results is past the limit on memory.
 func (c *Call) Run(kernel Kernel) {
-	c.checkCancelled()
+	c.CheckCancelled()
 	c.charged = 0
 	kernel(c)
 	for _, output := range c.Outputs {
 		switch output := output.(type) {
 		case *tensor.Tensor:
 			if output != nil {
-				c.checkHeld("the result", limit.Held(output))
+				c.CheckHeld("the result", limit.Held(output))
 			}
-		case *list:
-			c.checkHeld("the list", output.bytes+slotBytes*int64(len(output.items)))
+		case List:
+			c.CheckHeld("the list", output.HeldBytes())
 		}
 	}
 }
 
-func (c *Call) checkCancelled() {
+func (c *Call) CheckCancelled() {
 	if err := c.Context.Err(); err != nil {
 		diag.Throw(err)
 	}
@@ -49,23 +52,23 @@ func (c *Call) memoryLimit() int64 {
 	return c.maxMemory
 }
 
-// checkHeld throws if one value is past the limit.
-func (c *Call) checkHeld(what string, bytes int64) {
+// CheckHeld throws if one value is past the limit.
+func (c *Call) CheckHeld(what string, bytes int64) {
 	if bytes > c.memoryLimit() {
 		limit.CheckMemory(c.Context, what, bytes)
 	}
 }
 
-// charge counts bytes that the kernel is about to add to its results. It throws if those are then past the
+// Charge counts bytes that the kernel is about to add to its results. It throws if those are then past the
 // limit, or if the call is cancelled.
-func (c *Call) charge(bytes int64) {
+func (c *Call) Charge(bytes int64) {
 	c.charged += bytes
-	c.checkHeld("a part of the result", c.charged)
-	c.checkCancelled()
+	c.CheckHeld("a part of the result", c.charged)
+	c.CheckCancelled()
 }
 
-// room returns how much more the kernel may charge.
-func (c *Call) room() int64 { return c.memoryLimit() - c.charged }
+// Room returns how much more the kernel may charge.
+func (c *Call) Room() int64 { return c.memoryLimit() - c.charged }
 
 const maxCount = 1 << 27
 
@@ -79,8 +82,8 @@ func checkRange(count int, what string) {
 	}
 }
 
-// checkCount returns the number of entries in a table that takes a word for each.
-func (c *Call) checkCount(count int, what string) int {
+// CheckCount returns the number of entries in a table that takes a word for each.
+func (c *Call) CheckCount(count int, what string) int {
 	checkRange(count, what)
 	if bytes := 8 * int64(count); bytes > c.memoryLimit() {
 		limit.CheckMemory(c.Context, "the "+what, bytes)
@@ -88,57 +91,17 @@ func (c *Call) checkCount(count int, what string) int {
 	return count
 }
 
-// checkElements returns the shape of a tensor that is about to be made.
-func (c *Call) checkElements(dtype tensor.DType, shape []int) []int {
+// CheckElements returns the shape of a tensor that is about to be made.
+func (c *Call) CheckElements(dtype tensor.DType, shape []int) []int {
 	count, size := ir.Product(shape...), dtype.Size()
 	checkRange(count, "elements in the result of a host op")
 	if dtype == tensor.String {
-		size = stringBytes
+		size = StringBytes
 	}
-	c.checkHeld("the result", int64(count)*int64(size))
+	c.CheckHeld("the result", int64(count)*int64(size))
 	return shape
 }
 
-func (c *Call) zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
-	return dense.Zeros(dtype, c.checkElements(dtype, shape)...)
-}
-
-// checkSlots returns the length of a list whose elements are not set.
-func (c *Call) checkSlots(length int) int {
-	c.checkHeld("the list", slotBytes*int64(checkLength(length)))
-	return length
-}
-
-// checkItems returns the length of a list whose elements are views.
-func (c *Call) checkItems(length int) int {
-	c.checkHeld("the list", (slotBytes+tensorBytes)*int64(checkLength(length)))
-	return length
-}
-
-// sizeOfItem returns what a value adds to a container. The versions of a list share their slots, so each adds only
-// what no container has counted yet.
-func sizeOfItem(value Value) (bytes int64) {
-	switch value := value.(type) {
-	case *tensor.Tensor:
-		if value != nil {
-			return tensorBytes + limit.Held(value)
-		}
-	case *list:
-		bytes, value.counted = tensorBytes+value.bytes-value.counted, value.bytes
-	case optional:
-		for _, component := range value {
-			bytes += sizeOfItem(component)
-		}
-	case ragged:
-		return sizeOfItem(value.values)
-	}
-	return bytes
-}
-
-// sizeBeside is sizeOfItem for a value that may be the very tensor next to it, as one that a loop does not change is.
-func sizeBeside(value, neighbour Value) int64 {
-	if t, ok := value.(*tensor.Tensor); ok && neighbour == Value(t) {
-		return slotBytes
-	}
-	return sizeOfItem(value)
+func (c *Call) Zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
+	return dense.Zeros(dtype, c.CheckElements(dtype, shape)...)
 }

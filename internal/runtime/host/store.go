@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -148,24 +147,25 @@ func (t *Transaction) End() {
 	t.held = nil
 }
 
-func (t *Transaction) get(resource Resource) Value {
+func (t *Transaction) Get(resource Resource) Value {
 	if value, ok := t.written[resource]; ok {
 		return value
 	}
 	return t.base[resource]
 }
 
-// reserve returns a generator for one run of a random op, which may draw so many blocks. If the op has a
-// seed, its runs since the model was loaded or reset go on along one series.
-func (c *Call) reserve(blocks int) philox {
-	seed, seed2 := uint64(c.Op.Int("seed")), uint64(c.Op.Int("seed2"))
-	if seed == 0 && seed2 == 0 {
-		return philox{key: rand.Uint64(), counter: [2]uint64{0, rand.Uint64()}}
-	}
-	s := c.State.store
+// Draw reserves blocks of a seeded random op's series, and returns how many its earlier runs have taken.
+func (t *Transaction) Draw(op *ir.Op, blocks int) (taken uint64) {
+	s := t.store
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	p := philox{key: seed, counter: [2]uint64{s.draws[c.Op], seed2}}
-	s.draws[c.Op] += uint64(blocks)
-	return p
+	taken = s.draws[op]
+	s.draws[op] += uint64(blocks)
+	return taken
 }
+
+// Set gives a resource a new value.
+func (t *Transaction) Set(resource Resource, value Value) { t.written[resource] = value }
+
+// Wrote reports whether the call has set a resource.
+func (t *Transaction) Wrote(resource Resource) bool { return t.written[resource] != nil }

@@ -1,0 +1,14 @@
+// Package media runs ops on images, boxes and audio.
+package media
+
+import "slices"
+
+// Kernels binds the ops of this family.
+var Kernels = slices.Concat(
+	audioKernels,
+	ctcKernels,
+	imageKernels,
+	nmsKernels,
+	pngKernels,
+	warpKernels,
+)
