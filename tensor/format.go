@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/tensorlathe/lathe/internal/base/floats"
 )
 
 const (
@@ -49,13 +47,11 @@ func (t *Tensor) format(text *strings.Builder, axis, index int) {
 }
 
 func (t *Tensor) element(index int) string {
-	switch t.dtype {
-	case String:
+	if t.dtype == String {
 		return strconv.Quote(t.strings[index])
-	case Float16:
-		return fmt.Sprint(floats.FromFloat16(binary.LittleEndian.Uint16(t.data[2*index:])))
-	case BFloat16:
-		return fmt.Sprint(floats.FromBFloat16(binary.LittleEndian.Uint16(t.data[2*index:])))
+	}
+	if half := t.dtype.info().Half; half != nil {
+		return fmt.Sprint(half.Decode(binary.LittleEndian.Uint16(t.data[2*index:])))
 	}
 	return printers[t.dtype](t, index)
 }

@@ -2,7 +2,7 @@ package dense
 
 import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
-	"github.com/tensorlathe/lathe/internal/base/floats"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -17,6 +17,10 @@ func Ints(t *tensor.Tensor) []int { return Numbers[int](t) }
 // Numbers returns a copy of the elements of a real or bool tensor, converted as Go converts them.
 func Numbers[T Number](t *tensor.Tensor) []T {
 	values, data := make([]T, t.Len()), t.Bytes()
+	if half := dtypes.HalfOf(t.DType()); half != nil {
+		apply(values, View[uint16](data), func(bits uint16) T { return T(half.Decode(bits)) })
+		return values
+	}
 	switch t.DType() {
 	case tensor.Int8:
 		convert(values, View[int8](data))
@@ -38,10 +42,6 @@ func Numbers[T Number](t *tensor.Tensor) []T {
 		convert(values, View[float32](data))
 	case tensor.Float64:
 		convert(values, View[float64](data))
-	case tensor.Float16:
-		apply(values, View[uint16](data), func(bits uint16) T { return T(floats.FromFloat16(bits)) })
-	case tensor.BFloat16:
-		apply(values, View[uint16](data), func(bits uint16) T { return T(floats.FromBFloat16(bits)) })
 	default:
 		diag.Throwf("expected real numbers, found %v", t.DType())
 	}
@@ -52,7 +52,12 @@ func Numbers[T Number](t *tensor.Tensor) []T {
 func FromNumbers[T Number](dtype tensor.DType, values []T, shape ...int) *tensor.Tensor {
 	t := Zeros(dtype, shape...)
 	diag.Require(t.Len() == len(values), "shape %v needs %d values, but %d were given", t.Shape(), t.Len(), len(values))
-	switch data := t.Bytes(); dtype {
+	data := t.Bytes()
+	if half := dtypes.HalfOf(dtype); half != nil {
+		apply(View[uint16](data), values, func(x T) uint16 { return half.Encode(float64(x)) })
+		return t
+	}
+	switch dtype {
 	case tensor.Bool:
 		apply(View[bool](data), values, func(x T) bool { return x != 0 })
 	case tensor.Int8:
@@ -75,10 +80,6 @@ func FromNumbers[T Number](dtype tensor.DType, values []T, shape ...int) *tensor
 		convert(View[float32](data), values)
 	case tensor.Float64:
 		convert(View[float64](data), values)
-	case tensor.Float16:
-		apply(View[uint16](data), values, func(x T) uint16 { return floats.Float16(float64(x)) })
-	case tensor.BFloat16:
-		apply(View[uint16](data), values, func(x T) uint16 { return floats.BFloat16(float64(x)) })
 	case tensor.Complex64:
 		apply(View[complex64](data), values, func(x T) complex64 { return complex(float32(x), 0) })
 	case tensor.Complex128:

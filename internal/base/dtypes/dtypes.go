@@ -4,6 +4,8 @@ package dtypes
 import (
 	"math"
 	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/floats"
 )
 
 // Kind is a family of element types.
@@ -28,13 +30,20 @@ type Info struct {
 	MLIR     string
 	Kind     Kind
 	Bits     int
-	Mantissa int // The bits that a float stores after the point.
+	Mantissa int   // The bits that a float stores after the point.
+	Half     *Half // Set for the floats of 16 bits, which Go lacks.
 
 	NumPy      string // The descriptor, without a byte order. NumPy saves bfloat16 as two raw bytes.
 	TensorFlow int    // DataType in protocol buffers, which is also the C API's TF_DataType.
 	TFLite     int    // TensorType.
 	VHLO       int    // The code in bytecode. Complex types have none: they are written with their parts' type.
 	PJRT       int    // PJRT_Buffer_Type.
+}
+
+// Half converts between the bits and the values of a 16-bit float type.
+type Half struct {
+	Decode func(uint16) float32
+	Encode func(float64) uint16 // It rounds to the nearest value, ties to even.
 }
 
 // Tensor lists the types that a tensor can hold. The index is the tensor.DType, and 0 is not a valid one.
@@ -78,10 +87,12 @@ var Tensor = [...]Info{
 	},
 	{
 		Name: "float16", MLIR: "f16", Kind: Float, Bits: 16, Mantissa: 10,
+		Half:  &Half{Decode: floats.FromFloat16, Encode: floats.Float16},
 		NumPy: "f2", TensorFlow: 19, TFLite: 1, VHLO: 3, PJRT: 10,
 	},
 	{
 		Name: "bfloat16", MLIR: "bf16", Kind: Float, Bits: 16, Mantissa: 7,
+		Half:  &Half{Decode: floats.FromBFloat16, Encode: floats.BFloat16},
 		NumPy: "V2", TensorFlow: 14, TFLite: 18, VHLO: 2, PJRT: 13,
 	},
 	{
@@ -139,4 +150,12 @@ func (t *Info) GreatestFinite() float64 {
 	exponentBits := t.Bits - 1 - t.Mantissa
 	greatestExponent := 1<<(exponentBits-1) - 1
 	return math.Ldexp(2-math.Ldexp(1, -t.Mantissa), greatestExponent)
+}
+
+// HalfOf returns the conversions of a tensor.DType that is a 16-bit float, and nil for any other.
+func HalfOf[DType ~uint8](dtype DType) *Half {
+	if int(dtype) >= len(Tensor) {
+		return nil
+	}
+	return Tensor[dtype].Half
 }

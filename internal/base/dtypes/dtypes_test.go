@@ -1,7 +1,10 @@
 package dtypes_test
 
 import (
+	"fmt"
 	"math"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -65,6 +68,20 @@ func TestGreatestFinite(t *testing.T) {
 	} {
 		if got := dtypes.Tensor[dtype].GreatestFinite(); got != want {
 			t.Errorf("%v: got %v, want %v", dtype, got, want)
+		}
+	}
+}
+
+func TestTheCHeaderHasEachType(t *testing.T) {
+	header, err := os.ReadFile("../../../cmd/liblathe/lathe.h")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, info := range dtypes.Tensor[1:] {
+		name := strings.ToUpper(tfproto.DataType(info.TensorFlow).Name())
+		entry := fmt.Sprintf("TF_%s = %d", name, info.TensorFlow)
+		if !regexp.MustCompile(entry + `\b`).Match(header) {
+			t.Errorf("lathe.h lacks %s", entry)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/base/floats"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -32,21 +33,24 @@ type floatFormat struct {
 	value func(uint64) float64
 }
 
-var floatFormats = map[*ir.Type]floatFormat{
-	ir.F64: {math.Float64bits, math.Float64frombits},
-	ir.F32: {
-		func(x float64) uint64 { return uint64(math.Float32bits(float32(x))) },
-		func(bits uint64) float64 { return float64(math.Float32frombits(uint32(bits))) },
-	},
-	ir.F16: {
-		func(x float64) uint64 { return uint64(floats.Float16(x)) },
-		func(bits uint64) float64 { return float64(floats.FromFloat16(uint16(bits))) },
-	},
-	ir.BF16: {
-		func(x float64) uint64 { return uint64(floats.BFloat16(x)) },
-		func(bits uint64) float64 { return float64(floats.FromBFloat16(uint16(bits))) },
-	},
-}
+var floatFormats = func() map[*ir.Type]floatFormat {
+	formats := map[*ir.Type]floatFormat{
+		ir.F64: {bits: math.Float64bits, value: math.Float64frombits},
+		ir.F32: {
+			bits:  func(x float64) uint64 { return uint64(math.Float32bits(float32(x))) },
+			value: func(bits uint64) float64 { return float64(math.Float32frombits(uint32(bits))) },
+		},
+	}
+	for _, info := range dtypes.Tensor {
+		if half := info.Half; half != nil {
+			formats[ir.ElemFor(info)] = floatFormat{
+				bits:  func(x float64) uint64 { return uint64(half.Encode(x)) },
+				value: func(bits uint64) float64 { return float64(half.Decode(uint16(bits))) },
+			}
+		}
+	}
+	return formats
+}()
 
 // formatOf reports false for a type that is not a float that lathe can write as a decimal number.
 func formatOf(typ *ir.Type) (floatFormat, bool) {

@@ -3,20 +3,18 @@ package portable
 import (
 	"math"
 
-	"github.com/tensorlathe/lathe/internal/base/floats"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
 // rounder returns the function that rounds to a 16-bit float type, or nil for any other type.
 func rounder(dtype tensor.DType) func(float64) float32 {
-	switch dtype {
-	case tensor.Float16:
-		return func(x float64) float32 { return floats.FromFloat16(floats.Float16(x)) }
-	case tensor.BFloat16:
-		return func(x float64) float32 { return floats.FromBFloat16(floats.BFloat16(x)) }
+	half := dtypes.HalfOf(dtype)
+	if half == nil {
+		return nil
 	}
-	return nil
+	return func(x float64) float32 { return half.Decode(half.Encode(x)) }
 }
 
 // narrower returns the instruction that rounds or wraps a register to a dtype, if it needs one.

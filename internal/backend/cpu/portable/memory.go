@@ -3,23 +3,30 @@ package portable
 import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/dense"
-	"github.com/tensorlathe/lathe/internal/base/floats"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
 // transfer moves elements between a register and memory, where they lie stride apart.
 type transfer func(f frame, r register, memory []byte, at, stride int)
 
-var transfers = map[tensor.DType]struct{ load, store transfer }{
+type transfers struct{ load, store transfer }
+
+var plainTransfers = map[tensor.DType]transfers{
 	tensor.Bool:  {load[uint8, int64], store[uint8, int64]},
 	tensor.Uint8: {load[uint8, int64], store[uint8, int64]}, tensor.Int8: {load[int8, int64], store[int8, int64]},
 	tensor.Uint16: {load[uint16, int64], store[uint16, int64]}, tensor.Int16: {load[int16, int64], store[int16, int64]},
 	tensor.Uint32: {load[uint32, int64], store[uint32, int64]}, tensor.Int32: {load[int32, int64], store[int32, int64]},
 	tensor.Uint64: {load[int64, int64], store[int64, int64]}, tensor.Int64: {load[int64, int64], store[int64, int64]},
-	tensor.Float32:  {load[float32, float32], store[float32, float32]},
-	tensor.Float64:  {load[float64, float64], store[float64, float64]},
-	tensor.Float16:  {loadHalves(floats.FromFloat16), storeHalves(floats.Float16)},
-	tensor.BFloat16: {loadHalves(floats.FromBFloat16), storeHalves(floats.BFloat16)},
+	tensor.Float32: {load[float32, float32], store[float32, float32]},
+	tensor.Float64: {load[float64, float64], store[float64, float64]},
+}
+
+func transfersOf(dtype tensor.DType) transfers {
+	if half := dtypes.HalfOf(dtype); half != nil {
+		return transfers{load: loadHalves(half.Decode), store: storeHalves(half.Encode)}
+	}
+	return plainTransfers[dtype]
 }
 
 func load[M dense.Number, L lane](f frame, r register, memory []byte, at, stride int) {
@@ -63,13 +70,13 @@ func count(f frame, r register, _ []byte, at, stride int) {
 
 func (n *nest) loader(dst register, view, along int) instruction {
 	if buffer := n.views[view].Buffer; buffer.Storage != plan.Counting {
-		return n.transferring(transfers[buffer.Type].load, dst, view, along)
+		return n.transferring(transfersOf(buffer.Type).load, dst, view, along)
 	}
 	return n.transferring(count, dst, view, along)
 }
 
 func (n *nest) storer(view int, src register) instruction {
-	return n.transferring(transfers[n.views[view].Buffer.Type].store, src, view, n.Outer-1)
+	return n.transferring(transfersOf(n.views[view].Buffer.Type).store, src, view, n.Outer-1)
 }
 
 func (n *nest) transferring(move transfer, r register, view, along int) instruction {
