@@ -14,7 +14,7 @@ import (
 type Conversion struct {
 	Ops   int   // Its ops, not counting constants.
 	Bytes int64 // Its size.
-	// Warnings says what Convert could not check, and what quantizing spoils. Each is an [*Error].
+	// Warnings lists what Convert could not check, and what quantizing spoils. Each is an [*Error].
 	Warnings []error
 	// DroppedChecks lists the source's assertions, which the file cannot hold. Where one of them would fail
 	// a call of the source, the file goes on and gives a result.
@@ -54,8 +54,12 @@ func Convert(ctx context.Context, source, output string, options ...Option) (_ *
 	defer model.Close()
 	report := diag.Must(convert.File(ctx, model, output, chosen.writing))
 	return &Conversion{
-		Ops: report.Ops, Bytes: report.Bytes, Warnings: report.Warnings, Quality: qualitiesOf(report.Qualities), Raised: report.Raised,
-		Fits: fitsOf(report.Fits), Arena: report.Arena,
+		Ops:      report.Ops,
+		Bytes:    report.Bytes,
+		Warnings: report.Warnings,
+		Quality:  qualitiesOf(report.Qualities),
+		Raised:   report.Raised,
+		Fits:     fitsOf(report.Fits), Arena: report.Arena,
 		DroppedChecks: dense.Map(report.DroppedChecks, func(c convert.DroppedCheck) DroppedCheck {
 			return DroppedCheck(c)
 		}),

@@ -11,12 +11,14 @@ import (
 
 func TestAConvertedModelCarriesItsVocabulary(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "model.tflite")
-	if conversion, err := lathe.Convert(t.Context(), "testdata/models/tables", path, lathe.WithSignatures("find")); err != nil || conversion.Warnings != nil {
+	conversion, err := lathe.Convert(t.Context(), "testdata/models/tables", path, lathe.WithSignatures("find"))
+	if err != nil || conversion.Warnings != nil {
 		t.Fatal(conversion, err)
 	}
 	model := diag.Must(lathe.Load(t.Context(), path))
 	defer model.Close()
-	got := diag.Must(model.Call(t.Context(), lathe.Tensors{"words": dense.Vector("chuck", "gouge", "tool rest")}))["ids"]
+	words := dense.Vector("chuck", "gouge", "tool rest")
+	got := diag.Must(model.Call(t.Context(), lathe.Tensors{"words": words}))["ids"]
 	if want := dense.Vector[int64](-2, -1, 40); !got.Equal(want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

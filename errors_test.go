@@ -16,7 +16,9 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
-var errorKinds = []error{lathe.ErrInvalidInput, lathe.ErrUnsupported, lathe.ErrDamaged, lathe.ErrLimit, lathe.ErrInternal}
+var errorKinds = []error{
+	lathe.ErrInvalidInput, lathe.ErrUnsupported, lathe.ErrDamaged, lathe.ErrLimit, lathe.ErrInternal,
+}
 
 func errorOf[T any](_ T, err error) error { return err }
 

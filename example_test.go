@@ -109,7 +109,9 @@ func ExampleConvert() {
 	}
 	defer os.RemoveAll(folder)
 	output := filepath.Join(folder, "digits.tflite")
-	conversion, err := lathe.Convert(context.Background(), "examples/digits/model", output, lathe.WithShape("image", 1, 8, 8, 1))
+	conversion,
+		err := lathe.Convert(context.Background(),
+		"examples/digits/model", output, lathe.WithShape("image", 1, 8, 8, 1))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -136,7 +138,8 @@ func ExampleWithCalibration() {
 			}
 		}
 	}
-	conversion, err := lathe.Convert(context.Background(), "examples/digits/model", filepath.Join(folder, "digits.tflite"),
+	conversion,
+		err := lathe.Convert(context.Background(), "examples/digits/model", filepath.Join(folder, "digits.tflite"),
 		lathe.WithQuantization("int8"), lathe.WithCalibration(batches), lathe.WithMinSQNR(30))
 	if err != nil {
 		log.Fatal(err)

@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/convert"
 )
 
-// Memory says what a memory budget did.
+// Memory describes what a memory budget did.
 type Memory struct {
 	// Peak is the most bytes of activations that are alive at once, and PeakBefore that without the budget.
 	Peak, PeakBefore int64
@@ -16,7 +16,7 @@ type Memory struct {
 	Flops, ExtraFlops int64
 }
 
-// Fit says how [Convert] suited one signature to its device.
+// Fit describes how [Convert] suited one signature to its device.
 type Fit struct {
 	Signature string
 	// Memory is set under [WithMemoryBudget], and Placement under [WithTargets].
@@ -24,7 +24,7 @@ type Fit struct {
 	Placement *Placement
 }
 
-// Placement says how a signature's ops are shared among devices.
+// Placement describes how a signature's ops are shared among devices.
 type Placement struct {
 	// Ops counts the ops on each device.
 	Ops map[string]int
@@ -44,7 +44,14 @@ func fitsOf(fitted []convert.Fit) (fits []Fit) {
 			duration := func(microseconds float64) time.Duration {
 				return time.Duration(microseconds * float64(time.Microsecond))
 			}
-			fit.Placement = &Placement{map[string]int{}, f.Plan.Changes, f.Plan.ChangesOpByOp, duration(f.Plan.Time), duration(f.Plan.HostTime), map[string][]string{}}
+			fit.Placement = &Placement{
+				Ops:           map[string]int{},
+				Changes:       f.Plan.Changes,
+				ChangesOpByOp: f.Plan.ChangesOpByOp,
+				Time:          duration(f.Plan.Time),
+				HostTime:      duration(f.Plan.HostTime),
+				Fallbacks:     map[string][]string{},
+			}
 			for _, group := range f.Groups {
 				fit.Placement.Ops[group.Device] += group.Count
 			}
@@ -57,7 +64,7 @@ func fitsOf(fitted []convert.Fit) (fits []Fit) {
 	return fits
 }
 
-// Memory says what [WithMemoryBudget] has done in the calls so far.
+// Memory describes what [WithMemoryBudget] has done in the calls so far.
 func (m *Model) Memory() Memory { return Memory(m.running().Fitted()) }
 
 // WithMemoryBudget bounds the bytes of activations that are alive at once, in a call or in a TFLite file.

@@ -105,32 +105,40 @@ func newShapes(t testing.TB) func(testing.TB, int) {
 	}
 }
 
-// growth returns what count turns add to the footprint, after some that fill the caches.
-func growth(t testing.TB, turn func(testing.TB, int), warmUp, count int) (before, after footprint) {
+// growth returns what count iterations add to the footprint, after some that fill the caches.
+func growth(t testing.TB, iteration func(testing.TB, int), warmUp, count int) (before, after footprint) {
 	for i := range warmUp + count {
 		if i == warmUp {
 			before = settledFootprint()
 		}
-		turn(t, i)
+		iteration(t, i)
 	}
 	return before, settledFootprint()
 }
 
 func TestMemoryStaysFlat(t *testing.T) {
 	goroutines := runtime.NumGoroutine()
-	if before, after := growth(t, loadAndClose, 2, 15); after.heap > before.heap+256 || after.code > before.code || runtime.NumGoroutine() > goroutines {
-		t.Errorf("loading and closing takes %+v to %+v, and %d goroutines to %d", before, after, goroutines, runtime.NumGoroutine())
+	before, after := growth(t, loadAndClose, 2, 15)
+	if after.heap > before.heap+256 || after.code > before.code || runtime.NumGoroutine() > goroutines {
+		t.Errorf("loading and closing takes %+v to %+v, and %d goroutines to %d",
+			before, after, goroutines, runtime.NumGoroutine())
 	}
-	if before, after := growth(t, newShapes(t), 300, 300); after.heap > before.heap+512 || after.code > before.code*3/2 {
+	before, after = growth(t, newShapes(t), 300, 300)
+	if after.heap > before.heap+512 || after.code > before.code*3/2 {
 		t.Errorf("new shapes take %+v to %+v", before, after)
 	}
 }
 
 func BenchmarkLongLife(b *testing.B) {
-	measure := func(b *testing.B, turn func(testing.TB, int), warmUp, count int) {
+	measure := func(b *testing.B, iteration func(testing.TB, int), warmUp, count int) {
 		for b.Loop() {
-			before, after := growth(b, turn, warmUp, count)
-			for unit, value := range map[string]int{"heap-before": before.heap, "heap-after": after.heap, "code-before": before.code, "code-after": after.code} {
+			before, after := growth(b, iteration, warmUp, count)
+			for unit, value := range map[string]int{
+				"heap-before": before.heap,
+				"heap-after":  after.heap,
+				"code-before": before.code,
+				"code-after":  after.code,
+			} {
 				b.ReportMetric(float64(value), "KiB-"+unit)
 			}
 		}

@@ -25,7 +25,8 @@ func callText(t *testing.T, text string, number int32, limits lathe.Limits) erro
 }
 
 func function(result, body string) string {
-	return fmt.Sprintf("func.func @main(%%n: tensor<1xi32>) -> tensor<%s> {\n%s\nreturn %%r : tensor<%[1]s>\n}\n", result, body)
+	return fmt.Sprintf("func.func @main(%%n: tensor<1xi32>) -> tensor<%s> {\n%s\nreturn %%r : tensor<%[1]s>\n}\n",
+		result, body)
 }
 
 func TestLimitsRefuseAndCanBeRaised(t *testing.T) {
@@ -57,14 +58,16 @@ func TestLimitsRefuseAndCanBeRaised(t *testing.T) {
 		"lie more than 2 deep":                                            {nested, lathe.Limits{Nesting: 2}},
 		"3 dimensions, more than the limit of 2":                          {deep, lathe.Limits{Rank: 2}},
 	} {
-		if err := callText(t, c.text, 1000, c.Limits); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "WithLimits") {
+		err := callText(t, c.text, 1000, c.Limits)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "WithLimits") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		if err := callText(t, c.text, 1000, lathe.Limits{}); err != nil {
 			t.Errorf("within the default limits: %v", err)
 		}
 	}
-	if err := callText(t, strings.ReplaceAll(fill, "f32", "f64"), 1<<31-1, lathe.Limits{}); err == nil || !strings.Contains(err.Error(), "16 GiB") {
+	err := callText(t, strings.ReplaceAll(fill, "f32", "f64"), 1<<31-1, lathe.Limits{})
+	if err == nil || !strings.Contains(err.Error(), "16 GiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -107,7 +110,11 @@ func TestModelsAsPeopleCopyThem(t *testing.T) {
 	graph := "# A comment.\nnode {\n name: 'arg0' op: 'Placeholder' attr { key: 'dtype' value { type: DT_INT32 } }\n}\nnode { name: 'y' op: 'Neg' input: 'arg0' }\n"
 	for _, text := range []string{mlir, graph} {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
-		for _, saved := range []string{text, "\ufeff" + text, "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
+		for _, saved := range []string{
+			text,
+			"\ufeff" + text,
+			"\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00",
+		} {
 			if err := callText(t, saved, 1, lathe.Limits{}); err != nil {
 				t.Errorf("%q: %v", saved, err)
 			}

@@ -57,7 +57,8 @@ func TestLoadFromZipWithAssets(t *testing.T) {
 	if err := errors.Join(archive.AddFS(os.DirFS("testdata/models")), archive.Close()); err != nil {
 		t.Fatal(err)
 	}
-	model, err := lathe.LoadFS(t.Context(), diag.Must(zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))), "tables")
+	archive = diag.Must(zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len())))
+	model, err := lathe.LoadFS(t.Context(), archive, "tables")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +72,8 @@ func TestLoadedModelNeedsNoFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	model := load(t, folder)
-	if err := errors.Join(os.Truncate(filepath.Join(folder, "variables/variables.data-00000-of-00001"), 0), os.RemoveAll(folder)); err != nil {
+	err := errors.Join(os.Truncate(filepath.Join(folder, "variables/variables.data-00000-of-00001"), 0), os.RemoveAll(folder))
+	if err != nil {
 		t.Fatal(err)
 	}
 	fixture.Replay(t, "testdata/models/frames", callWith(t, model))
@@ -105,7 +107,8 @@ func TestOptionsThatDoNotApply(t *testing.T) {
 		`the inputs are ["image"]`:            lathe.WithShape("x", 1),
 		`shape [1,64] does not fit the input`: lathe.WithShape("image", 1, 64),
 	} {
-		if _, err := lathe.Load(t.Context(), "examples/digits/model", option); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := lathe.Load(t.Context(), "examples/digits/model", option)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -114,7 +117,10 @@ func TestOptionsThatDoNotApply(t *testing.T) {
 func TestSpecs(t *testing.T) {
 	signature := diag.Must(load(t, "testdata/models/lists").Signature("growing"))
 	inputs := signature.Inputs()
-	if inputs[0].Shape == nil || !slices.Equal([]string{inputs[0].String(), inputs[1].String()}, []string{"n int32[]", "x float32[3]"}) {
+	if inputs[0].Shape == nil || !slices.Equal([]string{
+		inputs[0].String(),
+		inputs[1].String(),
+	}, []string{"n int32[]", "x float32[3]"}) {
 		t.Errorf("the inputs are %v", inputs)
 	}
 	pinned := diag.Must(load(t, "examples/digits/model", lathe.WithShape("image", 5, -1, -1, -1)).Signature(""))

@@ -37,7 +37,8 @@ func TestOpsGiveTensorFlowsResults(t *testing.T) {
 			for _, way := range ways {
 				label := fmt.Sprintf("on %v", way.device)
 				var got lathe.Tensors
-				model, err := lathe.LoadFS(t.Context(), c.FS(), fixture.OpFile, append(endpoints(c, way.pinned), lathe.WithDevice(way.device), lathe.WithThreads(1))...)
+				options := append(endpoints(c, way.pinned), lathe.WithDevice(way.device), lathe.WithThreads(1))
+				model, err := lathe.LoadFS(t.Context(), c.FS(), fixture.OpFile, options...)
 				if err == nil {
 					got, err = model.Call(t.Context(), c.Inputs)
 					model.Close()

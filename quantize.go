@@ -7,14 +7,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/quantize"
 )
 
-// Quality says how near an output of a quantized model is to that of the float model.
+// Quality describes how near an output of a quantized model is to that of the float model.
 type Quality struct {
 	Signature, Output string
 	// SQNR is the ratio of signal to noise in decibels. It is NaN for an output that is not a float.
 	SQNR float64
 	// Equal is the share of the elements that are the same, for an output that is not a float.
 	Equal float64
-	// Calibrated says that this was measured on the calibration data. If not, it was on the inputs of the check.
+	// Calibrated is set if this was measured on the calibration data. If not, it was on the inputs of the check.
 	Calibrated bool
 }
 
@@ -48,7 +48,7 @@ func WithCalibration(batches iter.Seq2[Tensors, error]) Option {
 	})
 }
 
-// WithRanges says how Convert chooses the range of an activation: "least-error", the default, "minmax" or
+// WithRanges sets how Convert chooses the range of an activation: "least-error", the default, "minmax" or
 // "percentile".
 func WithRanges(method string) Option {
 	return newOption("WithRanges", converting, func(s *settings) {

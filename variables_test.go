@@ -23,7 +23,9 @@ func resaved(t *testing.T, model *lathe.Model) *lathe.Model {
 
 func TestSavedModelsGiveTheSameResults(t *testing.T) {
 	for _, folder := range diag.Must(filepath.Glob("testdata/models/*")) {
-		t.Run(filepath.Base(folder), func(t *testing.T) { fixture.Replay(t, folder, callWith(t, resaved(t, load(t, folder)))) })
+		t.Run(filepath.Base(folder), func(t *testing.T) {
+			fixture.Replay(t, folder, callWith(t, resaved(t, load(t, folder))))
+		})
 	}
 	for _, c := range fixture.OpCases(t, "testdata/ops.tar.gz") {
 		if len(c.Outputs) == 0 {
@@ -31,7 +33,8 @@ func TestSavedModelsGiveTheSameResults(t *testing.T) {
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			model := diag.Must(lathe.LoadFS(t.Context(), c.FS(), fixture.OpFile, append(endpoints(c, false), lathe.WithDevice(lathe.Reference()))...))
+			options := append(endpoints(c, false), lathe.WithDevice(lathe.Reference()))
+			model := diag.Must(lathe.LoadFS(t.Context(), c.FS(), fixture.OpFile, options...))
 			got, err := resaved(t, model).Call(t.Context(), c.Inputs)
 			if err != nil {
 				t.Fatal(err)
@@ -42,7 +45,8 @@ func TestSavedModelsGiveTheSameResults(t *testing.T) {
 }
 
 func TestWithVariablesLeavesTheModelAsItIs(t *testing.T) {
-	model, image := load(t, "examples/digits/model"), lathe.Tensors{"image": diag.Must(tensor.Zeros(tensor.Float32, 1, 8, 8, 1))}
+	model := load(t, "examples/digits/model")
+	image := lathe.Tensors{"image": diag.Must(tensor.Zeros(tensor.Float32, 1, 8, 8, 1))}
 	before, zeros := diag.Must(model.Call(t.Context(), image)), diag.Must(model.Variables())
 	for _, value := range zeros {
 		clear(value.Bytes())
@@ -50,13 +54,18 @@ func TestWithVariablesLeavesTheModelAsItIs(t *testing.T) {
 	blank := diag.Must(model.WithVariables(t.Context(), zeros))
 	defer blank.Close()
 	for _, m := range []*lathe.Model{blank, resaved(t, blank)} {
-		if got := diag.Must(tensor.Values[float32](diag.Must(m.Call(t.Context(), image))["probabilities"])); got[0] != 0.1 || got[9] != 0.1 {
+		got := diag.Must(tensor.Values[float32](diag.Must(m.Call(t.Context(), image))["probabilities"]))
+		if got[0] != 0.1 || got[9] != 0.1 {
 			t.Errorf("a model of zeros gives %v", got)
 		}
 	}
 	fixture.Compare(t, "the first model", diag.Must(model.Call(t.Context(), image)), before)
 	for name := range zeros {
-		for want, values := range map[string]lathe.Tensors{"is given int32[]": {name: tensor.Scalar[int32](1)}, "is nil": {name: nil}, "no variable": {"?": zeros[name]}} {
+		for want, values := range map[string]lathe.Tensors{
+			"is given int32[]": {name: tensor.Scalar[int32](1)},
+			"is nil":           {name: nil},
+			"no variable":      {"?": zeros[name]},
+		} {
 			if _, err := model.WithVariables(t.Context(), values); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
@@ -71,7 +80,8 @@ func TestSaveHarmsNothing(t *testing.T) {
 	}
 	model := load(t, "examples/digits/model")
 	for _, path := range []string{folder, filepath.Join(folder, "notes")} {
-		if err := model.Save(t.Context(), path); err == nil || !strings.Contains(err.Error(), "there already") || len(diag.Must(os.ReadDir(folder))) != 1 {
+		err := model.Save(t.Context(), path)
+		if err == nil || !strings.Contains(err.Error(), "there already") || len(diag.Must(os.ReadDir(folder))) != 1 {
 			t.Errorf("saving to %s gives %v", path, err)
 		}
 	}

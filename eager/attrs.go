@@ -116,11 +116,13 @@ func (a Attrs) resolve(op *registry.Op) ir.Attrs {
 		}
 		if attrs[item.name] == nil {
 			attrs[item.name] = converted(item.value, spec.Type)
-			diag.Require(attrs[item.name] != nil, "the attribute %q must be of type %s, but is given %s", item.name, spec.Type, fmt.Sprintf("%T %[1]v", item.value))
+			diag.Require(attrs[item.name] != nil, "the attribute %q must be of type %s, but is given %s",
+				item.name, spec.Type, fmt.Sprintf("%T %[1]v", item.value))
 		}
 	}
 	for _, spec := range op.Attrs {
-		diag.Require(attrs[spec.Name] != nil || spec.Optional || op.Implied(spec.Name), "the attribute %q is needed", spec.Name)
+		diag.Require(attrs[spec.Name] != nil || spec.Optional || op.Implied(spec.Name),
+			"the attribute %q is needed", spec.Name)
 	}
 	return attrs
 }
@@ -136,7 +138,8 @@ func attrNames(op *registry.Op) (names []string) {
 func converted(value any, typ string) any {
 	switch v := value.(type) {
 	case bool, string, float32, *ir.Constant:
-		if typ == map[string]string{"bool": "bool", "string": "string", "float32": "float", "*ir.Constant": "tensor"}[fmt.Sprintf("%T", v)] {
+		attrTypes := map[string]string{"bool": "bool", "string": "string", "float32": "float", "*ir.Constant": "tensor"}
+		if typ == attrTypes[fmt.Sprintf("%T", v)] {
 			return v
 		}
 	case int:

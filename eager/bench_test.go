@@ -9,7 +9,8 @@ import (
 	"github.com/tensorlathe/lathe/eager"
 )
 
-var benchmarked = flag.String("network", "testdata/cnn", "the folder of a network and its batch.npz; see scripts/bench_eager.py")
+var benchmarked = flag.String("network",
+	"testdata/cnn", "the folder of a network and its batch.npz; see scripts/bench_eager.py")
 
 func BenchmarkSmallOp(b *testing.B) {
 	x := eager.New(open(b, lathe.CPU()), make([]float32, 16), 4, 4)

@@ -38,15 +38,21 @@ func (n network) savedAndLoaded(t *testing.T) network {
 }
 
 func near(got, want *tensor.Tensor) bool {
-	return got != nil && slices.Equal(got.Shape(), want.Shape()) && passtest.Near(dense.Numbers[float64](got), dense.Numbers[float64](want), 1e-5)
+	sameShape := got != nil && slices.Equal(got.Shape(), want.Shape())
+	return sameShape && passtest.Near(dense.Numbers[float64](got), dense.Numbers[float64](want), 1e-5)
 }
 
 func TestCustomGradientsAreTensorFlowsAndSurviveSaving(t *testing.T) {
 	for _, folder := range []string{"saved", "v1"} {
 		first := loadNetwork(t, filepath.Join("testdata/custom", folder))
 		second := first.savedAndLoaded(t)
-		for stage, n := range map[string]network{"loaded": first, "saved": second, "saved twice": second.savedAndLoaded(t)} {
-			for _, key := range slices.DeleteFunc(n.Signatures(), func(key string) bool { return n.arrays[key+".w"] == nil }) {
+		for stage, n := range map[string]network{
+			"loaded":      first,
+			"saved":       second,
+			"saved twice": second.savedAndLoaded(t),
+		} {
+			unrecorded := func(key string) bool { return n.arrays[key+".w"] == nil }
+			for _, key := range slices.DeleteFunc(n.Signatures(), unrecorded) {
 				t.Run(folder+"/"+stage+"/"+key, func(t *testing.T) {
 					t.Parallel()
 					gradients, err := n.customGradients(t, key, nil)
@@ -114,7 +120,8 @@ func TestACustomGradientThatIsMissingIsRefusedIfItIsReached(t *testing.T) {
 		if _, err := n.customGradients(t, c.key, nil); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s gives %v, want %q", c.key, err, c.want)
 		}
-		if _, err := n.savedAndLoaded(t).customGradients(t, c.key, nil); err == nil || !strings.Contains(err.Error(), "does not hold") {
+		_, err := n.savedAndLoaded(t).customGradients(t, c.key, nil)
+		if err == nil || !strings.Contains(err.Error(), "does not hold") {
 			t.Errorf("%s gives %v once it is saved", c.key, err)
 		}
 	}

@@ -88,11 +88,11 @@ func (d *Device) From(t *tensor.Tensor) *Tensor {
 	case d.members == nil:
 		return &Tensor{device: d, value: t}
 	}
-	parts := make([]*Tensor, len(d.members))
+	components := make([]*Tensor, len(d.members))
 	for i, member := range d.members {
-		parts[i] = member.From(t)
+		components[i] = member.From(t)
 	}
-	return d.Pack(parts...)
+	return d.Pack(components...)
 }
 
 // New returns a tensor of the given shape on a device. It shares values, which must not change afterwards.

@@ -32,7 +32,8 @@ func vector(d *Device, values ...float32) *Tensor { return New(d, values, len(va
 func expect(t *testing.T, got *Tensor, want ...float64) {
 	t.Helper()
 	value, err := got.Value()
-	if err != nil || !slices.EqualFunc(dense.Numbers[float64](value), want, func(x, y float64) bool { return math.Abs(x-y) <= 1e-5*(1+math.Abs(y)) }) {
+	near := func(x, y float64) bool { return math.Abs(x-y) <= 1e-5*(1+math.Abs(y)) }
+	if err != nil || !slices.EqualFunc(dense.Numbers[float64](value), want, near) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -62,7 +63,8 @@ func TestOps(t *testing.T) {
 		d := open(t, kind)
 		x := New(d, []float32{1, -2, 3, 4}, 2, 2)
 		expect(t, MatMul(x, x), -5, -10, 15, 10)
-		expect(t, MatMul(x, x, Attr("transpose_a", false), Attr("transpose_b", true).With("transpose_a", true)), -5, 15, -10, 10)
+		overridden := MatMul(x, x, Attr("transpose_a", false), Attr("transpose_b", true).With("transpose_a", true))
+		expect(t, overridden, -5, 15, -10, 10)
 		expect(t, LeakyRelu(x, Attr("alpha", 0.5)), 1, -1, 3, 4)
 		expect(t, LeakyRelu(x, Attr("alpha", 2)), 1, -4, 3, 4)
 		expect(t, Sum(x, x.Int(0)), 4, 2)
@@ -73,7 +75,8 @@ func TestOps(t *testing.T) {
 		_, places := TopKV2(x, x.Int(1))
 		expect(t, places, 0, 1)
 		words := StringUpper(New(d, []string{"ab", "c"}, 2))
-		if got := diag.Must(Values[string](words)); got[0] != "AB" || words.MemorySize() != 3 || x.MemorySize() != 16 || words.Device() != d {
+		got := diag.Must(Values[string](words))
+		if got[0] != "AB" || words.MemorySize() != 3 || x.MemorySize() != 16 || words.Device() != d {
 			t.Errorf("got %v of %d bytes on %v", got, words.MemorySize(), words.Device())
 		}
 	}
@@ -132,17 +135,17 @@ func TestParallel(t *testing.T) {
 	first, second := open(t, lathe.CPU()), open(t, lathe.Portable())
 	both := diag.Must(Parallel(first, second))
 	x := both.Pack(vector(first, 1, 2), vector(second, 3))
-	parts := diag.Must(Mul(x, x.Like(2)).Unpack())
-	expect(t, parts[0], 2, 4)
-	expect(t, parts[1], 6)
-	if parts[1].Device() != second || !slices.Equal(x.Shape(), tensor.Shape{-1}) || x.MemorySize() != 12 {
-		t.Errorf("%v has %d bytes, and a part on %v", x, x.MemorySize(), parts[1].Device())
+	components := diag.Must(Mul(x, x.Like(2)).Unpack())
+	expect(t, components[0], 2, 4)
+	expect(t, components[1], 6)
+	if components[1].Device() != second || !slices.Equal(x.Shape(), tensor.Shape{-1}) || x.MemorySize() != 12 {
+		t.Errorf("%v has %d bytes, and a component on %v", x, x.MemorySize(), components[1].Device())
 	}
 	loss := func(args ...*Tensor) ([]*Tensor, error) { return []*Tensor{Square(Mul(args[0], args[1]))}, nil }
-	for _, part := range diag.Must(call(t, Gradient(loss, 0), x.Like(1), x)[0].AllSum().Unpack()) {
-		expect(t, part, 2*(1+4+9))
+	for _, component := range diag.Must(call(t, Gradient(loss, 0), x.Like(1), x)[0].AllSum().Unpack()) {
+		expect(t, component, 2*(1+4+9))
 	}
-	refused(t, both.Pack(vector(second, 1), vector(first, 1)).Err(), "part 0 is not on member 0")
+	refused(t, both.Pack(vector(second, 1), vector(first, 1)).Err(), "component 0 is not on member 0")
 	refused(t, Reshape(x, x.Ints(2)).Err(), "Reshape")
 	refused(t, AddV2(x, vector(first, 1)).Err(), "different devices")
 }
@@ -174,7 +177,9 @@ func TestTraceRunsOnceForEachShape(t *testing.T) {
 func power(args ...*Tensor) ([]*Tensor, error) {
 	x := args[0]
 	return While(func(y ...*Tensor) *Tensor { return Less(y[0], x.Like(10)) }, func(y ...*Tensor) ([]*Tensor, error) {
-		return Cond(Less(y[0], x.Like(1)), unary(func(y *Tensor) *Tensor { return AddV2(y, y) }), unary(func(y *Tensor) *Tensor { return Mul(y, x) }), y...)
+		double := unary(func(y *Tensor) *Tensor { return AddV2(y, y) })
+		timesX := unary(func(y *Tensor) *Tensor { return Mul(y, x) })
+		return Cond(Less(y[0], x.Like(1)), double, timesX, y...)
 	}, x.Like(0.25))
 }
 
@@ -193,7 +198,8 @@ func TestLoopsAndBranchesRunTraceAndDifferentiate(t *testing.T) {
 
 func TestAGradientSeesTheRandomNumbersOfItsLoop(t *testing.T) {
 	results := call(t, Gradient(func(args ...*Tensor) ([]*Tensor, error) {
-		return While(func(c ...*Tensor) *Tensor { return Less(c[1], c[1].Int(3)) }, func(c ...*Tensor) ([]*Tensor, error) {
+		thrice := func(c ...*Tensor) *Tensor { return Less(c[1], c[1].Int(3)) }
+		return While(thrice, func(c ...*Tensor) ([]*Tensor, error) {
 			return []*Tensor{Mul(c[0], RandomUniform(Shape(c[0]), tensor.Float32)), AddV2(c[1], c[1].Int(1))}, nil
 		}, args[0], args[0].Int(0))
 	}), vector(open(t, lathe.CPU()), 1, 1))
@@ -237,7 +243,8 @@ func TestDevicesAgreeOnTheGradientOfFiltersOverALargeBatch(t *testing.T) {
 	x, plain, depthwise := draw(6, 41, 40, 2), draw(2, 1, 2, 16), draw(1, 2, 2, 8)
 	f := Gradient(func(args ...*Tensor) ([]*Tensor, error) {
 		strides := []int{1, 2, 2, 1}
-		return []*Tensor{Mul(Conv2D(args[0], args[1], strides, "SAME"), DepthwiseConv2dNative(args[0], args[2], strides, "SAME"))}, nil
+		convolved := Conv2D(args[0], args[1], strides, "SAME")
+		return []*Tensor{Mul(convolved, DepthwiseConv2dNative(args[0], args[2], strides, "SAME"))}, nil
 	}, 1, 2)
 	on := func(d *Device) (gradients []*tensor.Tensor) {
 		for _, gradient := range call(t, f, d.From(x), d.From(plain), d.From(depthwise))[:2] {

@@ -22,7 +22,7 @@ func (d *Device) Execute(op string, attrs Attrs, operands ...*Tensor) ([]*Tensor
 	return execute(d, op, attrs, operands, nil)
 }
 
-// execute appends the op's results to results. If d is nil, the operands say the device.
+// execute appends the op's results to results. If d is nil, the operands determine the device.
 func execute(d *Device, op string, attrs Attrs, operands, results []*Tensor) ([]*Tensor, error) {
 	d, err := deviceOf(d, operands)
 	switch {
@@ -31,8 +31,8 @@ func execute(d *Device, op string, attrs Attrs, operands, results []*Tensor) ([]
 	case d.trace != nil:
 		return d.trace.add(op, attrs, slices.Clone(operands))
 	case d.members != nil:
-		return d.onMembers(slices.Clone(operands), func(member *Device, parts []*Tensor) ([]*Tensor, error) {
-			return execute(member, op, attrs, parts, nil)
+		return d.onMembers(slices.Clone(operands), func(member *Device, components []*Tensor) ([]*Tensor, error) {
+			return execute(member, op, attrs, components, nil)
 		})
 	}
 	var buffer [128]byte
@@ -69,13 +69,15 @@ func deviceOf(d *Device, operands []*Tensor) (*Device, error) {
 		case d == nil || other.trace != nil && other.trace.base == d:
 			d = other
 		case d.trace != nil && other.trace != nil:
-			return nil, diag.InvalidInput.Errorf("the operands belong to the traces of different functions").Fix("pass the outer function's tensors to the inner one as arguments")
+			return nil, diag.InvalidInput.Errorf("the operands belong to the traces of different functions").
+				Fix("pass the outer function's tensors to the inner one as arguments")
 		default:
-			return nil, diag.InvalidInput.Errorf("the operands are on different devices, %v and %v", d, other).Fix("move one with CopyTo")
+			return nil, diag.InvalidInput.Errorf("the operands are on different devices, %v and %v", d, other).
+				Fix("move one with CopyTo")
 		}
 	}
 	if d == nil {
-		return nil, diag.InvalidInput.Errorf("there is no operand to say the device")
+		return nil, diag.InvalidInput.Errorf("there is no operand to determine the device")
 	}
 	return d, nil
 }
@@ -160,7 +162,8 @@ func create(b *ir.Builder, name string, attrs Attrs, operands []*ir.Value) (op *
 		}
 	}
 	if def == tf.VarHandleOp {
-		state.Results = []*ir.Type{ir.Tensor(ir.Resource(state.Attrs["shape"].(ir.Shape).Of(state.Attrs["dtype"].(*ir.Type))))}
+		shape, elem := state.Attrs["shape"].(ir.Shape), state.Attrs["dtype"].(*ir.Type)
+		state.Results = []*ir.Type{ir.Tensor(ir.Resource(shape.Of(elem)))}
 	}
 	return b.Create(state), named
 }

@@ -29,20 +29,24 @@ func newForward(ctx context.Context, model *executor.Model, key string, chosen f
 	values, trained := model.Variables(), map[string]bool{}
 	present := model.Variables()
 	for _, variable := range saved.Variables(module) {
-		if name := variable.Name; values[name] != nil && !variable.Fixed && variable.Type.IsFloat() && (chosen == nil || chosen(name)) {
+		name := variable.Name
+		isTrainable := values[name] != nil && !variable.Fixed && variable.Type.IsFloat()
+		if isTrainable && (chosen == nil || chosen(name)) {
 			trained[name], values[name] = true, nil // With no value it is not frozen.
 		}
 	}
 	saved.SetValues(module, values)
 	saved.RemoveInitializers(module)
-	if err := fold.NewEnv(ctx).Run(module, slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, pipeline.Flatten)...); err != nil {
+	passes := slices.Concat([]*ir.Pass{autodiff.HoldBarriers}, pipeline.Flatten)
+	if err := fold.NewEnv(ctx).Run(module, passes...); err != nil {
 		diag.Throw(err)
 	}
 	f, handles := forward{Signature: saved.Signatures(module)[0]}, map[string][]*ir.Op{}
 	for op := range f.Func.Walk() {
 		if name, ok := graphdef.VariableOf(op); ok && trained[name] {
 			handles[name] = append(handles[name], op)
-			trained[name] = !slices.ContainsFunc(op.Out(0).Uses(), func(use ir.Use) bool { return use.Op.Has(ir.WritesState) })
+			writes := func(use ir.Use) bool { return use.Op.Has(ir.WritesState) }
+			trained[name] = !slices.ContainsFunc(op.Out(0).Uses(), writes)
 		}
 	}
 	for _, variable := range saved.Variables(module) {
@@ -61,7 +65,9 @@ func replaceReads(handles []*ir.Op, value *ir.Value) {
 			if use.Op.Is(tf.VarIsInitializedOp) {
 				read = tf.Scalar(ir.Before(use.Op), ir.I1, 1)
 			} else if !use.Op.Is(tf.ReadVariableOp) {
-				diag.Throw(diag.Unsupported.At(use.Op.Loc, "%s takes the variable %q itself, which therefore cannot be trained", use.Op.Def.ShortName(), handle.Str("shared_name")))
+				diag.Throw(diag.Unsupported.At(use.Op.Loc,
+					"%s takes the variable %q itself, which therefore cannot be trained",
+					use.Op.Def.ShortName(), handle.Str("shared_name")))
 			}
 			use.Op.Out(0).ReplaceUses(read)
 			use.Op.Erase()

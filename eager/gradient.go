@@ -31,7 +31,8 @@ func gradient(f Func, wrt []int, unreached error) Func {
 		for _, i := range positions {
 			diag.Require(i >= 0 && i < len(args), "a gradient is asked for argument %d, but there are %d", i, len(args))
 			if typ := operands[i].Type(); !typ.IsFloat() && !typ.IsComplex() {
-				diag.Throw(diag.Errorf("argument %d is %s, which has no gradient", i, typ.Describe()).Fix("give Gradient the positions of the floats"))
+				diag.Throw(diag.Errorf("argument %d is %s, which has no gradient", i, typ.Describe()).
+					Fix("give Gradient the positions of the floats"))
 			}
 		}
 		body := t.region(f, ir.Types(operands), ir.Return)

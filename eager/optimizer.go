@@ -36,13 +36,15 @@ func (o Optimizer) WithMomentum(momentum float64) Optimizer {
 // WithBetas sets how slowly Adam forgets the gradients and their squares. Each is at least 0 and less than 1.
 func (o Optimizer) WithBetas(first, second float64) Optimizer {
 	o.beta1, o.beta2 = first, second
-	return o.checked(o.name == adam && min(first, second) >= 0 && max(first, second) < 1, "WithBetas is for Adam, and takes numbers from 0 to less than 1")
+	inRange := min(first, second) >= 0 && max(first, second) < 1
+	return o.checked(o.name == adam && inRange, "WithBetas is for Adam, and takes numbers from 0 to less than 1")
 }
 
 // WithEpsilon sets the positive number that keeps Adam from dividing by zero.
 func (o Optimizer) WithEpsilon(epsilon float64) Optimizer {
 	o.epsilon = epsilon
-	return o.checked(o.name == adam && epsilon > 0 && isAmount(epsilon), "WithEpsilon is for Adam, and takes a positive number")
+	isPositive := epsilon > 0 && isAmount(epsilon)
+	return o.checked(o.name == adam && isPositive, "WithEpsilon is for Adam, and takes a positive number")
 }
 
 // WithWeightDecay has each step first shrink the variables by the rate times decay. It makes AdamW of Adam.
@@ -63,7 +65,8 @@ func (o Optimizer) checked(ok bool, rule string) Optimizer {
 // err returns what is wrong with the settings. The rate may change between steps.
 func (o Optimizer) err() error {
 	if !isAmount(o.rate) {
-		return cmp.Or[error](o.fault, diag.InvalidInput.Errorf("the learning rate is %v, but must be finite and not negative", o.rate))
+		badRate := diag.InvalidInput.Errorf("the learning rate is %v, but must be finite and not negative", o.rate)
+		return cmp.Or[error](o.fault, badRate)
 	}
 	return o.fault
 }

@@ -42,7 +42,9 @@ func TestATracedLoopDrawsInEachIteration(t *testing.T) {
 		count, last := carried[0], carried[2]
 		return []*Tensor{AddV2(count, count.Int(1)), last, RandomUniform(shape, tensor.Float32)}, nil
 	}
-	loop := Trace(func(args ...*Tensor) ([]*Tensor, error) { return While(twice, body, args[0].Int(0), args[0], args[0]) })
+	loop := Trace(func(args ...*Tensor) ([]*Tensor, error) {
+		return While(twice, body, args[0].Int(0), args[0], args[0])
+	})
 	results := call(t, loop, vector(d, 0, 0, 0, 0))
 	if diag.Must(results[1].Value()).Equal(diag.Must(results[2].Value())) {
 		t.Errorf("two iterations give %v", results[1])

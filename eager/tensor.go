@@ -17,9 +17,9 @@ type Tensor struct {
 	err    error
 
 	// One of these is set, according to the device.
-	value host.Value
-	parts []*Tensor
-	node  *ir.Value
+	value      host.Value
+	components []*Tensor
+	node       *ir.Value
 
 	opaque *ir.Type // The type of a value that is no tensor: a resource's handle, or a list.
 }
@@ -45,15 +45,17 @@ func (t *Tensor) Device() *Device {
 }
 
 // Value returns the elements, which must not be changed. A tensor that is being traced has none yet, and
-// those of a parallel one are in its parts.
+// those of a parallel one are in its components.
 func (t *Tensor) Value() (*tensor.Tensor, error) {
 	switch err := t.Err(); {
 	case err != nil:
 		return nil, err
 	case t.node != nil:
-		return nil, diag.InvalidInput.Errorf("a tensor has no value while its function is traced").Fix("decide with Cond or While, or return the tensor")
-	case t.parts != nil:
-		return nil, diag.InvalidInput.Errorf("a tensor on %v has a value for each member", t.device).Fix("Unpack it first")
+		return nil, diag.InvalidInput.Errorf("a tensor has no value while its function is traced").
+			Fix("decide with Cond or While, or return the tensor")
+	case t.components != nil:
+		return nil, diag.InvalidInput.Errorf("a tensor on %v has a value for each member", t.device).
+			Fix("Unpack it first")
 	case t.opaque != nil:
 		return nil, diag.InvalidInput.Errorf("%s has no elements to read", t.opaque.Describe())
 	}
@@ -77,12 +79,12 @@ func (t *Tensor) typ() *ir.Type {
 		return t.node.Type()
 	case t.opaque != nil:
 		return t.opaque
-	case t.parts == nil:
+	case t.components == nil:
 		return ir.TypeOf(t.value.(*tensor.Tensor))
 	}
-	joined := t.parts[0].typ()
-	for _, part := range t.parts[1:] {
-		joined = ir.Join(joined, part.typ())
+	joined := t.components[0].typ()
+	for _, component := range t.components[1:] {
+		joined = ir.Join(joined, component.typ())
 	}
 	return joined
 }
@@ -98,7 +100,7 @@ func (t *Tensor) DType() tensor.DType {
 	return t.typ().DType()
 }
 
-// Shape returns the sizes. One is -1 if a trace cannot tell it, or if the parts of a parallel tensor differ in
+// Shape returns the sizes. One is -1 if a trace cannot tell it, or if the components of a parallel tensor differ in
 // it. The shape is nil if that holds even of the rank, and for an error.
 func (t *Tensor) Shape() tensor.Shape {
 	if t.Err() != nil {
@@ -115,8 +117,8 @@ func (t *Tensor) MemorySize() (size int) {
 	if t.Err() != nil {
 		return 0
 	}
-	for _, part := range t.parts {
-		size += part.MemorySize()
+	for _, component := range t.components {
+		size += component.MemorySize()
 	}
 	if value, ok := t.value.(*tensor.Tensor); ok {
 		texts, _ := tensor.Values[string](value)
@@ -144,7 +146,8 @@ func (t *Tensor) CopyTo(d *Device) *Tensor {
 func (t *Tensor) Like(number float64) *Tensor {
 	return t.beside(func() *tensor.Tensor {
 		scalar := dense.FromNumbers(t.DType(), []float64{number})
-		diag.Require(t.typ().IsFloat() || t.typ().IsComplex() || dense.Numbers[float64](scalar)[0] == number, "%v does not fit in %v", number, t.DType())
+		diag.Require(t.typ().IsFloat() || t.typ().IsComplex() || dense.Numbers[float64](scalar)[0] == number,
+			"%v does not fit in %v", number, t.DType())
 		return scalar
 	})
 }
@@ -157,7 +160,8 @@ func (t *Tensor) Ints(numbers ...int) *Tensor { return t.int32s(numbers, len(num
 
 func (t *Tensor) int32s(numbers []int, shape ...int) *Tensor {
 	return t.beside(func() *tensor.Tensor {
-		diag.Require(!slices.ContainsFunc(numbers, func(n int) bool { return n != int(int32(n)) }), "%v does not fit in int32", numbers)
+		diag.Require(!slices.ContainsFunc(numbers, func(n int) bool { return n != int(int32(n)) }),
+			"%v does not fit in int32", numbers)
 		return dense.FromNumbers(tensor.Int32, numbers, shape...)
 	})
 }

@@ -37,7 +37,9 @@ func Trace(f Func) Func {
 		case d.trace != nil:
 			return f(args...)
 		case d.members != nil:
-			return d.onMembers(args, func(_ *Device, parts []*Tensor) ([]*Tensor, error) { return call(parts...) })
+			return d.onMembers(args, func(_ *Device, components []*Tensor) ([]*Tensor, error) {
+				return call(components...)
+			})
 		}
 		wanted := key{d, describe(args)}
 		k, ok := kernels.Get(wanted)
@@ -73,13 +75,18 @@ func describe(args []*Tensor) string {
 type trace struct {
 	base, device *Device
 	block        *ir.Block // Where ops go now. It is nil once the function has returned.
-	open         map[*ir.Block]bool
+	inScope      map[*ir.Block]bool
 	facts        *ir.Facts
 	constants    map[*tensor.Tensor]*ir.Constant
 }
 
 func record(d *Device, f Func, args []*Tensor) *ir.Block {
-	t := &trace{base: d, open: map[*ir.Block]bool{}, facts: ir.NewFacts(), constants: map[*tensor.Tensor]*ir.Constant{}}
+	t := &trace{
+		base:      d,
+		inScope:   map[*ir.Block]bool{},
+		facts:     ir.NewFacts(),
+		constants: map[*tensor.Tensor]*ir.Constant{},
+	}
 	t.device = &Device{name: "a trace on " + d.name, trace: t}
 	leave := d.active.enter(t)
 	defer leave()
@@ -98,8 +105,8 @@ func typesOf(tensors []*Tensor) []*ir.Type {
 func (t *trace) region(f Func, args []*ir.Type, terminator *ir.Def) *ir.Block {
 	diag.Require(f != nil, "the function is nil")
 	outer, block := t.block, ir.NewBlock(args...)
-	t.block, t.open[block] = block, true
-	defer func() { t.block, t.open[block] = outer, false }()
+	t.block, t.inScope[block] = block, true
+	defer func() { t.block, t.inScope[block] = outer, false }()
 	results := t.nodes(diag.Must(f(t.handles(block.Args())...)))
 	t.builder("result").Create(ir.State{Def: terminator, Operands: results})
 	return block
@@ -107,7 +114,8 @@ func (t *trace) region(f Func, args []*ir.Type, terminator *ir.Def) *ir.Block {
 
 func (t *trace) builder(name string) *ir.Builder {
 	if t.block == nil {
-		diag.Throw(diag.Errorf("a tensor is used after the traced function that made it has returned").Fix("return it from the function"))
+		diag.Throw(diag.Errorf("a tensor is used after the traced function that made it has returned").
+			Fix("return it from the function"))
 	}
 	return ir.AtEnd(t.block, diag.Node(name))
 }
@@ -126,7 +134,8 @@ func (t *trace) nodes(tensors []*Tensor) []*ir.Value {
 	nodes := make([]*ir.Value, len(tensors))
 	for i, x := range tensors {
 		if nodes[i] = x.node; x.node != nil {
-			diag.Require(t.open[x.node.Block()], "a tensor is used outside the function, branch or loop that made it")
+			diag.Require(t.inScope[x.node.Block()],
+				"a tensor is used outside the function, branch or loop that made it")
 			continue
 		}
 		value, ok := x.value.(*tensor.Tensor)
@@ -140,7 +149,8 @@ func (t *trace) nodes(tensors []*Tensor) []*ir.Value {
 }
 
 func (t *trace) capture(x *Tensor) (captured *Tensor) {
-	if err := diag.InvalidInput.Try(diag.Location{}, func() { captured = t.handles(t.nodes([]*Tensor{x}))[0] }); err != nil {
+	err := diag.InvalidInput.Try(diag.Location{}, func() { captured = t.handles(t.nodes([]*Tensor{x}))[0] })
+	if err != nil {
 		return failed(err)
 	}
 	return captured

@@ -15,7 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Training says how to fine-tune a model.
+// Training describes how to fine-tune a model.
 type Training struct {
 	// Signature is the key of the signature to train through, or "" for the default one.
 	Signature string
@@ -29,7 +29,7 @@ type Training struct {
 }
 
 // Trainer fine-tunes its own copy of a model's variables, on the model's device. The model stays as it is, and
-// can go on serving. Calls take turns.
+// can go on serving. Calls run one at a time.
 type Trainer struct {
 	mutex    sync.Mutex
 	training Training
@@ -45,7 +45,8 @@ type Trainer struct {
 // NewTrainer returns a trainer that starts from the model's present state. Close it when it is done.
 func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *Trainer, err error) {
 	defer diag.InvalidInput.Catch(&err)
-	diag.Require(model != nil && training.Loss != nil && training.Optimizer.name != "", "training needs a model, a Loss and an Optimizer")
+	diag.Require(model != nil && training.Loss != nil && training.Optimizer.name != "",
+		"training needs a model, a Loss and an Optimizer")
 	if err := training.Optimizer.err(); err != nil {
 		return nil, err
 	}
@@ -56,9 +57,14 @@ func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *
 			fork.Close()
 		}
 	}()
-	t := &Trainer{training: training, device: newDevice(ctx, "the model's device", fork), forward: newForward(ctx, fork, key, training.Trains)}
+	t := &Trainer{
+		training: training,
+		device:   newDevice(ctx, "the model's device", fork),
+		forward:  newForward(ctx, fork, key, training.Trains),
+	}
 	if len(t.forward.variables) == 0 {
-		return nil, diag.InvalidInput.Errorf("the signature %q has no variable to train", key).Fix("load a SavedModel, whose weights are variables, and let Trains choose some")
+		return nil, diag.InvalidInput.Errorf("the signature %q has no variable to train", key).
+			Fix("load a SavedModel, whose weights are variables, and let Trains choose some")
 	}
 	values := fork.Variables()
 	for slot := range 1 + training.Optimizer.slots() {
@@ -77,9 +83,11 @@ func NewTrainer(ctx context.Context, model *lathe.Model, training Training) (_ *
 func (t *Trainer) loss(args ...*Tensor) ([]*Tensor, error) {
 	variables, batch := args[:len(t.forward.variables)], args[len(t.forward.variables):]
 	inputs, targets := batch[:len(t.forward.Inputs)], batch[len(t.forward.Inputs):]
-	loss := t.training.Loss(named(t.forward.Outputs, t.forward.call(slices.Concat(inputs, variables))), named(t.targets, targets))
+	outputs := t.forward.call(slices.Concat(inputs, variables))
+	loss := t.training.Loss(named(t.forward.Outputs, outputs), named(t.targets, targets))
 	if errors.Is(loss.Err(), errNoTensor) {
-		return nil, diag.InvalidInput.Errorf("the loss uses a tensor that is nil").Note("the outputs are %q, and the targets %q", t.forward.Outputs, t.targets)
+		return nil, diag.InvalidInput.Errorf("the loss uses a tensor that is nil").
+			Note("the outputs are %q, and the targets %q", t.forward.Outputs, t.targets)
 	}
 	return []*Tensor{Mean(Reshape(loss, loss.Ints(-1)), loss.Int(0))}, nil
 }
@@ -103,7 +111,8 @@ func (t *Trainer) update(args ...*Tensor) ([]*Tensor, error) {
 		for at := count + i; at < len(next); at += count {
 			slots = append(slots, args[at])
 		}
-		for slot, value := range t.training.Optimizer.update(Cast(rates[0], variable.DType()), Cast(rates[1], variable.DType()), variable, results[i], slots) {
+		rate, scaledRate := Cast(rates[0], variable.DType()), Cast(rates[1], variable.DType())
+		for slot, value := range t.training.Optimizer.update(rate, scaledRate, variable, results[i], slots) {
 			next[slot*count+i] = value
 		}
 	}
@@ -119,8 +128,11 @@ func (t *Trainer) batch(ctx context.Context, inputs, targets lathe.Tensors) (arg
 	}
 	names := slices.Sorted(maps.Keys(targets))
 	if t.step == nil || !slices.Equal(names, t.targets) { // What was traced knows the targets only by position.
-		unreached := diag.Errorf("the loss has a gradient for none of the trained variables").Fix("compute it from outputs that are floats, such as the logits")
-		t.targets, t.gradients, t.step = names, gradient(t.loss, dense.Iota(len(t.forward.variables)), unreached), Trace(t.update)
+		unreached := diag.Errorf("the loss has a gradient for none of the trained variables").
+			Fix("compute it from outputs that are floats, such as the logits")
+		t.targets = names
+		t.gradients = gradient(t.loss, dense.Iota(len(t.forward.variables)), unreached)
+		t.step = Trace(t.update)
 	}
 	for _, name := range names {
 		diag.Require(targets[name] != nil, "the target %q is nil", name)
@@ -141,18 +153,21 @@ func (t *Trainer) Step(ctx context.Context, inputs, targets lathe.Tensors) (loss
 	if err := optimizer.err(); err != nil {
 		return 0, err
 	}
-	rates := []*Tensor{t.device.From(tensor.Scalar(optimizer.rate)), t.device.From(tensor.Scalar(optimizer.scaledRate(t.steps + 1)))}
+	scaledRate := optimizer.scaledRate(t.steps + 1)
+	rates := []*Tensor{t.device.From(tensor.Scalar(optimizer.rate)), t.device.From(tensor.Scalar(scaledRate))}
 	args := slices.Concat(t.state, t.batch(ctx, inputs, targets), rates)
 	results := diag.Must(t.step(args...))
 	if loss = number(results[len(t.state)]); math.IsNaN(loss) || math.IsInf(loss, 0) {
-		return loss, diag.InvalidInput.Errorf("the loss is %v", loss).Fix("lower the learning rate, or look for such values in the batch")
+		return loss, diag.InvalidInput.Errorf("the loss is %v", loss).
+			Fix("lower the learning rate, or look for such values in the batch")
 	}
 	t.state, t.steps = results[:len(t.state)], t.steps+1
 	return loss, nil
 }
 
 // Gradients returns the loss on a batch and its gradient for each trained variable, and changes none of those.
-func (t *Trainer) Gradients(ctx context.Context, inputs, targets lathe.Tensors) (loss float64, gradients lathe.Tensors, err error) {
+func (t *Trainer) Gradients(ctx context.Context, inputs, targets lathe.Tensors) (loss float64, gradients lathe.Tensors,
+	err error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	defer diag.InvalidInput.Catch(&err)

@@ -32,7 +32,8 @@ type network struct {
 }
 
 func loadNetwork(t testing.TB, folder string, options ...lathe.Option) network {
-	model, data := diag.Must(lathe.Load(t.Context(), folder, options...)), diag.Must(os.ReadFile(filepath.Join(folder, "batch.npz")))
+	model := diag.Must(lathe.Load(t.Context(), folder, options...))
+	data := diag.Must(os.ReadFile(filepath.Join(folder, "batch.npz")))
 	t.Cleanup(func() { model.Close() })
 	arrays := diag.Must(tensor.ReadNPZ(bytes.NewReader(data), int64(len(data))))
 	return network{model, arrays, lathe.Tensors{"x": arrays["x"]}, lathe.Tensors{"labels": arrays["labels"]}}
@@ -62,7 +63,8 @@ func (n network) compare(t *testing.T, got lathe.Tensors, kind string) (count in
 				if count++; got[name] == nil || !slices.Equal(got[name].Shape(), want.Shape()) {
 					t.Fatalf("the %s of %s is %v, want %v", kind, name, got[name], want)
 				}
-				all, wanted = append(all, dense.Numbers[float64](got[name])...), append(wanted, dense.Numbers[float64](want)...)
+				all = append(all, dense.Numbers[float64](got[name])...)
+				wanted = append(wanted, dense.Numbers[float64](want)...)
 			}
 		}
 	}
@@ -77,14 +79,18 @@ func TestNetworksTrainAsInTensorFlow(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := loadNetwork(t, filepath.Join("testdata", name))
-			loss, gradients, err := n.trainer(t, eager.Training{Optimizer: eager.Adam(1)}).Gradients(t.Context(), n.inputs, n.targets)
+			trainer := n.trainer(t, eager.Training{Optimizer: eager.Adam(1)})
+			loss, gradients, err := trainer.Gradients(t.Context(), n.inputs, n.targets)
 			if want := dense.Numbers[float64](n.arrays["loss"])[0]; err != nil || math.Abs(loss-want) > 1e-5 {
 				t.Fatalf("the loss is %v (%v), want %v", loss, err, want)
 			}
 			if count := n.compare(t, gradients, "gradient"); count != len(gradients) {
 				t.Errorf("%d variables are trained, want %d", len(gradients), count)
 			}
-			for kind, optimizer := range map[string]eager.Optimizer{"sgd": eager.SGD(0.05).WithMomentum(0.9), "adam": eager.Adam(0.01).WithEpsilon(1e-3).WithWeightDecay(0.1)} {
+			for kind, optimizer := range map[string]eager.Optimizer{
+				"sgd":  eager.SGD(0.05).WithMomentum(0.9),
+				"adam": eager.Adam(0.01).WithEpsilon(1e-3).WithWeightDecay(0.1),
+			} {
 				trainer := n.trainer(t, eager.Training{Optimizer: optimizer})
 				for range 3 {
 					diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
@@ -111,7 +117,8 @@ func TestOnlyChosenVariablesChangeAndOnlyInTheTrainer(t *testing.T) {
 	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(0.1), Trains: isBias})
 	first := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
 	trainer.SetRate(0)
-	if second := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)); second >= first || second != diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)) {
+	second := diag.Must(trainer.Step(t.Context(), n.inputs, n.targets))
+	if second >= first || second != diag.Must(trainer.Step(t.Context(), n.inputs, n.targets)) {
 		t.Errorf("the loss goes from %v to %v, and must then stay", first, second)
 	}
 	for name, value := range diag.Must(trainer.Variables()) {
@@ -131,14 +138,16 @@ func TestSenselessSettingsAreRefused(t *testing.T) {
 		"WithEpsilon":             eager.Adam(1).WithEpsilon(0),
 		"WithWeightDecay":         eager.SGD(1).WithWeightDecay(-1),
 	} {
-		if _, err := eager.NewTrainer(t.Context(), n.Model, eager.Training{Loss: crossEntropy, Optimizer: optimizer}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := eager.NewTrainer(t.Context(), n.Model, eager.Training{Loss: crossEntropy, Optimizer: optimizer})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	flat := n.trainer(t, eager.Training{Optimizer: eager.SGD(1), Loss: func(outputs, _ map[string]*eager.Tensor) *eager.Tensor {
 		return eager.Cast(eager.ArgMax(outputs["logits"], outputs["logits"].Int(1)), tensor.Float32)
 	}})
-	if _, err := flat.Step(t.Context(), n.inputs, nil); err == nil || !strings.Contains(err.Error(), "none of the trained variables") {
+	_, err := flat.Step(t.Context(), n.inputs, nil)
+	if err == nil || !strings.Contains(err.Error(), "none of the trained variables") {
 		t.Errorf("a loss with no gradient gives %v", err)
 	}
 	trainer := n.trainer(t, eager.Training{Optimizer: eager.SGD(1)})
@@ -164,11 +173,13 @@ func TestAFailedStepChangesNothing(t *testing.T) {
 	}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := trainer.Step(cancelled, n.inputs, lathe.Tensors{"labels": n.arrays["labels"], "more": nans}); !errors.Is(err, context.Canceled) {
+	_, err := trainer.Step(cancelled, n.inputs, lathe.Tensors{"labels": n.arrays["labels"], "more": nans})
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled step gives %v", err)
 	}
 	n.compare(t, diag.Must(trainer.Variables()), "value")
-	if _, err := trainer.Step(t.Context(), n.inputs, lathe.Tensors{"labels": n.arrays["labels"], "more": nans}); err != nil {
+	_, err = trainer.Step(t.Context(), n.inputs, lathe.Tensors{"labels": n.arrays["labels"], "more": nans})
+	if err != nil {
 		t.Errorf("the step after a cancelled one gives %v", err)
 	}
 }

@@ -24,7 +24,8 @@ const maxReplicas = 1024
 // on one device.
 func WithReplicas(count int) Option {
 	return Option{func(c *xla.Config) {
-		diag.Require(count >= 1 && count <= maxReplicas, "a model can have 1 to %d replicas, not %d", maxReplicas, count)
+		diag.Require(count >= 1 && count <= maxReplicas,
+			"a model can have 1 to %d replicas, not %d", maxReplicas, count)
 		c.Replicas = count
 	}}
 }

@@ -28,7 +28,8 @@ func TestLoadReportsWhatIsNoPlugin(t *testing.T) {
 		"cannot load":                pjrt.Device("pjrt.go"),
 		"1 to 1024 replicas, not 0":  pjrt.Device("pjrt.go", pjrt.WithReplicas(0)),
 	} {
-		if _, err := lathe.Load(t.Context(), graphs+"loop/model.pb", lathe.WithFetches("y"), lathe.WithDevice(device)); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := lathe.Load(t.Context(), graphs+"loop/model.pb", lathe.WithFetches("y"), lathe.WithDevice(device))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -39,7 +40,8 @@ func TestList(t *testing.T) {
 	if err != nil || len(devices) == 0 || devices[0].Platform == "" || devices[0].Kind == "" {
 		t.Errorf("got %v, %v", devices, err)
 	}
-	if _, err := pjrt.List(plugin(t), pjrt.WithClientOption("no_such_option", "x")); err == nil || !strings.Contains(err.Error(), "PJRT_Client_Create") {
+	_, err = pjrt.List(plugin(t), pjrt.WithClientOption("no_such_option", "x"))
+	if err == nil || !strings.Contains(err.Error(), "PJRT_Client_Create") {
 		t.Errorf("an unknown option gives %v", err)
 	}
 }
@@ -47,11 +49,14 @@ func TestList(t *testing.T) {
 func TestModelsWithHostOpsAndLoops(t *testing.T) {
 	for _, name := range []string{"loop", "outside", "bounded"} {
 		for _, replicas := range []int{1, 2} {
-			model, err := lathe.Load(t.Context(), graphs+name+"/model.pb", lathe.WithFetches("y"), lathe.WithDevice(pjrt.Device(plugin(t), pjrt.WithReplicas(replicas))))
+			device := pjrt.Device(plugin(t), pjrt.WithReplicas(replicas))
+			model, err := lathe.Load(t.Context(), graphs+name+"/model.pb", lathe.WithFetches("y"), lathe.WithDevice(device))
 			if err != nil {
 				t.Fatal(err)
 			}
-			fixture.Replay(t, graphs+name, func(_ string, inputs lathe.Tensors) (lathe.Tensors, error) { return model.Call(t.Context(), inputs) })
+			fixture.Replay(t, graphs+name, func(_ string, inputs lathe.Tensors) (lathe.Tensors, error) {
+				return model.Call(t.Context(), inputs)
+			})
 			if err := model.Close(); err != nil {
 				t.Error(err)
 			}

@@ -17,7 +17,7 @@ const pluginPrefix = "pjrt:"
 
 var builtinDevices = []lathe.Device{lathe.CPU(), lathe.Portable(), lathe.Reference()}
 
-// deviceFlags say what runs a model.
+// deviceFlags specify what runs a model.
 type deviceFlags struct {
 	builtin  lathe.Device
 	plugin   string

@@ -13,7 +13,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/format"
 )
 
-// modelFlags say which part of a file is the model.
+// modelFlags specify which part of a file is the model.
 type modelFlags struct{ format.Options }
 
 func (m *modelFlags) add(command *cobra.Command) {

@@ -18,7 +18,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/inputs"
 )
 
-// inputFlags say where a call's inputs are.
+// inputFlags specify where a call's inputs are.
 type inputFlags struct {
 	all    string
 	byName map[string]string

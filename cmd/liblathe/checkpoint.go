@@ -79,7 +79,8 @@ func TF_CheckpointReaderGetVariableNumDims(r *C.TF_CheckpointReader, name *C.con
 }
 
 //export TF_CheckpointReaderGetVariableShape
-func TF_CheckpointReaderGetVariableShape(r *C.TF_CheckpointReader, name *C.const_char, dims *C.int64_t, rank C.int, status *C.TF_Status) {
+func TF_CheckpointReaderGetVariableShape(r *C.TF_CheckpointReader, name *C.const_char, dims *C.int64_t, rank C.int,
+	status *C.TF_Status) {
 	defer catch(status)
 	putShape(dims, rank, readerOf(r).entry(name).Shape)
 }

@@ -25,7 +25,8 @@ func (c *eagerContext) free() { c.device.Close() }
 func TFE_NewContext(o *C.const_ContextOptions, status *C.TF_Status) *C.TFE_Context {
 	defer catch(status)
 	threads := cmp.Or(unwrap[options](unsafe.Pointer(o)).threads, runtime.GOMAXPROCS(0))
-	return (*C.TFE_Context)(wrap(&eagerContext{diag.Must(eager.Open(context.Background(), lathe.WithThreads(threads)))}))
+	device := diag.Must(eager.Open(context.Background(), lathe.WithThreads(threads)))
+	return (*C.TFE_Context)(wrap(&eagerContext{device}))
 }
 
 //export TFE_DeleteContext
@@ -38,7 +39,8 @@ var (
 )
 
 func checkDevice(name *C.const_char) {
-	diag.Require(namesIt.MatchString(goString(name)), "there is no device %s, only %s", goString(name), goString(deviceName))
+	diag.Require(namesIt.MatchString(goString(name)),
+		"there is no device %s, only %s", goString(name), goString(deviceName))
 }
 
 // outside holds the handles that are made with no context. It runs no op.
@@ -69,7 +71,8 @@ func TFE_TensorHandleCopySharingTensor(h *C.TFE_TensorHandle, status *C.TF_Statu
 }
 
 //export TFE_TensorHandleCopyToDevice
-func TFE_TensorHandleCopyToDevice(h *C.TFE_TensorHandle, c *C.TFE_Context, device *C.const_char, status *C.TF_Status) *C.TFE_TensorHandle {
+func TFE_TensorHandleCopyToDevice(h *C.TFE_TensorHandle, c *C.TFE_Context, device *C.const_char,
+	status *C.TF_Status) *C.TFE_TensorHandle {
 	defer catch(status)
 	checkDevice(device)
 	moved := handleOf(h).CopyTo(unwrap[eagerContext](unsafe.Pointer(c)).device)

@@ -71,7 +71,8 @@ func TFE_OpAddInput(o *C.TFE_Op, input *C.TFE_TensorHandle, status *C.TF_Status)
 func TFE_OpAddInputList(o *C.TFE_Op, inputs **C.TFE_TensorHandle, count C.int, status *C.TF_Status) {
 	defer catch(status)
 	target := opOf(o)
-	diag.Require(target.ports < len(target.spec.Inputs) && target.spec.Inputs[target.ports].IsRun(), "input %d of %s is not a list", target.ports, target.spec.Name)
+	diag.Require(target.ports < len(target.spec.Inputs) && target.spec.Inputs[target.ports].IsRun(),
+		"input %d of %s is not a list", target.ports, target.spec.Name)
 	port, first := target.spec.Inputs[target.ports], len(target.inputs)
 	target.add(array(inputs, count)...)
 	if dtypes := dense.Map(target.inputs[first:], (*eager.Tensor).DType); !port.IsList {
@@ -96,7 +97,8 @@ func TFE_Execute(o *C.TFE_Op, results **C.TFE_TensorHandle, count *C.int, status
 	diag.Require(count != nil, "the count is NULL")
 	room := array(results, *count)
 	outputs := diag.Must(target.device.Execute(target.spec.Name, attrs, inputs...))
-	diag.Require(len(outputs) <= len(room), "%s gives %d results, but there is room for %d", target.spec.Name, len(outputs), len(room))
+	diag.Require(len(outputs) <= len(room),
+		"%s gives %d results, but there is room for %d", target.spec.Name, len(outputs), len(room))
 	for i, output := range outputs {
 		room[i] = handle{output, target.dtypeOf(output, i)}.wrapped()
 	}
@@ -166,7 +168,8 @@ func TFE_OpSetAttrTensor(o *C.TFE_Op, name *C.const_char, value *C.TF_Tensor, st
 }
 
 //export TFE_OpSetAttrStringList
-func TFE_OpSetAttrStringList(o *C.TFE_Op, name *C.const_char, values *C.const_pointers, sizes *C.const_size, count C.int) {
+func TFE_OpSetAttrStringList(o *C.TFE_Op, name *C.const_char, values *C.const_pointers, sizes *C.const_size,
+	count C.int) {
 	setAttr(o, name, nil, func() any {
 		texts := make([]string, len(array(values, count)))
 		for i, size := range array(sizes, count) {
@@ -190,18 +193,21 @@ func TFE_OpSetAttrFloatList(o *C.TFE_Op, name *C.const_char, values *C.const_flo
 
 //export TFE_OpSetAttrBoolList
 func TFE_OpSetAttrBoolList(o *C.TFE_Op, name *C.const_char, values *C.const_uchar, count C.int) {
-	setAttr(o, name, nil, func() any { return dense.Map(array(values, count), func(v C.const_uchar) bool { return v != 0 }) })
+	isTrue := func(v C.const_uchar) bool { return v != 0 }
+	setAttr(o, name, nil, func() any { return dense.Map(array(values, count), isTrue) })
 }
 
 //export TFE_OpSetAttrTypeList
 func TFE_OpSetAttrTypeList(o *C.TFE_Op, name *C.const_char, values *C.const_DataType, count C.int) {
 	setAttr(o, name, nil, func() any {
-		return dense.Map(array(values, count), func(v C.const_DataType) tensor.DType { return goDType(C.TF_DataType(v)) })
+		toGo := func(v C.const_DataType) tensor.DType { return goDType(C.TF_DataType(v)) }
+		return dense.Map(array(values, count), toGo)
 	})
 }
 
 //export TFE_OpSetAttrShapeList
-func TFE_OpSetAttrShapeList(o *C.TFE_Op, name *C.const_char, dims **C.const_int64, ranks *C.const_int, count C.int, status *C.TF_Status) {
+func TFE_OpSetAttrShapeList(o *C.TFE_Op, name *C.const_char, dims **C.const_int64, ranks *C.const_int, count C.int,
+	status *C.TF_Status) {
 	setAttr(o, name, status, func() any {
 		shapes := make([]tensor.Shape, len(array(dims, count)))
 		for i, rank := range array(ranks, count) {

@@ -24,7 +24,8 @@ type session struct{ *graphs.Session }
 func (s *session) free() { s.Close() }
 
 //export TF_LoadSessionFromSavedModel
-func TF_LoadSessionFromSavedModel(o *C.const_SessionOptions, _ *C.const_Buffer, cFolder *C.const_char, cTags *C.const_strings, tagCount C.int,
+func TF_LoadSessionFromSavedModel(o *C.const_SessionOptions, _ *C.const_Buffer, cFolder *C.const_char,
+	cTags *C.const_strings, tagCount C.int,
 	wrapped *C.TF_Graph, metaGraph *C.TF_Buffer, status *C.TF_Status,
 ) *C.TF_Session {
 	defer catch(status)
@@ -33,7 +34,8 @@ func TF_LoadSessionFromSavedModel(o *C.const_SessionOptions, _ *C.const_Buffer, 
 	tags := dense.Map(array(cTags, tagCount), func(tag C.const_strings) string { return C.GoString(tag) })
 	threads := unwrap[options](unsafe.Pointer(o)).threads
 	var source tfproto.SavedModel
-	diag.Require(proto.Unmarshal(diag.Must(os.ReadFile(filepath.Join(folder, "saved_model.pb"))), &source) == nil, "saved_model.pb is damaged")
+	diag.Require(proto.Unmarshal(diag.Must(os.ReadFile(filepath.Join(folder, "saved_model.pb"))), &source) == nil,
+		"saved_model.pb is damaged")
 	meta := savedmodel.ChooseMetaGraph(source.MetaGraphs, tags)
 	s := &session{diag.Must(graphs.Open(context.Background(), folder, tags, threads))}
 	if g.fill(s.Graph, meta); metaGraph != nil {
@@ -44,15 +46,19 @@ func TF_LoadSessionFromSavedModel(o *C.const_SessionOptions, _ *C.const_Buffer, 
 }
 
 //export TF_SessionRun
-func TF_SessionRun(wrapped *C.TF_Session, _ *C.const_Buffer, inputs *C.const_Output, inputValues *C.const_Tensors, inputCount C.int,
-	outputs *C.const_Output, outputValues **C.TF_Tensor, outputCount C.int, targets *C.const_Operations, targetCount C.int, metadata *C.TF_Buffer, status *C.TF_Status,
+func TF_SessionRun(wrapped *C.TF_Session, _ *C.const_Buffer, inputs *C.const_Output, inputValues *C.const_Tensors,
+	inputCount C.int,
+	outputs *C.const_Output, outputValues **C.TF_Tensor, outputCount C.int,
+	targets *C.const_Operations, targetCount C.int, metadata *C.TF_Buffer, status *C.TF_Status,
 ) {
 	defer catch(status)
 	room := array(outputValues, outputCount)
 	clear(room)
-	s, name := unwrap[session](unsafe.Pointer(wrapped)), func(output C.const_Output) string { return nameOf(C.TF_Output(output)) }
+	s := unwrap[session](unsafe.Pointer(wrapped))
+	name := func(output C.const_Output) string { return nameOf(C.TF_Output(output)) }
 	fed, wanted := dense.Map(array(inputs, inputCount), name), dense.Map(array(outputs, outputCount), name)
-	nodes := dense.Map(array(targets, targetCount), func(target C.const_Operations) string { return unwrap[operation](unsafe.Pointer(target)).name })
+	nodeName := func(target C.const_Operations) string { return unwrap[operation](unsafe.Pointer(target)).name }
+	nodes := dense.Map(array(targets, targetCount), nodeName)
 	given := map[string]*tensor.Tensor{}
 	for i, value := range array(inputValues, inputCount) {
 		diag.Require(given[fed[i]] == nil, "the tensor %q is fed twice", fed[i])

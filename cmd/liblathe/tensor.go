@@ -96,8 +96,10 @@ func export(value *tensor.Tensor) *C.TF_Tensor {
 func TF_DataTypeSize(dtype C.TF_DataType) C.size_t { return C.size_t(goDType(dtype).Size()) }
 
 //export TF_NewTensor
-func TF_NewTensor(dtype C.TF_DataType, dims *C.const_int64, rank C.int, data unsafe.Pointer, size C.size_t, release C.releaser, argument unsafe.Pointer) (made *C.TF_Tensor) {
-	t := &cTensor{dtype: dtype, data: data, size: size, release: func() { C.lathe_release(release, data, size, argument) }}
+func TF_NewTensor(dtype C.TF_DataType, dims *C.const_int64, rank C.int, data unsafe.Pointer, size C.size_t,
+	release C.releaser, argument unsafe.Pointer) (made *C.TF_Tensor) {
+	t := &cTensor{dtype: dtype, data: data, size: size}
+	t.release = func() { C.lathe_release(release, data, size, argument) }
 	defer func() {
 		if made == nil {
 			t.release()

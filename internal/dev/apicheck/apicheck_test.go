@@ -53,7 +53,8 @@ func TestExportsOnlyGrow(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if len(all) > len(promised) {
-		t.Errorf("%d exports are new; to promise them for good, run go test ./internal/dev/apicheck -update", len(all)-len(promised))
+		t.Errorf("%d exports are new; to promise them for good, run go test ./internal/dev/apicheck -update",
+			len(all)-len(promised))
 	}
 }
 
@@ -64,9 +65,9 @@ func describe(name string, object types.Object) (lines []string) {
 	}
 	switch object := object.(type) {
 	case *types.Const:
-		return []string{fmt.Sprintf("%s const %s = %v\n", name, spell(object.Type()), object.Val())}
+		return []string{fmt.Sprintf("%s const %s = %v\n", name, typeString(object.Type()), object.Val())}
 	case *types.TypeName:
-		kind := spell(object.Type().Underlying())
+		kind := typeString(object.Type().Underlying())
 		if fields, ok := object.Type().Underlying().(*types.Struct); ok {
 			kind = "struct"
 			for field := range fields.Fields() {
@@ -78,25 +79,25 @@ func describe(name string, object types.Object) (lines []string) {
 		}
 		return append(lines, fmt.Sprintf("%s type %s\n", name, kind))
 	}
-	return []string{fmt.Sprintf("%s %s\n", name, spell(object.Type()))}
+	return []string{fmt.Sprintf("%s %s\n", name, typeString(object.Type()))}
 }
 
-// spell leaves out the names of parameters, which may change.
-func spell(t types.Type) string {
+// typeString leaves out the names of parameters, which may change.
+func typeString(t types.Type) string {
 	signature, ok := t.(*types.Signature)
 	if !ok {
 		return types.TypeString(t, (*types.Package).Name)
 	}
 	list := func(tuple *types.Tuple) string {
-		var spelled []string
+		var names []string
 		for v := range tuple.Variables() {
-			spelled = append(spelled, spell(v.Type()))
+			names = append(names, typeString(v.Type()))
 		}
-		return strings.Join(spelled, ", ")
+		return strings.Join(names, ", ")
 	}
 	var generic, variadic string
 	for parameter := range signature.TypeParams().TypeParams() {
-		generic += "[" + spell(parameter.Constraint()) + "]"
+		generic += "[" + typeString(parameter.Constraint()) + "]"
 	}
 	if signature.Variadic() {
 		variadic = "..."

@@ -46,7 +46,8 @@ func seedConverted(f *testing.F, output string, options ...lathe.Option) {
 	source, output := filepath.Join(f.TempDir(), "graph.pb"), filepath.Join(f.TempDir(), output)
 	for _, graph := range opGraphs(f) {
 		diag.Must(0, os.WriteFile(source, graph, 0o666))
-		if made, err := lathe.Convert(f.Context(), source, output, append(options, lathe.WithoutCheck())...); err == nil && made.Bytes < 4<<10 {
+		made, err := lathe.Convert(f.Context(), source, output, append(options, lathe.WithoutCheck())...)
+		if err == nil && made.Bytes < 4<<10 {
 			f.Add(diag.Must(os.ReadFile(output)))
 		}
 	}
@@ -154,11 +155,17 @@ func FuzzCheckpoint(f *testing.F) {
 
 func FuzzNumPy(f *testing.F) {
 	f.Add(diag.Must(os.ReadFile(root + "examples/digits/samples.npz")))
-	for _, array := range []*tensor.Tensor{dense.Zeros(tensor.Float64, 2, 3), dense.Vector("a", "bc"), dense.Vector(true), tensor.Scalar(int16(1))} {
+	for _, array := range []*tensor.Tensor{
+		dense.Zeros(tensor.Float64, 2, 3),
+		dense.Vector("a", "bc"),
+		dense.Vector(true),
+		tensor.Scalar(int16(1)),
+	} {
 		var file bytes.Buffer
 		diag.Must(0, tensor.WriteNPY(&file, array))
 		f.Add(file.Bytes())
-		f.Add(bytes.Replace(bytes.Replace(file.Bytes(), []byte("False"), []byte("True "), 1), []byte("'<"), []byte("'>"), 1))
+		fortran := bytes.Replace(file.Bytes(), []byte("False"), []byte("True "), 1)
+		f.Add(bytes.Replace(fortran, []byte("'<"), []byte("'>"), 1))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		watch(t, func(context.Context) []error {

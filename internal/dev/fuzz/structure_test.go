@@ -20,7 +20,9 @@ import (
 // Changing bytes mostly breaks a message. These changes leave it whole, and break what it says: ranks, sizes,
 // attributes, constants and edges.
 
-var strayNumbers = []int64{0, 0, 1, 1, -1, -2, 2, 3, 5, 1000, -1000, 1 << 20, math.MaxInt32, math.MinInt32, math.MaxInt64}
+var strayNumbers = []int64{
+	0, 0, 1, 1, -1, -2, 2, 3, 5, 1000, -1000, 1 << 20, math.MaxInt32, math.MinInt32, math.MaxInt64,
+}
 
 // changesTo lists the changes that a message allows.
 func changesTo(m protoreflect.Message, random *rand.Rand) (changes []func()) {
@@ -40,10 +42,14 @@ func changesTo(m protoreflect.Message, random *rand.Rand) (changes []func()) {
 			case int32:
 				changes = append(changes, func() { set(protoreflect.ValueOf(int32(stray()))) })
 			case protoreflect.EnumNumber:
-				changes = append(changes, func() { set(protoreflect.ValueOfEnum(protoreflect.EnumNumber(random.IntN(24)))) })
+				changes = append(changes, func() {
+					set(protoreflect.ValueOfEnum(protoreflect.EnumNumber(random.IntN(24))))
+				})
 			case []byte:
 				if len(old) >= 4 {
-					changes = append(changes, func() { binary.LittleEndian.PutUint32(old[random.IntN(len(old)/4)*4:], uint32(stray())) })
+					changes = append(changes, func() {
+						binary.LittleEndian.PutUint32(old[random.IntN(len(old)/4)*4:], uint32(stray()))
+					})
 				}
 			}
 		}
@@ -56,7 +62,10 @@ func changesTo(m protoreflect.Message, random *rand.Rand) (changes []func()) {
 			visit(list.Get(j), func(v protoreflect.Value) { list.Set(j, v) })
 		}
 		pick := func() int { return random.IntN(list.Len()) }
-		changes = append(changes, func() { list.Truncate(pick()) }, func() { list.Append(list.Get(pick())) }, func() { list.Set(pick(), list.Get(pick())) })
+		truncate := func() { list.Truncate(pick()) }
+		repeat := func() { list.Append(list.Get(pick())) }
+		overwrite := func() { list.Set(pick(), list.Get(pick())) }
+		changes = append(changes, truncate, repeat, overwrite)
 	}
 	return changes
 }

@@ -61,8 +61,16 @@ func withHandles(m ir.Module) ir.Module {
 	return m
 }
 
-// unshown lists the passes that change nothing, whose ops run only on a TPU, or that need files or more text than a page can hold.
-var unshown = []string{"check-limits", "embed-vocabularies", "fuse-lstm", "unpack-call-modules", "tpu-validate-inputs", "tpu-pair-embeddings"}
+// unshown lists the passes that change nothing, whose ops run only on a TPU, or that need files or more text than
+// a page can hold.
+var unshown = []string{
+	"check-limits",
+	"embed-vocabularies",
+	"fuse-lstm",
+	"unpack-call-modules",
+	"tpu-validate-inputs",
+	"tpu-pair-embeddings",
+}
 
 func TestExamplesChangeTheTextAndKeepTheResults(t *testing.T) {
 	examples, tensorFlows := texts("examples"), texts("tensorflow")

@@ -32,7 +32,8 @@ func Ops() string {
 	var page strings.Builder
 	fmt.Fprintf(&page, generated+opsPreface, len(defs))
 	for _, def := range defs {
-		fmt.Fprintf(&page, "| %s | %s → %s | %s | %s |\n", def.ShortName(), portNames(def.Inputs(), def.Static), portNames(def.Outputs(), nil), placement(def), cell(def.Doc))
+		fmt.Fprintf(&page, "| %s | %s → %s | %s | %s |\n", def.ShortName(), portNames(def.Inputs(), def.Static),
+			portNames(def.Outputs(), nil), placement(def), cell(def.Doc))
 	}
 	return page.String()
 }
@@ -54,13 +55,13 @@ func portNames(ports []ir.Port, static []string) string {
 
 func placement(def *ir.Def) string {
 	switch {
-	case def.Regions != 0 || def.Traits&(ir.Calls|ir.Terminator) != 0 || def == tf.If || def == tf.Case || def == tf.While:
+	case def.Regions != 0, def.Traits&(ir.Calls|ir.Terminator) != 0, def == tf.If, def == tf.Case, def == tf.While:
 		return "control"
 	case tostablehlo.Lowers(def):
 		return "device"
 	case tf.NeedsEmbeddingEngine(def):
 		return "refused"
-	case def.Traits&ir.Host == 0: // A pass turns it into others.
+	case def.Traits&ir.Host == 0: // A pass lowers it.
 		return "control"
 	}
 	return "host"

@@ -41,16 +41,21 @@ func Passes(ctx context.Context, examples, tensorFlows map[string]string) string
 		if names != "" {
 			names = "`" + names + "`"
 		}
-		fmt.Fprintf(&index, "| [%s](#%[1]s) | %s | %s |\n", pass.Name, names, map[bool]string{true: "yes"}[pass.Optional])
+		fmt.Fprintf(&index,
+			"| [%s](#%[1]s) | %s | %s |\n", pass.Name, names, map[bool]string{true: "yes"}[pass.Optional])
 		fmt.Fprintf(&sections, "\n## %s\n\n%s\n", pass.Name, pass.Doc)
 		example, ok := examples[pass.Name]
 		if !ok {
 			continue
 		}
-		fmt.Fprintf(&sections, "\n```mlir\n// Before\n%s\n// After\n%s```\n", excerpt(applied(ctx, example)), excerpt(applied(ctx, example, pass)))
+		fmt.Fprintf(&sections, "\n```mlir\n// Before\n%s\n// After\n%s```\n",
+			excerpt(applied(ctx, example)), excerpt(applied(ctx, example, pass)))
 		for _, name := range append([]string{pass.Name}, pass.Aliases...) {
 			if theirs, ok := tensorFlows[name]; ok && examples[name] == "" || ok && name == pass.Name {
-				verdict := map[bool]string{true: "the same ops", false: "other ops"}[sameOps(applied(ctx, example, pass), applied(ctx, theirs))]
+				verdict := "other ops"
+				if sameOps(applied(ctx, example, pass), applied(ctx, theirs)) {
+					verdict = "the same ops"
+				}
 				fmt.Fprintf(&sections, "\nTensorFlow's `%s` gives %s.\n", name, verdict)
 			}
 		}
@@ -92,7 +97,8 @@ func sameOps(a, b ir.Module) bool {
 	surplus := map[string]int{}
 	for sign, m := range map[int]ir.Module{1: a, -1: b} {
 		for op := range m.Walk() {
-			key := fmt.Sprint(strings.Replace(op.Name(), "mhlo.", "stablehlo.", 1), len(op.Operands()), ir.Types(op.Results()))
+			name := strings.Replace(op.Name(), "mhlo.", "stablehlo.", 1)
+			key := fmt.Sprint(name, len(op.Operands()), ir.Types(op.Results()))
 			if surplus[key] += sign; op.Has(ir.ConstantLike) || surplus[key] == 0 {
 				delete(surplus, key)
 			}

@@ -30,13 +30,19 @@ type Values = []*ir.Value
 func Program(elem *ir.Type, build func(g *Graph) Values) (m ir.Module, err error) {
 	defer diag.Catch(&err)
 	body := ir.NewBlock()
-	g := &Graph{Builder: ir.AtEnd(body, diag.Node("node")), Module: ir.NewModule(), Elem: elem, body: body, random: rand.New(rand.NewPCG(1, 2))}
+	g := &Graph{
+		Builder: ir.AtEnd(body, diag.Node("node")),
+		Module:  ir.NewModule(),
+		Elem:    elem,
+		body:    body,
+		random:  rand.New(rand.NewPCG(1, 2)),
+	}
 	g.Create(ir.State{Def: ir.Return, Operands: build(g)})
 	g.Module.AddFunc("main", body).Attrs = ir.Attrs{"sym_name": "main"}
 	return g.Module, nil
 }
 
-// In adds an input. A size of -1 is open.
+// In adds an input. A size of -1 is dynamic.
 func (g *Graph) In(shape ...int) *ir.Value { return g.Typed(g.Elem, shape...) }
 
 // Typed adds an input of other elements.
@@ -96,13 +102,13 @@ func Window(padding string, strides ...int) ir.Attrs {
 // Spatial returns an attribute that has these values for the spatial axes, and 1 for the others.
 func Spatial(values ...int) ir.List { return ir.ListOf(tf.Format{}.Join(1, values, 1)...) }
 
-// Random returns a tensor of a type, with this size for its open axes. Floats lie between -2 and 2.
+// Random returns a tensor of a type, with this size for its dynamic axes. Floats lie between -2 and 2.
 // Integers lie between -4 and 4, or up to 4 if they have no sign, and are never zero.
-func Random(random *rand.Rand, t *ir.Type, open int) *tensor.Tensor {
+func Random(random *rand.Rand, t *ir.Type, dynamicSize int) *tensor.Tensor {
 	shape := append([]int{}, t.Shape()...)
 	for axis, size := range shape {
 		if size < 0 {
-			shape[axis] = open
+			shape[axis] = dynamicSize
 		}
 	}
 	count := dense.Count(shape)

@@ -28,7 +28,8 @@ func RandomProgram(seed uint64) ir.Module {
 			g.dropUnused(r.values)
 			_ = diag.Try(g.Loc, func() {
 				y := pick(r, moves...)(r, r.value())
-				diag.Require(y.Rank() > 0 && y.Rank() <= 6 && !slices.Contains(y.Shape()[1:], ir.Dynamic), "a size is open")
+				diag.Require(y.Rank() > 0 && y.Rank() <= 6 && !slices.Contains(y.Shape()[1:], ir.Dynamic),
+					"a size is dynamic")
 				count := dense.Count(y.Shape()[1:]) * max(y.Dim(0), 1)
 				diag.Require(count > 0 && count <= 2000 && !slices.Contains(y.Shape(), 0), "the size is unhandy")
 				g.takesAnyBatch()
@@ -46,13 +47,14 @@ func RandomProgram(seed uint64) ir.Module {
 
 func (g *Graph) dropUnused(results Values) {
 	for _, op := range slices.Backward(slices.Collect(g.body.Ops())) {
-		if op.Unused() && !slices.ContainsFunc(op.Results(), func(v *ir.Value) bool { return slices.Contains(results, v) }) {
+		isResult := func(v *ir.Value) bool { return slices.Contains(results, v) }
+		if op.Unused() && !slices.ContainsFunc(op.Results(), isResult) {
 			op.Erase()
 		}
 	}
 }
 
-// takesAnyBatch throws if the ops so far hold only for some sizes of the input's open axis.
+// takesAnyBatch throws if the ops so far hold only for some sizes of the input's dynamic axis.
 func (g *Graph) takesAnyBatch() {
 	const unlikely = 11
 	trial := g.body.Clone(ir.Mapping{})
@@ -95,7 +97,7 @@ func (r *generator) value() *ir.Value {
 // axis returns one of x's axes whose size is known.
 func (r *generator) axis(x *ir.Value) int {
 	axis := r.random.IntN(x.Rank())
-	diag.Require(x.Dim(axis) > 0, "the axis is open")
+	diag.Require(x.Dim(axis) > 0, "the axis is dynamic")
 	return axis
 }
 
@@ -172,20 +174,23 @@ func (r *generator) convolve(x *ir.Value) *ir.Value {
 	if r.oneIn(3) {
 		stride := pick(r, 1, 2)
 		attrs, channels = r.window(x, stride, stride)
-		return r.Op(tf.DepthwiseConv2dNative, attrs, r.padded(x), r.tamed(pick(r, 1, 2, 3), pick(r, 1, 3), channels, pick(r, 1, 2)))
+		input := r.padded(x)
+		filter := r.tamed(pick(r, 1, 2, 3), pick(r, 1, 3), channels, pick(r, 1, 2))
+		return r.Op(tf.DepthwiseConv2dNative, attrs, input, filter)
 	}
 	return r.Op(tf.Conv2D, attrs, r.padded(x), r.tamed(pick(r, 1, 2, 3), pick(r, 1, 3), channels, r.size()))
 }
 
 func (r *generator) multiply(x *ir.Value) *ir.Value {
 	shape, transposed := []int{x.Dim(-1), r.size()}, r.oneIn(2)
-	if diag.Require(shape[0] > 0, "the axis is open"); transposed {
+	if diag.Require(shape[0] > 0, "the axis is dynamic"); transposed {
 		slices.Reverse(shape)
 	}
 	if x.Rank() == 2 {
 		return r.Op(tf.MatMul, ir.Attrs{"transpose_b": transposed}, x, r.tamed(shape...))
 	}
-	return r.Op(tf.BatchMatMulV2, ir.Attrs{"adj_y": transposed}, x, r.tamed(append(pick(r, nil, nil, []int{1}, []int{2, 1}), shape...)...))
+	batch := pick(r, nil, nil, []int{1}, []int{2, 1})
+	return r.Op(tf.BatchMatMulV2, ir.Attrs{"adj_y": transposed}, x, r.tamed(append(batch, shape...)...))
 }
 
 func (r *generator) transpose(x *ir.Value) *ir.Value {
@@ -201,25 +206,29 @@ func (r *generator) dilate(x *ir.Value) *ir.Value {
 	block, margins, crops := []int{pick(r, 1, 2), pick(r, 2, 3)}, make([]int, 4), make([]int, 4)
 	for axis, rate := range block {
 		margins[2*axis], margins[2*axis+1] = r.random.IntN(4), rate+r.random.IntN(3)
-		spare := (rate - (x.Dim(axis+1)+margins[2*axis]+margins[2*axis+1])%rate) % rate
-		margins[2*axis+1] += spare
-		crops[2*axis], crops[2*axis+1] = pick(r, 0, 0, 1), spare
+		extra := (rate - (x.Dim(axis+1)+margins[2*axis]+margins[2*axis+1])%rate) % rate
+		margins[2*axis+1] += extra
+		crops[2*axis], crops[2*axis+1] = pick(r, 0, 0, 1), extra
 	}
-	y := r.Op(tf.Conv2D, Window("VALID", 1, 1), r.Op(tf.SpaceToBatchND, x, block, r.Ints(margins, 2, 2)), r.tamed(2, 2, x.Dim(3), r.size()))
+	batched := r.Op(tf.SpaceToBatchND, x, block, r.Ints(margins, 2, 2))
+	y := r.Op(tf.Conv2D, Window("VALID", 1, 1), batched, r.tamed(2, 2, x.Dim(3), r.size()))
 	if r.oneIn(2) {
 		y = r.Op(tf.BiasAdd, y, r.Weights(y.Dim(3)))
 	}
 	return r.Op(tf.BatchToSpaceND, y, block, r.Ints(crops, 2, 2))
 }
 
-// spell writes an activation out in plainer ops.
-func (r *generator) spell(x *ir.Value) *ir.Value {
+// decomposeActivation writes an activation out in plainer ops.
+func (r *generator) decomposeActivation(x *ir.Value) *ir.Value {
 	other := pick(r, x, x, x, r.value())
 	switch r.random.IntN(7) {
 	case 0:
-		return r.either(tf.Mul, r.either(tf.Mul, other, r.Op(tf.Relu6, r.either(tf.AddV2, x, r.number(3)))), r.number(pick(r, 1.0/6, 1.0/6, 0.2)))
+		gated := r.either(tf.Mul, other, r.Op(tf.Relu6, r.either(tf.AddV2, x, r.number(3))))
+		return r.either(tf.Mul, gated, r.number(pick(r, 1.0/6, 1.0/6, 0.2)))
 	case 1:
-		return r.either(tf.Mul, r.either(tf.Mul, other, r.number(0.5)), r.either(tf.AddV2, r.Op(tf.Erf, r.Op(tf.RealDiv, x, r.number(1.4142135))), r.number(1)))
+		half := r.either(tf.Mul, other, r.number(0.5))
+		erf := r.Op(tf.Erf, r.Op(tf.RealDiv, x, r.number(1.4142135)))
+		return r.either(tf.Mul, half, r.either(tf.AddV2, erf, r.number(1)))
 	case 2:
 		return r.either(tf.AddV2, r.Op(tf.Relu, other), r.either(tf.Mul, r.partner(x), r.Op(tf.Relu, r.Op(tf.Neg, x))))
 	case 3:
@@ -227,8 +236,10 @@ func (r *generator) spell(x *ir.Value) *ir.Value {
 	case 4:
 		return r.either(tf.Minimum, r.either(tf.Maximum, x, r.number(pick(r, 0.0, -1.0))), r.number(pick(r, 1.0, 6.0)))
 	case 5:
-		squares := r.Op(tf.Sum, ir.Attrs{"keep_dims": true}, r.Op(tf.Square, r.Op(tf.AddV2, r.Op(tf.Abs, x), 0.5)), []int{pick(r, -1, -1, 0)})
-		return r.either(tf.Mul, pick(r, other, squares.Producer().In(0).Producer().In(0)), r.Op(tf.Rsqrt, r.either(tf.Maximum, squares, r.number(1e-12))))
+		positive := r.Op(tf.AddV2, r.Op(tf.Abs, x), 0.5)
+		squares := r.Op(tf.Sum, ir.Attrs{"keep_dims": true}, r.Op(tf.Square, positive), []int{pick(r, -1, -1, 0)})
+		scaled := pick(r, other, positive)
+		return r.either(tf.Mul, scaled, r.Op(tf.Rsqrt, r.either(tf.Maximum, squares, r.number(1e-12))))
 	}
 	return r.Op(tf.Square, r.Op(tf.Sub, r.Op(tf.Tanh, x), r.partner(x)))
 }
@@ -236,13 +247,15 @@ func (r *generator) spell(x *ir.Value) *ir.Value {
 var moves = []func(r *generator, x *ir.Value) *ir.Value{
 	(*generator).withConstant, (*generator).withConstant, (*generator).withConstant, (*generator).withConstant,
 	(*generator).convolve, (*generator).convolve, (*generator).convolve, (*generator).multiply, (*generator).multiply,
-	(*generator).transpose, (*generator).transpose, (*generator).transpose, (*generator).dilate, (*generator).spell, (*generator).spell,
+	(*generator).transpose, (*generator).transpose, (*generator).transpose, (*generator).dilate,
+	(*generator).decomposeActivation, (*generator).decomposeActivation,
 	func(r *generator, x *ir.Value) *ir.Value {
 		return r.Op(pick(r, tf.Relu, tf.Relu, tf.Relu6, tf.Tanh, tf.Sigmoid, tf.Neg, tf.Abs, tf.Softmax), x)
 	},
 	func(r *generator, x *ir.Value) *ir.Value {
 		other := pick(r, r.values...)
-		diag.Require(x.Rank() == other.Rank() && (x.Dim(0) < 0) == (other.Dim(0) < 0) || x.Type().Static() && other.Type().Static(), "an open size may not fit")
+		alignedBatches := x.Rank() == other.Rank() && (x.Dim(0) < 0) == (other.Dim(0) < 0)
+		diag.Require(alignedBatches || x.Type().Static() && other.Type().Static(), "a dynamic size may not fit")
 		return r.either(pick(r, tf.AddV2, tf.Sub, tf.Mul, tf.Maximum), x, other)
 	},
 	func(r *generator, x *ir.Value) *ir.Value {
@@ -252,17 +265,21 @@ var moves = []func(r *generator, x *ir.Value) *ir.Value{
 		attrs, channels := r.window(x, 1, 1)
 		attrs = ir.Attrs{"is_training": false, "data_format": pick(r, "NHWC", attrs["data_format"])}
 		diag.Require(attrs["data_format"] != nil, "it has no layout")
-		return r.Op(tf.FusedBatchNormV3, attrs, x, r.Weights(channels), r.Weights(channels), r.Weights(channels), r.Op(tf.Exp, r.Weights(channels)))
+		scale, offset, mean := r.Weights(channels), r.Weights(channels), r.Weights(channels)
+		variance := r.Op(tf.Exp, r.Weights(channels))
+		return r.Op(tf.FusedBatchNormV3, attrs, x, scale, offset, mean, variance)
 	},
 	func(r *generator, x *ir.Value) *ir.Value {
 		diag.Require(x.Rank() == 4, "it is no image")
-		attrs := Window(pick(r, "SAME", "VALID"), pick(r, 1, 2), pick(r, 1, 2)).With("ksize", Spatial(pick(r, 1, 2, 3), 2))
+		attrs := Window(pick(r, "SAME", "VALID"), pick(r, 1, 2), pick(r, 1, 2))
+		attrs = attrs.With("ksize", Spatial(pick(r, 1, 2, 3), 2))
 		return r.Op(pick(r, tf.MaxPool, tf.AvgPool), attrs, r.padded(pick(r, x, r.Op(tf.Relu, x))))
 	},
 	func(r *generator, x *ir.Value) *ir.Value {
 		diag.Require(x.Rank() == 4 && x.Type().Static(), "it is no image of known size")
 		out := r.size()
-		return r.Op(tf.Conv2DBackpropInput, Window("SAME", 2, 1), []int{x.Dim(0), 2 * x.Dim(1), x.Dim(2), out}, r.tamed(3, 2, out, x.Dim(3)), x)
+		shape := []int{x.Dim(0), 2 * x.Dim(1), x.Dim(2), out}
+		return r.Op(tf.Conv2DBackpropInput, Window("SAME", 2, 1), shape, r.tamed(3, 2, out, x.Dim(3)), x)
 	},
 	func(r *generator, x *ir.Value) *ir.Value { return r.Op(tf.Pad, x, r.margins(x, r.axis(x), r.axis(x))) },
 	func(r *generator, x *ir.Value) *ir.Value {
@@ -289,9 +306,11 @@ var moves = []func(r *generator, x *ir.Value) *ir.Value{
 		axis := r.axis(x)
 		begin, strides := make([]int, axis+1), slices.Repeat([]int{1}, axis+1)
 		begin[axis], strides[axis] = r.random.IntN(x.Dim(axis)), pick(r, 1, 1, 2, -1)
-		return r.Op(tf.StridedSlice, ir.Attrs{"begin_mask": 1<<axis - 1, "end_mask": 2<<axis - 1}, x, begin, begin, strides)
+		masks := ir.Attrs{"begin_mask": 1<<axis - 1, "end_mask": 2<<axis - 1}
+		return r.Op(tf.StridedSlice, masks, x, begin, begin, strides)
 	},
 	func(r *generator, x *ir.Value) *ir.Value {
-		return r.Op(tf.BatchMatMulV2, ir.Attrs{"adj_y": r.oneIn(2)}, r.Op(tf.Tanh, x), pick(r, x, r.transpose(x), r.transpose(x)))
+		attrs := ir.Attrs{"adj_y": r.oneIn(2)}
+		return r.Op(tf.BatchMatMulV2, attrs, r.Op(tf.Tanh, x), pick(r, x, r.transpose(x), r.transpose(x)))
 	},
 }

@@ -17,17 +17,17 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Inputs returns the arguments of a signature, the same each time, with this size for their open axes.
-func Inputs(s saved.Signature, open int) map[string]*tensor.Tensor {
+// Inputs returns the arguments of a signature, the same each time, with this size for their dynamic axes.
+func Inputs(s saved.Signature, dynamicSize int) map[string]*tensor.Tensor {
 	random, inputs := rand.New(rand.NewPCG(3, 4)), map[string]*tensor.Tensor{}
 	for i, arg := range s.Func.Body().Args() {
-		inputs[s.Inputs[i]] = Random(random, arg.Type(), open)
+		inputs[s.Inputs[i]] = Random(random, arg.Type(), dynamicSize)
 	}
 	return inputs
 }
 
-// OpenSizes lists the sizes that Results gives to open axes, one for each call.
-var OpenSizes = []int{3, 1}
+// dynamicSizes lists the sizes that Results gives to dynamic axes, one for each call.
+var dynamicSizes = []int{3, 1}
 
 // Results calls each signature twice on the reference device, with no optional rewrite, and returns all
 // that the calls give.
@@ -43,8 +43,8 @@ func Results(t testing.TB, m ir.Module) (results []*tensor.Tensor) {
 	}
 	defer model.Close()
 	for _, signature := range saved.Signatures(m) {
-		for _, open := range OpenSizes {
-			outputs, err := model.Call(t.Context(), model.Signature(signature.Key), Inputs(signature, open))
+		for _, dynamicSize := range dynamicSizes {
+			outputs, err := model.Call(t.Context(), model.Signature(signature.Key), Inputs(signature, dynamicSize))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -77,7 +77,10 @@ func Same(t testing.TB, got, want []*tensor.Tensor) {
 		t.Fatalf("got %d results, want %d", len(got), len(want))
 	}
 	for i := range want {
-		if !got[i].Equal(want[i]) && (ir.TypeOf(got[i]) != ir.TypeOf(want[i]) || !Near(Numbers(got[i]), Numbers(want[i]), Tolerance(want[i]))) {
+		if got[i].Equal(want[i]) {
+			continue
+		}
+		if ir.TypeOf(got[i]) != ir.TypeOf(want[i]) || !Near(Numbers(got[i]), Numbers(want[i]), Tolerance(want[i])) {
 			t.Errorf("result %d is %v, want %v", i, got[i], want[i])
 		}
 	}
@@ -113,7 +116,8 @@ func Near(got, want []float64, tolerance float64) bool {
 		}
 	}
 	return slices.EqualFunc(got, want, func(a, b float64) bool {
-		return a == b || math.IsNaN(a) && math.IsNaN(b) || !math.IsInf(b, 0) && math.Abs(a-b) <= tolerance*(math.Abs(b)+typical)
+		identical := a == b || math.IsNaN(a) && math.IsNaN(b)
+		return identical || !math.IsInf(b, 0) && math.Abs(a-b) <= tolerance*(math.Abs(b)+typical)
 	})
 }
 

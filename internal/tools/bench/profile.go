@@ -9,7 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu"
 )
 
-// Profile says where the time of a call goes.
+// Profile describes where the time of a call goes.
 type Profile struct {
 	PeakGFLOPs float64 `json:"peak_gflops"` // Of one core, as measured; 0 where no code is generated.
 	Steps      []Step  `json:"steps"`
@@ -51,7 +51,14 @@ func Profiled(ctx context.Context, calls int, call func(context.Context) error) 
 	for i, step := range steps {
 		slices.Sort(times[i])
 		runs, nodes := step.Runs/len(times[i]), append([]string{step.Where.String()}, step.Where.Fused...)
-		profile.Steps = append(profile.Steps, Step{step.What, nodes, runs, times[i][len(times[i])/2].Seconds() * 1e3, step.Flops * int64(runs)})
+		median := times[i][len(times[i])/2]
+		profile.Steps = append(profile.Steps, Step{
+			What:  step.What,
+			Nodes: nodes,
+			Runs:  runs,
+			Time:  median.Seconds() * 1e3,
+			Flops: step.Flops * int64(runs),
+		})
 	}
 	return profile, err
 }

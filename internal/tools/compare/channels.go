@@ -53,7 +53,8 @@ func (s *Scales) Hidden(ctx context.Context, call int, output string, got *tenso
 		return Gap{}, false
 	}
 	worst := slices.MaxFunc(suspects, func(a, b suspect) int { return cmp.Compare(a.off/a.scale, b.off/b.scale) })
-	return Gap{Size: worst.off / worst.scale, Example: example(worst.index, typ, xs[worst.index], ys[worst.index])}, true
+	text := example(worst.index, typ, xs[worst.index], ys[worst.index])
+	return Gap{Size: worst.off / worst.scale, Example: text}, true
 }
 
 func (s *Scales) share() float64 { return min(max(s.Tolerance/10, 1e-4), 0.01) }
@@ -62,7 +63,8 @@ func (s *Scales) share() float64 { return min(max(s.Tolerance/10, 1e-4), 0.01) }
 func (s *Scales) moved(ctx context.Context, trial, call int, output string) []float64 {
 	if trial == len(s.nudged) {
 		nudge := Nudge{Share: s.share(), Seed: uint64(trial)}
-		made, _ := Replay(ctx, nudge.Module(s.Module), s.Files, nudge.Calls(s.Calls)) // Calls that fail explain nothing.
+		// Calls that fail explain nothing.
+		made, _ := Replay(ctx, nudge.Module(s.Module), s.Files, nudge.Calls(s.Calls))
 		s.nudged = append(s.nudged, made)
 	}
 	if call >= len(s.nudged[trial]) {

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Gap says how far a tensor lies from the one that is wanted.
+// Gap describes how far a tensor lies from the one that is wanted.
 type Gap struct {
 	// Size is 0 if they are equal, and infinite if their types or shapes differ. For floats it is the
 	// greatest error, relative to the sum of the wanted element's size and their root mean square. For
@@ -51,7 +51,8 @@ func measure(got, want *tensor.Tensor, onlyFinite bool) (g Gap) {
 	}
 	typ := ir.TypeOf(want)
 	if ir.TypeOf(got) != typ {
-		return Gap{Size: math.Inf(1), Noise: math.Inf(1), Example: "it is " + ir.TypeOf(got).Describe() + ", not " + typ.Describe()}
+		text := "it is " + ir.TypeOf(got).Describe() + ", not " + typ.Describe()
+		return Gap{Size: math.Inf(1), Noise: math.Inf(1), Example: text}
 	}
 	switch {
 	case typ.Elem() == ir.String:

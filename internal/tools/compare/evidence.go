@@ -8,7 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Evidence says how much it means when two models both give a result.
+// Evidence describes how much it means when two models both give a result.
 type Evidence int
 
 // The grades, from the least.

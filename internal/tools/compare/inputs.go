@@ -17,7 +17,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// sizes says what to make of dynamic dimensions: the first of a tensor, and the others.
+// sizes describes what to make of dynamic dimensions: the first of a tensor, and the others.
 type sizes struct{ first, others int }
 
 // sizesToTry lists, for each of two rounds, the sizes to try until the model accepts one. Image networks
@@ -46,8 +46,8 @@ type domain struct {
 // domains go from the most telling to those that nearly every model accepts, and end with pixels.
 var domains = []domain{{-1, 1, 0, 7}, {0.1, 0.9, 0, 1}, {1.1, 2, 1, 1}, {0.1, 0.9, 0, 0}, {0, 255, 0, 100}}
 
-// Open reports whether a signature takes inputs of more than one shape.
-func Open(s saved.Signature) bool {
+// IsDynamic reports whether a signature takes inputs of more than one shape.
+func IsDynamic(s saved.Signature) bool {
 	return slices.ContainsFunc(s.Func.Body().Args(), func(arg *ir.Value) bool { return !arg.Type().Static() })
 }
 
@@ -174,7 +174,8 @@ func (d domain) draw(random *rand.Rand, t *ir.Type) *tensor.Tensor {
 		}
 		return dense.Of(picked, t.Shape()...)
 	case t.IsComplex():
-		return diag.Must(tensor.FromBytes(t.DType(), d.draw(random, ir.Tensor(t.Real(), 2*t.Count())).Bytes(), t.Shape()...))
+		return diag.Must(tensor.FromBytes(t.DType(), d.draw(random, ir.Tensor(t.Real(), 2*t.Count())).Bytes(),
+			t.Shape()...))
 	case t.Quant() != nil:
 		d.from, d.to = int(t.Quant().Min), int(t.Quant().Max)
 	case t.Elem() == ir.U8 && d == domains[0]: // Pixels.

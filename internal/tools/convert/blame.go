@@ -29,19 +29,23 @@ type rewrite struct {
 // blame finds, by bisection, the first pass after which the results are wrong, and then its first such rewrite.
 func (c *check) blame(ctx context.Context, fault string) error {
 	stages, env := []stage{{module: c.source}}, c.env(ctx)
-	env.AfterPass = func(pass *ir.Pass, m ir.Module, _ time.Duration) { stages = append(stages, stage{pass, m.Clone()}) }
+	env.AfterPass = func(pass *ir.Pass, m ir.Module, _ time.Duration) {
+		stages = append(stages, stage{pass, m.Clone()})
+	}
 	if err := c.target.lower(env, c.source.Clone()); err != nil {
 		return err
 	}
 	first := 1 + sort.Search(len(stages)-1, func(i int) bool { return c.fault(ctx, stages[i+1].module) != "" })
 	if first == len(stages) {
-		return diag.Internal.Errorf(wrongResults).Note("%s", fault).Note("the results are right until the file is written and read back").Fix(reportBug)
+		return diag.Internal.Errorf(wrongResults).Note("%s", fault).
+			Note("the results are right until the file is written and read back").Fix(reportBug)
 	}
 	pass, culprit := stages[first].pass, c.firstWrongRewrite(ctx, stages[first-1].module, stages[first].pass)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	blamed := diag.Internal.At(culprit.where, wrongResults).Note("%s", fault).Note("the first rewrite that changes them is %s, in the pass %s", culprit.name, pass.Name)
+	blamed := diag.Internal.At(culprit.where, wrongResults).Note("%s", fault).
+		Note("the first rewrite that changes them is %s, in the pass %s", culprit.name, pass.Name)
 	if pass.Optional {
 		return blamed.Fix("add --disable-pass %s; %s", pass.Name, reportBug)
 	}

@@ -49,7 +49,7 @@ func (j *job) record(ctx context.Context) (*check, error) {
 	for round := range 2 {
 		for _, s := range signatures {
 			supplied := slices.Contains(given, s.Key)
-			repeats := !source.Stateful() && (supplied || !compare.Open(s))
+			repeats := !source.Stateful() && (supplied || !compare.IsDynamic(s))
 			if round > 0 && (repeats || errors.Is(failed[s.Key], limit.ErrEndless)) {
 				continue
 			}
@@ -66,14 +66,20 @@ func (j *job) record(ctx context.Context) (*check, error) {
 	}
 	for _, s := range signatures {
 		if !slices.ContainsFunc(c.calls, func(call compare.Call) bool { return call.Key == s.Key }) {
-			c.cannotDecide(diag.Errorf("%q is not checked, since the source does not run on generated inputs", s.Key).Note("%v", failed[s.Key]).Fix(supplyInputs))
+			c.cannotDecide(diag.Errorf("%q is not checked, since the source does not run on generated inputs", s.Key).
+				Note("%v", failed[s.Key]).Fix(supplyInputs))
 		}
 		for _, spot := range compare.BlindSpots(s, c.calls, !slices.Contains(given, s.Key)) {
 			const message = "the output %q of %q is not checked, since on the inputs that were tried %s"
 			c.cannotDecide(diag.Errorf(message, spot.Output, s.Key, spot.Reason).Fix(supplyInputs))
 		}
 	}
-	c.scales = &compare.Scales{Module: j.source, Files: j.model.Files, Calls: c.calls, Tolerance: compare.FloatTolerance(j.source)}
+	c.scales = &compare.Scales{
+		Module:    j.source,
+		Files:     j.model.Files,
+		Calls:     c.calls,
+		Tolerance: compare.FloatTolerance(j.source),
+	}
 	return c, ctx.Err()
 }
 
@@ -88,7 +94,8 @@ func takers(signatures []saved.Signature, inputs compare.Tensors) (keys []string
 	names := slices.Sorted(maps.Keys(inputs))
 	refusal := diag.InvalidInput.Errorf("the inputs for the check are named %q, which fits no signature", names)
 	for _, s := range signatures {
-		if refusal = refusal.Note("%q takes %q", s.Key, s.Inputs); inputs != nil && slices.Equal(names, slices.Sorted(slices.Values(s.Inputs))) {
+		refusal = refusal.Note("%q takes %q", s.Key, s.Inputs)
+		if inputs != nil && slices.Equal(names, slices.Sorted(slices.Values(s.Inputs))) {
 			keys = append(keys, s.Key)
 		}
 	}
@@ -115,7 +122,7 @@ func (c *check) verdict(ctx context.Context, output ir.Module) error {
 	return c.blame(ctx, fault)
 }
 
-// fault says how a module's results differ from the source's, if it runs as it is written, or returns "".
+// fault describes how a module's results differ from the source's, if it runs as it is written, or returns "".
 func (c *check) fault(ctx context.Context, m ir.Module) string {
 	return c.faultWith(ctx, compare.Load, m)
 }
@@ -160,7 +167,8 @@ const (
 func (c *check) excused(ctx context.Context, call int, output string, gap compare.Gap) bool {
 	key := c.calls[call].Key
 	if op := c.randomOp(ctx, key); op != nil {
-		c.cannotDecide(diag.At(op.Loc, "the output %q of %q is not checked, since %s gives other values on each run", output, key, op.Def.ShortName()).
+		const text = "the output %q of %q is not checked, since %s gives other values on each run"
+		c.cannotDecide(diag.At(op.Loc, text, output, key, op.Def.ShortName()).
 			Fix("compare a copy of the model that takes these values as inputs, given with --inputs FILE.npz"))
 		return true
 	}
@@ -170,7 +178,8 @@ func (c *check) excused(ctx context.Context, call int, output string, gap compar
 	if noise := c.noise[call][output]; gap.Size > noiseMargin*noise && !math.IsInf(noise, 0) {
 		return false
 	}
-	c.cannotDecide(diag.Errorf("the output %q of %q is not checked, since on these inputs rounding alone changes it", output, key).Note("%s", gap.Example).Fix(supplyInputs))
+	c.cannotDecide(diag.Errorf("the output %q of %q is not checked, since on these inputs rounding alone changes it",
+		output, key).Note("%s", gap.Example).Fix(supplyInputs))
 	return true
 }
 

@@ -72,7 +72,8 @@ func TestPlantedFaultIsBlamed(t *testing.T) {
 	}))
 	planted := replacing("drop-abs", tf.Abs, func(_ *ir.Rewriter, op *ir.Op) *ir.Value { return op.In(0) })
 	_, file, err := withPlanted(t, m, planted, Options{})
-	wantWords(t, err, "guilty: nothing is written", "drop-abs, in the pass planted", "--disable-pass planted", `"result0"`)
+	wantWords(t, err,
+		"guilty: nothing is written", "drop-abs, in the pass planted", "--disable-pass planted", `"result0"`)
 	if file != "old" {
 		t.Error("the old file is gone")
 	}
@@ -89,13 +90,18 @@ func TestPlantedFaultIsBlamed(t *testing.T) {
 
 func TestFaultAtTheSecondSize(t *testing.T) {
 	m := must(Program(ir.F32, func(g *Graph) Values { return Values{g.Op(tf.Mean, g.In(-1, 3), []int{0})} }))
-	_, _, err := withPlanted(t, m, replacing("as-sum", tf.Mean, func(r *ir.Rewriter, op *ir.Op) *ir.Value { return r.Make(tf.Sum, op.Attrs, op.Operands()...) }), Options{})
+	asSum := replacing("as-sum", tf.Mean, func(r *ir.Rewriter, op *ir.Op) *ir.Value {
+		return r.Make(tf.Sum, op.Attrs, op.Operands()...)
+	})
+	_, _, err := withPlanted(t, m, asSum, Options{})
 	wantWords(t, err, "as-sum")
 }
 
 func TestGivenInputsReachWhatGeneratedOnesDoNot(t *testing.T) {
 	m := must(Program(ir.F32, func(g *Graph) Values { return Values{g.Op(tf.Relu6, g.In(2))} }))
-	planted := replacing("as-relu", tf.Relu6, func(r *ir.Rewriter, op *ir.Op) *ir.Value { return r.Make(tf.Relu, nil, op.In(0)) })
+	planted := replacing("as-relu", tf.Relu6, func(r *ir.Rewriter, op *ir.Op) *ir.Value {
+		return r.Make(tf.Relu, nil, op.In(0))
+	})
 	_, _, err := withPlanted(t, m, planted, Options{Inputs: compare.Tensors{"arg0": dense.Vector[float32](1, 9)}})
 	wantWords(t, err, "element [1] is 9, not 6")
 	_, _, err = withPlanted(t, m, planted, Options{Inputs: compare.Tensors{"x": dense.Vector[float32](1, 9)}})

@@ -25,14 +25,14 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/quantize"
 )
 
-// Options say how to convert. The signatures to keep and the shapes to pin are chosen when the model is
+// Options specify how to convert. The signatures to keep and the shapes to pin are chosen when the model is
 // opened; see format.Options.
 type Options struct {
 	// To names the dialect of MLIR output: stablehlo, which is the default, tf or tfl.
 	To string
 	// DisabledPasses names optional passes to leave out.
 	DisabledPasses []string
-	// FuseLSTM asks for TFLite's fused op in place of the loops that spell an LSTM.
+	// FuseLSTM asks for TFLite's fused op in place of the loops that implement an LSTM.
 	FuseLSTM bool
 	Quantize quantize.Options
 	Fitting
@@ -48,7 +48,7 @@ type Options struct {
 type Report struct {
 	Ops   int // Not counting constants.
 	Bytes int64
-	// Warnings says what could not be checked, and what could not be quantized.
+	// Warnings lists what could not be checked, and what could not be quantized.
 	Warnings []error
 	// DroppedChecks lists the source's checks, which the file cannot hold.
 	DroppedChecks []DroppedCheck
@@ -56,12 +56,12 @@ type Report struct {
 	// left in higher precision.
 	Qualities []quantize.Quality
 	Raised    int
-	// Fits says what Fitting did to each signature, and Arena is the size of the arena that it planned.
+	// Fits describes what Fitting did to each signature, and Arena is the size of the arena that it planned.
 	Fits  []Fit
 	Arena int64
 }
 
-// File converts a model, which it leaves as it is, and writes it to a path whose extension says the
+// File converts a model, which it leaves as it is, and writes it to a path whose extension selects the
 // format. If it fails, any file that was there stays.
 func File(ctx context.Context, model *format.Model, path string, options Options) (report Report, err error) {
 	defer diag.Catch(&err)
@@ -188,7 +188,13 @@ func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (
 			return m, nil, err
 		}
 	}
-	work := quantize.Job{Context: env.Context, Files: j.model.Files, Inputs: j.Inputs, Progress: j.progress, Repair: j.repair}
+	work := quantize.Job{
+		Context:  env.Context,
+		Files:    j.model.Files,
+		Inputs:   j.Inputs,
+		Progress: j.progress,
+		Repair:   j.repair,
+	}
 	result, err := quantize.Module(work, m, j.Quantize)
 	if err != nil {
 		return m, nil, err
@@ -260,11 +266,13 @@ func newJob(model *format.Model, path string, options Options) (_ *job, err erro
 		return nil, err
 	}
 	if i := slices.IndexFunc(disabled, func(pass *ir.Pass) bool { return !pass.Optional }); i >= 0 {
-		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).Fix("the optional ones are %s", optionalPasses())
+		return nil, diag.Errorf("the pass %s is needed, and cannot be turned off", disabled[i].Name).
+			Fix("the optional ones are %s", optionalPasses())
 	}
 	j := &job{Options: options, model: model, source: model.Module.Clone(), target: target, disabled: disabled}
 	if options.wanted() && !target.builtins || options.PlanArena && !strings.EqualFold(filepath.Ext(path), ".tflite") {
-		return nil, diag.Errorf("targets, a memory budget and an arena apply only to TFLite").Fix("name an output that ends in .tflite")
+		return nil, diag.Errorf("targets, a memory budget and an arena apply only to TFLite").
+			Fix("name an output that ends in .tflite")
 	}
 	if options.wanted() && options.Quantize.Mode == "" && strings.EqualFold(filepath.Ext(path), ".tflite") {
 		j.target.lower = pipeline.Builtins // Fitting works on the ops within composites.
@@ -311,7 +319,8 @@ func (j *job) chooseSignatures() error {
 	}
 	var refusals []error
 	for _, key := range slices.Sorted(maps.Keys(j.model.Refused)) {
-		refusals = append(refusals, diag.Errorf("cannot read the signature %q: %w", key, j.model.Refused[key]).Fix("choose the others with --signature"))
+		refusal := diag.Errorf("cannot read the signature %q: %w", key, j.model.Refused[key])
+		refusals = append(refusals, refusal.Fix("choose the others with --signature"))
 	}
 	return errors.Join(refusals...)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/placement"
 )
 
-// Fitting says how to suit a TFLite model to its device.
+// Fitting describes how to suit a TFLite model to its device.
 type Fitting struct {
 	// Targets names the devices among which to share the ops.
 	Targets []string
@@ -38,7 +38,8 @@ func (j *job) fit(ctx context.Context, m ir.Module) (fits []Fit, err error) {
 	if !j.wanted() {
 		return nil, nil
 	}
-	for _, s := range slices.CompactFunc(saved.Signatures(m), func(a, b saved.Signature) bool { return a.Func == b.Func }) {
+	sameFunc := func(a, b saved.Signature) bool { return a.Func == b.Func }
+	for _, s := range slices.CompactFunc(saved.Signatures(m), sameFunc) {
 		fit, body := Fit{Signature: s.Key}, s.Func.Body()
 		if j.targets != nil {
 			fit.Plan = new(placement.Place(body, j.targets))
@@ -62,8 +63,10 @@ func needSizes(s saved.Signature, what string) error {
 	if err := needPinnedShapes(s, what); err != nil {
 		return err
 	}
-	if open := cost.FirstDynamic(s.Func.Body()); open != nil {
-		return diag.At(open.Producer().Loc, "%s needs every size, but this node gives %s, whose size depends on the data", what, open.Type().Describe()).
+	if dynamic := cost.FirstDynamic(s.Func.Body()); dynamic != nil {
+		return diag.At(dynamic.Producer().Loc,
+			"%s needs every size, but this node gives %s, whose size depends on the data",
+			what, dynamic.Type().Describe()).
 			Fix("pad the result to a fixed size, or move this step out of the model")
 	}
 	return nil

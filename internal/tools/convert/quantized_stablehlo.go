@@ -24,7 +24,13 @@ type quantizedExport struct {
 
 func toQuantizedStableHLO(env *ir.Env, m ir.Module) (ir.Module, error) {
 	source := saved.Signatures(m)[0].Func.Body()
-	e := &quantizedExport{env: env, out: ir.NewModule(), symbols: ir.Symbols{}, main: ir.NewBlock(ir.Types(source.Args())...), mapping: ir.Mapping{}}
+	e := &quantizedExport{
+		env:     env,
+		out:     ir.NewModule(),
+		symbols: ir.Symbols{},
+		main:    ir.NewBlock(ir.Types(source.Args())...),
+		mapping: ir.Mapping{},
+	}
 	e.out.AddFunc("main", e.main).Attrs = ir.Attrs{"sym_name": "main"}
 	e.mapping.Bind(source.Args(), e.main.Args())
 	for op := range source.Ops() {
@@ -60,7 +66,9 @@ func (e *quantizedExport) add(op *ir.Op) {
 	// Constants that are stored as they are computed with belong to the op's own function.
 	var taken, operands []*ir.Value
 	for _, v := range op.Reads() {
-		if own := v.Constant() != nil && !isQuantized(v) && v.Elem() != ir.F16; op.Is(ir.Return) || !own && !tfl.Absent(v) && !slices.Contains(taken, v) {
+		isInlined := v.Constant() != nil && !isQuantized(v) && v.Elem() != ir.F16
+		isNewOperand := !isInlined && !tfl.Absent(v) && !slices.Contains(taken, v)
+		if op.Is(ir.Return) || isNewOperand {
 			taken, operands = append(taken, v), append(operands, e.operand(b, v))
 		}
 	}
@@ -69,7 +77,8 @@ func (e *quantizedExport) add(op *ir.Op) {
 	case op.Is(ir.Return):
 		b.Create(ir.State{Def: ir.Return, Operands: operands})
 	case !op.IsPure():
-		diag.Throw(diag.Errorf("StableHLO cannot say %s", op.Def.ShortName()).Fix("convert to .tflite, or move this step out of the model"))
+		diag.Throw(diag.Errorf("StableHLO cannot express %s", op.Def.ShortName()).
+			Fix("convert to .tflite, or move this step out of the model"))
 	case op.Is(tfl.Quantize):
 		e.mapping[op.Out(0)] = b.MakeTyped(hlo.UniformQuantize, op.Out(0).Type(), nil, e.operand(b, op.In(0)))
 	case op.Is(tfl.Dequantize) && isQuantized(op.In(0)):
@@ -116,7 +125,8 @@ func (e *quantizedExport) composite(b hlo.Builder, op *ir.Op, operands []*ir.Val
 	results := inner.Inline(floats, args, ir.Mapping{})
 	for i, result := range op.Results() {
 		if isQuantized(result) {
-			results[i] = inner.MakeTyped(hlo.UniformQuantize, results[i].Type().WithElem(result.Elem()), nil, results[i])
+			quantized := results[i].Type().WithElem(result.Elem())
+			results[i] = inner.MakeTyped(hlo.UniformQuantize, quantized, nil, results[i])
 		}
 	}
 	inner.Create(ir.State{Def: ir.Return, Operands: results})
@@ -127,5 +137,6 @@ func (e *quantizedExport) composite(b hlo.Builder, op *ir.Op, operands []*ir.Val
 	if len(op.Attrs) > 0 {
 		attrs["composite_attributes"] = op.Attrs
 	}
-	return b.Create(ir.State{Def: hlo.Composite, Attrs: attrs, Operands: operands, Results: ir.Types(results)}).Results()
+	composite := ir.State{Def: hlo.Composite, Attrs: attrs, Operands: operands, Results: ir.Types(results)}
+	return b.Create(composite).Results()
 }

@@ -24,8 +24,10 @@ func same(t *testing.T, what string, got, want ir.Module) {
 	results := passtest.Results(t, got)
 	for i, wanted := range passtest.Results(t, want) {
 		// A chain of rewrites moves more roundings than one does.
-		if ir.TypeOf(results[i]) != ir.TypeOf(wanted) || !passtest.Near(passtest.Numbers(results[i]), passtest.Numbers(wanted), 2e-4) {
-			t.Fatalf("%s changes result %d from %v to %v\n%s\n%s", what, i, wanted, results[i], passtest.Text(t, want), passtest.Text(t, got))
+		sameType := ir.TypeOf(results[i]) == ir.TypeOf(wanted)
+		if !sameType || !passtest.Near(passtest.Numbers(results[i]), passtest.Numbers(wanted), 2e-4) {
+			t.Fatalf("%s changes result %d from %v to %v\n%s\n%s",
+				what, i, wanted, results[i], passtest.Text(t, want), passtest.Text(t, got))
 		}
 	}
 }

@@ -35,14 +35,15 @@ func unsaid(body *ir.Block) error {
 	var refusals []error
 	for op := range body.Walk() {
 		if !op.Is(ir.Return) && op.Def.Dialect() != stablehlo.Constant.Dialect() {
-			refusals = append(refusals, diag.At(op.Loc, "StableHLO cannot say %s", op.Def.ShortName()).Fix("convert to .tflite, or move this step out of the model"))
+			refusal := diag.At(op.Loc, "StableHLO cannot express %s", op.Def.ShortName())
+			refusals = append(refusals, refusal.Fix("convert to .tflite, or move this step out of the model"))
 		}
 	}
 	return errors.Join(refusals...)
 }
 
 func needPinnedShapes(signature saved.Signature, what string) error {
-	var open, flags []string
+	var dynamic, flags []string
 	for i, arg := range signature.Func.Body().Args() {
 		if arg.Type().Static() {
 			continue
@@ -57,11 +58,12 @@ func needPinnedShapes(signature saved.Signature, what string) error {
 			}
 			sizes = append(sizes, strconv.Itoa(size))
 		}
-		open = append(open, strconv.Quote(signature.Inputs[i])+" is "+arg.Type().Describe())
+		dynamic = append(dynamic, strconv.Quote(signature.Inputs[i])+" is "+arg.Type().Describe())
 		flags = append(flags, "--shape "+signature.Inputs[i]+"="+strings.Join(sizes, ","))
 	}
-	if len(open) == 0 {
+	if len(dynamic) == 0 {
 		return nil
 	}
-	return diag.Errorf("%s needs every size of the inputs, but %s", what, strings.Join(open, " and ")).Fix("add %s, or other sizes", strings.Join(flags, " "))
+	return diag.Errorf("%s needs every size of the inputs, but %s", what, strings.Join(dynamic, " and ")).
+		Fix("add %s, or other sizes", strings.Join(flags, " "))
 }

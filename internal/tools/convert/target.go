@@ -48,13 +48,16 @@ func targetFor(extension, dialect string) (target, error) {
 			builtins: true, lower: pipeline.BuiltinsAndComposites, encode: asFlatbuffer, decode: tflite.Read,
 		}, nil
 	case extension == ".tflite":
-		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
+		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).
+			Fix("name an output that ends in .mlir")
 	case extension == ".mlirbc" && (dialect == "" || dialect == "stablehlo"):
 		return target{oneSignature: true, lower: toStableHLO, encode: asArtifact, decode: mlirbytecode.Read}, nil
 	case extension == ".mlirbc":
-		return target{}, diag.Errorf("a portable artifact cannot hold the dialect %s", dialect).Fix("name an output that ends in .mlir")
+		return target{}, diag.Errorf("a portable artifact cannot hold the dialect %s", dialect).
+			Fix("name an output that ends in .mlir")
 	case extension != ".mlir":
-		return target{}, diag.Errorf("the output's name must end in .tflite, .mlir or .mlirbc, which says its format")
+		const text = "the output's name must end in .tflite, .mlir or .mlirbc, which selects its format"
+		return target{}, diag.Errorf(text)
 	case dialect == "":
 		dialect = "stablehlo"
 	}
@@ -99,7 +102,8 @@ func fuseLSTM(env *ir.Env, m ir.Module) error {
 		}
 	}
 	return diag.Errorf("the model has no LSTM that can be fused").
-		Note("that needs known sizes, the usual activations, states that start as zeros, no mask, and no use of the last cell state").
+		Note("that needs static shapes, the usual activations, states that start as zeros, no mask, " +
+			"and no use of the last cell state").
 		Fix("pin the shapes of the inputs with --shape NAME=SIZES, or leave out --fuse-lstm")
 }
 
@@ -123,12 +127,15 @@ func flatbuffer(file *tflite.File, err error) (*output, error) {
 
 func asArtifact(m ir.Module) (*output, error) {
 	out, err := asText(m)
-	out.write = func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return mlirbytecode.Write(w, m) }
+	out.write = func(_ context.Context, w io.Writer, _ func(done, total int64)) error {
+		return mlirbytecode.Write(w, m)
+	}
 	return out, err
 }
 
 func asText(m ir.Module) (*output, error) {
-	out := &output{write: func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return mlirtext.Print(w, m) }}
+	write := func(_ context.Context, w io.Writer, _ func(done, total int64)) error { return mlirtext.Print(w, m) }
+	out := &output{write: write}
 	for fn := range m.Funcs() {
 		for op := range fn.Body().Walk() {
 			if !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) {

@@ -15,7 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/compare"
 )
 
-// Options say what to compare.
+// Options specify what to compare.
 type Options struct {
 	// Signature is a key, or "" for each model's default. A model with only one signature uses that.
 	Signature string
@@ -32,13 +32,13 @@ type Row struct {
 	Agrees bool
 }
 
-// Report says how two models differ.
+// Report describes how two models differ.
 type Report struct {
 	Outputs []Row
 	// Layers holds, in order, the values of the second model that the first has too.
 	Layers []Row
-	// Parting is the layer from which an output's error comes, if that is known.
-	Parting *Row
+	// FirstDifference is the layer from which an output's error comes, if that is known.
+	FirstDifference *Row
 	// Blind holds the outputs whose agreement shows nothing.
 	Blind []compare.Blind
 }
@@ -84,8 +84,8 @@ func Models(ctx context.Context, first, second *format.Model, options Options) (
 				row.Agrees, row.Size, row.Example = false, hidden.Size, hidden.Example
 			}
 		}
-		if report.Outputs = append(report.Outputs, row); !row.Agrees && report.Parting == nil {
-			report.Parting = origin(b.returned(outputs[name]), layers)
+		if report.Outputs = append(report.Outputs, row); !row.Agrees && report.FirstDifference == nil {
+			report.FirstDifference = origin(b.returned(outputs[name]), layers)
 		}
 	}
 	for _, v := range b.values {
@@ -137,17 +137,17 @@ func (r Row) label() string {
 	return r.Name + " (" + r.Op + ")"
 }
 
-// Err returns nil if the models agree, and otherwise says where they part.
+// Err returns nil if the models agree, and otherwise reports where they first differ.
 func (r *Report) Err() error {
 	i := slices.IndexFunc(r.Outputs, func(row Row) bool { return !row.Agrees })
 	if i < 0 {
 		return r.lackOfEvidence()
 	}
 	differ := diag.Errorf("the models differ in the output %q: %s", r.Outputs[i].Name, r.Outputs[i].Example)
-	if r.Parting == nil {
+	if r.FirstDifference == nil {
 		return differ.Note("no node that both have by name shows where they first differ")
 	}
-	return differ.Note("they first differ at %s: %s", r.Parting.label(), r.Parting.Example)
+	return differ.Note("they first differ at %s: %s", r.FirstDifference.label(), r.FirstDifference.Example)
 }
 
 func (r *Report) lackOfEvidence() error {

@@ -39,7 +39,8 @@ func open(ctx context.Context, model *format.Model, key string) (*side, error) {
 	s := &side{model: model, module: model.Module.Clone()}
 	format.Keep(s.module, key)
 	s.whole = s.module.Clone()
-	if err := fold.NewEnv(ctx).Run(s.module, passes.InlineAll, passes.RemoveForwarding, passes.RemoveDeadCode); err != nil {
+	err = fold.NewEnv(ctx).Run(s.module, passes.InlineAll, passes.RemoveForwarding, passes.RemoveDeadCode)
+	if err != nil {
 		return nil, err
 	}
 	s.Signature = compare.SignatureOf(s.module, key)
@@ -77,7 +78,8 @@ func (s *side) run(ctx context.Context, call compare.Call) error {
 	if err != nil {
 		return err
 	}
-	tapped, err := compare.Replay(ctx, compare.Tap(s.module, s.Signature, s.values), s.model.Files, []compare.Call{s.call})
+	withTaps := compare.Tap(s.module, s.Signature, s.values)
+	tapped, err := compare.Replay(ctx, withTaps, s.model.Files, []compare.Call{s.call})
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type Named = map[string]*tensor.Tensor
 type Input struct {
 	Name  string
 	DType tensor.DType
-	Shape tensor.Shape // Nil if even the rank is open.
+	Shape tensor.Shape // Nil if even the rank is unknown.
 	// The quantization of an input that has one scale.
 	Scale     float32
 	ZeroPoint int

@@ -119,11 +119,16 @@ func TestJSON(t *testing.T) {
 		"{\"id\": 1}\n{\"id\": 2}":                           "more follows",
 	} {
 		check(t, pair, []byte(text), want)
-		check(t, pair, diag.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(text))), want)
+		check(t, pair, diag.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(text))),
+			want)
 		check(t, pair, []byte("\ufeff"+text), want)
 	}
 	want := dense.Of([]float32{1, float32(math.Inf(-1))}, 1, 2)
-	for _, text := range []string{`[[1, -Infinity]]`, `{"inputs": [[1, -Infinity]]}`, `{"instances": [[1e0, -Infinity]]}`} {
+	for _, text := range []string{
+		`[[1, -Infinity]]`,
+		`{"inputs": [[1, -Infinity]]}`,
+		`{"instances": [[1e0, -Infinity]]}`,
+	} {
 		check(t, taking(tensor.Float32), []byte(text), want)
 	}
 	namedInputs := Reader{Inputs: []Input{{Name: "inputs", DType: tensor.Int32}}}
@@ -149,10 +154,12 @@ func scaled(pixels string, r Reader) Reader {
 func TestImages(t *testing.T) {
 	file, quantized := redAndBlue(), taking(tensor.Int8, 1, 1, 2, 3)
 	quantized.Inputs[0].Scale, quantized.Inputs[0].ZeroPoint = 1.0/128, -1
-	check(t, scaled("-1,1", taking(tensor.Float32, -1, -1, -1, 3)), file, dense.Of([]float32{1, -1, -1, -1, -1, 1}, 1, 1, 2, 3))
+	check(t, scaled("-1,1", taking(tensor.Float32, -1, -1, -1, 3)), file,
+		dense.Of([]float32{1, -1, -1, -1, -1, 1}, 1, 1, 2, 3))
 	check(t, scaled("0,1", taking(tensor.Float32, 1, 3, 1, 2)), file, dense.Of([]float32{1, 0, 0, 0, 0, 1}, 1, 3, 1, 2))
 	check(t, scaled("0,1", taking(tensor.Float32, -1, 1, 2)), file, dense.Of([]float32{0.299, 0.114}, 1, 1, 2))
-	check(t, scaled("caffe", taking(tensor.Int32, 1, 2, 3)), file, dense.Of([]int32{-104, -117, 131, 151, -117, -124}, 1, 2, 3))
+	check(t, scaled("caffe", taking(tensor.Int32, 1, 2, 3)), file,
+		dense.Of([]int32{-104, -117, 131, 151, -117, -124}, 1, 2, 3))
 	check(t, scaled("-1,1", quantized), file, dense.Of([]int8{127, -128, -128, -128, -128, 127}, 1, 1, 2, 3))
 	check(t, taking(tensor.Uint8, 1, 1, 1, 3), file, dense.Of([]uint8{128, 0, 128}, 1, 1, 1, 3))
 	check(t, taking(tensor.String, -1), file, dense.Vector(string(file)))
@@ -165,7 +172,8 @@ func TestPhotosAreTurnedUpright(t *testing.T) {
 	var file bytes.Buffer
 	diag.Must(0, jpeg.Encode(&file, image.NewGray(image.Rect(0, 0, 3, 2)), nil))
 	const turnedRight = "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
-	check(t, taking(tensor.Uint8, -1, -1, 1), slices.Insert(file.Bytes(), 2, []byte(turnedRight)...), dense.Zeros(tensor.Uint8, 3, 2, 1))
+	check(t, taking(tensor.Uint8, -1, -1, 1), slices.Insert(file.Bytes(), 2, []byte(turnedRight)...),
+		dense.Zeros(tensor.Uint8, 3, 2, 1))
 }
 
 func TestFoldersAreStacked(t *testing.T) {
@@ -175,11 +183,13 @@ func TestFoldersAreStacked(t *testing.T) {
 	save(t, folder, "._a b.PNG", []byte("left by another system"))
 	save(t, folder, "notes.txt", nil)
 	got, err := r.Read(folder, nil)
-	if want := dense.Of([]uint8{255, 0, 0, 0, 0, 255, 1, 2, 3, 4, 5, 6}, 2, 1, 2, 3); err != nil || !got["x"].Equal(want) {
+	want := dense.Of([]uint8{255, 0, 0, 0, 0, 255, 1, 2, 3, 4, 5, 6}, 2, 1, 2, 3)
+	if err != nil || !got["x"].Equal(want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 	save(t, folder, "wide.npy", npyOf(dense.Zeros(tensor.Uint8, 1, 5, 3)))
-	if _, err := r.Read(folder, nil); err == nil || !strings.Contains(err.Error(), "uint8[1,1,5,3] in "+filepath.Join(folder, "wide.npy")) {
+	_, err = r.Read(folder, nil)
+	if err == nil || !strings.Contains(err.Error(), "uint8[1,1,5,3] in "+filepath.Join(folder, "wide.npy")) {
 		t.Errorf("got %v", err)
 	}
 }

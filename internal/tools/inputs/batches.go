@@ -19,14 +19,14 @@ import (
 )
 
 // Batches returns the samples in a file or a folder a few at a time, stacked on the first axis. Each range
-// over them starts afresh, until done is called. NumPy's files are read in parts, and others whole.
+// over them starts afresh, until done is called. NumPy's files are read in chunks, and others whole.
 func (r Reader) Batches(path string) (batches iter.Seq2[Named, error], done func(), err error) {
 	defer diag.Catch(&err)
 	if isFolder(path) {
 		return caught(r.finiteFiles(samplesIn(path))), func() {}, nil
 	}
 	file := reading(path, func() *files.File { return r.open(path) }) // Only once, since it may be a pipe.
-	return caught(r.parts(file, path)), func() { _ = file.Close() }, nil
+	return caught(r.chunks(file, path)), func() { _ = file.Close() }, nil
 }
 
 // caught gives what a sequence throws as its last item.
@@ -54,7 +54,8 @@ func (r Reader) finiteFiles(paths []string) iter.Seq[Named] {
 		for path, batch := range r.files(paths, true) {
 			for _, name := range r.names() {
 				if batch[name] != nil && !compare.Finite(batch[name]) {
-					diag.Throw(diag.Errorf("%q holds a NaN or an infinity in %s", name, path).Fix("leave that file out"))
+					diag.Throw(diag.Errorf("%q holds a NaN or an infinity in %s", name, path).
+						Fix("leave that file out"))
 				}
 			}
 			if !yield(batch) {
@@ -64,10 +65,10 @@ func (r Reader) finiteFiles(paths []string) iter.Seq[Named] {
 	}
 }
 
-// batchBytes is about the size of the parts in which a file is read.
+// batchBytes is about the size of the chunks in which a file is read.
 const batchBytes = 1 << 20
 
-func (r Reader) parts(file *files.File, path string) iter.Seq[Named] {
+func (r Reader) chunks(file *files.File, path string) iter.Seq[Named] {
 	return func(yield func(Named) bool) {
 		streams := reading(path, func() []*stream { return r.streamsIn(file) })
 		if streams == nil {
@@ -75,26 +76,27 @@ func (r Reader) parts(file *files.File, path string) iter.Seq[Named] {
 			return
 		}
 		// Each batch has the same share of every array, so that inputs keep in step.
-		size, parts := 0.0, 1
+		size, chunks := 0.0, 1
 		for _, s := range streams {
-			size, parts = size+s.size, max(parts, s.rows)
+			size, chunks = size+s.size, max(chunks, s.rows)
 		}
-		partSize := float64(min(batchBytes, limit.Of(r.Context).Memory))
-		parts = int(min(float64(parts), 1+size/partSize))
-		limit.CheckMemory(r.Context, "one batch of "+path, int64(min(size/float64(parts), 1<<62)))
-		for part := 1; part <= parts; part++ {
+		chunkSize := float64(min(batchBytes, limit.Of(r.Context).Memory))
+		chunks = int(min(float64(chunks), 1+size/chunkSize))
+		limit.CheckMemory(r.Context, "one batch of "+path, int64(min(size/float64(chunks), 1<<62)))
+		for chunk := 1; chunk <= chunks; chunk++ {
 			place := path
-			if part > 1 {
-				place = fmt.Sprintf("%s, after its first %d rows", path, slices.MaxFunc(streams, func(a, b *stream) int { return a.done - b.done }).done)
+			if chunk > 1 {
+				furthest := slices.MaxFunc(streams, func(a, b *stream) int { return a.done - b.done })
+				place = fmt.Sprintf("%s, after its first %d rows", path, furthest.done)
 			}
-			if !yield(reading(place, func() Named { return r.part(streams, float64(part)/float64(parts)) })) {
+			if !yield(reading(place, func() Named { return r.chunk(streams, float64(chunk)/float64(chunks)) })) {
 				return
 			}
 		}
 	}
 }
 
-func (r Reader) part(streams []*stream, share float64) Named {
+func (r Reader) chunk(streams []*stream, share float64) Named {
 	batch := Named{}
 	for _, s := range streams {
 		array, err := s.upTo(int(share * float64(s.rows)))
@@ -119,11 +121,13 @@ type stream struct {
 // an array whose rows are interleaved, as in Fortran's order.
 func (r Reader) streamsIn(file *files.File) (streams []*stream) {
 	if archive, err := zip.NewReader(file, file.Size()); err != nil {
-		streams = []*stream{{name: unnamed, elements: io.NewSectionReader(file, 0, file.Size()), size: float64(file.Size())}}
+		whole := io.NewSectionReader(file, 0, file.Size())
+		streams = []*stream{{name: unnamed, elements: whole, size: float64(file.Size())}}
 	} else {
 		for _, member := range archive.File {
 			s := &stream{name: strings.TrimSuffix(member.Name, ".npy")}
-			diag.Require(!slices.ContainsFunc(streams, func(other *stream) bool { return other.name == s.name }), "the archive has two arrays named %q", s.name)
+			diag.Require(!slices.ContainsFunc(streams, func(other *stream) bool { return other.name == s.name }),
+				"the archive has two arrays named %q", s.name)
 			if s.name == firstUnnamed || slices.Contains(r.names(), s.name) {
 				s.elements, s.size = diag.Must(member.Open()), float64(member.UncompressedSize64)
 			}

@@ -51,11 +51,12 @@ func TestBatchesMakeUpTheFile(t *testing.T) {
 	x, y := counting(1001, 600), counting(7, 2)
 	two := Reader{Inputs: []Input{{Name: "x", DType: tensor.Float32}, {Name: "y", DType: tensor.Float32}}}
 	members := map[string][]byte{"x": npyOf(x), "y": npyOf(y), "labels": []byte("never read")}
-	fortran := bytes.Replace(npyOf(dense.Reshape(dense.Transpose(x, []int{1, 0}), x.Shape()...)), []byte("False"), []byte("True "), 1)
+	transposed := npyOf(dense.Reshape(dense.Transpose(x, []int{1, 0}), x.Shape()...))
+	fortran := bytes.Replace(transposed, []byte("False"), []byte("True "), 1)
 	for name, c := range map[string]struct {
 		Reader
-		file  []byte
-		parts int
+		file   []byte
+		chunks int
 	}{
 		"stored":     {two, archive(zip.Store, members), 3},
 		"compressed": {two, archive(zip.Deflate, members), 3},
@@ -64,7 +65,7 @@ func TestBatchesMakeUpTheFile(t *testing.T) {
 		"fortran":    {taking(tensor.Float32), archive(zip.Store, map[string][]byte{"x": fortran}), 1},
 	} {
 		all, err := collect(c.Reader, save(t, t.TempDir(), "file", c.file))
-		if err != nil || len(all["x"]) != c.parts || !stack(all["x"]).Equal(x) || len(c.Inputs) == 2 && !stack(all["y"]).Equal(y) {
+		if err != nil || len(all["x"]) != c.chunks || !stack(all["x"]).Equal(x) || len(c.Inputs) == 2 && !stack(all["y"]).Equal(y) {
 			t.Errorf("%s: got %d parts and %v", name, len(all["x"]), err)
 		}
 	}
@@ -82,7 +83,8 @@ func TestDamageToABatchIsNamed(t *testing.T) {
 		"pickled Python objects":                                      bytes.Replace(whole, []byte("'<f4'"), []byte("'|O' "), 1),
 		"the file is empty":                                           nil,
 	} {
-		if _, err := collect(taking(tensor.Float32), save(t, t.TempDir(), "file", file)); err == nil || !strings.Contains(err.Error(), words) {
+		_, err := collect(taking(tensor.Float32), save(t, t.TempDir(), "file", file))
+		if err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
@@ -92,12 +94,20 @@ func TestFoldersComeFileByFile(t *testing.T) {
 	folder, r := t.TempDir(), taking(tensor.Float32, 1, -1, 2)
 	save(t, folder, "a.npy", npyOf(counting(3, 2)))
 	save(t, folder, "b.npz", npz(Named{"x": counting(4, 5, 2)}))
-	if all, err := collect(r, folder); err != nil || !slices.EqualFunc(all["x"], []*tensor.Tensor{counting(1, 3, 2), counting(4, 5, 2)}, (*tensor.Tensor).Equal) {
+	all, err := collect(r, folder)
+	if err != nil || !slices.EqualFunc(all["x"], []*tensor.Tensor{
+		counting(1, 3, 2),
+		counting(4, 5, 2),
+	}, (*tensor.Tensor).Equal) {
 		t.Errorf("got %v and %v", all, err)
 	}
-	for words, array := range map[string]*tensor.Tensor{"float32[1,2,3] in ": counting(2, 3), "NaN or an infinity in ": dense.Of([]float64{1, math.NaN()}, 1, 2)} {
+	for words, array := range map[string]*tensor.Tensor{
+		"float32[1,2,3] in ":     counting(2, 3),
+		"NaN or an infinity in ": dense.Of([]float64{1, math.NaN()}, 1, 2),
+	} {
 		save(t, folder, "c.npy", npyOf(array))
-		if _, err := collect(r, folder); err == nil || !strings.Contains(err.Error(), words+filepath.Join(folder, "c.npy")) {
+		_, err := collect(r, folder)
+		if err == nil || !strings.Contains(err.Error(), words+filepath.Join(folder, "c.npy")) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
@@ -113,7 +123,8 @@ func TestBatchesHoldLittleMemory(t *testing.T) {
 	const samples, width = 24, 1 << 18
 	folder, paths := t.TempDir(), []string{}
 	for _, method := range []uint16{zip.Store, zip.Deflate} {
-		paths = append(paths, save(t, t.TempDir(), "file", archive(method, map[string][]byte{"x": npyOf(dense.Zeros(tensor.Float32, samples, width))})))
+		file := archive(method, map[string][]byte{"x": npyOf(dense.Zeros(tensor.Float32, samples, width))})
+		paths = append(paths, save(t, t.TempDir(), "file", file))
 	}
 	for i := range samples {
 		save(t, folder, string(rune('a'+i))+".npy", npyOf(dense.Zeros(tensor.Float32, width)))

@@ -14,7 +14,8 @@ import (
 // integers changes, and the types that NumPy picks unasked become any other. So pixels in uint8 never pass
 // for floats of some unknown scale. What it leaves as it is, the call refuses.
 func converted(array *tensor.Tensor, input Input) *tensor.Tensor {
-	if array.DType() == input.DType || array.DType() == tensor.String || input.DType == tensor.String || input.DType == 0 {
+	hasStrings := array.DType() == tensor.String || input.DType == tensor.String
+	if array.DType() == input.DType || hasStrings || input.DType == 0 {
 		return array
 	}
 	from, to := ir.ElemOf(array.DType()), ir.ElemOf(input.DType)
@@ -45,7 +46,8 @@ func converted(array *tensor.Tensor, input Input) *tensor.Tensor {
 			same = exactly(array, i).Cmp(exactly(result, i)) == 0
 		}
 		if !same {
-			diag.Throwf("the input %q is %v, which cannot hold %s, element %d of the array", input.Name, input.DType, exactText(array, i), i)
+			diag.Throwf("the input %q is %v, which cannot hold %s, element %d of the array",
+				input.Name, input.DType, exactText(array, i), i)
 		}
 	}
 	return result

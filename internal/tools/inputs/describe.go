@@ -23,8 +23,8 @@ func Describe(names []string, values []*ir.Value) []Input {
 	return described
 }
 
-// openSize is what Invent makes of an open dimension other than the first.
-const openSize = 128
+// dynamicSize is what Invent makes of a dynamic dimension other than the first.
+const dynamicSize = 128
 
 // Invent makes up inputs for timing: a batch of one, floats from 0 to 1, and integers that are all 1, which
 // suits indices, lengths and masks alike.
@@ -36,12 +36,13 @@ func (r Reader) Invent() (named Named, err error) {
 			continue
 		}
 		if input.Shape == nil {
-			return nil, diag.Errorf("the input %q may have any shape", input.Name).Fix("state one with --shape %s=1,2,3, or give --inputs", input.Name)
+			return nil, diag.Errorf("the input %q may have any shape", input.Name).
+				Fix("state one with --shape %s=1,2,3, or give --inputs", input.Name)
 		}
 		shape := slices.Clone(input.Shape)
 		for axis, size := range shape {
 			if size < 0 {
-				shape[axis] = min(1+axis*openSize, openSize)
+				shape[axis] = min(1+axis*dynamicSize, dynamicSize)
 			}
 		}
 		if named[input.Name] = dense.Zeros(input.DType, shape...); input.DType == tensor.String {

@@ -39,7 +39,8 @@ func FilesOf(path string) []string {
 // samplesIn lists a folder's samples and its subfolders', in natural order.
 func samplesIn(folder string) []string {
 	paths := listSamples(folder, nil)
-	diag.Require(len(paths) > 0, "the folder %s has no files that end in %s", folder, strings.Join(sampleExtensions, ", "))
+	diag.Require(len(paths) > 0,
+		"the folder %s has no files that end in %s", folder, strings.Join(sampleExtensions, ", "))
 	return paths
 }
 
@@ -72,7 +73,8 @@ var digitsOrOther = regexp.MustCompile(`[0-9]+|[^0-9]`)
 
 // compareNaturally orders names with their runs of digits taken as numbers: 1, 2, 10.
 func compareNaturally(a, b string) int {
-	return slices.CompareFunc(digitsOrOther.FindAllString(a, -1), digitsOrOther.FindAllString(b, -1), func(x, y string) int {
+	runsOfA, runsOfB := digitsOrOther.FindAllString(a, -1), digitsOrOther.FindAllString(b, -1)
+	return slices.CompareFunc(runsOfA, runsOfB, func(x, y string) int {
 		if unicode.IsDigit(rune(x[0])) && unicode.IsDigit(rune(y[0])) {
 			x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
 			return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
@@ -82,7 +84,7 @@ func compareNaturally(a, b string) int {
 }
 
 // files reads each file in turn. One holds a sample or a batch of them, and comes as a batch. All must be like
-// the first, but with ragged they may differ in the sizes that the model leaves open.
+// the first, but with ragged they may differ in the model's dynamic dimensions.
 func (r Reader) files(paths []string, ragged bool) iter.Seq2[string, Named] {
 	return func(yield func(string, Named) bool) {
 		var first Named
@@ -91,14 +93,16 @@ func (r Reader) files(paths []string, ragged bool) iter.Seq2[string, Named] {
 			if first == nil {
 				first = batch
 			}
-			diag.Require(slices.Equal(slices.Sorted(maps.Keys(batch)), slices.Sorted(maps.Keys(first))), "%s and %s do not have the same inputs", paths[0], path)
+			diag.Require(slices.Equal(slices.Sorted(maps.Keys(batch)), slices.Sorted(maps.Keys(first))),
+				"%s and %s do not have the same inputs", paths[0], path)
 			for name, array := range batch {
 				input := r.input(name)
 				if array.Rank() == len(input.Shape)-1 || array.Rank() == 0 {
 					array = dense.Reshape(array, append([]int{1}, array.Shape()...)...)
 				}
 				if batch[name] = array; !alike(first[name], array, input, ragged) {
-					diag.Throw(diag.Errorf("%q is %v%v in %s, but %v%v in %s", name, first[name].DType(), first[name].Shape(), paths[0], array.DType(), array.Shape(), path).
+					diag.Throw(diag.Errorf("%q is %v%v in %s, but %v%v in %s",
+						name, first[name].DType(), first[name].Shape(), paths[0], array.DType(), array.Shape(), path).
 						Fix("have images resized with --shape %s=1,HEIGHT,WIDTH,3", name))
 				}
 			}
@@ -120,16 +124,16 @@ func alike(a, b *tensor.Tensor, input Input, ragged bool) bool {
 
 // folder stacks the samples of a folder on the first axis.
 func (r Reader) folder(folder string) Named {
-	parts, bytes := map[string][]*tensor.Tensor{}, map[string]int64{}
+	byInput, bytes := map[string][]*tensor.Tensor{}, map[string]int64{}
 	for _, batch := range r.files(samplesIn(folder), false) {
 		for name, array := range batch {
-			parts[name] = append(parts[name], array)
+			byInput[name] = append(byInput[name], array)
 			bytes[name] += limit.Held(array)
 			limit.CheckMemory(r.Context, "the samples in "+folder, bytes[name])
 		}
 	}
 	stacked := Named{}
-	for name, arrays := range parts {
+	for name, arrays := range byInput {
 		stacked[name] = stack(arrays)
 	}
 	return stacked

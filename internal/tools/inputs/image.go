@@ -22,7 +22,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Pixels says what numbers a model wants for an image's red, green and blue.
+// Pixels describes what numbers a model wants for an image's red, green and blue.
 type Pixels struct {
 	black, white [3]float64
 	blueFirst    bool
@@ -43,7 +43,9 @@ func ParsePixels(text string) (*Pixels, error) {
 			black, p.blueFirst = -[...]float64{123.68, 116.779, 103.939}[channel], true
 			white = black + 255
 		case lowErr != nil || highErr != nil || math.IsNaN(white-black) || math.IsInf(white-black, 0) || white == black:
-			return nil, errors.New("expected the numbers for black and for white, as in 0,1 or -1,1 or 0,255, or else torch or caffe")
+			const text = "expected the numbers for black and for white, as in 0,1 or -1,1 or 0,255, " +
+				"or else torch or caffe"
+			return nil, errors.New(text)
 		}
 		p.black[channel], p.white[channel] = black, white
 	}
@@ -60,7 +62,7 @@ func isImage(head []byte) bool {
 
 // layout is where an input has an image's axes.
 type layout struct {
-	height, width, channels int // The first two are 0 if they are open.
+	height, width, channels int // The first two are 0 if they are dynamic.
 	channelsFirst           bool
 	shape                   []int
 }
@@ -105,7 +107,8 @@ func (r Reader) image(data []byte, input Input) *tensor.Tensor {
 	l := layoutOf(input)
 	config, _, err := image.DecodeConfig(bytes.NewReader(data))
 	diag.Require(err == nil, "the image is damaged, or of a kind that lathe does not read: %w", err)
-	diag.Require(config.Width*config.Height <= maxPixels, "the image has %d×%d pixels, more than the limit of %d", config.Width, config.Height, maxPixels)
+	diag.Require(config.Width*config.Height <= maxPixels,
+		"the image has %d×%d pixels, more than the limit of %d", config.Width, config.Height, maxPixels)
 	limit.CheckMemory(r.Context, "the decoded image", 4*int64(config.Width*config.Height))
 	decoded, err := imaging.Decode(bytes.NewReader(data), imaging.AutoOrientation(true))
 	diag.Require(err == nil, "the image is damaged: %w", err)
@@ -139,7 +142,10 @@ func resized(picture image.Image, width, height int) iter.Seq[[4]float64] {
 	return func(yield func([4]float64) bool) {
 		for i := range width * height {
 			p := color.NRGBA64Model.Convert(picture.At(i%width, i/width)).(color.NRGBA64)
-			if !yield([4]float64{float64(p.R) / scale, float64(p.G) / scale, float64(p.B) / scale, float64(p.A) / scale}) {
+			rgba := [4]float64{
+				float64(p.R) / scale, float64(p.G) / scale, float64(p.B) / scale, float64(p.A) / scale,
+			}
+			if !yield(rgba) {
 				return
 			}
 		}
@@ -180,6 +186,7 @@ func stored(x float64, input Input) float64 {
 		return min(max(math.RoundToEven(x/float64(input.Scale))+float64(input.ZeroPoint), float64(low)), float64(high))
 	}
 	x = math.Round(x)
-	diag.Require(x >= float64(low) && x <= float64(high), "--pixels gives %v, which the %v input %q cannot hold", x, input.DType, input.Name)
+	diag.Require(x >= float64(low) && x <= float64(high),
+		"--pixels gives %v, which the %v input %q cannot hold", x, input.DType, input.Name)
 	return x
 }

@@ -27,10 +27,13 @@ const wordKey = "\x7ffloat"
 // "inputs" alone.
 func (r Reader) json(text []byte) Named {
 	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		diag.Throw(diag.Errorf("it starts with %q", text[:min(len(text), 16)]).Fix("give .npz, .npy, JSON, JPEG, PNG, BMP or WebP"))
+		diag.Throw(diag.Errorf("it starts with %q", text[:min(len(text), 16)]).
+			Fix("give .npz, .npy, JSON, JPEG, PNG, BMP or WebP"))
 	}
 	request := parseJSON(text)
-	if fields, ok := request.(map[string]any); ok && !slices.ContainsFunc(r.names(), func(name string) bool { return r.isBare(fields, name) }) {
+	fields, isObject := request.(map[string]any)
+	isBare := func(name string) bool { return r.isBare(fields, name) }
+	if isObject && !slices.ContainsFunc(r.names(), isBare) {
 		if key, ok := fields["signature_name"].(string); ok && key != "" && key != r.Key {
 			diag.Throw(diag.Errorf("it is for the signature %q, not %q", key, r.Key).Fix("add --signature %s", key))
 		}
@@ -73,10 +76,12 @@ func parseJSON(text []byte) (value any) {
 	decoder.UseNumber()
 	err := decoder.Decode(&value)
 	if _, more := decoder.Token(); err == nil && more != io.EOF {
-		diag.Throw(diag.Errorf("more follows the first JSON value").Fix(`put all the samples in one {"instances": [...]}`))
+		diag.Throw(diag.Errorf("more follows the first JSON value").
+			Fix(`put all the samples in one {"instances": [...]}`))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		diag.Throwf("it is not JSON: line %d: %w", 1+bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n")), err)
+		diag.Throwf("it is not JSON: line %d: %w",
+			1+bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n")), err)
 	}
 	diag.Require(err == nil, "it is not JSON: %w", err)
 	return value
@@ -102,7 +107,8 @@ func columnsOf(instances any) any {
 		for i, row := range rows {
 			fields, _ := objectOf(row)
 			column[i] = fields[name]
-			diag.Require(column[i] != nil && len(fields) == len(first), "instance %d does not have the same inputs as the first", i)
+			diag.Require(column[i] != nil && len(fields) == len(first),
+				"instance %d does not have the same inputs as the first", i)
 		}
 		columns[name] = column
 	}
@@ -116,7 +122,8 @@ func arrayOf(value any, input Input) *tensor.Tensor {
 		var next []any
 		for _, item := range level {
 			list, ok := item.([]any)
-			diag.Require(ok == isList && len(list) == len(first), "the lists of %q differ in length or in depth, at depth %d", input.Name, len(shape)+1)
+			diag.Require(ok == isList && len(list) == len(first),
+				"the lists of %q differ in length or in depth, at depth %d", input.Name, len(shape)+1)
 			next = append(next, list...)
 		}
 		if !isList {
@@ -129,11 +136,13 @@ func arrayOf(value any, input Input) *tensor.Tensor {
 	case input.DType == tensor.String:
 		return elements(level, shape, input, text)
 	case input.DType == tensor.Uint64:
-		return elements(level, shape, input, func(item any) (uint64, error) { return strconv.ParseUint(numeral(item), 10, 64) })
+		parse := func(item any) (uint64, error) { return strconv.ParseUint(numeral(item), 10, 64) }
+		return elements(level, shape, input, parse)
 	case elem.IsComplex():
 		diag.Throw(diag.Errorf("JSON cannot hold the complex input %q", input.Name).Fix("use an .npz file"))
 	case elem.IsFloat():
-		return converted(elements(level, shape, input, func(item any) (float64, error) { return strconv.ParseFloat(numeral(item), 64) }), input)
+		parse := func(item any) (float64, error) { return strconv.ParseFloat(numeral(item), 64) }
+		return converted(elements(level, shape, input, parse), input)
 	}
 	return converted(elements(level, shape, input, integer), input)
 }
@@ -143,7 +152,8 @@ func elements[T tensor.Element](items []any, shape []int, input Input, parse fun
 	for i, item := range items {
 		var err error
 		if values[i], err = parse(item); err != nil {
-			diag.Throwf("the input %q is %v, but its element %d is %.40s", input.Name, input.DType, i, diag.Must(json.Marshal(item)))
+			diag.Throwf("the input %q is %v, but its element %d is %.40s",
+				input.Name, input.DType, i, diag.Must(json.Marshal(item)))
 		}
 	}
 	return dense.Of(values, shape...)
@@ -165,7 +175,9 @@ func numeral(item any) string {
 
 func integer(item any) (int64, error) {
 	value, err := strconv.ParseInt(numeral(item), 10, 64)
-	if x, unfit := strconv.ParseFloat(numeral(item), 64); err != nil && unfit == nil && x == float64(int64(x)) && max(x, -x) < 1<<53 {
+	x, notFloat := strconv.ParseFloat(numeral(item), 64)
+	isExactInteger := notFloat == nil && x == float64(int64(x)) && max(x, -x) < 1<<53
+	if err != nil && isExactInteger {
 		return int64(x), nil // As in 3.0 or 1e3.
 	}
 	return value, err
@@ -177,7 +189,8 @@ var toStandardAlphabet = strings.NewReplacer("-", "+", "_", "/")
 func text(item any) (string, error) {
 	if fields, ok := item.(map[string]any); ok {
 		if encoded, ok := fields["b64"].(string); ok {
-			decoded, err := base64.RawStdEncoding.DecodeString(toStandardAlphabet.Replace(strings.TrimRight(encoded, "=\r\n")))
+			standard := toStandardAlphabet.Replace(strings.TrimRight(encoded, "=\r\n"))
+			decoded, err := base64.RawStdEncoding.DecodeString(standard)
 			return string(decoded), err
 		}
 	}

@@ -47,7 +47,8 @@ func WriteTop(w io.Writer, outputs []Input, results Named, count int, labels []s
 			order := dense.Iota(classes)
 			slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(row[b], row[a]) })
 			for _, class := range order[:min(count, classes)] {
-				fmt.Fprintf(&text, "  %-10.4g %d", (row[class]-float64(output.ZeroPoint))*float64(cmp.Or(output.Scale, 1)), class)
+				fmt.Fprintf(&text,
+					"  %-10.4g %d", (row[class]-float64(output.ZeroPoint))*float64(cmp.Or(output.Scale, 1)), class)
 				if labels != nil {
 					text.WriteString(" " + labels[class])
 				}
@@ -57,7 +58,8 @@ func WriteTop(w io.Writer, outputs []Input, results Named, count int, labels []s
 	}
 	switch {
 	case text.Len() == 0 && labels != nil:
-		return diag.Errorf("there are %d labels, but no output has that many scores: %s", len(labels), strings.Join(passed, ", ")).
+		return diag.Errorf("there are %d labels, but no output has that many scores: %s",
+			len(labels), strings.Join(passed, ", ")).
 			Fix("give one line for each class, a background class too if the model has one")
 	case text.Len() == 0:
 		return diag.Errorf("no output holds scores: %s", strings.Join(passed, ", "))

@@ -36,7 +36,7 @@ type Signature struct {
 	Support map[string]map[string]int `json:"support,omitempty"`
 	// Cost is nil unless all shapes are known, and there is no loop or branch.
 	*Cost
-	// Refusal says why lathe cannot run the signature, if it cannot.
+	// Refusal explains why lathe cannot run the signature, if it cannot.
 	Refusal string `json:"refusal,omitempty"`
 }
 
@@ -44,7 +44,7 @@ type Signature struct {
 type Tensor struct {
 	Name  string       `json:"name"`
 	DType string       `json:"dtype"`
-	Shape tensor.Shape `json:"shape"` // With -1 for open sizes; nil if the rank is open.
+	Shape tensor.Shape `json:"shape"` // With -1 for dynamic sizes; nil if the rank is unknown.
 	bytes int64
 }
 
@@ -65,10 +65,13 @@ func describeAll(names []string, values []*ir.Value) []Tensor {
 }
 
 // Open describes the model, or the checkpoint, with this name. It lists at most this many layers of each signature.
-func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, layers int) (report *Report, err error) {
+func Open(ctx context.Context, fsys fs.FS, name string, options format.Options, layers int) (report *Report,
+	err error) {
 	defer diag.Catch(&err)
 	if prefix, ok := format.Checkpoint(fsys, name); ok {
-		diag.Require(len(options.Tags)+len(options.Feeds)+len(options.Fetches)+len(options.Shapes)+len(options.Signatures) == 0,
+		choices := len(options.Tags) + len(options.Feeds) + len(options.Fetches) +
+			len(options.Shapes) + len(options.Signatures)
+		diag.Require(choices == 0,
 			"%s is a checkpoint, which has no inputs, outputs or signatures to choose", name)
 		return ofCheckpoint(fsys, prefix)
 	}
@@ -154,7 +157,8 @@ func ofCheckpoint(fsys fs.FS, prefix string) (*Report, error) {
 	report := &Report{Format: "checkpoint", Signatures: map[string]*Signature{}, Variables: []Tensor{}}
 	for _, name := range checkpoint.Names() {
 		entry := checkpoint.Entry(name)
-		report.Variables = append(report.Variables, describe(name, ir.Tensor(graphdef.Elem(entry.Dtype), entry.Shape.Sizes()...)))
+		typ := ir.Tensor(graphdef.Elem(entry.Dtype), entry.Shape.Sizes()...)
+		report.Variables = append(report.Variables, describe(name, typ))
 	}
 	return report, checkpoint.Close()
 }

@@ -55,13 +55,16 @@ func (s *Signature) writeText(w io.Writer) {
 }
 
 func (c *Cost) writeText(w io.Writer) {
-	fmt.Fprintf(w, "  cost\t%s a call, of which %s in convolutions and matmuls\n", flopsText(c.Flops), flopsText(c.ProductFlops))
-	fmt.Fprintf(w, "  memory\t%s moved, and %s of activations at the peak\n", humanize.IBytes(uint64(c.BytesMoved)), humanize.IBytes(uint64(c.PeakActivationBytes)))
+	fmt.Fprintf(w,
+		"  cost\t%s a call, of which %s in convolutions and matmuls\n", flopsText(c.Flops), flopsText(c.ProductFlops))
+	fmt.Fprintf(w, "  memory\t%s moved, and %s of activations at the peak\n",
+		humanize.IBytes(uint64(c.BytesMoved)), humanize.IBytes(uint64(c.PeakActivationBytes)))
 	if len(c.Layers) > 0 {
 		fmt.Fprintln(w, "\n  share\tarithmetic\tmoved\top\tlayer")
 	}
 	for _, l := range c.Layers {
-		fmt.Fprintf(w, "  %.1f%%\t%s\t%s\t%s\t%s\n", 100*float64(l.Flops)/float64(max(c.Flops, 1)), flopsText(l.Flops), humanize.IBytes(uint64(l.BytesMoved)), l.Op, l.Name)
+		fmt.Fprintf(w, "  %.1f%%\t%s\t%s\t%s\t%s\n", 100*float64(l.Flops)/float64(max(c.Flops, 1)), flopsText(l.Flops),
+			humanize.IBytes(uint64(l.BytesMoved)), l.Op, l.Name)
 	}
 }
 
@@ -86,7 +89,8 @@ func writeTensors(w io.Writer, label string, tensors []Tensor) {
 }
 
 func writeCounts(w io.Writer, label string, counts map[string]int) {
-	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	commonestFirst := func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+	names := slices.SortedFunc(maps.Keys(counts), commonestFirst)
 	for i, name := range names {
 		names[i] = fmt.Sprint(counts[name], " ", name)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// A form is another way to say a builtin whose shapes are known, in others that a target may take. It
+// A form decomposes a builtin of static shape into others that a target may support. It
 // returns nil if it does not apply. Each gives the same numbers.
 type form func(b builder, op *ir.Op) []*ir.Value
 
@@ -87,20 +87,22 @@ func spreadOut(b builder, op *ir.Op) []*ir.Value {
 }
 
 func asConcatenation(b builder, op *ir.Op) []*ir.Value {
-	axis, parts := ir.Axis(op.Int("axis"), op.Out(0).Rank()), slices.Clone(op.Operands())
-	for i, x := range parts {
-		parts[i] = b.reshape(x, slices.Insert(x.Shape(), axis, 1)...)
+	axis, pieces := ir.Axis(op.Int("axis"), op.Out(0).Rank()), slices.Clone(op.Operands())
+	for i, x := range pieces {
+		pieces[i] = b.reshape(x, slices.Insert(x.Shape(), axis, 1)...)
 	}
-	return one(b.MakeTyped(tfl.Concatenation, op.Out(0).Type(), tfl.Concatenation.Attrs.With("axis", tfl.I32(axis)), parts...))
+	attrs := tfl.Concatenation.Attrs.With("axis", tfl.I32(axis))
+	return one(b.MakeTyped(tfl.Concatenation, op.Out(0).Type(), attrs, pieces...))
 }
 
 // box slices at rank 4, and gives the result the shape of another value.
 func (b builder) box(x *ir.Value, starts, sizes []int, like *ir.Value) *ir.Value {
 	x, sizes = b.reshape(x, padded(x.Shape(), 1, 4)...), padded(sizes, 1, 4)
-	return b.reshape(b.op(tfl.Slice, x.Type().WithShape(sizes...), x, b.ints(padded(starts, 0, 4)...), b.ints(sizes...)), like.Shape()...)
+	slice := b.op(tfl.Slice, x.Type().WithShape(sizes...), x, b.ints(padded(starts, 0, 4)...), b.ints(sizes...))
+	return b.reshape(slice, like.Shape()...)
 }
 
-func asSlices(b builder, op *ir.Op) (parts []*ir.Value) {
+func asSlices(b builder, op *ir.Op) (pieces []*ir.Value) {
 	x := op.In(0)
 	var axes []int
 	switch op.Def {
@@ -118,10 +120,10 @@ func asSlices(b builder, op *ir.Op) (parts []*ir.Value) {
 	axis, starts, sizes := ir.Axis(axes[0], x.Rank()), make([]int, x.Rank()), x.Shape()
 	for _, result := range op.Results() {
 		sizes[axis] = result.Type().Count() * x.Dim(axis) / x.Type().Count()
-		parts = append(parts, b.box(x, starts, sizes, result))
+		pieces = append(pieces, b.box(x, starts, sizes, result))
 		starts[axis] += sizes[axis]
 	}
-	return parts
+	return pieces
 }
 
 // asBox serves the slices whose strides are all 1.
@@ -158,7 +160,9 @@ func padAtRank4(b builder, op *ir.Op) []*ir.Value {
 		return nil
 	}
 	x, shape := b.reshape(op.In(0), padded(op.In(0).Shape(), 1, 4)...), op.Out(0).Shape()
-	return one(b.reshape(b.op(tfl.Pad, x.Type().WithShape(padded(shape, 1, 4)...), x, b.reshape(b.ints(padded(margins, 0, 8)...), 4, 2)), shape...))
+	paddings := b.reshape(b.ints(padded(margins, 0, 8)...), 4, 2)
+	y := b.op(tfl.Pad, x.Type().WithShape(padded(shape, 1, 4)...), x, paddings)
+	return one(b.reshape(y, shape...))
 }
 
 func withFlatIndices(b builder, op *ir.Op) []*ir.Value {
@@ -167,7 +171,8 @@ func withFlatIndices(b builder, op *ir.Op) []*ir.Value {
 	}
 	x, count, shape := op.In(0), op.In(1).Type().Count(), op.In(0).Shape()
 	shape[ir.Axis(op.Int("axis"), x.Rank())] = count
-	return one(b.reshape(b.MakeTyped(op.Def, op.Out(0).Type().WithShape(shape...), op.Attrs, x, b.reshape(op.In(1), count)), op.Out(0).Shape()...))
+	y := b.MakeTyped(op.Def, op.Out(0).Type().WithShape(shape...), op.Attrs, x, b.reshape(op.In(1), count))
+	return one(b.reshape(y, op.Out(0).Shape()...))
 }
 
 func asProduct(b builder, op *ir.Op) []*ir.Value {
@@ -191,13 +196,16 @@ func asSums(b builder, op *ir.Op) []*ir.Value {
 
 func asConvolution(b builder, op *ir.Op) []*ir.Value {
 	weights, result := op.In(1), op.Out(0)
-	if weights.Constant() == nil || tfl.Absent(op.In(2)) || (weights.Type().Quant() == nil) != (result.Type().Quant() == nil) {
+	isHybrid := (weights.Type().Quant() == nil) != (result.Type().Quant() == nil)
+	if weights.Constant() == nil || tfl.Absent(op.In(2)) || isHybrid {
 		return nil
 	}
 	units, depth := weights.Dim(0), weights.Dim(1)
 	rows := result.Type().Count() / units
-	attrs := tfl.Conv2D.Attrs.With("stride_h", tfl.I32(1)).With("stride_w", tfl.I32(1)).With(tfl.Activation, op.Attr(tfl.Activation))
-	y := b.MakeTyped(tfl.Conv2D, result.Type().WithShape(1, 1, rows, units), attrs, b.reshape(op.In(0), 1, 1, rows, depth), b.reshape(weights, units, 1, 1, depth), op.In(2))
+	attrs := tfl.Conv2D.Attrs.With("stride_h", tfl.I32(1)).With("stride_w", tfl.I32(1))
+	attrs = attrs.With(tfl.Activation, op.Attr(tfl.Activation))
+	image, filter := b.reshape(op.In(0), 1, 1, rows, depth), b.reshape(weights, units, 1, 1, depth)
+	y := b.MakeTyped(tfl.Conv2D, result.Type().WithShape(1, 1, rows, units), attrs, image, filter, op.In(2))
 	return one(b.reshape(y, result.Shape()...))
 }
 
@@ -213,7 +221,8 @@ func optionOn(t *Target, index int, op *ir.Op) (best option, refusal string) {
 	if refusal = t.refusal(op); refusal == "" {
 		return option{index, nil, t.time(op)}, ""
 	}
-	if slices.ContainsFunc(slices.Concat(op.Operands(), op.Results()), func(v *ir.Value) bool { return !tfl.Absent(v) && v.Type().Count() <= 0 }) {
+	isEmptyOrDynamic := func(v *ir.Value) bool { return !tfl.Absent(v) && v.Type().Count() <= 0 }
+	if slices.ContainsFunc(slices.Concat(op.Operands(), op.Results()), isEmptyOrDynamic) {
 		return best, refusal
 	}
 	for _, f := range forms[op.Def] {
@@ -224,7 +233,8 @@ func optionOn(t *Target, index int, op *ir.Op) (best option, refusal string) {
 	return best, refusal
 }
 
-// trial builds a form apart from the program. It must suit the stock kernels too, which run it where the device is missing.
+// trial builds a form apart from the program. It must suit the stock kernels too, which run it where the device
+// is missing.
 func trial(t *Target, f form, op *ir.Op) (time float64, fits bool) {
 	block := ir.NewBlock()
 	defer func() {

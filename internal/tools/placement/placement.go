@@ -40,7 +40,8 @@ func Place(block *ir.Block, targets []*Target) Plan {
 	// Each change stalls both devices by more than the model of transfers knows, so a plan may not add any.
 	// If no op could leave the host as it is, there is nothing to hold it to.
 	for _, rival := range [][]option{simple, p.cheapest()} {
-		if p.time(rival) < p.time(choices) && (changes(rival, p.grouped(rival)) <= plan.ChangesOpByOp || plan.ChangesOpByOp == 0) {
+		isFaster := p.time(rival) < p.time(choices)
+		if isFaster && (changes(rival, p.grouped(rival)) <= plan.ChangesOpByOp || plan.ChangesOpByOp == 0) {
 			choices = rival
 		}
 	}
@@ -55,7 +56,8 @@ func Place(block *ir.Block, targets []*Target) Plan {
 
 func newProblem(block *ir.Block, targets []*Target) (p *problem, reasons []string) {
 	p = &problem{targets: targets, block: block}
-	p.ops = slices.DeleteFunc(cost.Steps(block), func(op *ir.Op) bool { return len(op.Results()) == 1 && isWeights(op.Out(0)) })
+	givesWeights := func(op *ir.Op) bool { return len(op.Results()) == 1 && isWeights(op.Out(0)) }
+	p.ops = slices.DeleteFunc(cost.Steps(block), givesWeights)
 	for _, op := range p.ops {
 		var options []option
 		var why []string
@@ -141,7 +143,8 @@ func Record(m ir.Module) {
 		groups[s.Key] = Groups(s.Func.Body())
 	}
 	metadata, _ := m.Attrs[tfl.Metadata].(ir.Attrs)
-	m.SetAttr(tfl.Metadata, metadata.With(tfl.PlacementEntry, string(diag.Must(json.Marshal(map[string]any{"version": 1, "signatures": groups})))))
+	entry := diag.Must(json.Marshal(map[string]any{"version": 1, "signatures": groups}))
+	m.SetAttr(tfl.Metadata, metadata.With(tfl.PlacementEntry, string(entry)))
 }
 
 // Fallback is ops that stay on the host for one reason.

@@ -42,7 +42,8 @@ func TestSearchFindsWhatTryingAllFinds(t *testing.T) {
 		for i := range p.ops {
 			p.options[i] = nil
 			for _, target := range random.Perm(3)[:1+random.IntN(3)] {
-				p.options[i], counts[i] = append(p.options[i], option{target: target, time: 600 * random.Float64()}), counts[i]+1
+				p.options[i] = append(p.options[i], option{target: target, time: 600 * random.Float64()})
+				counts[i] = counts[i] + 1
 			}
 		}
 		least, choices := math.Inf(1), make([]option, len(p.ops))
@@ -68,10 +69,19 @@ func TestFormsKeepTheResults(t *testing.T) {
 			return g.Op(tf.StridedSlice, masks, y, []int{-2, 1}, []int{3, 3}, []int{1, 1})
 		}
 		return slices.Concat(Values{
-			g.Op(tf.Mul, x, y), g.Op(tf.SelectV2, g.Op(tf.Less, x, 0.0), y, 2.0), g.Op(tf.BroadcastTo, x, []int{2, 2, 3, 4}),
-			g.Op(tf.Fill, []int{2, 2}, g.In()), g.Op(tf.Pack, ir.Attrs{"axis": -1}, y, y), g.Op(tf.Slice, y, []int{1, 2}, []int{-1, 1}),
-			slice(ir.Attrs{"shrink_axis_mask": 1}), slice(ir.Attrs{"begin_mask": 2}), g.Op(tf.Pad, y, g.Ints([]int{1, 0, 0, 2}, 2, 2)),
-			g.Op(tf.GatherV2, y, g.Ints([]int{3, 0, 1, 1}, 2, 2), 1), g.Op(tf.Square, x), g.Op(tf.SquaredDifference, x, y), g.Op(tf.AddN, y, y, y),
+			g.Op(tf.Mul, x, y),
+			g.Op(tf.SelectV2, g.Op(tf.Less, x, 0.0), y, 2.0),
+			g.Op(tf.BroadcastTo, x, []int{2, 2, 3, 4}),
+			g.Op(tf.Fill, []int{2, 2}, g.In()),
+			g.Op(tf.Pack, ir.Attrs{"axis": -1}, y, y),
+			g.Op(tf.Slice, y, []int{1, 2}, []int{-1, 1}),
+			slice(ir.Attrs{"shrink_axis_mask": 1}),
+			slice(ir.Attrs{"begin_mask": 2}),
+			g.Op(tf.Pad, y, g.Ints([]int{1, 0, 0, 2}, 2, 2)),
+			g.Op(tf.GatherV2, y, g.Ints([]int{3, 0, 1, 1}, 2, 2), 1),
+			g.Op(tf.Square, x),
+			g.Op(tf.SquaredDifference, x, y),
+			g.Op(tf.AddN, y, y, y),
 			g.Op(tf.Relu, g.Op(tf.BiasAdd, g.Op(tf.MatMul, y, g.Weights(4, 5)), g.Weights(5))),
 		}, g.Ops(tf.Unpack, ir.Attrs{"num": 3}, y), g.Ops(tf.Split, ir.Attrs{"num_split": 2}, -1, x), g.Ops(tf.SplitV, ir.Attrs{"num_split": 2}, y, []int{1, 3}, 1))
 	}))
@@ -113,7 +123,8 @@ func TestPlace(t *testing.T) {
 	if got := m.Attrs[tfl.Metadata].(ir.Attrs)[tfl.PlacementEntry]; got != want {
 		t.Errorf("the metadata is %s", got)
 	}
-	if got := Fallbacks(block); len(got) != 1 || got[0].Reason != "gpu: it has no ARG_MAX" || got[0].Nodes[0] != "best" {
+	got := Fallbacks(block)
+	if len(got) != 1 || got[0].Reason != "gpu: it has no ARG_MAX" || got[0].Nodes[0] != "best" {
 		t.Errorf("the fallbacks are %v", got)
 	}
 	Same(t, Results(t, m), Results(t, source))
@@ -130,7 +141,10 @@ func TestTargetFiles(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "dsp.json")
 		diag.Must(0, os.WriteFile(path, []byte(text), 0o666))
 		targets, err := Targets(path)
-		if words == "" && (err != nil || !targets[0].Host || len(targets[1].byName) != 2) || words != "" && (err == nil || !strings.Contains(err.Error(), words)) {
+		refusedWith := err != nil && strings.Contains(err.Error(), words)
+		if words == "" && (err != nil || !targets[0].Host || len(targets[1].byName) != 2) {
+			t.Errorf("a valid target gives %v and %v", targets, err)
+		} else if words != "" && !refusedWith {
 			t.Errorf("%s: got %v, want %q", text, err, words)
 		}
 	}

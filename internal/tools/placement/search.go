@@ -94,7 +94,8 @@ func (p *problem) cheapest() []option {
 		for _, before := range plans {
 			for _, choice := range options {
 				plan := &partial{nil, before.time + choice.time, choice, before}
-				held := append(slices.Clone(before.held), slices.Repeat([]holders{1 << choice.target}, len(op.Results()))...)
+				results := slices.Repeat([]holders{1 << choice.target}, len(op.Results()))
+				held := slices.Concat(before.held, results)
 				for j, place := range places {
 					var time float64
 					time, held[place] = p.fetch(read[j], held[place], choice.target)
@@ -113,7 +114,8 @@ func (p *problem) cheapest() []option {
 			}
 		}
 		slices.SortStableFunc(next, func(a, b *partial) int { return cmp.Compare(a.time, b.time) })
-		plans, live = next[:min(len(next), beam)], slices.DeleteFunc(all, func(v *ir.Value) bool { return lastRead[v] <= i })
+		plans = next[:min(len(next), beam)]
+		live = slices.DeleteFunc(all, func(v *ir.Value) bool { return lastRead[v] <= i })
 	}
 	choices := make([]option, len(p.ops))
 	for i, plan := len(p.ops)-1, plans[0].before; i >= 0; i, plan = i-1, plan.before {

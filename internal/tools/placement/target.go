@@ -69,9 +69,11 @@ func Targets(names ...string) (targets []*Target, err error) {
 	for _, name := range names {
 		t, err := open(strings.TrimSpace(name))
 		if err != nil {
-			return nil, diag.Errorf("cannot read the target %q: %w", name, err).Fix("name one of %s, or a file like those that docs/fitting.md describes", strings.Join(Shipped, ", "))
+			return nil, diag.Errorf("cannot read the target %q: %w", name, err).
+				Fix("name one of %s, or a file like those that docs/fitting.md describes", strings.Join(Shipped, ", "))
 		}
-		if slices.ContainsFunc(targets, func(other *Target) bool { return other.Name == t.Name || other.Host && t.Host }) {
+		clashes := func(other *Target) bool { return other.Name == t.Name || other.Host && t.Host }
+		if slices.ContainsFunc(targets, clashes) {
 			return nil, diag.Errorf("the target %q has the name of another, or is a second host", name)
 		}
 		if targets = append(targets, t); t.Host {
@@ -127,7 +129,7 @@ func isWeights(v *ir.Value) bool {
 	return v.Constant() != nil || tfl.Absent(v)
 }
 
-// refusal says why a target does not take an op, or returns "".
+// refusal explains why a target does not take an op, or returns "".
 func (t *Target) refusal(op *ir.Op) string {
 	limits, listed := t.byName[nameOf(op)]
 	switch {

@@ -19,33 +19,33 @@ import (
 // Each scale and each layer's weights add noise to the outputs, and those noises about add up. So each is
 // measured alone, the sources are ordered by noise for cost, and bisection finds how many must go.
 
-// source is one cause of noise, with the forms that its ops need for it to go.
-type source struct {
-	ops   []*ir.Op
-	form  form
-	bytes int // How much the file then grows.
-	noise float64
+// noiseSource is one cause of noise, with the precisions that its ops need for it to go.
+type noiseSource struct {
+	ops       []*ir.Op
+	precision precision
+	bytes     int // How much the file then grows.
+	noise     float64
 }
 
 // meetBudget returns a plan that reaches the least SQNR, if any does.
-func (s *study) meetBudget(first plan) plan {
+func (s *calibratedModel) meetBudget(first plan) plan {
 	meets := func(p plan) bool { return s.trial(s.emitter(p).module(), math.MaxInt) >= *s.MinSQNR }
 	if meets(first) {
 		return first
 	}
-	sources := s.sourcesOfNoise(first, s.calibratedSuites(), func(q Quality) float64 {
+	sources := s.sourcesOfNoise(first, s.calibratedSets(), func(q Quality) float64 {
 		if !q.Float || q.gap.Signal == 0 {
 			return 0
 		}
 		return q.gap.Noise / q.gap.Signal
 	})
-	return s.fewestRemoved(first, ordered(sources, first), "meeting the budget", meets)
+	return s.fewestRemoved(first, rankByNoisePerCost(sources, first), "meeting the budget", meets)
 }
 
 // fewestRemoved removes the first sources from a plan, as few as meet a goal, or else all.
-func (s *study) fewestRemoved(first plan, sources []source, stage string, meets func(plan) bool) plan {
+func (s *calibratedModel) fewestRemoved(first plan, sources []noiseSource, stage string, meets func(plan) bool) plan {
 	after := func(count int) plan {
-		p := plan{maps.Clone(first.forms), first.whole}
+		p := first.clone()
 		for _, source := range sources[:count] {
 			source.remove(p)
 		}
@@ -60,40 +60,40 @@ func (s *study) fewestRemoved(first plan, sources []source, stage string, meets 
 }
 
 // countRaised returns the number of ops that a plan has in higher precision than the first, or than was asked.
-func (s *study) countRaised(first, p plan) (raised int) {
-	for op, asked := range s.askedPlan().forms {
-		asked = max(asked, first.forms[op])
-		if p.forms[op] < asked && (asked == asInteger || s.hasWeightsAs(asked, op)) {
+func (s *calibratedModel) countRaised(first, p plan) (raised int) {
+	for op, asked := range s.askedPlan().precisions {
+		asked = max(asked, first.precisions[op])
+		if p.precisions[op] < asked && (asked == asInteger || s.hasWeightsAs(asked, op)) {
 			raised++
 		}
 	}
 	return raised
 }
 
-func (n source) remove(p plan) {
+func (n noiseSource) remove(p plan) {
 	for _, op := range n.ops {
 		if !op.Is(tfl.FakeQuant) {
-			p.forms[op] = min(p.forms[op], n.form)
+			p.precisions[op] = min(p.precisions[op], n.precision)
 		}
 	}
 }
 
-func (s *study) hasWeightsAs(f form, op *ir.Op) bool {
-	return len(s.keysFor(f, op)) > 0 || f == asHalf && len(s.halves(op)) > 0
+func (s *calibratedModel) hasWeightsAs(f precision, op *ir.Op) bool {
+	return len(s.keysFor(f, op)) > 0 || f == asFloat16 && len(s.float16Operands(op)) > 0
 }
 
-// ordered picks, again and again, the source with the most noise for the ops and the bytes that it would
+// rankByNoisePerCost picks, again and again, the source with the most noise for the ops and the bytes that it would
 // still cost. The last one leaves everything in float.
-func ordered(sources []source, first plan) (order []source) {
-	p, bytes := plan{forms: maps.Clone(first.forms)}, 1
+func rankByNoisePerCost(sources []noiseSource, first plan) (order []noiseSource) {
+	p, bytes := plan{precisions: maps.Clone(first.precisions)}, 1
 	for _, n := range sources {
 		bytes += n.bytes
 	}
 	all := len(sources)
-	worth := func(n source) float64 {
+	worth := func(n noiseSource) float64 {
 		raised := 0.1 // One that costs nothing more still has its place by its noise.
 		for _, op := range n.ops {
-			if p.forms[op] > n.form && p.forms[op] == first.forms[op] {
+			if p.precisions[op] > n.precision && p.precisions[op] == first.precisions[op] {
 				raised++
 			}
 		}
@@ -109,39 +109,41 @@ func ordered(sources []source, first plan) (order []source) {
 		sources[best].remove(p)
 		order, sources = append(order, sources[best]), slices.Delete(sources, best, best+1)
 	}
-	return append(order, source{ops: slices.Collect(maps.Keys(first.forms)), form: asFloat})
+	return append(order, noiseSource{ops: slices.Collect(maps.Keys(first.precisions)), precision: asFloat})
 }
 
-// switched is the float model with an input for each source, which turns its noise on. So one compiled
+// noiseProbe is the float model with an input for each source, which turns its noise on. So one compiled
 // program measures them all.
-type switched struct {
+type noiseProbe struct {
 	*emitter
 	signature saved.Signature
-	sources   []source
+	sources   []noiseSource
 }
 
 const (
 	// outputsToProbe is how many numbers of the outputs give a steady enough measure of one noise.
 	outputsToProbe = 2000
-	// nibbleNoise is how much noisier weights are in four bits than in eight.
-	nibbleNoise = 300
+	// int4Noise is how much noisier weights are in four bits than in eight.
+	int4Noise = 300
 )
 
-// sourcesOfNoise weighs each source by the sum of the harm that it does to the outputs of some suites.
-func (s *study) sourcesOfNoise(p plan, suites []*suite, harm func(Quality) float64) (sources []source) {
-	for _, own := range suites {
+// sourcesOfNoise weighs each source by the sum of the harm that it does to the outputs of some evaluation sets.
+func (s *calibratedModel) sourcesOfNoise(p plan, evalSets []*evalSet,
+	harm func(Quality) float64) (sources []noiseSource) {
+	for _, own := range evalSets {
 		if own.count == 0 {
 			continue
 		}
-		w := &switched{emitter: s.emitter(p)}
+		w := &noiseProbe{emitter: s.emitter(p)}
 		w.signature = compare.SignatureOf(w.copied, own.Key)
 		w.addSwitches(compare.SignatureOf(s.m, own.Key).Func.Body())
 		w.measure(own, harm)
 		sources = append(sources, w.sources...)
 	}
 	for _, n := range sources {
-		if n.form == asHybrid {
-			sources = append(sources, source{n.ops, asFloat, 6 * n.bytes, n.noise / nibbleNoise})
+		if n.precision == asHybrid {
+			inInt8 := noiseSource{ops: n.ops, precision: asFloat, bytes: 6 * n.bytes, noise: n.noise / int4Noise}
+			sources = append(sources, inInt8)
 		}
 	}
 	return sources
@@ -149,8 +151,9 @@ func (s *study) sourcesOfNoise(p plan, suites []*suite, harm func(Quality) float
 
 func switchName(index int) string { return "\x00switch" + strconv.Itoa(index) }
 
-func (w *switched) newSwitch(n source) *ir.Value {
-	w.signature.Inputs, w.sources = append(w.signature.Inputs, switchName(len(w.sources))), append(w.sources, n)
+func (w *noiseProbe) newSwitch(n noiseSource) *ir.Value {
+	w.signature.Inputs = append(w.signature.Inputs, switchName(len(w.sources)))
+	w.sources = append(w.sources, n)
 	return w.signature.Func.Body().AddArg(ir.Tensor(ir.I1))
 }
 
@@ -163,7 +166,7 @@ func switchTo(b *ir.Builder, on, v *ir.Value, build func() *ir.Value) {
 	}
 }
 
-func (w *switched) addSwitches(body *ir.Block) {
+func (w *noiseProbe) addSwitches(body *ir.Block) {
 	switches := map[*group]*ir.Value{}
 	round := func(b *ir.Builder, v *ir.Value) {
 		g := w.groups[v]
@@ -171,11 +174,12 @@ func (w *switched) addSwitches(body *ir.Block) {
 			return
 		}
 		if switches[g] == nil {
-			switches[g] = w.newSwitch(source{ops: w.opsAround(g), form: asStored})
+			switches[g] = w.newSwitch(noiseSource{ops: w.opsAround(g), precision: asWeightOnly})
 		}
 		own, typ := w.mapping[v], v.Type().WithElem(w.typeOf(g.grid, w.activations()))
 		switchTo(b, switches[g], own, func() *ir.Value {
-			return b.MakeTyped(tfl.Dequantize, v.Type(), nil, b.MakeTyped(tfl.Quantize, typ, ir.Attrs{"qtype": typ}, own))
+			quantized := b.MakeTyped(tfl.Quantize, typ, ir.Attrs{"qtype": typ}, own)
+			return b.MakeTyped(tfl.Dequantize, v.Type(), nil, quantized)
 		})
 	}
 	for _, arg := range body.Args() {
@@ -185,7 +189,7 @@ func (w *switched) addSwitches(body *ir.Block) {
 		for _, result := range op.Results() {
 			round(after(w.copyOf(op)), result)
 		}
-		if len(op.Results()) == 1 && op.IsPure() && w.hasWeightsAs(w.forms[op], op) {
+		if len(op.Results()) == 1 && op.IsPure() && w.hasWeightsAs(w.precisions[op], op) {
 			w.switchWeights(op)
 		}
 	}
@@ -193,11 +197,11 @@ func (w *switched) addSwitches(body *ir.Block) {
 }
 
 // opsAround returns the integer ops that give or take a group's values.
-func (w *switched) opsAround(g *group) (ops []*ir.Op) {
+func (w *noiseProbe) opsAround(g *group) (ops []*ir.Op) {
 	seen := map[*ir.Op]bool{}
 	for _, v := range g.values {
 		for _, use := range append([]ir.Use{{Op: v.Producer()}}, v.Uses()...) {
-			if w.forms[use.Op] == asInteger && !seen[use.Op] {
+			if w.precisions[use.Op] == asInteger && !seen[use.Op] {
 				seen[use.Op], ops = true, append(ops, use.Op)
 			}
 		}
@@ -205,19 +209,19 @@ func (w *switched) opsAround(g *group) (ops []*ir.Op) {
 	return ops
 }
 
-func (w *switched) switchWeights(op *ir.Op) {
-	f, own, count := w.forms[op], w.copyOf(op), 0
+func (w *noiseProbe) switchWeights(op *ir.Op) {
+	f, own, count := w.precisions[op], w.copyOf(op), 0
 	for _, v := range floatsAmong(op.Operands()) {
 		if v.Constant() != nil {
 			count += v.Type().Count()
 		}
 	}
-	n := source{ops: []*ir.Op{op}, form: asFloat, bytes: 3 * count}
+	n := noiseSource{ops: []*ir.Op{op}, precision: asFloat, bytes: 3 * count}
 	switch f {
-	case asNibbles:
-		n.form, n.bytes = asHybrid, count/2
+	case asInt4:
+		n.precision, n.bytes = asHybrid, count/2
 	case asInteger:
-		f = asStored
+		f = asWeightOnly
 	}
 	b := after(own)
 	noisy := b.Insert(own.Clone(ir.Mapping{}))
@@ -225,7 +229,7 @@ func (w *switched) switchWeights(op *ir.Op) {
 	w.withWeightsAs(f, op, noisy)
 }
 
-func (w *switched) measure(own *suite, harm func(Quality) float64) {
+func (w *noiseProbe) measure(own *evalSet, harm func(Quality) float64) {
 	model := diag.Must(compare.Load(w.Context, w.copied, w.Files))
 	defer model.Close()
 	numbers, inputs := 1, compare.Tensors{}
@@ -233,8 +237,8 @@ func (w *switched) measure(own *suite, harm func(Quality) float64) {
 		numbers += output.Len()
 	}
 	count := min(2+outputsToProbe/numbers, samplesToChoose)
-	if w.Repair && numbers < mostChannels {
-		count = max(count, fewestNumbers) // Each channel must show its variance.
+	if w.Repair && numbers < maxChannels {
+		count = max(count, minValues) // Each channel must show its variance.
 	}
 	calls := slices.Collect(w.calls(own, count))
 	for i := range w.sources {
@@ -243,7 +247,7 @@ func (w *switched) measure(own *suite, harm func(Quality) float64) {
 	for i := range w.sources {
 		w.Progress("weighing each op", int64(i), int64(len(w.sources)))
 		inputs[switchName(i)] = tensor.Scalar(true)
-		j := newJudge(model, w.copied, own)
+		j := newEvaluator(model, w.copied, own)
 		for _, call := range calls {
 			j.add(w.Context, call, inputs)
 		}

@@ -45,16 +45,16 @@ func (c channel) plus(other channel) channel {
 
 // channels holds the sums of one output, for each axis that keeps its size from call to call.
 type channels struct {
-	role
+	outputRole
 	axes [][]channel
 	// whole takes all numbers for one channel. It serves an output that has no other, such as one score.
 	whole [1]channel
-	// notFinite says that a finite number became a NaN or an infinity.
+	// notFinite is set if a finite number became a NaN or an infinity.
 	notFinite bool
 }
 
-// mostChannels bounds the memory of the sums. A longer axis holds positions.
-const mostChannels = 1 << 16
+// maxChannels bounds the memory of the sums. A longer axis holds positions.
+const maxChannels = 1 << 16
 
 func (c *channels) add(got, want *tensor.Tensor) {
 	if want.DType() != tensor.Float32 || got.DType() != tensor.Float32 {
@@ -68,7 +68,7 @@ func (c *channels) add(got, want *tensor.Tensor) {
 	if c.axes == nil {
 		c.axes = make([][]channel, len(wantShape))
 		for axis, size := range wantShape {
-			if size > 1 && size <= mostChannels && (!c.selected || axis == len(wantShape)-1) {
+			if size > 1 && size <= maxChannels && (!c.selected || axis == len(wantShape)-1) {
 				c.axes[axis] = make([]channel, size)
 			}
 		}
@@ -133,12 +133,12 @@ func addUnordered(sums []channel, got, want []float32) {
 }
 
 const (
-	// fewestNumbers show a variance. Neighbouring channels that have fewer are judged together.
-	fewestNumbers = 16
-	// fewestActive numbers that are not zero show that a channel carries a signal.
-	fewestActive = 8
-	// fewestForSize numbers that are not zero show a channel's size, if not its variance.
-	fewestForSize = 4
+	// minValues show a variance. Neighbouring channels that have fewer are judged together.
+	minValues = 16
+	// minNonzero numbers that are not zero show that a channel carries a signal.
+	minNonzero = 8
+	// minForMagnitude numbers that are not zero show a channel's size, if not its variance.
+	minForMagnitude = 4
 	// saturatedStep is the step of an int8 TANH.
 	saturatedStep = 1.0 / 128
 )
@@ -174,16 +174,16 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 	var pooled, constants channel
 	lastConstant := 0
 	for index, own := range sums {
-		if own.want.count < fewestNumbers && own.active >= fewestForSize && !c.selected && c.calibrated {
+		if own.want.count < minValues && own.active >= minForMagnitude && !c.selected && c.calibrated {
 			// A large neighbour would hide it. So few numbers may be small by chance, and count double.
 			judge(index, c.noiseOf(own), 2*own.want.squares/own.want.count)
 		}
-		if pooled = pooled.plus(own); pooled.want.count < fewestNumbers {
+		if pooled = pooled.plus(own); pooled.want.count < minValues {
 			continue
 		}
 		variance, level := pooled.want.variance(), pooled.want.mean()*pooled.want.mean()
 		switch {
-		case pooled.active < fewestActive:
+		case pooled.active < minNonzero:
 		case variance < 1e-10*level: // One constant may lie near zero by chance, so all are judged together.
 			constants, lastConstant = constants.plus(pooled), index
 		case c.saturates && level > 0.8: // Next to its bound, a step of the result is no damage.
@@ -191,7 +191,7 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 		case mayBeFlat: // A row of an image may be all but flat. A tenth of its mean then serves.
 			judge(index, c.noiseOf(pooled), max(variance, level/100))
 		default:
-			judge(index, c.noiseOf(pooled), variance*doubt(pooled.want.count))
+			judge(index, c.noiseOf(pooled), variance*varianceMargin(pooled.want.count))
 		}
 		pooled = channel{}
 	}
@@ -199,15 +199,15 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 		judge(lastConstant, c.noiseOf(constants), constants.want.squares/constants.want.count)
 	}
 	// Few calls of a narrow output leave a rest. Its variance is unsure, and counts fourfold.
-	varies := pooled.active >= fewestForSize && pooled.want.variance() > 1e-10*pooled.want.mean()*pooled.want.mean()
+	varies := pooled.active >= minForMagnitude && pooled.want.variance() > 1e-10*pooled.want.mean()*pooled.want.mean()
 	if varies && !mayBeFlat && !c.selected && c.calibrated {
 		judge(len(sums)-1, c.noiseOf(pooled), 4*pooled.want.variance())
 	}
 }
 
-// doubt returns by how much the variance of so few numbers may fall short, in the unluckiest of many channels.
+// varianceMargin returns by how much the variance of so few numbers may fall short, in the unluckiest of many channels.
 // It stays below 1/ruinous, so a channel that has become constant is always lost.
-func doubt(count float64) float64 { return 1 + 400/(count*count) }
+func varianceMargin(count float64) float64 { return 1 + 400/(count*count) }
 
 // greatestSpread returns the greatest standard deviation of a channel of the last axis, or 0 if none shows one.
 func (c *channels) greatestSpread() (spread float64) {
@@ -215,7 +215,7 @@ func (c *channels) greatestSpread() (spread float64) {
 		return 0
 	}
 	for _, own := range c.axes[len(c.axes)-1] {
-		if own.want.count >= fewestNumbers {
+		if own.want.count >= minValues {
 			spread = max(spread, math.Sqrt(own.want.variance()))
 		}
 	}

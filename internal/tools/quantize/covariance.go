@@ -5,12 +5,12 @@ import "math"
 // block is the inputs, from first on, whose weights make up for one another.
 type block struct {
 	first int
-	// pulls[j][i] is how far an error in weight j+1+i should move weight j.
-	pulls [][]float32
+	// compensation[j][i] is how far an error in weight j+1+i should move weight j.
+	compensation [][]float32
 }
 
 const (
-	mostInBlock = 96
+	maxBlockSize = 96
 	// damping is the share of the inputs' mean variance that is added to each, since few patches make inputs
 	// look more alike than they are.
 	damping = 0.05
@@ -19,17 +19,17 @@ const (
 // blocksOf divides the inputs of one group of channels. Neighbouring pixels of one channel are the most
 // alike, so a block has all the taps of its channels.
 func (p *patches) blocksOf(inputs strided, width int) (blocks []block) {
-	size := min(mostInBlock, p.fitted()/3)
+	size := min(maxBlockSize, p.fitted()/3)
 	size = max(size/p.taps*p.taps, min(size, p.taps))
 	for first := 0; first < width; first += size {
-		blocks = append(blocks, block{first, pullsOf(inputs.from(first), min(size, width-first), p.fitted())})
+		blocks = append(blocks, block{first, compensationOf(inputs.from(first), min(size, width-first), p.fitted())})
 	}
 	return blocks
 }
 
-// pullsOf factors the covariance of n centred inputs as Uᵀ·U. The error of a row of weights is then a sum of
+// compensationOf factors the covariance of n centred inputs as Uᵀ·U. The error of a row of weights is then a sum of
 // squares, one for each row of U, and each weight, from the last to the first, can bring its own square near zero.
-func pullsOf(inputs strided, n, rows int) (pulls [][]float32) {
+func compensationOf(inputs strided, n, rows int) (compensation [][]float32) {
 	upper, trace := strided{make([]float32, n*n+laneCount), n}, float32(0)
 	row := func(j int) []float32 { return upper.values[j*n+j : j*n+n] }
 	var sums lanes
@@ -40,11 +40,11 @@ func pullsOf(inputs strided, n, rows int) (pulls [][]float32) {
 		}
 	}
 	for j := range n {
-		pulls, trace = append(pulls, row(j)[1:]), trace+row(j)[0]
+		compensation, trace = append(compensation, row(j)[1:]), trace+row(j)[0]
 	}
 	if !(trace > 1e-20 && trace < 1e30) {
 		clear(upper.values)
-		return pulls
+		return compensation
 	}
 	for j := range n {
 		own := row(j)
@@ -55,12 +55,12 @@ func pullsOf(inputs strided, n, rows int) (pulls [][]float32) {
 			}
 		}
 		own[0] = float32(math.Sqrt(float64(max(own[0], 0) + damping*trace/float32(n))))
-		divide(pulls[j], own[0])
+		divide(compensation[j], own[0])
 	}
 	for j := range n {
-		divide(pulls[j], row(j)[0])
+		divide(compensation[j], row(j)[0])
 	}
-	return pulls
+	return compensation
 }
 
 func divide(values []float32, divisor float32) {

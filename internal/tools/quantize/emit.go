@@ -10,12 +10,10 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/tools/compare"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
-// emitter rewrites a copy of a study's model by a plan. Each integer result is dequantized at once, and
-// integer readers look past that, so an op's form never depends on its neighbours'.
+// emitter rewrites a copy of a calibrated model by a plan. Each integer result is dequantized at once, and
+// integer readers look past that, so an op's precision never depends on its neighbours'.
 type emitter struct {
 	*scales
 	copied  ir.Module
@@ -32,8 +30,13 @@ type conversion struct {
 	to       *ir.Type
 }
 
-func (s *study) emitter(p plan) *emitter {
-	e := &emitter{scales: s.scalesFor(p), mapping: ir.Mapping{}, converted: map[conversion]*ir.Value{}, shared: map[string]bool{}}
+func (s *calibratedModel) emitter(p plan) *emitter {
+	e := &emitter{
+		scales:    s.scalesFor(p),
+		mapping:   ir.Mapping{},
+		converted: map[conversion]*ir.Value{},
+		shared:    map[string]bool{},
+	}
 	e.copied = ir.Module{Op: s.m.Op.Clone(e.mapping)}
 	e.roundAll()
 	return e
@@ -42,21 +45,22 @@ func (s *study) emitter(p plan) *emitter {
 func (e *emitter) copyOf(op *ir.Op) *ir.Op { return e.mapping[op.Out(0)].Producer() }
 
 func (e *emitter) module() ir.Module {
-	e.eachPort(e.quantizeInput)
+	e.eachIntegerSignature(e.quantizeInput)
 	for op := range e.m.Walk() {
 		switch {
 		case len(op.Results()) == 0:
-		case e.forms[op] == asInteger:
+		case e.precisions[op] == asInteger:
 			e.inIntegers(op, e.copyOf(op))
-		case op.Is(blind...):
-			if stored := e.storedBehind(e.copyOf(op).In(0)); stored != nil && tfl.BuiltinOf(op).TakesQuantized(stored.Type().Quant().Storage) {
+		case op.Is(scaleAgnostic...):
+			stored := e.storedBehind(e.copyOf(op).In(0))
+			if stored != nil && tfl.BuiltinOf(op).TakesQuantized(stored.Type().Quant().Storage) {
 				e.copyOf(op).SetIn(0, stored)
 			}
 		default:
-			e.withWeightsAs(e.forms[op], op, e.copyOf(op))
+			e.withWeightsAs(e.precisions[op], op, e.copyOf(op))
 		}
 	}
-	e.eachPort(e.quantizeOutput)
+	e.eachIntegerSignature(e.quantizeOutput)
 	e.run(e.copied, passes.RemoveDeadCode)
 	return e.copied
 }
@@ -95,14 +99,14 @@ func (e *emitter) stored(reader *ir.Op, v *ir.Value, elem *ir.Type) *ir.Value {
 	}
 	return e.once(reader, v, elem, func(b *ir.Builder) *ir.Value {
 		if c := v.Constant(); c != nil {
-			return tfl.Constant(b, ir.Recipe(typ, "stored", func(in []*tensor.Tensor) *tensor.Tensor { return compare.Stored(typ, in[0]) }, c))
+			return tfl.Constant(b, quantizedConstant(c, typ, "stored"))
 		}
 		return b.MakeTyped(tfl.Quantize, typ, ir.Attrs{"qtype": typ}, source)
 	})
 }
 
-// giveAs makes a value integers, and has its readers read them dequantized.
-func giveAs(b *ir.Builder, v *ir.Value, elem *ir.Type) {
+// retypeAsQuantized makes a value integers, and has its readers read them dequantized.
+func retypeAsQuantized(b *ir.Builder, v *ir.Value, elem *ir.Type) {
 	real := b.MakeTyped(tfl.Dequantize, v.Type(), nil, v)
 	v.ReplaceUses(real)
 	real.Producer().SetIn(0, v)
@@ -132,7 +136,7 @@ func (e *emitter) inIntegers(source, op *ir.Op) {
 	}
 	for i, result := range source.Results() {
 		if isFloat(result) {
-			giveAs(after(op), op.Out(i), e.typeOf(e.gridOf(result), e.activations()))
+			retypeAsQuantized(after(op), op.Out(i), e.typeOf(e.gridOf(result), e.activations()))
 		}
 	}
 }
@@ -140,7 +144,8 @@ func (e *emitter) inIntegers(source, op *ir.Op) {
 // integerLayer gives the bias the scale of the sums. Weights that are tiny beside it take a coarser scale,
 // so that it fits its integers.
 func (e *emitter) integerLayer(source, op *ir.Op) {
-	key, in, out := e.keysFor(asInteger, source)[0], e.gridOf(dataOf(source)).scale, e.gridOf(source.Out(0)).scale
+	key := e.keysFor(asInteger, source)[0]
+	in, out := e.gridOf(dataOf(source)).scale, e.gridOf(source.Out(0)).scale
 	storage, greatest := ir.I32, float64(1<<30)
 	if e.Mode == Int16x8 {
 		storage, greatest = ir.I64, 1<<44
@@ -153,9 +158,8 @@ func (e *emitter) integerLayer(source, op *ir.Op) {
 	if tooFine {
 		r = e.round(key, true, floors)
 	}
-	low, high := storage.IntRange()
 	bias := biasOf(source, r.shifts)
-	q, steps := ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), ZeroPoints: make([]int64, len(bias))}, make([]int64, len(bias))
+	q, steps := symmetricQuant(storage, len(bias)), make([]int64, len(bias))
 	for channel, scale := range r.stored.Type().Quant().Scales {
 		q.Scales = append(q.Scales, float64(float32(in*scale)))
 		steps[channel] = int64(math.Round(float64(bias[channel]) / q.Scales[channel]))
@@ -165,7 +169,9 @@ func (e *emitter) integerLayer(source, op *ir.Op) {
 	}
 	b := ir.Before(op)
 	op.SetIn(1, tfl.Constant(b, r.stored))
-	op.SetIn(len(op.Operands())-1, tfl.Constant(b, ir.ConstantOf(dense.FromNumbers(storage.DType(), steps, len(steps))).As(ir.Tensor(ir.Quantized(q), len(steps)))))
+	integers := ir.ConstantOf(dense.FromNumbers(storage.DType(), steps, len(steps)))
+	quantizedBias := integers.As(ir.Tensor(ir.Quantized(q), len(steps)))
+	op.SetIn(len(op.Operands())-1, tfl.Constant(b, quantizedBias))
 }
 
 // biasOf returns a layer's bias less the shifts, if there are any.
@@ -180,16 +186,17 @@ func biasOf(layer *ir.Op, shifts []float32) []float32 {
 	return bias
 }
 
-// eachPort calls change for each signature, if inputs and outputs are to be integers.
-func (e *emitter) eachPort(change func(s saved.Signature)) {
-	if e.integerPorts() {
-		for _, s := range slices.CompactFunc(saved.Signatures(e.m), func(a, b saved.Signature) bool { return a.Func == b.Func }) {
+// eachIntegerSignature calls change for each signature, if inputs and outputs are to be integers.
+func (e *emitter) eachIntegerSignature(change func(s saved.Signature)) {
+	if e.integerIO() {
+		sameFunc := func(a, b saved.Signature) bool { return a.Func == b.Func }
+		for _, s := range slices.CompactFunc(saved.Signatures(e.m), sameFunc) {
 			change(s)
 		}
 	}
 }
 
-func (e *emitter) portType(name string, v *ir.Value) *ir.Type {
+func (e *emitter) ioType(name string, v *ir.Value) *ir.Type {
 	if cause := e.guard.unroundable[v]; cause != "" {
 		diag.Throw(diag.Errorf("%q cannot be %s, since %s", name, e.IOType, cause).Fix("leave out --io-type"))
 	}
@@ -203,7 +210,8 @@ func (e *emitter) portType(name string, v *ir.Value) *ir.Type {
 		g = e.gridFor([2]float64{max(-extent.low, 0), max(extent.high, 0)})
 	}
 	if !isFinite(g.scale) {
-		diag.Throw(diag.Errorf("%q cannot be %s, since it has no known finite range", name, e.IOType).Fix("%s, or leave out --io-type", giveData))
+		diag.Throw(diag.Errorf("%q cannot be %s, since it has no known finite range", name, e.IOType).
+			Fix("%s, or leave out --io-type", giveData))
 	}
 	if e.IOType == "uint8" {
 		return e.typeOf(grid{g.scale, g.zero - math.MinInt8}, ir.U8)
@@ -216,7 +224,7 @@ func (e *emitter) quantizeInput(s saved.Signature) {
 		if isFloat(arg) {
 			b := ir.Before(e.mapping[arg].Block().First())
 			b.Loc = diag.Node(s.Inputs[i])
-			giveAs(b, e.mapping[arg], e.portType(s.Inputs[i], arg))
+			retypeAsQuantized(b, e.mapping[arg], e.ioType(s.Inputs[i], arg))
 		}
 	}
 }
@@ -225,7 +233,7 @@ func (e *emitter) quantizeOutput(s saved.Signature) {
 	end := e.copied.Symbols().Func(ir.Symbol(s.Func.Name())).Body().Last()
 	for i, v := range s.Func.Body().Returned() {
 		if isFloat(v) {
-			end.SetIn(i, e.stored(end, end.In(i), e.portType(s.Outputs[i], v)))
+			end.SetIn(i, e.stored(end, end.In(i), e.ioType(s.Outputs[i], v)))
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// The forms in which an op computes floats from smaller weights.
+// The precisions in which an op computes floats from smaller weights.
 
 // narrowRows are the rows of a table that are shorter than a scale of their own is worth.
 const narrowRows = 32
@@ -22,35 +22,43 @@ func isEmbedding(op *ir.Op) bool {
 	if !op.Is(tfl.Gather) {
 		return op.Is(tfl.EmbeddingLookup) && op.In(1).Rank() == 2
 	}
-	return op.In(1).Type().Ranked() && op.Int("axis") == 0 && op.Int("batch_dims") == 0 && op.In(0).Rank() == 2 && op.In(0).Dim(1) >= narrowRows
+	table, ids := op.In(0), op.In(1)
+	gathersRows := op.Int("axis") == 0 && op.Int("batch_dims") == 0
+	return gathersRows && ids.Type().Ranked() && table.Rank() == 2 && table.Dim(1) >= narrowRows
 }
 
-// keysFor lists the roundings that an op needs in a form.
-func (s *study) keysFor(f form, op *ir.Op) (keys []roundingKey) {
+// keysFor lists the roundings that an op needs in a precision.
+func (s *calibratedModel) keysFor(f precision, op *ir.Op) (keys []roundingKey) {
 	for _, w := range weightsOf(op) {
-		key := roundingKey{op, w, 8}
-		if f == asNibbles {
+		key := roundingKey{op: op, weights: w, bits: 8}
+		if f == asInt4 {
 			key.bits = 4
 		}
 		if op.Is(tfl.Gather) && !isEmbedding(op) {
 			key.axis = oneScale
 		}
-		if f == asInteger && isLayer(op) || f >= asStored && f < asInteger && op.In(w.operand).Type().Count() >= fewestWeights {
+		isIntegerLayer := f == asInteger && isLayer(op)
+		weightsOnly := f >= asWeightOnly && f < asInteger
+		isLarge := op.In(w.operand).Type().Count() >= minWeights
+		if isIntegerLayer || weightsOnly && isLarge {
 			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
-// roundAll makes the roundings that the plan needs and the study lacks.
+// roundAll makes the roundings that the plan needs and that are still missing.
 func (e *emitter) roundAll() {
 	var missing []*roundingKey
 	seen := map[string]bool{}
 	for op := range e.m.Walk() {
-		for _, key := range e.keysFor(e.forms[op], op) {
+		for _, key := range e.keysFor(e.precisions[op], op) {
 			id := op.In(key.operand).Constant().ID()
-			if e.shared[id], seen[id] = seen[id], true; e.roundings[key] == nil {
-				e.roundings[key], missing = &rounding{}, append(missing, &key)
+			e.shared[id] = seen[id]
+			seen[id] = true
+			if e.roundings[key] == nil {
+				e.roundings[key] = &rounding{}
+				missing = append(missing, &key)
 			}
 		}
 	}
@@ -69,10 +77,10 @@ func (e *emitter) roundAll() {
 
 const roundedTogether = 16
 
-// withWeightsAs rewrites the copy of an op in a form that gives floats.
-func (e *emitter) withWeightsAs(f form, source, op *ir.Op) {
-	if f == asHalf {
-		e.halve(op)
+// withWeightsAs rewrites the copy of an op in a precision that gives floats.
+func (e *emitter) withWeightsAs(f precision, source, op *ir.Op) {
+	if f == asFloat16 {
+		e.storeAsFloat16(op)
 	}
 	for _, key := range e.keysFor(f, source) {
 		r, b := e.roundings[key], ir.Before(op)
@@ -84,7 +92,7 @@ func (e *emitter) withWeightsAs(f form, source, op *ir.Op) {
 			lookUp(op, stored)
 		case op.Is(tfl.Gather):
 			op.SetIn(0, stored)
-			giveAs(after(op), op.Out(0), stored.Elem())
+			retypeAsQuantized(after(op), op.Out(0), stored.Elem())
 		case f >= asHybrid && op.Is(tfl.FullyConnected):
 			op.SetIn(1, stored)
 			op.SetAttr("asymmetric_quantize_inputs", true)
@@ -122,26 +130,27 @@ func lookUp(op *ir.Op, table *ir.Value) {
 
 // shapeOfRows returns the sizes of what a table gives for these indices.
 func shapeOfRows(b *ir.Builder, ids *ir.Value, width int) *ir.Value {
-	if sizes, spelled := tfbuild.ConstantShape(ids.Type()); spelled {
+	if sizes, known := tfbuild.ConstantShape(ids.Type()); known {
 		return tfl.Vector(b, slices.Concat(sizes, []int{width})...)
 	}
 	sizes := b.MakeTyped(tfl.Shape, ir.Tensor(ir.I32, ids.Rank()), tfl.Shape.Attrs, ids)
-	return b.MakeTyped(tfl.Concatenation, ir.Tensor(ir.I32, ids.Rank()+1), tfl.Concatenation.Attrs.With("axis", tfl.I32(0)), sizes, tfl.Vector(b, width))
+	attrs := tfl.Concatenation.Attrs.With("axis", tfl.I32(0))
+	return b.MakeTyped(tfl.Concatenation, ir.Tensor(ir.I32, ids.Rank()+1), attrs, sizes, tfl.Vector(b, width))
 }
 
-// halves lists the constants of an op to store in float16: all or none, since the default delegate misreads
+// float16Operands lists the constants of an op to store in float16: all or none, since the default delegate misreads
 // a float32 bias beside float16 weights.
-func (s *study) halves(op *ir.Op) (operands []int) {
-	const greatestHalf = 65504
+func (s *calibratedModel) float16Operands(op *ir.Op) (operands []int) {
+	const maxFloat16 = 65504
 	builtin, worthwhile := tfl.BuiltinOf(op), false
 	for i, v := range op.Operands() {
 		if builtin == nil || v.Constant() == nil || !isFloat(v) || slices.Contains(builtin.State, i) {
 			continue
 		}
-		if greatest, _ := sizesOf(dense.Values[float32](v.Constant().Must())); !(greatest <= greatestHalf) {
+		if greatest, _ := magnitudesOf(dense.Values[float32](v.Constant().Must())); !(greatest <= maxFloat16) {
 			return nil
 		}
-		operands, worthwhile = append(operands, i), worthwhile || v.Type().Count() >= fewestHalves
+		operands, worthwhile = append(operands, i), worthwhile || v.Type().Count() >= minFloat16Elements
 	}
 	if !worthwhile {
 		return nil
@@ -149,8 +158,8 @@ func (s *study) halves(op *ir.Op) (operands []int) {
 	return operands
 }
 
-func (e *emitter) halve(op *ir.Op) {
-	for _, i := range e.halves(op) {
+func (e *emitter) storeAsFloat16(op *ir.Op) {
+	for _, i := range e.float16Operands(op) {
 		v := op.In(i)
 		op.SetIn(i, e.once(op, v, ir.F16, func(b *ir.Builder) *ir.Value {
 			half := ir.Recipe(v.Type().WithElem(ir.F16), "float16", func(in []*tensor.Tensor) *tensor.Tensor {

@@ -14,9 +14,9 @@ import (
 // them in the layer that makes them, and narrows them again in the weights of the layers that read them.
 
 const (
-	// fewestRows is how many numbers must show a channel's size.
-	fewestRows = 256
-	mostGain   = 16
+	// minRows is how many numbers must show a channel's size.
+	minRows = 256
+	maxGain = 16
 	// headroom leaves space for a channel to pass the size that calibration saw.
 	headroom = 0.85
 	// leastMeanGain is the gain, on average over a layer's channels, that is worth a second calibration.
@@ -27,16 +27,18 @@ const (
 const equalizedSuffix = "/equalized"
 
 // mayEqualize is false for sixteen bits, in which narrow channels have steps enough, and once it is done.
-func (s *study) mayEqualize() bool { return s.Mode == Int8 && s.m == s.source }
+func (s *calibratedModel) mayEqualize() bool { return s.Mode == Int8 && s.m == s.source }
 
-// equalized returns the study of an equalized copy, which has yet to observe what changed, or nil if nothing does.
-func (s *study) equalized(p plan) *study {
+// equalized returns an equalized copy, which has yet to observe what changed, or nil if nothing does.
+func (s *calibratedModel) equalized(p plan) *calibratedModel {
 	mapping, widened := ir.Mapping{}, map[*ir.Value]bool{}
 	m := ir.Module{Op: s.m.Op.Clone(mapping)}
 	copyOf := func(op *ir.Op) *ir.Op { return mapping[op.Out(0)].Producer() }
 	for op := range s.m.Walk() {
 		sizes := s.channels[op]
-		if sizes == nil || sizes.rows < fewestRows || p.forms[op] != asInteger || !slices.Contains([]any{"NONE", "RELU", "RELU6"}, op.Attr(tfl.Activation)) {
+		hasStatistics := sizes != nil && sizes.rows >= minRows
+		activationScales := slices.Contains([]any{"NONE", "RELU", "RELU6"}, op.Attr(tfl.Activation))
+		if !hasStatistics || p.precisions[op] != asInteger || !activationScales {
 			continue
 		}
 		between, readers := p.readersOf(op.Out(0), len(sizes.greatest))
@@ -65,7 +67,7 @@ func (s *study) equalized(p plan) *study {
 		return nil
 	}
 	s.run(m, passes.RemoveDeadCode)
-	next := s.newStudy(m)
+	next := s.newCalibratedModel(m)
 	for v, h := range s.histograms {
 		if !widened[v] {
 			next.histograms[mapping[v]] = h
@@ -94,7 +96,7 @@ func (p plan) readersOf(v *ir.Value, channels int) (between, layers []*ir.Op) {
 	for values := []*ir.Value{v}; len(values) > 0; values = values[1:] {
 		for _, use := range values[0].Uses() {
 			switch op := use.Op; {
-			case p.forms[op] != asInteger || values[0].Rank() < 1 || values[0].Dim(-1) != channels:
+			case p.precisions[op] != asInteger || values[0].Rank() < 1 || values[0].Dim(-1) != channels:
 				return nil, nil
 			case isLayer(op) && (op.Is(tfl.DepthwiseConv2D) || op.In(1).Dim(-1) == channels):
 				layers = append(layers, op)
@@ -108,7 +110,7 @@ func (p plan) readersOf(v *ir.Value, channels int) (between, layers []*ir.Op) {
 	return between, layers
 }
 
-// commutesWithGains reports whether an op treats each channel by itself, and gives k times as much for k times the input.
+// commutesWithGains reports whether an op treats each channel by itself, and f(k·x) = k·f(x) for positive k.
 func commutesWithGains(op *ir.Op) bool {
 	last := op.In(0).Rank() - 1
 	switch op.Def {
@@ -136,7 +138,7 @@ func gainsFor(sizes []float32, readers []*ir.Op) []float32 {
 	gains, logSum := make([]float64, len(sizes)), 0.0
 	for i, size := range sizes {
 		if gains[i] = 1; size > 0 {
-			gains[i] = min(max(math.Pow(headroom*widest/float64(size), power), 1), mostGain)
+			gains[i] = min(max(math.Pow(headroom*widest/float64(size), power), 1), maxGain)
 		}
 		logSum += math.Log(gains[i])
 	}

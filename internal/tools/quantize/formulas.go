@@ -58,7 +58,7 @@ func areWithinNode(values []*ir.Value, op *ir.Op) bool {
 	values = varying(values)
 	return op.Loc.Node != "" && len(values) > 0 && !slices.ContainsFunc(values, func(v *ir.Value) bool {
 		before := v.Producer()
-		return before == nil || placeOf(before) != placeOf(op) || before.Is(picking...)
+		return before == nil || placeOf(before) != placeOf(op) || before.Is(selecting...)
 	})
 }
 

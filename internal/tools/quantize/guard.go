@@ -11,10 +11,10 @@ import (
 // guard finds the ops that must keep their precision whatever the calibration data shows, since other inputs
 // would break them.
 type guard struct {
-	*study
-	// ceilings holds the coarsest form that an op may have.
-	ceilings map[*ir.Op]form
-	// unroundable says why a value cannot be an input or an output of integers.
+	*calibratedModel
+	// ceilings holds the coarsest precision that an op may have.
+	ceilings map[*ir.Op]precision
+	// unroundable holds the reason why a value cannot be an input or an output of integers.
 	unroundable map[*ir.Value]string
 	// spans holds the numbers that a value's range must include, though calibration may not have seen them.
 	spans map[*ir.Value]interval
@@ -22,9 +22,12 @@ type guard struct {
 	smooth map[*ir.Op]bool
 }
 
-func (s *study) newGuard() *guard {
+func (s *calibratedModel) newGuard() *guard {
 	g := &guard{
-		study: s, ceilings: map[*ir.Op]form{}, unroundable: map[*ir.Value]string{}, spans: map[*ir.Value]interval{},
+		calibratedModel: s,
+		ceilings:        map[*ir.Op]precision{},
+		unroundable:     map[*ir.Value]string{},
+		spans:           map[*ir.Value]interval{},
 	}
 	var formulas map[*ir.Op]bool
 	formulas, g.smooth = formulaOps(s.m)
@@ -48,7 +51,7 @@ func (s *study) newGuard() *guard {
 	return g
 }
 
-func (g *guard) limit(op *ir.Op, ceiling form) {
+func (g *guard) limit(op *ir.Op, ceiling precision) {
 	if old, limited := g.ceilings[op]; !op.Is(tfl.FakeQuant) && (!limited || ceiling < old) {
 		g.ceilings[op] = ceiling
 	}
@@ -66,7 +69,7 @@ func (g *guard) protectRawUnits() {
 			if !isLayer(op) || op.Is(tfl.DepthwiseConv2D) || behindLayer[dataOf(op)] {
 				continue
 			}
-			greatest, least := sizesOf(columnSizes(op.In(1)))
+			greatest, least := magnitudesOf(columnMagnitudes(op.In(1)))
 			if least > 0 && greatest > unevenColumns*least {
 				g.limit(op, asFloat)
 			}
@@ -74,12 +77,12 @@ func (g *guard) protectRawUnits() {
 	}
 }
 
-// columnSizes returns the greatest weight for each input, as a share of the greatest in its output's channel.
-func columnSizes(weights *ir.Value) []float32 {
+// columnMagnitudes returns the greatest weight for each input, as a share of the greatest in its output's channel.
+func columnMagnitudes(weights *ir.Value) []float32 {
 	columns := make([]float32, weights.Dim(-1))
 	values := dense.Values[float32](weights.Constant().Must())
 	for channel := range slices.Chunk(values, len(values)/weights.Dim(0)) {
-		greatest, _ := sizesOf(channel)
+		greatest, _ := magnitudesOf(channel)
 		for i := 0; i < len(channel) && greatest > 0; i++ {
 			share := max(channel[i], -channel[i]) / float32(greatest)
 			columns[i%len(columns)] = max(columns[i%len(columns)], share)

@@ -14,6 +14,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/tools/compare"
 	"github.com/tensorlathe/lathe/internal/tools/quantize"
+
 	//nolint:staticcheck // Programs read best without the prefix.
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -66,7 +67,8 @@ func TestSizesThatCalibrationDidNotSee(t *testing.T) {
 		},
 	} {
 		m := program(func(g *Graph) *ir.Value { return g.Op(tf.ReverseV2, build(g, g.In(1, -1, 4)), []int{1}) })
-		o := mustQuantize(t, m, quantize.Options{Mode: quantize.Int8, Calibration: batches(compare.Tensors{"arg0": randomFloats(1, 32, 10, 4)})})
+		data := batches(compare.Tensors{"arg0": randomFloats(1, 32, 10, 4)})
+		o := mustQuantize(t, m, quantize.Options{Mode: quantize.Int8, Calibration: data})
 		if got, want := bothResults(t, o, m, randomFloats(2, 1, 100, 4)); sqnr(got, want) < 30 {
 			t.Errorf("%s: got %.1f dB on a longer input", name, sqnr(got, want))
 		}
@@ -79,7 +81,8 @@ func TestSizesThatCalibrationDidNotSee(t *testing.T) {
 func TestAnEpsilonIsNotLost(t *testing.T) {
 	for name, build := range map[string]func(g *Graph, x *ir.Value) *ir.Value{
 		"ratio": func(g *Graph, x *ir.Value) *ir.Value {
-			return g.Op(tf.RealDiv, x, g.Op(tf.AddV2, g.Op(tf.Sum, ir.Attrs{"keep_dims": true}, g.Op(tf.Abs, x), []int{1}), 1e-6))
+			norm := g.Op(tf.Sum, ir.Attrs{"keep_dims": true}, g.Op(tf.Abs, x), []int{1})
+			return g.Op(tf.RealDiv, x, g.Op(tf.AddV2, norm, 1e-6))
 		},
 		"log":   func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Log, g.Op(tf.AddV2, g.Op(tf.Square, x), 1e-3)) },
 		"rsqrt": func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Rsqrt, g.Op(tf.AddV2, g.Op(tf.Abs, x), 1e-3)) },
@@ -118,18 +121,61 @@ func TestUnsoundStockKernelsAreAvoided(t *testing.T) {
 		gain  float64
 		build func(g *Graph, x *ir.Value) *ir.Value
 	}{
-		{"sum", quantize.Int16x8, []int{4, 6}, 1, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Sum, x, []int{1}) }},
-		{"mean", quantize.Int16x8, []int{1, 70000}, 1, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Mean, g.Op(tf.Relu, x), []int{1}) }},
+		{
+			"sum",
+			quantize.Int16x8,
+			[]int{4, 6},
+			1,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Sum, x, []int{1}) },
+		},
+		{
+			"mean",
+			quantize.Int16x8,
+			[]int{1, 70000},
+			1,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Mean, g.Op(tf.Relu, x), []int{1}) },
+		},
 		{"softmax", quantize.Int16x8, []int{1, 2, 2, 2, 4}, 1, softmax},
 		{"softmax", quantize.Int16x8, []int{1, 500}, 6, softmax},
-		{"exp", quantize.Int16x8, []int{4, 64}, -20, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Exp, g.Op(tf.Minimum, x, 0.0)) }},
-		{"tanh", quantize.Int16x8, []int{4, 6}, 0.003, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Tanh, x) }},
-		{"resize_bilinear", quantize.Int16x8, []int{1, 6, 6, 2}, 1, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ResizeBilinear, x, []int{13, 17}) }},
-		{"resize_bilinear", quantize.Int8, []int{1, 2, 300, 1}, 1, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ResizeBilinear, x, []int{2, 701}) }},
-		{"sub", quantize.Int8, []int{4, 6}, 1e36, func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Sub, x, g.Op(tf.Abs, x)) }},
+		{
+			"exp",
+			quantize.Int16x8,
+			[]int{4, 64},
+			-20,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Exp, g.Op(tf.Minimum, x, 0.0)) },
+		},
+		{
+			"tanh",
+			quantize.Int16x8,
+			[]int{4, 6},
+			0.003,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Tanh, x) },
+		},
+		{
+			"resize_bilinear",
+			quantize.Int16x8,
+			[]int{1, 6, 6, 2},
+			1,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ResizeBilinear, x, []int{13, 17}) },
+		},
+		{
+			"resize_bilinear",
+			quantize.Int8,
+			[]int{1, 2, 300, 1},
+			1,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.ResizeBilinear, x, []int{2, 701}) },
+		},
+		{
+			"sub",
+			quantize.Int8,
+			[]int{4, 6},
+			1e36,
+			func(g *Graph, x *ir.Value) *ir.Value { return g.Op(tf.Sub, x, g.Op(tf.Abs, x)) },
+		},
 	} {
 		m := program(func(g *Graph) *ir.Value { return c.build(g, g.Op(tf.Mul, g.In(c.shape...), c.gain)) })
-		if o, err := runJob(t, silent(t), m, calibrated(m, c.mode)); err != nil || !slices.Contains(o.floatOps(), c.op) {
+		o, err := runJob(t, silent(t), m, calibrated(m, c.mode))
+		if err != nil || !slices.Contains(o.floatOps(), c.op) {
 			t.Errorf("%s of %v in %s: got %v", c.op, c.shape, c.mode, err)
 		}
 	}
@@ -145,7 +191,8 @@ func TestSevenAxesSuitTheDelegate(t *testing.T) {
 	Same(t, Results(t, builtins(t, m)), Results(t, m))
 	o := mustQuantize(t, m, calibrated(m, quantize.Int8))
 	for op := range o.file.Walk() {
-		if tfl.BuiltinOf(op) != nil && !op.Is(tfl.Reshape, tfl.SplitV) && max(op.In(0).Rank(), op.Out(0).Rank()) > tfl.DelegateRank {
+		computes := tfl.BuiltinOf(op) != nil && !op.Is(tfl.Reshape, tfl.SplitV)
+		if computes && max(op.In(0).Rank(), op.Out(0).Rank()) > tfl.DelegateRank {
 			t.Errorf("%s has seven axes", op.Name())
 		}
 	}
@@ -185,7 +232,11 @@ func TestALayerThatGivesADivisorStaysExact(t *testing.T) {
 			g.Loc = diag.Location{}
 			return c.divide(g, numerator, divisor)
 		})
-		for _, options := range []quantize.Options{calibrated(m, quantize.Int8), calibrated(m, quantize.Int16x8), {Mode: quantize.Dynamic}} {
+		for _, options := range []quantize.Options{
+			calibrated(m, quantize.Int8),
+			calibrated(m, quantize.Int16x8),
+			{Mode: quantize.Dynamic},
+		} {
 			o := mustQuantize(t, m, options)
 			exact := o.file.Contains(func(op *ir.Op) bool {
 				return op.Is(tfl.FullyConnected) && op.In(1).Constant() != nil && op.In(1).Elem() == ir.F32

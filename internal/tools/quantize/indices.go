@@ -29,7 +29,7 @@ func exactOperands(op *ir.Op) []*ir.Value {
 func isLearned(op *ir.Op) bool {
 	found := weightsOf(op)
 	return len(found) > 0 && !op.Is(tfl.Gather, tfl.EmbeddingLookup) &&
-		op.In(found[0].operand).Type().Count() >= fewestWeights
+		op.In(found[0].operand).Type().Count() >= minWeights
 }
 
 // protectIndices keeps in float all that leads to an exact operand, from the inputs or the last learned layer on.
@@ -107,7 +107,7 @@ func (g *guard) protectSizes() {
 func (g *guard) passSpanOn(op *ir.Op) {
 	for i, v := range op.Operands() {
 		span, spanned := g.spans[v]
-		if spanned && op.Is(picking...) {
+		if spanned && op.Is(selecting...) {
 			g.spans[op.Out(0)] = g.spans[op.Out(0)].hull(span)
 		}
 		if spanned && op.Is(tfl.Add) && op.Str(tfl.Activation) == "NONE" {

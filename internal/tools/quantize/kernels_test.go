@@ -25,7 +25,8 @@ func TestCombine(t *testing.T) {
 		fast.combine(factors, rows, count)
 		plain.combinePlain(factors, rows, count)
 		for i := range count * laneCount {
-			want[i%laneCount] += float32(factors.values[i/laneCount*factors.stride] * rows.values[i/laneCount*rows.stride+i%laneCount])
+			row, lane := i/laneCount, i%laneCount
+			want[lane] += float32(factors.values[row*factors.stride] * rows.values[row*rows.stride+lane])
 		}
 		if fast != want || plain != want {
 			t.Fatalf("got %v and %v, want %v", fast, plain, want)
@@ -47,13 +48,13 @@ func TestPullsFactorTheCovariance(t *testing.T) {
 				trace += rest[i]
 			}
 		}
-		for j, pulls := range pullsOf(inputs, n, rows) {
+		for j, compensation := range compensationOf(inputs, n, rows) {
 			pivot := rest[j*n+j] + damping*trace/float64(n)
-			for i, pull := range pulls {
+			for i, pull := range compensation {
 				if want := rest[j*n+j+1+i] / pivot; math.Abs(float64(pull)-want) > 1e-4 {
 					t.Fatalf("pull %d of %d among %d is %v, want %v", i, j, n, pull, want)
 				}
-				for k, other := range pulls {
+				for k, other := range compensation {
 					rest[(j+1+i)*n+j+1+k] -= pivot * float64(pull*other)
 				}
 			}

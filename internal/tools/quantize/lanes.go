@@ -20,7 +20,8 @@ func (l *lanes) combine(factors, rows strided, count int) {
 		*l = lanes{}
 		return
 	}
-	factors.values, rows.values = factors.values[:(count-1)*factors.stride+1], rows.values[:(count-1)*rows.stride+laneCount]
+	factors.values = factors.values[:(count-1)*factors.stride+1]
+	rows.values = rows.values[:(count-1)*rows.stride+laneCount]
 	l.combineFast(factors, rows, count)
 }
 
@@ -30,7 +31,10 @@ func (l *lanes) combinePlain(factors, rows strided, count int) {
 		var a, b, c, d float32
 		for i := range count {
 			factor, row := factors.values[i*factors.stride], (*[4]float32)(rows.values[i*rows.stride+lane:])
-			a, b, c, d = a+float32(factor*row[0]), b+float32(factor*row[1]), c+float32(factor*row[2]), d+float32(factor*row[3])
+			a += float32(factor * row[0])
+			b += float32(factor * row[1])
+			c += float32(factor * row[2])
+			d += float32(factor * row[3])
 		}
 		l[lane], l[lane+1], l[lane+2], l[lane+3] = a, b, c, d
 	}

@@ -12,12 +12,12 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Quality says how near an output of the quantized model is to that of the float one.
+// Quality describes how near an output of the quantized model is to that of the float one.
 type Quality struct {
 	Signature, Output string
-	// Calibrated says that it was measured on the calibration data.
+	// Calibrated is set if it was measured on the calibration data.
 	Calibrated bool
-	// Float says whether the output has an SQNR. If not, Equal is the share of its elements that are the same.
+	// Float is set if the output has an SQNR. If not, Equal is the share of its elements that are the same.
 	Float    bool
 	Equal    float64
 	gap      compare.Gap
@@ -35,7 +35,10 @@ func (q *Quality) add(got, want *tensor.Tensor, calls int) {
 		gap.Signal = compare.Measure(want, want).Signal
 		gap.Noise = gap.Signal
 	}
-	q.gap, q.Float, q.Equal = q.gap.Plus(gap), ir.TypeOf(want).IsFloat(), q.Equal+(max(1-gap.Size, 0)-q.Equal)/float64(calls)
+	q.gap = q.gap.Plus(gap)
+	q.Float = ir.TypeOf(want).IsFloat()
+	equal := max(1-gap.Size, 0)
+	q.Equal += (equal - q.Equal) / float64(calls)
 }
 
 // worst returns the least SQNR among the float outputs.
@@ -51,19 +54,21 @@ func worst(qualities []Quality) float64 {
 
 // trial returns the least SQNR of a module on the first calls of the calibration data.
 func (q *quantizer) trial(m ir.Module, calls int) float64 {
-	return worst(q.measure(m, q.calibratedSuites(), calls, noProgress))
+	return worst(q.measure(m, q.calibratedSets(), calls, noProgress))
 }
 
-func (q *quantizer) calibratedSuites() []*suite {
-	return slices.DeleteFunc(slices.Clone(q.suites), func(s *suite) bool { return !s.calibrated })
+func (q *quantizer) calibratedSets() []*evalSet {
+	return slices.DeleteFunc(slices.Clone(q.evalSets), func(s *evalSet) bool { return !s.calibrated })
 }
 
 func noProgress(string, int64, int64) {}
 
-// measure runs a module on the first calls of each suite.
-func (q *quantizer) measure(m ir.Module, suites []*suite, calls int, progress func(stage string, done, total int64)) (qualities []Quality) {
+// measure runs a module on the first calls of each evaluation set.
+func (q *quantizer) measure(m ir.Module, evalSets []*evalSet, calls int,
+	progress func(string, int64, int64)) []Quality {
+	var qualities []Quality
 	var model compare.Model
-	for _, s := range suites {
+	for _, s := range evalSets {
 		if s.count == 0 {
 			continue
 		}
@@ -71,7 +76,7 @@ func (q *quantizer) measure(m ir.Module, suites []*suite, calls int, progress fu
 			model = diag.Must(compare.Load(q.Context, m, q.Files))
 			defer model.Close()
 		}
-		j := newJudge(model, m, s)
+		j := newEvaluator(model, m, s)
 		for call := range q.calls(s, calls) {
 			progress("measuring", int64(j.calls), int64(min(calls, s.count)))
 			j.add(q.Context, call, nil)
@@ -81,19 +86,19 @@ func (q *quantizer) measure(m ir.Module, suites []*suite, calls int, progress fu
 	return qualities
 }
 
-// judge compares the results of one signature with the float model's, from its first state on.
-type judge struct {
+// evaluator compares the results of one signature with the float model's, from its first state on.
+type evaluator struct {
 	model     compare.Model
 	signature saved.Signature
 	qualities []Quality
 	calls     int
 }
 
-func newJudge(model compare.Model, m ir.Module, s *suite) *judge {
+func newEvaluator(model compare.Model, m ir.Module, s *evalSet) *evaluator {
 	model.Reset()
-	j := &judge{model: model, signature: compare.SignatureOf(m, s.Key)}
+	j := &evaluator{model: model, signature: compare.SignatureOf(m, s.Key)}
 	for _, name := range j.signature.Outputs {
-		sums := &channels{role: s.roles[slices.Index(s.Outputs, name)]}
+		sums := &channels{outputRole: s.roles[slices.Index(s.Outputs, name)]}
 		quality := Quality{Signature: s.Key, Output: name, Calibrated: s.calibrated, channels: sums}
 		j.qualities = append(j.qualities, quality)
 	}
@@ -101,7 +106,7 @@ func newJudge(model compare.Model, m ir.Module, s *suite) *judge {
 }
 
 // add makes a call, with further inputs if the module has more.
-func (j *judge) add(ctx context.Context, call compare.Call, further compare.Tensors) {
+func (j *evaluator) add(ctx context.Context, call compare.Call, further compare.Tensors) {
 	body, inputs := j.signature.Func.Body(), compare.Tensors{}
 	for i, name := range j.signature.Inputs {
 		if inputs[name] = further[name]; inputs[name] == nil {

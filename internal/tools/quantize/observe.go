@@ -16,13 +16,13 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// study is a float model, with what calibration has shown of it. Its module never changes.
-type study struct {
+// calibratedModel is a float model, with what calibration has shown of it. Its module never changes.
+type calibratedModel struct {
 	*quantizer
 	m          ir.Module
 	histograms map[*ir.Value]*histogram
-	// channels holds the greatest size in each channel of a layer's result.
-	channels map[*ir.Op]*channelSizes
+	// channels holds the greatest magnitude in each channel of a layer's result.
+	channels map[*ir.Op]*channelMagnitudes
 	// floors holds the logits below which a softmax gives next to nothing.
 	floors    map[*ir.Op]*float64
 	patches   map[*ir.Op]*patches
@@ -30,34 +30,34 @@ type study struct {
 	guard     *guard // Of the first plan.
 }
 
-// watch is told of a tensor's contents in each sample.
-type watch struct {
-	value *ir.Value
-	see   func(t *tensor.Tensor, sample int)
+// observer records a tensor's contents in each sample.
+type observer struct {
+	value  *ir.Value
+	record func(t *tensor.Tensor, sample int)
 }
 
-func (q *quantizer) newStudy(m ir.Module) *study {
-	return &study{
-		quantizer: q, m: m, histograms: map[*ir.Value]*histogram{}, channels: map[*ir.Op]*channelSizes{},
+func (q *quantizer) newCalibratedModel(m ir.Module) *calibratedModel {
+	return &calibratedModel{
+		quantizer: q, m: m, histograms: map[*ir.Value]*histogram{}, channels: map[*ir.Op]*channelMagnitudes{},
 		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{},
 	}
 }
 
-// observe runs the calibration data one sample at a time, and keeps the statistics that the study lacks.
-func (s *study) observe(stage string) {
-	for _, own := range s.suites {
+// observe runs the calibration data one sample at a time, and keeps the statistics that are still missing.
+func (s *calibratedModel) observe(stage string) {
+	for _, own := range s.evalSets {
 		if own.calibrated {
-			s.observeSuite(own, stage)
+			s.observeSet(own, stage)
 		}
 	}
 	inParallel(slices.Collect(maps.Values(s.patches)), (*patches).centre)
 }
 
-func (s *study) observeSuite(own *suite, stage string) {
+func (s *calibratedModel) observeSet(own *evalSet, stage string) {
 	signature := compare.SignatureOf(s.m, own.Key)
-	watches := s.watchesFor(signature.Func.Body(), own.count)
+	observers := s.observersFor(signature.Func.Body(), own.count)
 	values, taps := []*ir.Value{}, map[*ir.Value]string{}
-	for _, w := range watches {
+	for _, w := range observers {
 		if taps[w.value] == "" {
 			taps[w.value], values = compare.TapName(len(values)), append(values, w.value)
 		}
@@ -75,7 +75,7 @@ func (s *study) observeSuite(own *suite, stage string) {
 				diag.Throw(diag.Errorf("the model fails on sample %d of the calibration data: %w", i, err))
 			}
 		}
-		inParallel(watches, func(w watch) { w.see(seen[taps[w.value]], i) })
+		inParallel(observers, func(w observer) { w.record(seen[taps[w.value]], i) })
 		if last = inputs; s.m == s.source {
 			own.keep(i, seen)
 		}
@@ -95,11 +95,11 @@ func inParallel[T any](items []T, do func(T)) {
 	}
 }
 
-func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
-	add := func(v *ir.Value, see func(values []float32, width int)) {
-		watches = append(watches, watch{v, func(t *tensor.Tensor, _ int) {
+func (s *calibratedModel) observersFor(body *ir.Block, samples int) (observers []observer) {
+	add := func(v *ir.Value, record func(values []float32, width int)) {
+		observers = append(observers, observer{v, func(t *tensor.Tensor, _ int) {
 			if t.Len() > 0 {
-				see(dense.Values[float32](t), append([]int{1}, t.Shape()...)[t.Rank()])
+				record(dense.Values[float32](t), append([]int{1}, t.Shape()...)[t.Rank()])
 			}
 		}})
 	}
@@ -117,17 +117,17 @@ func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
 	for op := range body.Ops() {
 		if isLayer(op) && !op.Is(tfl.TransposeConv) && s.Mode != Float16 && s.patches[op] == nil {
 			s.patches[op] = &patches{layer: op, samples: samples}
-			watches = append(watches, watch{dataOf(op), s.patches[op].add})
+			observers = append(observers, observer{dataOf(op), s.patches[op].add})
 		}
 	}
 	if s.activations() == nil || s.trainedOnly {
-		return watches
+		return observers
 	}
 	count(body.Args())
 	for op := range body.Ops() {
 		count(op.Results())
 		if isLayer(op) && s.mayEqualize() {
-			s.channels[op] = &channelSizes{}
+			s.channels[op] = &channelMagnitudes{}
 			add(op.Out(0), s.channels[op].add)
 		} else if op.Is(tfl.Softmax) && isFloat(op.In(0)) && op.Float("beta") > 0 {
 			floor, bits, beta := new(math.Inf(1)), s.activations().Width(), op.Float("beta")
@@ -137,7 +137,7 @@ func (s *study) watchesFor(body *ir.Block, samples int) (watches []watch) {
 			})
 		}
 	}
-	return watches
+	return observers
 }
 
 // masked is above the numbers by which models hide logits, and below any real logit.
@@ -154,12 +154,12 @@ func leastPeak(values []float32, width int) float64 {
 	return least
 }
 
-type channelSizes struct {
+type channelMagnitudes struct {
 	greatest []float32
 	rows     int
 }
 
-func (c *channelSizes) add(values []float32, width int) {
+func (c *channelMagnitudes) add(values []float32, width int) {
 	if c.greatest == nil {
 		c.greatest = make([]float32, width)
 	}
@@ -174,7 +174,7 @@ func (c *channelSizes) add(values []float32, width int) {
 }
 
 // extent returns the least and the greatest of a float tensor's numbers, or everything if they are not known.
-func (s *study) extent(v *ir.Value) interval {
+func (s *calibratedModel) extent(v *ir.Value) interval {
 	if c := v.Constant(); c != nil && c.Type().Count() > 0 {
 		if _, known := s.extents[c.ID()]; !known {
 			s.extents[c.ID()] = extentOf(dense.Values[float32](c.Must()))

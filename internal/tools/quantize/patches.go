@@ -12,10 +12,10 @@ import (
 )
 
 // The bounds on the patches of one layer, and on the numbers in them all.
-const fewestPatches, mostPatches, mostPatchNumbers = 8, 768, 1 << 20
+const minPatches, maxPatches, maxPatchValues = 8, 768, 1 << 20
 
 // patches holds a sample of what a layer multiplies by its weights. Each row has the taps of the filter
-// for each channel in turn.
+// for each channel in order.
 type patches struct {
 	layer          *ir.Op
 	samples        int
@@ -40,8 +40,10 @@ func (p *patches) add(data *tensor.Tensor, sample int) {
 		p.taps, p.channels = filter[1]*filter[2], data.Dim(3)
 	}
 	places := len(values) / max(p.channels, 1)
-	wanted := min(mostPatches, max(mostPatchNumbers/(p.taps*p.channels), 4*fewestPatches))
-	count, random := min((sample+1)*wanted/p.samples-sample*wanted/p.samples, places), rand.New(rand.NewPCG(uint64(sample), 0))
+	wanted := min(maxPatches, max(maxPatchValues/(p.taps*p.channels), 4*minPatches))
+	quota := (sample+1)*wanted/p.samples - sample*wanted/p.samples
+	count := min(quota, places)
+	random := rand.New(rand.NewPCG(uint64(sample), 0))
 	if p.numbers.values == nil {
 		// Rows that lie an odd number of cache lines apart do not evict one another.
 		const line = 16

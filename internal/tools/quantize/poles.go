@@ -40,7 +40,7 @@ func (g *guard) nearsZero(v *ir.Value) bool {
 func (g *guard) protectMagnitude(magnitude *ir.Value, seen map[*ir.Value]bool) {
 	type step struct {
 		value *ir.Value
-		// direct says that no epsilon lies between the value and the pole.
+		// direct is set if no epsilon lies between the value and the pole.
 		direct bool
 	}
 	for pending := []step{{value: magnitude, direct: true}}; len(pending) > 0; pending = pending[1:] {
@@ -59,7 +59,7 @@ func (g *guard) protectMagnitude(magnitude *ir.Value, seen map[*ir.Value]bool) {
 		if len(weightsOf(op)) > 0 && !hasSignedWeights {
 			g.limit(op, asFloat) // The small weights of a filter bank count too.
 		}
-		g.limit(op, asStored)
+		g.limit(op, asWeightOnly)
 		passesOn := direct && (op.Is(views...) || op.Is(tfl.Abs, tfl.Sqrt))
 		if passesOn || !endsTerm && !isSquare(op) {
 			for _, operand := range op.Operands() {
@@ -71,7 +71,8 @@ func (g *guard) protectMagnitude(magnitude *ir.Value, seen map[*ir.Value]bool) {
 
 // zeroCarriers give a result that can be zero where an operand is.
 var zeroCarriers = slices.Concat(views, []*ir.Def{
-	tfl.Add, tfl.Sub, tfl.Mul, tfl.Maximum, tfl.Minimum, tfl.Select, tfl.SelectV2, tfl.Abs, tfl.Neg, tfl.Relu, tfl.Relu6,
+	tfl.Add, tfl.Sub, tfl.Mul, tfl.Maximum, tfl.Minimum, tfl.Select, tfl.SelectV2,
+	tfl.Abs, tfl.Neg, tfl.Relu, tfl.Relu6,
 	tfl.Square, tfl.Sqrt, tfl.Slice, tfl.StridedSlice, tfl.Split, tfl.SplitV, tfl.Unpack,
 })
 

@@ -10,8 +10,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/tools/compare"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 // prepared returns a copy of a module whose weights are plain float32 constants, and whose ops have
@@ -26,12 +24,15 @@ func (q *quantizer) prepared(m ir.Module) ir.Module {
 			ir.Pattern{Name: "stated-range", On: []*ir.Def{tfl.Dequantize}, Rewrite: asFakeQuant})
 	}
 	if q.Mode == Int16x8 {
-		patterns = append(patterns, ir.Pattern{Name: "as-difference", On: []*ir.Def{tfl.SquaredDifference}, Rewrite: asDifference})
+		patterns = append(patterns,
+			ir.Pattern{Name: "as-difference", On: []*ir.Def{tfl.SquaredDifference}, Rewrite: asDifference})
 	}
 	q.run(m, passes.RemoveDeadSymbols, &ir.Pass{Name: "prepare-to-quantize", Patterns: patterns})
 	for op := range m.Walk() {
-		if !op.Is(tfl.Dequantize) && slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return v.Type().Quant() != nil }) {
-			diag.Throw(diag.At(op.Loc, "the model is quantized already: %s takes integers", op.Def.ShortName()).Fix("quantize the float model that it was made from"))
+		takesQuantized := slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return v.Type().Quant() != nil })
+		if takesQuantized && !op.Is(tfl.Dequantize) {
+			diag.Throw(diag.At(op.Loc, "the model is quantized already: %s takes integers", op.Def.ShortName()).
+				Fix("quantize the float model that it was made from"))
 		}
 	}
 	if q.Calibration != nil && q.activations() != nil {
@@ -66,10 +67,11 @@ func (q *quantizer) run(m ir.Module, passes ...*ir.Pass) {
 
 func plainWeights(r *ir.Rewriter, op *ir.Op) bool {
 	stored := op.In(0).Constant()
-	if rounding := op.In(0).From(tfl.Quantize); rounding != nil && rounding.In(0).Constant() != nil && op.In(0).Type().Quant().Axis < 0 {
+	rounding := op.In(0).From(tfl.Quantize)
+	if rounding != nil && rounding.In(0).Constant() != nil && op.In(0).Type().Quant().Axis < 0 {
 		c := rounding.In(0).Constant()
 		typ := c.Type().WithElem(op.In(0).Elem())
-		stored = ir.Recipe(typ, "rounded", func(in []*tensor.Tensor) *tensor.Tensor { return compare.Stored(typ, in[0]) }, c)
+		stored = quantizedConstant(c, typ, "rounded")
 	}
 	if stored == nil {
 		return false
@@ -125,8 +127,8 @@ func asDifference(r *ir.Rewriter, op *ir.Op) bool {
 	return r.Replace(op, r.MakeTyped(tfl.Mul, op.Out(0).Type(), tfl.Mul.Attrs, difference, difference))
 }
 
-// statesRanges reports whether quantization-aware training left a range of eight bits on an activation.
-func statesRanges(m ir.Module) bool {
+// hasTrainedRanges reports whether quantization-aware training left a range of eight bits on an activation.
+func hasTrainedRanges(m ir.Module) bool {
 	return m.Contains(func(op *ir.Op) bool {
 		if !op.Is(tfl.Quantize, tfl.FakeQuant) || !isFloat(op.In(0)) || op.In(0).Constant() != nil {
 			return false
@@ -144,8 +146,10 @@ func asFakeQuant(r *ir.Rewriter, op *ir.Op) bool {
 	if rounding == nil || rounding.In(0).Elem() != ir.F32 || q == nil || q.Axis >= 0 || q.Storage.Width() != 8 {
 		return false
 	}
-	x, low, high := rounding.In(0), float64(q.Min-q.ZeroPoints[0])*q.Scales[0], float64(q.Max-q.ZeroPoints[0])*q.Scales[0]
-	if floor := x.From(tfl.Maximum); floor != nil && floor.In(1).Rank() == 0 && tfbuild.Near(floor.In(1), low+q.Scales[0]) {
+	x, step := rounding.In(0), q.Scales[0]
+	low := float64(q.Min-q.ZeroPoints[0]) * step
+	high := float64(q.Max-q.ZeroPoints[0]) * step
+	if floor := x.From(tfl.Maximum); floor != nil && floor.In(1).Rank() == 0 && tfbuild.Near(floor.In(1), low+step) {
 		x = floor.In(0) // A narrow range, which integer kernels take as a whole one.
 	}
 	attrs := tfl.FakeQuant.Attrs.With("min", float32(low)).With("max", float32(high)).With("num_bits", tfl.I32(8))

@@ -2,10 +2,10 @@
 // that costs. It works on modules of tfl ops.
 //
 // Calibration streams samples (samples.go) through the float model, and keeps statistics of each tensor
-// (observe.go). A plan gives each op a form. From the two follow the scales of the activations (scales.go)
+// (observe.go). A plan gives each op a precision. From the two follow the scales of the activations (scales.go)
 // and the rounded weights (round.go), and a copy of the model is then rewritten (emit.go). Plans are
-// compared by running them. Some ops must stay in float by rule (guard.go), and others are raised if the
-// outputs would be ruined (repair.go) or miss a budget (budget.go).
+// compared by running them (measure.go). Some ops stay in float by rule (guard.go), and others are raised to a
+// higher precision if the outputs would be ruined (repair.go) or miss a budget (budget.go).
 package quantize
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/compare"
 )
 
-// Mode says what is stored in which type.
+// Mode describes what is stored in which type.
 type Mode string
 
 // The modes.
@@ -46,7 +46,7 @@ var (
 	IOTypes = []string{"float32", "int8", "uint8", "int16"}
 )
 
-// Options say how to quantize.
+// Options specify how to quantize.
 type Options struct {
 	Mode        Mode
 	Calibration Batches
@@ -62,7 +62,7 @@ type Options struct {
 func (o Options) Validate() error {
 	ioType := cmp.Or(o.IOType, IOTypes[0])
 	switch {
-	case o.Mode == "" && (o.Calibration != nil || o.Ranges != "" || o.MinSQNR != nil || o.KeepFloat != nil || o.IOType != ""):
+	case o.Mode == "" && o.needsMode():
 		return diag.Errorf("options for quantizing are given, but no mode").Fix("add --quantize with one of %v", Modes)
 	case o.Mode != "" && !slices.Contains(Modes, o.Mode):
 		return diag.Errorf("there is no mode %q of quantizing", o.Mode).Fix("choose one of %v", Modes)
@@ -71,15 +71,22 @@ func (o Options) Validate() error {
 	case !slices.Contains(IOTypes, ioType):
 		return diag.Errorf("inputs and outputs cannot be %q", ioType).Fix("choose one of %v", IOTypes)
 	case o.Ranges != "" && o.activations() == nil:
-		return diag.Errorf("the mode %s has no ranges of activations to choose", o.Mode).Fix("leave out --ranges, or use --quantize int8")
+		return diag.Errorf("the mode %s has no ranges of activations to choose", o.Mode).
+			Fix("leave out --ranges, or use --quantize int8")
 	case ioType != IOTypes[0] && (o.activations() == nil || (ioType == "int16") != (o.Mode == Int16x8)):
-		return diag.Errorf("the mode %s cannot have inputs and outputs of %s", o.Mode, ioType).Fix("int8 and uint8 go with --quantize int8, and int16 with --quantize int16x8")
+		return diag.Errorf("the mode %s cannot have inputs and outputs of %s", o.Mode, ioType).
+			Fix("int8 and uint8 go with --quantize int8, and int16 with --quantize int16x8")
 	case o.MinSQNR != nil && !isFinite(*o.MinSQNR):
 		return diag.Errorf("the least SQNR must be a number of decibels, not %v", *o.MinSQNR)
 	case o.MinSQNR != nil && o.Calibration == nil:
 		return diag.Errorf("a least SQNR needs data on which to measure it").Fix(giveData)
 	}
 	return nil
+}
+
+// needsMode reports whether an option is set that means nothing without a mode.
+func (o Options) needsMode() bool {
+	return o.Calibration != nil || o.Ranges != "" || o.MinSQNR != nil || o.KeepFloat != nil || o.IOType != ""
 }
 
 const giveData = "give typical inputs with --calibration DATA.npz"
@@ -89,7 +96,7 @@ func (o Options) activations() *ir.Type {
 	return map[Mode]*ir.Type{Int8: ir.I8, Int16x8: ir.I16}[o.Mode]
 }
 
-func (o Options) integerPorts() bool { return o.IOType != "" && o.IOType != IOTypes[0] }
+func (o Options) integerIO() bool { return o.IOType != "" && o.IOType != IOTypes[0] }
 
 // Job is what quantizing needs of the conversion that it is part of.
 type Job struct {
@@ -115,7 +122,7 @@ type quantizer struct {
 	Job
 	Options
 	source   ir.Module // The float model.
-	suites   []*suite
+	evalSets []*evalSet
 	extents  map[string]interval // Of constants, by their identity.
 	warnings []error
 	// trainedOnly gives integers only to the activations whose ranges training left, as the mode Dynamic does.
@@ -124,7 +131,7 @@ type quantizer struct {
 
 // candidate is one way to quantize a model, with the SQNR of its worst output.
 type candidate struct {
-	*study
+	*calibratedModel
 	plan
 	sqnr float64
 }
@@ -136,14 +143,14 @@ const samplesToChoose = 32
 func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	defer diag.Catch(&err)
 	q := &quantizer{Job: job, Options: options, extents: map[string]interval{}}
-	if q.Mode == Dynamic && statesRanges(m) {
+	if q.Mode == Dynamic && hasTrainedRanges(m) {
 		q.Mode, q.trainedOnly = Int8, true
 	}
 	q.source = q.prepared(m)
-	q.suites = q.newSuites()
-	base := q.newStudy(q.source)
+	q.evalSets = q.newEvalSets()
+	base := q.newCalibratedModel(q.source)
 	base.observe("calibrating")
-	q.inventSamples()
+	q.generateSamples()
 	best := q.bestCandidate(base)
 	result = &Result{q: q}
 	final := best.plan
@@ -160,27 +167,27 @@ func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 }
 
 // bestCandidate keeps each refinement only if it measures better.
-func (q *quantizer) bestCandidate(base *study) candidate {
-	best := candidate{study: base, plan: base.firstPlan()}
+func (q *quantizer) bestCandidate(base *calibratedModel) candidate {
+	best := candidate{calibratedModel: base, plan: base.firstPlan()}
 	if q.Mode != Int8 || q.Calibration == nil || q.trainedOnly { // Only eight bits make the noise of activations count.
 		return best
 	}
 	const trials = 3
 	done := int64(0)
-	try := func(s *study, p plan) {
+	try := func(s *calibratedModel, p plan) {
 		q.Progress("comparing", done, trials)
 		sqnr := q.trial(s.emitter(p).module(), samplesToChoose)
 		if done++; done == 1 || sqnr > best.sqnr {
-			best = candidate{s, p, sqnr}
+			best = candidate{calibratedModel: s, plan: p, sqnr: sqnr}
 		}
 	}
 	try(base, best.plan)
 	if cmp.Or(q.Ranges, LeastError) == LeastError {
-		try(base, plan{forms: best.forms, whole: true})
+		try(base, plan{precisions: best.precisions, unclipped: true})
 	}
 	if equalized := base.equalized(best.plan); equalized != nil {
 		equalized.observe("equalizing")
-		try(equalized, plan{forms: equalized.firstPlan().forms, whole: best.whole})
+		try(equalized, plan{precisions: equalized.firstPlan().precisions, unclipped: best.unclipped})
 	}
 	return best
 }
@@ -188,10 +195,12 @@ func (q *quantizer) bestCandidate(base *study) candidate {
 // Measure returns the quality of each output of a module that was made from the result's. It fails if one is ruined.
 func (r *Result) Measure(m ir.Module) (qualities []Quality, err error) {
 	defer diag.Catch(&err)
-	qualities = r.q.measure(m, r.q.suites, math.MaxInt, r.q.Progress)
+	qualities = r.q.measure(m, r.q.evalSets, math.MaxInt, r.q.Progress)
 	calibrated := slices.DeleteFunc(slices.Clone(qualities), func(q Quality) bool { return !q.Calibrated })
 	if least := r.q.MinSQNR; least != nil && worst(calibrated) < *least {
-		return nil, diag.Errorf("an SQNR of %g dB is out of reach: the best found is %.1f dB", *least, worst(calibrated)).Fix("ask for less, or leave out --io-type")
+		return nil,
+			diag.Errorf("an SQNR of %g dB is out of reach: the best found is %.1f dB", *least, worst(calibrated)).
+				Fix("ask for less, or leave out --io-type")
 	}
 	if worst := worstDamage(qualities); worst.ratio > ruinous {
 		return nil, diag.Errorf("%w: %s", ErrRuined, worst.text).Fix("%s", r.q.remedy())

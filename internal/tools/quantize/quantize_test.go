@@ -22,6 +22,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/runtime/fold"
 	"github.com/tensorlathe/lathe/internal/tools/compare"
 	"github.com/tensorlathe/lathe/internal/tools/quantize"
+
 	//nolint:staticcheck // Programs read best without the prefix.
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -46,7 +47,7 @@ func samples(m ir.Module, count int, seed uint64) compare.Tensors {
 	return data
 }
 
-// batches gives each set of arrays in turn.
+// batches gives each set of arrays in order.
 func batches(all ...compare.Tensors) quantize.Batches {
 	return func(yield func(compare.Tensors, error) bool) {
 		for _, batch := range all {
@@ -106,7 +107,8 @@ func runJob(t *testing.T, job quantize.Job, source ir.Module, options quantize.O
 	got := diag.Must(compare.Replay(t.Context(), o.file, nil, stored))
 	for j, want := range must(compare.Replay(t.Context(), source, nil, given)) {
 		for i, name := range s.Outputs {
-			gaps[name] = gaps[name].Plus(compare.Measure(compare.Real(s.Func.Body().Returned()[i].Type(), got[j].Outputs[name]), want.Outputs[name]))
+			floats := compare.Real(s.Func.Body().Returned()[i].Type(), got[j].Outputs[name])
+			gaps[name] = gaps[name].Plus(compare.Measure(floats, want.Outputs[name]))
 		}
 	}
 	for _, gap := range gaps {
@@ -150,12 +152,15 @@ func wantWords(t *testing.T, err error, words ...string) {
 
 func layer(g *Graph, name string, x *ir.Value, units int) *ir.Value {
 	g.Loc = diag.Node(name)
-	return g.Op(tf.BiasAdd, g.Op(tf.MatMul, x, g.Op(tf.Mul, g.Weights(x.Dim(1), units), 1/math.Sqrt(float64(x.Dim(1))))), g.Weights(units))
+	weights := g.Op(tf.Mul, g.Weights(x.Dim(1), units), 1/math.Sqrt(float64(x.Dim(1))))
+	return g.Op(tf.BiasAdd, g.Op(tf.MatMul, x, weights), g.Weights(units))
 }
 
 func network(g *Graph) *ir.Value {
-	x := g.Op(tf.Relu, g.Op(tf.Conv2D, Window("SAME", 2, 2), g.In(1, 8, 8, 8), g.Op(tf.Mul, g.Weights(3, 3, 8, 16), 0.1)))
-	x = g.Op(tf.Reshape, g.Op(tf.DepthwiseConv2dNative, Window("SAME", 1, 1), x, g.Op(tf.Mul, g.Weights(3, 3, 16, 1), 0.3)), []int{1, 256})
+	x := g.Op(tf.Conv2D, Window("SAME", 2, 2), g.In(1, 8, 8, 8), g.Op(tf.Mul, g.Weights(3, 3, 8, 16), 0.1))
+	x = g.Op(tf.Relu, x)
+	x = g.Op(tf.DepthwiseConv2dNative, Window("SAME", 1, 1), x, g.Op(tf.Mul, g.Weights(3, 3, 16, 1), 0.3))
+	x = g.Op(tf.Reshape, x, []int{1, 256})
 	return layer(g, "head", g.Op(tf.Tanh, layer(g, "hidden", x, 64)), 32)
 }
 
@@ -166,7 +171,11 @@ func TestModes(t *testing.T) {
 		sqnr, share float64
 		floats      int
 	}{
-		quantize.Float16: {65, 0.6, 6}, quantize.Dynamic: {37, 0.35, 6}, quantize.Int4: {22, 0.25, 6}, quantize.Int8: {32, 0.35, 0}, quantize.Int16x8: {44, 0.35, 0},
+		quantize.Float16: {65, 0.6, 6},
+		quantize.Dynamic: {37, 0.35, 6},
+		quantize.Int4:    {22, 0.25, 6},
+		quantize.Int8:    {32, 0.35, 0},
+		quantize.Int16x8: {44, 0.35, 0},
 	} {
 		t.Run(string(mode), func(t *testing.T) {
 			options := calibrated(m, mode)
@@ -174,17 +183,22 @@ func TestModes(t *testing.T) {
 				options.Calibration = nil
 			}
 			o := mustQuantize(t, m, options)
-			if o.sqnr < want.sqnr || options.Calibration != nil && math.Abs(o.reported-o.sqnr) > 3 || float64(len(o.data)) > want.share*floatBytes || len(o.floatOps()) != want.floats {
-				t.Errorf("got %.1f dB, of which %.1f are reported, in %d bytes, with the float ops %v", o.sqnr, o.reported, len(o.data), o.floatOps())
+			misreported := options.Calibration != nil && math.Abs(o.reported-o.sqnr) > 3
+			tooLarge := float64(len(o.data)) > want.share*floatBytes
+			if o.sqnr < want.sqnr || misreported || tooLarge || len(o.floatOps()) != want.floats {
+				t.Errorf("got %.1f dB, of which %.1f are reported, in %d bytes, with the float ops %v",
+					o.sqnr, o.reported, len(o.data), o.floatOps())
 			}
 			if !bytes.Equal(o.data, mustQuantize(t, m, options).data) {
 				t.Error("a second run gives other bytes")
 			}
 			for op := range o.file.Walk() {
-				if op.Is(tfl.FullyConnected) && op.In(1).Type().Quant() != nil && slices.Min(op.In(1).Constant().Ints()) == int(op.In(1).Type().Quant().Min) {
+				hasIntegerWeights := op.Is(tfl.FullyConnected) && op.In(1).Type().Quant() != nil
+				if hasIntegerWeights && slices.Min(op.In(1).Constant().Ints()) == int(op.In(1).Type().Quant().Min) {
 					t.Errorf("%s has the most negative integer among its weights", op.Loc)
 				}
-				if op.Is(tfl.Conv2D, tfl.DepthwiseConv2D) && mode == quantize.Float16 && op.In(1).Producer().Def != op.In(2).Producer().Def {
+				isFloat16Conv := op.Is(tfl.Conv2D, tfl.DepthwiseConv2D) && mode == quantize.Float16
+				if isFloat16Conv && op.In(1).Producer().Def != op.In(2).Producer().Def {
 					t.Errorf("%s has only one of its weights and its bias in float16", op.Loc)
 				}
 			}
@@ -218,7 +232,8 @@ var rules = map[string]func(g *Graph, x *ir.Value) *ir.Value{
 		return g.Op(tf.ResizeBilinear, g.Op(tf.AvgPool, window, g.Op(tf.MaxPool, window, padded)), []int{3, 7})
 	},
 	"moving": func(g *Graph, x *ir.Value) *ir.Value {
-		parts := g.Ops(tf.Split, ir.Attrs{"num_split": 2}, 3, g.Op(tf.MirrorPad, ir.Attrs{"mode": "REFLECT"}, x, g.Ints([]int{0, 0, 1, 0, 0, 1, 0, 0}, 4, 2)))
+		padded := g.Op(tf.MirrorPad, ir.Attrs{"mode": "REFLECT"}, x, g.Ints([]int{0, 0, 1, 0, 0, 1, 0, 0}, 4, 2))
+		parts := g.Ops(tf.Split, ir.Attrs{"num_split": 2}, 3, padded)
 		return g.Op(tf.GatherV2, g.Op(tf.Pack, parts[0], g.Op(tf.Maximum, parts[1], 0.5)), []int{4, 0}, 2)
 	},
 	"broadcasting product": func(g *Graph, x *ir.Value) *ir.Value {
@@ -235,7 +250,8 @@ var rules = map[string]func(g *Graph, x *ir.Value) *ir.Value{
 		return g.Op(tf.Conv2D, Window("VALID", 1, 1), x, g.Weights(1, 1, 6, 1))
 	},
 	"bias far above the weights": func(g *Graph, x *ir.Value) *ir.Value {
-		return g.Op(tf.BiasAdd, g.Op(tf.Conv2D, Window("VALID", 1, 1), x, g.Op(tf.Mul, g.Weights(1, 1, 6, 4), 1e-12)), g.Weights(4))
+		tiny := g.Op(tf.Mul, g.Weights(1, 1, 6, 4), 1e-12)
+		return g.Op(tf.BiasAdd, g.Op(tf.Conv2D, Window("VALID", 1, 1), x, tiny), g.Weights(4))
 	},
 	"difference that is always zero": func(g *Graph, x *ir.Value) *ir.Value {
 		return g.Op(tf.AddV2, g.Op(tf.Sub, g.Op(tf.Abs, x), g.Op(tf.Abs, g.Op(tf.Abs, x))), x)
@@ -244,10 +260,12 @@ var rules = map[string]func(g *Graph, x *ir.Value) *ir.Value{
 		return g.Op(tf.Softmax, g.Op(tf.SelectV2, g.Op(tf.Less, g.Typed(ir.I32, 6), 3), x, -1e9))
 	},
 	"added mask": func(g *Graph, x *ir.Value) *ir.Value {
-		return g.Op(tf.Softmax, g.Op(tf.AddV2, x, g.Op(tf.Mul, g.Op(tf.GatherV2, g.Op(tf.Range, 0.0, 2.0, 1.0), g.Op(tf.FloorMod, g.Typed(ir.I32, 6), 2), 0), -1e9)))
+		mask := g.Op(tf.GatherV2, g.Op(tf.Range, 0.0, 2.0, 1.0), g.Op(tf.FloorMod, g.Typed(ir.I32, 6), 2), 0)
+		return g.Op(tf.Softmax, g.Op(tf.AddV2, x, g.Op(tf.Mul, mask, -1e9)))
 	},
 	"constant mask": func(g *Graph, x *ir.Value) *ir.Value {
-		return g.Op(tf.Softmax, g.Op(tf.AddV2, x, tf.ConstantOf(g.Builder, dense.Vector(0, 0, 0, -1e9, float32(math.Inf(-1)), 0))))
+		mask := tf.ConstantOf(g.Builder, dense.Vector(0, 0, 0, -1e9, float32(math.Inf(-1)), 0))
+		return g.Op(tf.Softmax, g.Op(tf.AddV2, x, mask))
 	},
 }
 
@@ -261,7 +279,8 @@ func TestRules(t *testing.T) {
 		for _, mode := range []quantize.Mode{quantize.Int8, quantize.Int16x8} {
 			t.Run(name+" "+string(mode), func(t *testing.T) {
 				m, floats := ruleProgram(name), unsound[name+" "+string(mode)]
-				if o := mustQuantize(t, m, calibrated(m, mode)); o.sqnr < 30 || !slices.Equal(o.floatOps(), floats) || o.Warnings != nil {
+				o := mustQuantize(t, m, calibrated(m, mode))
+				if o.sqnr < 30 || !slices.Equal(o.floatOps(), floats) || o.Warnings != nil {
 					t.Errorf("got %.1f dB, the float ops %v and the warnings %v", o.sqnr, o.floatOps(), o.Warnings)
 				}
 			})
@@ -308,18 +327,24 @@ func TestEmbeddingsOfDynamicShapes(t *testing.T) {
 func TestRefinementsGain(t *testing.T) {
 	// Sixty-four inputs that are mixes of four, about a large mean.
 	alike := program(func(g *Graph) *ir.Value {
-		return layer(g, "dense", g.Op(tf.AddV2, g.Op(tf.Tanh, g.Op(tf.MatMul, g.In(32, 4), g.Op(tf.Mul, g.Weights(4, 64), 0.1))), 1.0), 32)
+		correlated := g.Op(tf.Tanh, g.Op(tf.MatMul, g.In(32, 4), g.Op(tf.Mul, g.Weights(4, 64), 0.1)))
+		return layer(g, "dense", g.Op(tf.AddV2, correlated, 1.0), 32)
 	})
-	if plain, refined := mustQuantize(t, alike, quantize.Options{Mode: quantize.Int4}), mustQuantize(t, alike, calibrated(alike, quantize.Int4)); refined.sqnr < plain.sqnr+10 {
+	plain := mustQuantize(t, alike, quantize.Options{Mode: quantize.Int4})
+	refined := mustQuantize(t, alike, calibrated(alike, quantize.Int4))
+	if refined.sqnr < plain.sqnr+10 {
 		t.Errorf("calibration takes four-bit weights from %.1f dB only to %.1f", plain.sqnr, refined.sqnr)
 	}
 
 	uneven := program(func(g *Graph) *ir.Value {
 		sizes := tf.ConstantOf(g.Builder, dense.Vector[float32](1, 12, 1, 1))
-		x := g.Op(tf.Relu, g.Op(tf.Conv2D, Window("VALID", 1, 1), g.In(1, 6, 6, 3), g.Op(tf.Mul, g.Weights(1, 1, 3, 4), sizes)))
-		return g.Op(tf.DepthwiseConv2dNative, Window("SAME", 1, 1), x, g.Op(tf.RealDiv, g.Weights(3, 3, 4, 1), g.Op(tf.Reshape, sizes, []int{4, 1})))
+		x := g.Op(tf.Conv2D, Window("VALID", 1, 1), g.In(1, 6, 6, 3), g.Op(tf.Mul, g.Weights(1, 1, 3, 4), sizes))
+		x = g.Op(tf.Relu, x)
+		filter := g.Op(tf.RealDiv, g.Weights(3, 3, 4, 1), g.Op(tf.Reshape, sizes, []int{4, 1}))
+		return g.Op(tf.DepthwiseConv2dNative, Window("SAME", 1, 1), x, filter)
 	})
-	if o := mustQuantize(t, uneven, calibrated(uneven, quantize.Int8)); o.sqnr < 34 || !strings.Contains(Text(t, o.Module), "/equalized") {
+	o := mustQuantize(t, uneven, calibrated(uneven, quantize.Int8))
+	if o.sqnr < 34 || !strings.Contains(Text(t, o.Module), "/equalized") {
 		t.Errorf("uneven channels give %.1f dB", o.sqnr)
 	}
 }
@@ -327,34 +352,44 @@ func TestRefinementsGain(t *testing.T) {
 func TestErrorsOfASumAverageOut(t *testing.T) {
 	m := program(func(g *Graph) *ir.Value {
 		x := g.In(400, 16)
-		return g.Op(tf.Sub, g.Op(tf.Mean, g.Op(tf.AddV2, x, g.Op(tf.Mul, g.Weights(16), 0.002)), []int{0}), g.Op(tf.Mean, x, []int{0}))
+		shifted := g.Op(tf.AddV2, x, g.Op(tf.Mul, g.Weights(16), 0.002))
+		return g.Op(tf.Sub, g.Op(tf.Mean, shifted, []int{0}), g.Op(tf.Mean, x, []int{0}))
 	})
-	if o, err := runJob(t, silent(t), m, calibrated(m, quantize.Int8)); o.file.Op == nil || o.sqnr < 6 { // Before any repair.
+	o, err := runJob(t, silent(t), m, calibrated(m, quantize.Int8))
+	if o.file.Op == nil || o.sqnr < 6 { // Before any repair.
 		t.Errorf("addends below half a step leave %.1f dB, %v", o.sqnr, err)
 	}
 }
 
 func TestRanges(t *testing.T) {
-	m, steps := program(func(g *Graph) *ir.Value { return g.Op(tf.Mean, g.In(100, 100), []int{1}) }), map[string]float64{}
+	m := program(func(g *Graph) *ir.Value { return g.Op(tf.Mean, g.In(100, 100), []int{1}) })
+	steps := map[string]float64{}
 	for _, method := range quantize.Ranges {
 		data := samples(m, 24, 1)
 		dense.Values[float32](data["arg0"])[7] = 8
 		options := quantize.Options{Mode: quantize.Int8, Calibration: batches(data), Ranges: method, IOType: "int8"}
-		steps[method] = 255 * saved.Signatures(mustQuantize(t, m, options).file)[0].Func.Body().Args()[0].Type().Quant().Scales[0]
+		input := saved.Signatures(mustQuantize(t, m, options).file)[0].Func.Body().Args()[0]
+		steps[method] = 255 * input.Type().Quant().Scales[0]
 	}
-	if math.Abs(steps[quantize.MinMax]-10) > 0.01 || math.Abs(steps[quantize.Percentile]-4) > 0.1 || steps[quantize.LeastError] < 4 || steps[quantize.LeastError] >= steps[quantize.MinMax] {
+	minMax, percentile, leastError := steps[quantize.MinMax], steps[quantize.Percentile], steps[quantize.LeastError]
+	if math.Abs(minMax-10) > 0.01 || math.Abs(percentile-4) > 0.1 || leastError < 4 || leastError >= minMax {
 		t.Errorf("numbers from -2 to 2, and one 8, get ranges of %v", steps)
 	}
 }
 
 func TestIOTypes(t *testing.T) {
 	m := program(network)
-	for ioType, mode := range map[string]quantize.Mode{"int8": quantize.Int8, "uint8": quantize.Int8, "int16": quantize.Int16x8} {
+	for ioType, mode := range map[string]quantize.Mode{
+		"int8":  quantize.Int8,
+		"uint8": quantize.Int8,
+		"int16": quantize.Int16x8,
+	} {
 		options := calibrated(m, mode)
 		options.IOType = ioType
 		o := mustQuantize(t, m, options)
 		body := saved.Signatures(o.file)[0].Func.Body()
-		if in, out := body.Args()[0].Type().DType().String(), body.Returned()[0].Type().DType().String(); in != ioType || out != ioType || o.sqnr < 32 {
+		in, out := body.Args()[0].Type().DType().String(), body.Returned()[0].Type().DType().String()
+		if in != ioType || out != ioType || o.sqnr < 32 {
 			t.Errorf("%s: got %s to %s at %.1f dB", ioType, in, out, o.sqnr)
 		}
 	}
@@ -371,11 +406,19 @@ func TestBudget(t *testing.T) {
 		mode         quantize.Mode
 		least        float64
 		fewest, most int
-	}{{quantize.Int8, 10, 0, 0}, {quantize.Int8, 33, 3, 3}, {quantize.Int8, 100, 5, 5}, {quantize.Int4, 30, 1, 2}, {quantize.Float16, 100, 2, 2}} {
+	}{
+		{quantize.Int8, 10, 0, 0},
+		{quantize.Int8, 33, 3, 3},
+		{quantize.Int8, 100, 5, 5},
+		{quantize.Int4, 30, 1, 2},
+		{quantize.Float16, 100, 2, 2},
+	} {
 		options := calibrated(m, c.mode)
 		options.MinSQNR = &c.least
-		if o := mustQuantize(t, m, options); o.reported < c.least || o.sqnr < c.least-1 || o.Raised < c.fewest || o.Raised > c.most {
-			t.Errorf("%s for %v dB: got %.1f dB with %d ops raised: %v", c.mode, c.least, o.sqnr, o.Raised, o.floatOps())
+		o := mustQuantize(t, m, options)
+		if o.reported < c.least || o.sqnr < c.least-1 || o.Raised < c.fewest || o.Raised > c.most {
+			t.Errorf("%s for %v dB: got %.1f dB with %d ops raised: %v",
+				c.mode, c.least, o.sqnr, o.Raised, o.floatOps())
 		}
 	}
 	options := calibrated(m, quantize.Int8)
@@ -406,7 +449,8 @@ func TestTrainedRangesNeedNoCalibration(t *testing.T) {
 	})
 	// Against FakeQuant's own rounding, all that is left is the one step below the narrow range.
 	for _, mode := range []quantize.Mode{quantize.Int8, quantize.Dynamic} {
-		if o := mustQuantize(t, m, quantize.Options{Mode: mode}); o.sqnr < 42 || o.floatOps() != nil || o.Warnings != nil {
+		o := mustQuantize(t, m, quantize.Options{Mode: mode})
+		if o.sqnr < 42 || o.floatOps() != nil || o.Warnings != nil {
 			t.Errorf("%s: got %.1f dB, the float ops %v and the warnings %v", mode, o.sqnr, o.floatOps(), o.Warnings)
 		}
 	}
@@ -455,6 +499,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	} {
 		wantWords(t, options.Validate(), words)
 	}
-	_, err := quantize.Module(quantize.Job{Context: t.Context()}, mustQuantize(t, m, calibrated(m, quantize.Int8)).Module, quantize.Options{Mode: quantize.Dynamic})
+	quantized := mustQuantize(t, m, calibrated(m, quantize.Int8)).Module
+	_, err := quantize.Module(quantize.Job{Context: t.Context()}, quantized, quantize.Options{Mode: quantize.Dynamic})
 	wantWords(t, err, "quantized already")
 }

@@ -31,7 +31,13 @@ const testWork = 1 << 23
 // refine returns the rows of integers that err least, and the shifts if they help.
 func (p *patches) refine(m *matrix, weights []float32, mayReround bool) (stored []int8, shifts []float32) {
 	width := m.width()
-	r := &refiner{patches: p, matrix: m, weights: weights, stored: make([]int8, len(weights)), errs: strided{make([]float32, width*laneCount), laneCount}}
+	r := &refiner{
+		patches: p,
+		matrix:  m,
+		weights: weights,
+		stored:  make([]int8, len(weights)),
+		errs:    strided{values: make([]float32, width*laneCount), stride: laneCount},
+	}
 	for i := range width {
 		r.places = append(r.places, i%p.taps*(width/p.taps)+i/p.taps)
 	}
@@ -92,14 +98,14 @@ func (r *refiner) round(t tile, aware bool) {
 func (r *refiner) reround(t tile) {
 	width, limit, scales := r.width(), r.limit(), r.scales[t.first:][:t.count]
 	stored, weights := r.stored[t.first*width:], r.weights[t.first*width:]
-	var pulled lanes
+	var correction lanes
 	for _, b := range t.blocks {
-		for j := len(b.pulls) - 1; j >= 0; j-- {
+		for j := len(b.compensation) - 1; j >= 0; j-- {
 			input := b.first + j
-			pulled.combine(strided{b.pulls[j], 1}, r.errs.from((input+1)*laneCount), len(b.pulls[j]))
+			correction.combine(strided{b.compensation[j], 1}, r.errs.from((input+1)*laneCount), len(b.compensation[j]))
 			errs, place := r.errs.values[input*laneCount:][:len(scales)], r.places[input]
 			for lane, scale := range scales {
-				steps := nearest((weights[place]-pulled[lane])/scale, limit)
+				steps := nearest((weights[place]-correction[lane])/scale, limit)
 				stored[place], errs[lane] = int8(steps), steps*scale-weights[place]
 				place += width
 			}

@@ -23,8 +23,8 @@ type damage struct {
 // Above the ratio ruinous a channel is lost. A repair aims for tolerable, which leaves room for unseen inputs.
 const ruinous, tolerable = 0.2, 0.05
 
-// role says how an output is to be judged.
-type role struct {
+// outputRole describes how an output is to be judged.
+type outputRole struct {
 	// selected outputs hold rows that the data chooses or orders, such as detections.
 	selected bool
 	// labelled outputs are selected, but keep their order: each row follows from a label.
@@ -39,37 +39,37 @@ type role struct {
 	random bool
 	// resolution is an error that is no damage, however small the channel.
 	resolution float64
-	// mustVary withdraws the resolution if no channel varies by more. The output would then say nothing.
+	// mustVary withdraws the resolution if no channel varies by more. The output would then be constant.
 	mustVary bool
 }
 
-// choosers give rows whose number or order follows from the data, or may do so.
-var choosers = []*ir.Def{
+// dataDependent give rows whose number or order follows from the data, or may do so.
+var dataDependent = []*ir.Def{
 	tfl.TopKV2, tfl.Where, tfl.Unique, tfl.NonMaxSuppressionV4, tfl.NonMaxSuppressionV5, tfl.Custom,
 }
 
 // rolesOf returns the role of each output of a signature.
-func (q *quantizer) rolesOf(s saved.Signature, calibrated bool) (roles []role) {
+func (q *quantizer) rolesOf(s saved.Signature, calibrated bool) (roles []outputRole) {
 	body := s.Func.Body()
 	picksOne := func(op *ir.Op) bool { return op.Is(tfl.ArgMax, tfl.ArgMin) && !onlyReturned(op.Out(0)) }
 	picked := downstream(body, picksOne)
 	reordered := downstream(body, func(op *ir.Op) bool {
 		decodes := picksOne(op) && op.Block() != body // In a loop, one other label changes all that follow.
-		return decodes || op.Is(choosers...)
+		return decodes || op.Is(dataDependent...)
 	})
 	random := downstream(body, func(op *ir.Op) bool {
 		return op.Is(tfl.RandomUniform, tfl.RandomStandardNormal, tfl.Multinomial)
 	})
 	for _, v := range body.Returned() {
-		r := role{calibrated: calibrated, coarse: q.Mode == Int4, random: random[v]}
+		r := outputRole{calibrated: calibrated, coarse: q.Mode == Int4, random: random[v]}
 		r.selected, r.labelled = picked[v] || reordered[v], picked[v] && !reordered[v]
 		for v.From(views...) != nil {
 			v = v.Producer().In(0)
 		}
 		r.saturates = v.From(tfl.Tanh, tfl.Logistic) != nil
 		// Most of a softmax's classes are always next to zero. Who asks for probabilities in bytes accepts that too.
-		if v.From(tfl.Softmax) != nil || v.From(tfl.Logistic) != nil && q.integerPorts() {
-			r.resolution, r.mustVary = 1.0/256, calibrated && !q.integerPorts()
+		if v.From(tfl.Softmax) != nil || v.From(tfl.Logistic) != nil && q.integerIO() {
+			r.resolution, r.mustVary = 1.0/256, calibrated && !q.integerIO()
 		}
 		roles = append(roles, r)
 	}
@@ -136,9 +136,9 @@ func worstDamage(qualities []Quality) (worst damage) {
 }
 
 // repair returns a plan that ruins no output, with as few ops raised as it can find.
-func (s *study) repair(first plan) plan {
+func (s *calibratedModel) repair(first plan) plan {
 	damageOf := func(p plan) damage {
-		return worstDamage(s.measure(s.emitter(p).module(), s.suites, math.MaxInt, noProgress))
+		return worstDamage(s.measure(s.emitter(p).module(), s.evalSets, math.MaxInt, noProgress))
 	}
 	before := damageOf(first)
 	if before.ratio <= ruinous {
@@ -146,7 +146,7 @@ func (s *study) repair(first plan) plan {
 	}
 	const hopeless = 1e6
 	harm := func(q Quality) float64 { return min(q.damage().ratio, hopeless) }
-	sources := ordered(s.sourcesOfNoise(first, s.suites, harm), first)
+	sources := rankByNoisePerCost(s.sourcesOfNoise(first, s.evalSets, harm), first)
 	for _, bar := range []float64{tolerable, ruinous} {
 		p := s.fewestRemoved(first, sources, "repairing", func(p plan) bool { return damageOf(p).ratio <= bar })
 		if s.quantizesAnything(p) {
@@ -165,8 +165,8 @@ func (s *study) repair(first plan) plan {
 	return first
 }
 
-func (s *study) quantizesAnything(p plan) bool {
-	for op, f := range s.scalesFor(p).forms {
+func (s *calibratedModel) quantizesAnything(p plan) bool {
+	for op, f := range s.scalesFor(p).precisions {
 		if f == asInteger || s.hasWeightsAs(f, op) {
 			return true
 		}
@@ -176,7 +176,7 @@ func (s *study) quantizesAnything(p plan) bool {
 
 func (q *quantizer) remedy() string {
 	switch {
-	case q.integerPorts():
+	case q.integerIO():
 		return "leave out --io-type, or give values of unlike sizes inputs and outputs of their own"
 	case q.Calibration == nil:
 		return "this was measured on made-up inputs; " + giveData

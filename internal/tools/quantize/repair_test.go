@@ -13,6 +13,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/tools/compare"
 	"github.com/tensorlathe/lathe/internal/tools/quantize"
+
 	//nolint:staticcheck // Programs read best without the prefix.
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -51,7 +52,8 @@ func units(g *Graph, size int, first ...float32) *ir.Value {
 const rows, columns = 64, 32
 
 func scoresAndPixels(g *Graph) *ir.Value {
-	parts := g.Ops(tf.Split, ir.Attrs{"num_split": 2}, 1, g.Op(tf.Sigmoid, layer(g, "head", g.In(rows, columns), columns)))
+	scores := g.Op(tf.Sigmoid, layer(g, "head", g.In(rows, columns), columns))
+	parts := g.Ops(tf.Split, ir.Attrs{"num_split": 2}, 1, scores)
 	return g.Op(tf.ConcatV2, parts[0], g.Op(tf.Mul, parts[1], 640.0), 1)
 }
 
@@ -73,7 +75,8 @@ func TestEveryChannelSurvives(t *testing.T) {
 			return g.Op(tf.Softmax, g.Op(tf.Mul, layer(g, "head", g.In(rows, columns), columns), 0.01))
 		}, lastAxis},
 		"one large mean": {func(g *Graph) *ir.Value {
-			return g.Op(tf.AddV2, g.Op(tf.Tanh, layer(g, "head", g.In(rows, columns), columns)), units(g, columns, 2000))
+			head := g.Op(tf.Tanh, layer(g, "head", g.In(rows, columns), columns))
+			return g.Op(tf.AddV2, head, units(g, columns, 2000))
 		}, lastAxis},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -83,7 +86,8 @@ func TestEveryChannelSurvives(t *testing.T) {
 			}
 			o := mustQuantize(t, m, calibrated(m, quantize.Int8))
 			got, want := bothResults(t, o, m, dense.Reshape(samples(m, 1, 9)["arg0"], rows, columns))
-			if worst := worstChannel(got, want, c.channelOf); worst > 0.25 || o.Raised == 0 || slices.Contains(o.floatOps(), "fully_connected") {
+			worst := worstChannel(got, want, c.channelOf)
+			if worst > 0.25 || o.Raised == 0 || slices.Contains(o.floatOps(), "fully_connected") {
 				t.Errorf("a channel errs by %.2f of its spread, with the float ops %v", worst, o.floatOps())
 			}
 		})
@@ -103,7 +107,11 @@ func TestOneLargeColumnAmongTheInputs(t *testing.T) {
 		return data
 	}
 	data := batches(compare.Tensors{"arg0": table(8, 1)})
-	for _, options := range []quantize.Options{{Mode: quantize.Int8, Calibration: data}, {Mode: quantize.Dynamic, Calibration: data}, {Mode: quantize.Dynamic}} {
+	for _, options := range []quantize.Options{
+		{Mode: quantize.Int8, Calibration: data},
+		{Mode: quantize.Dynamic, Calibration: data},
+		{Mode: quantize.Dynamic},
+	} {
 		got, want := bothResults(t, mustQuantize(t, m, options), m, dense.Reshape(table(1, 2), rows, columns))
 		if worst := worstChannel(got, want, func(element int) int { return element % columns }); worst > 0.1 {
 			t.Errorf("%s: a channel errs by %.2f of its spread", options.Mode, worst)
@@ -125,7 +133,8 @@ func TestSoundOutputsNeedNoRepair(t *testing.T) {
 			return g.Op(tf.Softmax, g.Op(tf.Sub, layer(g, "head", g.In(rows, columns), 8), units(g, 8, 12, 12)))
 		},
 		"a saturated channel": func(g *Graph) *ir.Value {
-			return g.Op(tf.Tanh, g.Op(tf.AddV2, g.Op(tf.Mul, layer(g, "head", g.In(rows, columns), 8), 0.2), units(g, 8, 3.5)))
+			head := g.Op(tf.Mul, layer(g, "head", g.In(rows, columns), 8), 0.2)
+			return g.Op(tf.Tanh, g.Op(tf.AddV2, head, units(g, 8, 3.5)))
 		},
 		"rows in the order of their scores": func(g *Graph) *ir.Value {
 			x := layer(g, "head", g.In(rows, columns), 8)
@@ -145,7 +154,8 @@ func TestOneLargeOutputDoesNotKeepALayerInFloat(t *testing.T) {
 	})
 	o := mustQuantize(t, m, quantize.Options{Mode: quantize.Dynamic})
 	got, want := bothResults(t, o, m, randomFloats(2, rows, 256))
-	if worst := worstChannel(got, want, func(element int) int { return element % columns }); worst > 0.05 || o.Raised > 0 {
+	worst := worstChannel(got, want, func(element int) int { return element % columns })
+	if worst > 0.05 || o.Raised > 0 {
 		t.Errorf("a channel errs by %.2f of its spread, with %d ops raised", worst, o.Raised)
 	}
 }

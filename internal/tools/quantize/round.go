@@ -10,6 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/compare"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -50,7 +51,7 @@ func newMatrix(c *ir.Constant, axis, bits int) *matrix {
 	return m
 }
 
-// limit is the greatest size of an integer. Stock kernels misread the most negative one.
+// limit is the greatest magnitude of an integer. Stock kernels misread the most negative one.
 func (m *matrix) limit() float32 { return float32(int(1)<<(m.bits-1) - 1) }
 
 func (m *matrix) width() int { return m.rows.Type().Shape()[1] }
@@ -69,7 +70,7 @@ func nearest(x, limit float32) float32 {
 // chooseScales gives each row the scale, of a few, that rounds it with the least error. Clipping the
 // greatest weight pays with few bits, and weights that training left on a grid find that grid again.
 func (m *matrix) chooseScales(values []float32) {
-	overall, finest := sizesOf(values)
+	overall, finest := magnitudesOf(values)
 	diag.Require(isFinite(overall), "its weights hold a NaN or an infinity")
 	shares := []float32{1, 0.97, 0.94, 0.91}
 	if m.bits < 8 || m.width() < 64 {
@@ -80,7 +81,7 @@ func (m *matrix) chooseScales(values []float32) {
 		shares = append(shares, 1)
 	}
 	for row := range slices.Chunk(values, m.width()) {
-		greatest, smallest := sizesOf(row)
+		greatest, smallest := magnitudesOf(row)
 		best, least := max(overall, 1e-20)/m.limit(), float32(math.Inf(1))
 		try := func(scale float32) {
 			if noise := roundingNoise(row, scale, m.limit()); noise < least {
@@ -99,8 +100,8 @@ func (m *matrix) chooseScales(values []float32) {
 	}
 }
 
-// sizesOf returns the greatest size among numbers, and the least that is not zero.
-func sizesOf(values []float32) (greatest, least float32) {
+// magnitudesOf returns the greatest magnitude among numbers, and the least that is not zero.
+func magnitudesOf(values []float32) (greatest, least float32) {
 	var high, low uint32 = 0, math.MaxUint32
 	for _, x := range values {
 		size := math.Float32bits(x) &^ signBit
@@ -159,7 +160,8 @@ func balance(stored []int8, row []float32, stride int, inverse, limit float32) {
 
 // nearestIntegers rounds the weights with no knowledge of the data, when they are needed.
 func (m *matrix) nearestIntegers() *ir.Constant {
-	return ir.Recipe(m.rows.Type().WithElem(ir.I8), fmt.Sprint("rounded ", m.bits, m.taps, m.scales), func(in []*tensor.Tensor) *tensor.Tensor {
+	name := fmt.Sprint("rounded ", m.bits, m.taps, m.scales)
+	return ir.Recipe(m.rows.Type().WithElem(ir.I8), name, func(in []*tensor.Tensor) *tensor.Tensor {
 		values, stored, width := dense.Values[float32](in[0]), make([]int8, in[0].Len()), m.width()
 		for channel := range m.scales {
 			m.roundRow(stored[channel*width:], values[channel*width:][:width], channel)
@@ -171,19 +173,20 @@ func (m *matrix) nearestIntegers() *ir.Constant {
 // quantized gives rows of integers the shape of the weights, and their scales.
 func (m *matrix) quantized(rows *ir.Constant) *ir.Constant {
 	storage, shape := ir.Signed(m.bits), m.source.Type().Shape()
-	low, high := storage.IntRange()
-	q := ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: m.axis, ZeroPoints: make([]int64, len(m.scales))}
+	q := symmetricQuant(storage, len(m.scales))
+	q.Axis = m.axis
 	for _, scale := range m.scales {
 		q.Scales = append(q.Scales, float64(scale))
 	}
 	if len(q.Scales) == 1 {
 		q.Axis = oneScale
 	}
-	return rows.Reshape(dense.Pick(shape, m.order)...).Transpose(dense.Inverse(m.order)...).As(ir.Tensor(ir.Quantized(q), shape...))
+	integers := rows.Reshape(dense.Pick(shape, m.order)...).Transpose(dense.Inverse(m.order)...)
+	return integers.As(ir.Tensor(ir.Quantized(q), shape...))
 }
 
 // round quantizes an op's weights, with scales no less than floors if those are given.
-func (s *study) round(key roundingKey, shared bool, floors []float32) *rounding {
+func (s *calibratedModel) round(key roundingKey, shared bool, floors []float32) *rounding {
 	m := newMatrix(key.op.In(key.operand).Constant(), key.axis, key.bits)
 	if shape := m.source.Type().Shape(); key.op.Is(tfl.Conv2D, tfl.DepthwiseConv2D) {
 		m.taps = shape[1] * shape[2]
@@ -198,7 +201,7 @@ func (s *study) round(key roundingKey, shared bool, floors []float32) *rounding 
 		m.scales[channel] = max(m.scales[channel], floor)
 	}
 	p := s.patches[key.op]
-	if p == nil || p.count < fewestPatches {
+	if p == nil || p.count < minPatches {
 		return &rounding{stored: m.quantized(m.nearestIntegers())}
 	}
 	stored, shifts := p.refine(m, values, !shared)
@@ -206,5 +209,22 @@ func (s *study) round(key roundingKey, shared bool, floors []float32) *rounding 
 	if shared {
 		rows = m.nearestIntegers() // The same integers, in a form that the file holds only once.
 	}
-	return &rounding{m.quantized(rows), shifts}
+	return &rounding{stored: m.quantized(rows), shifts: shifts}
+}
+
+// symmetricQuant describes integers with a zero point of 0 in each channel. The caller adds the scales.
+func symmetricQuant(storage *ir.Type, channels int) ir.Quant {
+	low, high := storage.IntRange()
+	return ir.Quant{
+		Storage:    storage,
+		Expressed:  ir.F32,
+		Min:        low,
+		Max:        int64(high),
+		ZeroPoints: make([]int64, channels),
+	}
+}
+
+// quantizedConstant rounds a constant to a type with one scale, when its elements are needed.
+func quantizedConstant(c *ir.Constant, typ *ir.Type, name string) *ir.Constant {
+	return ir.Recipe(typ, name, func(in []*tensor.Tensor) *tensor.Tensor { return compare.Stored(typ, in[0]) }, c)
 }

@@ -12,25 +12,31 @@ import (
 // What each op's integer kernel demands of the scales of its tensors.
 var (
 	// views give their operand's elements, all of them and no others.
-	views = []*ir.Def{tfl.Reshape, tfl.ExpandDims, tfl.Squeeze, tfl.Transpose, tfl.ReverseV2, tfl.SpaceToDepth, tfl.DepthToSpace}
-	// picking ops give some of their operands' elements, under one scale. So only the range of the result matters.
-	picking = slices.Concat(views, []*ir.Def{
-		tfl.Slice, tfl.StridedSlice, tfl.Gather, tfl.GatherNd, tfl.Split, tfl.SplitV, tfl.Unpack, tfl.Pack, tfl.Concatenation,
-		tfl.Pad, tfl.PadV2, tfl.MirrorPad, tfl.Tile, tfl.BroadcastTo, tfl.Fill, tfl.SpaceToBatchND, tfl.BatchToSpaceND, tfl.Select, tfl.SelectV2,
+	views = []*ir.Def{
+		tfl.Reshape, tfl.ExpandDims, tfl.Squeeze, tfl.Transpose, tfl.ReverseV2, tfl.SpaceToDepth, tfl.DepthToSpace,
+	}
+	// selecting ops give some of their operands' elements, under one scale. So only the range of the result matters.
+	selecting = slices.Concat(views, []*ir.Def{
+		tfl.Slice, tfl.StridedSlice, tfl.Gather, tfl.GatherNd, tfl.Select, tfl.SelectV2,
+		tfl.Split, tfl.SplitV, tfl.Unpack, tfl.Pack, tfl.Concatenation,
+		tfl.Pad, tfl.PadV2, tfl.MirrorPad, tfl.Tile, tfl.BroadcastTo, tfl.Fill, tfl.SpaceToBatchND, tfl.BatchToSpaceND,
 		tfl.Maximum, tfl.Minimum, tfl.ReduceMax, tfl.ReduceMin, tfl.TopKV2, tfl.MaxPool2D, tfl.ResizeNearestNeighbor,
 	})
 	// averaging ops have one scale too.
 	averaging = []*ir.Def{tfl.AveragePool2D, tfl.ResizeBilinear}
 	// The scale of a result of these may be any that is not far below those of the operands, or below their product.
-	linear      = []*ir.Def{tfl.Add, tfl.Sub, tfl.Mean, tfl.Sum, tfl.Abs, tfl.Relu, tfl.Relu6, tfl.Relu0To1, tfl.ReluN1To1, tfl.LeakyRelu, tfl.Prelu, tfl.HardSwish}
+	linear = []*ir.Def{
+		tfl.Add, tfl.Sub, tfl.Mean, tfl.Sum, tfl.Abs,
+		tfl.Relu, tfl.Relu6, tfl.Relu0To1, tfl.ReluN1To1, tfl.LeakyRelu, tfl.Prelu, tfl.HardSwish,
+	}
 	multiplying = []*ir.Def{tfl.Mul, tfl.BatchMatMul, tfl.SquaredDifference}
 	// tabulated ops take any scales.
 	tabulated = []*ir.Def{tfl.Gelu, tfl.Elu, tfl.Exp, tfl.Log, tfl.Rsqrt}
-	// blind ops give no float, and take their operand in whichever form it has.
-	blind = []*ir.Def{tfl.Shape, tfl.Rank, tfl.ArgMax, tfl.ArgMin}
+	// scaleAgnostic ops give no float, and take their operand in whichever precision it has.
+	scaleAgnostic = []*ir.Def{tfl.Shape, tfl.Rank, tfl.ArgMax, tfl.ArgMin}
 )
 
-// grid says which real numbers the integers of an activation stand for.
+// grid holds an activation's quantization parameters: real = scale·(integer - zero).
 type grid struct {
 	scale float64
 	zero  int64
@@ -45,17 +51,18 @@ var fixedGrids = map[*ir.Def][2]grid{
 	tfl.LogSoftmax:      {{16.0 / 256, 127}},
 }
 
-// statedGrid returns the grid that a kernel, or training, prescribes for an op's result.
-func statedGrid(op *ir.Op, storage *ir.Type) (g grid, stated bool) {
+// fixedGrid returns the grid that a kernel, or training, prescribes for an op's result.
+func fixedGrid(op *ir.Op, storage *ir.Type) (g grid, fixed bool) {
 	if op.Is(tfl.FakeQuant) {
 		scale, zero := tfliteops.Nudged(float32(op.Float("min")), float32(op.Float("max")), 0)
-		return grid{float64(scale), zero + math.MinInt8}, storage == ir.I8 && op.Int("num_bits") == 8 && !op.Bool("narrow_range") && scale > 0
+		fitsInt8 := op.Int("num_bits") == 8 && !op.Bool("narrow_range") && scale > 0
+		return grid{scale: float64(scale), zero: zero + math.MinInt8}, storage == ir.I8 && fitsInt8
 	}
-	grids, stated := fixedGrids[op.Def]
-	return grids[storage.Width()/16], stated
+	grids, fixed := fixedGrids[op.Def]
+	return grids[storage.Width()/16], fixed
 }
 
-func sharesScale(op *ir.Op) bool { return op.Is(picking...) || op.Is(averaging...) }
+func sharesScale(op *ir.Op) bool { return op.Is(selecting...) || op.Is(averaging...) }
 
 func isFloat(v *ir.Value) bool { return v.Type().Kind() == ir.TensorKind && v.Elem() == ir.F32 }
 
@@ -66,14 +73,15 @@ func floatsAmong(values []*ir.Value) []*ir.Value {
 // hasIntegerKernel reports whether an op that gives floats could give these integers instead.
 func hasIntegerKernel(op *ir.Op, storage *ir.Type) bool {
 	builtin, activation := tfl.BuiltinOf(op), op.Attr(tfl.Activation)
-	if builtin == nil || len(op.Results()) == 0 || !isFloat(op.Out(0)) || activation == "TANH" || activation == "SIGN_BIT" {
+	givesFloats := len(op.Results()) > 0 && isFloat(op.Out(0))
+	if builtin == nil || !givesFloats || activation == "TANH" || activation == "SIGN_BIT" {
 		return false
 	}
-	_, stated := statedGrid(op, storage)
+	_, fixed := fixedGrid(op, storage)
 	if op.Is(tfl.FakeQuant) {
-		return stated
+		return fixed
 	}
-	known := stated || sharesScale(op) || op.Is(slices.Concat(linear, multiplying, tabulated)...) || isLayer(op)
+	known := fixed || sharesScale(op) || op.Is(slices.Concat(linear, multiplying, tabulated)...) || isLayer(op)
 	return known && builtin.TakesQuantized(storage)
 }
 
@@ -97,8 +105,8 @@ func (i interval) clamp(x float64) float64 {
 	return min(max(x, i.low), i.high)
 }
 
-// responsive returns the operands beyond which a function of one element is flat, to within this many bits.
-func responsive(op *ir.Op, bits int) interval {
+// nonSaturatingRange returns the operands beyond which a function of one element is flat, to within this many bits.
+func nonSaturatingRange(op *ir.Op, bits int) interval {
 	tail, unbounded := float64(bits+2)*math.Ln2, math.Inf(1)
 	switch op.Def {
 	case tfl.Tanh:
@@ -148,11 +156,17 @@ func weightsOf(op *ir.Op) (found []weights) {
 			found = append(found, weights{i, v.Rank() - 1})
 		case op.Is(tfl.BatchMatMul):
 			found = append(found, weights{i, v.Rank() - 2})
-		case tfl.BuiltinOf(op) != nil && len(tfl.BuiltinOf(op).State) > 0 && !slices.Contains(tfl.BuiltinOf(op).State, i):
+		case isRecurrentWeights(op, i):
 			found = append(found, weights{i, 0})
 		}
 	}
 	return found
+}
+
+// isRecurrentWeights reports whether an operand belongs to a recurrent cell, and is not its state.
+func isRecurrentWeights(op *ir.Op, operand int) bool {
+	builtin := tfl.BuiltinOf(op)
+	return builtin != nil && len(builtin.State) > 0 && !slices.Contains(builtin.State, operand)
 }
 
 // isLayer reports whether an op multiplies its data by constant weights, and adds a constant bias, its last operand.

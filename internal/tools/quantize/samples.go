@@ -18,8 +18,8 @@ import (
 // input, with any number of samples stacked on its first axis. No array is kept once the next batch is asked for.
 type Batches = iter.Seq2[compare.Tensors, error]
 
-// cutter cuts one input's arrays into samples. An array's first axis is the input's own, or else one more.
-type cutter struct {
+// splitter cuts one input's arrays into samples. An array's first axis is the input's own, or else one more.
+type splitter struct {
 	name string
 	typ  *ir.Type
 	// rows counts all that it was given, and samples those that it filled.
@@ -29,9 +29,10 @@ type cutter struct {
 	filled  int
 }
 
-func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
+func (c *splitter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 	if array.Rank() == 0 {
-		diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q is a scalar, with no axis for the samples", c.name).Fix("give one value for each sample"))
+		diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q is a scalar, with no axis for the samples",
+			c.name).Fix("give one value for each sample"))
 	}
 	if array.Len() == 0 {
 		return nil
@@ -42,7 +43,8 @@ func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 		if c.partial == nil {
 			c.partial, c.filled = dense.Zeros(array.DType(), shape...), 0
 		} else if !slices.Equal(c.partial.Shape(), shape) {
-			diag.InvalidInput.Throwf("the calibration data for %q changes its shape within sample %d, from %v to %v", c.name, c.samples, c.partial.Shape(), tensor.Shape(shape))
+			diag.InvalidInput.Throwf("the calibration data for %q changes its shape within sample %d, from %v to %v",
+				c.name, c.samples, c.partial.Shape(), tensor.Shape(shape))
 		}
 		count := min(array.Len()-from, c.partial.Len()-c.filled)
 		dense.Copy(c.partial, c.filled, array, from, count)
@@ -50,14 +52,15 @@ func (c *cutter) cut(array *tensor.Tensor) (samples []*tensor.Tensor) {
 			break
 		}
 		if !compare.Finite(c.partial) {
-			diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d", c.name, c.samples).Fix("leave that sample out"))
+			diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q holds a NaN or an infinity, in sample %d",
+				c.name, c.samples).Fix("leave that sample out"))
 		}
 		samples, c.partial, c.samples = append(samples, c.partial), nil, c.samples+1
 	}
 	return samples
 }
 
-func (c *cutter) sampleShape(array *tensor.Tensor) []int {
+func (c *splitter) sampleShape(array *tensor.Tensor) []int {
 	shape := array.Shape()
 	switch {
 	case !c.typ.Ranked():
@@ -68,8 +71,10 @@ func (c *cutter) sampleShape(array *tensor.Tensor) []int {
 		shape = shape[1:]
 	}
 	if array.DType() != c.typ.DType() || ir.Refine(c.typ, c.typ.WithShape(shape...)) == nil {
-		given := ir.TypeOf(array).WithShape(slices.Concat([]int{ir.Dynamic}, array.Shape()[1:])...) // One batch does not show how many there are.
-		diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q is %s, but the model takes %s", c.name, given.Describe(), c.typ.Describe()).
+		// One batch does not show how many samples there are.
+		given := ir.TypeOf(array).WithShape(slices.Concat([]int{ir.Dynamic}, array.Shape()[1:])...)
+		diag.Throw(diag.InvalidInput.Errorf("the calibration data for %q is %s, but the model takes %s",
+			c.name, given.Describe(), c.typ.Describe()).
 			Fix("stack whole samples of that type on the first axis"))
 	}
 	return shape
@@ -78,20 +83,27 @@ func (c *cutter) sampleShape(array *tensor.Tensor) []int {
 // feeder makes a signature's inputs of the batches that have them all.
 type feeder struct {
 	saved.Signature
-	cutters []*cutter
-	fed     bool
+	splitters []*splitter
+	fed       bool
 }
 
 func newFeeder(s saved.Signature) *feeder {
 	f := &feeder{Signature: s}
 	for i, name := range s.Inputs {
-		f.cutters = append(f.cutters, &cutter{name: name, typ: s.Func.Body().Args()[i].Type()})
+		f.splitters = append(f.splitters, &splitter{name: name, typ: s.Func.Body().Args()[i].Type()})
 	}
 	return f
 }
 
 func (f *feeder) missing(batch compare.Tensors) []string {
 	return slices.DeleteFunc(slices.Clone(f.Inputs), func(name string) bool { return batch[name] != nil })
+}
+
+func (f *feeder) missingInputError(batch compare.Tensors) error {
+	name := append(f.missing(batch), "")[0]
+	return diag.InvalidInput.Errorf("the calibration data lacks the input %q of %q", name, f.Key).
+		Note("it has the arrays %q", slices.Sorted(maps.Keys(batch))).
+		Fix("save one array for each of %q, under that name", f.Inputs)
 }
 
 func (f *feeder) takes(batch compare.Tensors) bool {
@@ -103,11 +115,13 @@ func (f *feeder) count() int {
 	if !f.fed {
 		return 0
 	}
-	first := f.cutters[0]
-	for _, c := range f.cutters {
+	first := f.splitters[0]
+	for _, c := range f.splitters {
 		diag.InvalidInput.Require(c.samples > 0 || c.partial != nil, "the calibration data for %q is empty", c.name)
-		diag.InvalidInput.Require(c.samples > 0, "the calibration data for %q has %d rows, but the model takes %s", c.name, c.rows, c.typ.Describe())
-		diag.InvalidInput.Require(c.samples == first.samples, "the calibration data has %d samples of %q, but %d of %q", first.samples, first.name, c.samples, c.name)
+		diag.InvalidInput.Require(c.samples > 0,
+			"the calibration data for %q has %d rows, but the model takes %s", c.name, c.rows, c.typ.Describe())
+		diag.InvalidInput.Require(c.samples == first.samples,
+			"the calibration data has %d samples of %q, but %d of %q", first.samples, first.name, c.samples, c.name)
 	}
 	return first.samples
 }
@@ -126,11 +140,10 @@ func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
 		var lacks []error
 		for _, f := range feeders {
 			if !f.takes(batch) {
-				lacks = append(lacks, diag.InvalidInput.Errorf("the calibration data lacks the input %q of %q", append(f.missing(batch), "")[0], f.Key).
-					Note("it has the arrays %q", slices.Sorted(maps.Keys(batch))).Fix("save one array for each of %q, under that name", f.Inputs))
+				lacks = append(lacks, f.missingInputError(batch))
 				continue
 			}
-			for _, c := range f.cutters {
+			for _, c := range f.splitters {
 				c.cut(batch[c.name])
 			}
 			f.fed = true
@@ -142,7 +155,8 @@ func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
 	for _, f := range feeders {
 		counts = append(counts, f.count())
 	}
-	diag.InvalidInput.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }), "the calibration data is empty")
+	diag.InvalidInput.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }),
+		"the calibration data is empty")
 	return counts
 }
 
@@ -154,7 +168,7 @@ func samplesOf(s saved.Signature, data Batches) iter.Seq[compare.Tensors] {
 			if !f.takes(diag.Must(batch, err)) {
 				continue
 			}
-			for i, c := range f.cutters {
+			for i, c := range f.splitters {
 				waiting[i] = append(waiting[i], c.cut(batch[c.name])...)
 			}
 			for !slices.ContainsFunc(waiting, func(samples []*tensor.Tensor) bool { return len(samples) == 0 }) {

@@ -24,7 +24,10 @@ func TestBatchesMayEndAnywhere(t *testing.T) {
 	for seed := range uint64(4) {
 		ragged := func(yield func(compare.Tensors, error) bool) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			left := map[string][]float32{"arg0": dense.Values[float32](whole["arg0"]), "arg1": dense.Values[float32](whole["arg1"])}
+			left := map[string][]float32{
+				"arg0": dense.Values[float32](whole["arg0"]),
+				"arg1": dense.Values[float32](whole["arg1"]),
+			}
 			buffers := map[string][]float32{"arg0": make([]float32, 6*32), "arg1": make([]float32, 6*32)}
 			for len(left["arg0"])+len(left["arg1"]) > 0 {
 				batch := compare.Tensors{}
@@ -37,19 +40,21 @@ func TestBatchesMayEndAnywhere(t *testing.T) {
 				}
 			}
 		}
-		if got := mustQuantize(t, m, quantize.Options{Mode: quantize.Int8, Calibration: ragged}); !bytes.Equal(got.data, want.data) || got.reported != want.reported {
+		got := mustQuantize(t, m, quantize.Options{Mode: quantize.Int8, Calibration: ragged})
+		if !bytes.Equal(got.data, want.data) || got.reported != want.reported {
 			t.Errorf("seed %d gives another file, or %v dB in place of %v", seed, got.reported, want.reported)
 		}
 	}
 }
 
-func TestSamplesMayDifferInOpenSizes(t *testing.T) {
+func TestSamplesMayDifferInDynamicDimensions(t *testing.T) {
 	m := program(func(g *Graph) *ir.Value { return g.Op(tf.Tanh, g.In(1, -1, 3)) })
 	random := rand.New(rand.NewPCG(1, 0))
 	of := func(length int) compare.Tensors {
 		return compare.Tensors{"arg0": Random(random, ir.Tensor(ir.F32, 2, length, 3), 2)}
 	}
-	result := must(quantize.Module(silent(t), builtins(t, m), quantize.Options{Mode: quantize.Int8, Calibration: batches(of(50), of(9), of(50))}))
+	options := quantize.Options{Mode: quantize.Int8, Calibration: batches(of(50), of(9), of(50))}
+	result := must(quantize.Module(silent(t), builtins(t, m), options))
 	if sqnr := must(result.Measure(result.Module))[0].SQNR(); sqnr < 40 || sqnr > 55 {
 		t.Errorf("got %.1f dB", sqnr)
 	}
@@ -74,7 +79,8 @@ func TestMemoryDoesNotGrowWithTheSamples(t *testing.T) {
 				}
 			}
 		}
-		result := must(quantize.Module(silent(t), m, quantize.Options{Mode: quantize.Int8, Ranges: quantize.MinMax, Calibration: data}))
+		options := quantize.Options{Mode: quantize.Int8, Ranges: quantize.MinMax, Calibration: data}
+		result := must(quantize.Module(silent(t), m, options))
 		sqnr = must(result.Measure(result.Module))[0].SQNR()
 		return peak, sqnr
 	}

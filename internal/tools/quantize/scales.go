@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -14,44 +13,49 @@ import (
 type group struct {
 	values []*ir.Value
 	grid
-	stated bool // Whether a kernel or training prescribes the grid.
+	fixed bool // Whether a kernel or training prescribes the grid.
 }
 
 // scales holds the grids of the activations under one plan.
 type scales struct {
-	*study
+	*calibratedModel
 	plan
 	ops    []*ir.Op // Those that compute in integers, in order.
 	groups map[*ir.Value]*group
-	// cares holds, for each activation, the numbers that its readers tell apart.
-	cares map[*ir.Value]interval
-	// unranged lists the ops that stay in float since a tensor of theirs has no range.
-	unranged []*ir.Op
+	// significant holds, for each activation, the numbers that its readers tell apart.
+	significant map[*ir.Value]interval
+	// withoutRange lists the ops that stay in float since a tensor of theirs has no range.
+	withoutRange []*ir.Op
 }
 
-func (s *study) scalesFor(p plan) *scales {
-	c := &scales{study: s, plan: plan{maps.Clone(p.forms), p.whole}, cares: map[*ir.Value]interval{}}
+func (s *calibratedModel) scalesFor(p plan) *scales {
+	c := &scales{calibratedModel: s, plan: p.clone(), significant: map[*ir.Value]interval{}}
 	if s.activations() == nil {
 		return c
 	}
-	c.findCares()
+	c.findSignificantRanges()
 	for settled := false; !settled; {
-		c.ops = slices.DeleteFunc(slices.Collect(s.m.Walk()), func(op *ir.Op) bool { return c.forms[op] != asInteger })
+		isNotInteger := func(op *ir.Op) bool { return c.precisions[op] != asInteger }
+		c.ops = slices.DeleteFunc(slices.Collect(s.m.Walk()), isNotInteger)
 		c.formGroups()
 		settled = true
 		for _, op := range c.ops {
-			if !c.ranged(op) {
-				c.forms[op], c.unranged, settled = asHybrid, append(c.unranged, op), false
+			if !c.hasRanges(op) {
+				c.precisions[op] = asHybrid
+				c.withoutRange = append(c.withoutRange, op)
+				settled = false
 			}
 		}
 	}
-	if len(c.ops) == 0 && len(c.unranged) > 0 && s.Calibration == nil && !s.trainedOnly {
-		diag.Throw(diag.At(c.unranged[0].Loc, "the mode %s needs the range of this node's values, and the model states none for %d bits", s.Mode, s.activations().Width()).
+	if len(c.ops) == 0 && len(c.withoutRange) > 0 && s.Calibration == nil && !s.trainedOnly {
+		diag.Throw(diag.At(c.withoutRange[0].Loc,
+			"the mode %s needs the range of this node's values, and the model states none for %d bits",
+			s.Mode, s.activations().Width()).
 			Fix("%s, or use --quantize dynamic", giveData))
 	}
 	for range 2 { // A scale that rises may be that of an earlier op's operand too.
 		for _, op := range c.ops {
-			if g := c.groups[op.Out(0)]; !g.stated {
+			if g := c.groups[op.Out(0)]; !g.fixed {
 				g.scale = float64(float32(max(g.scale, c.leastScale(op))))
 			}
 		}
@@ -61,11 +65,11 @@ func (s *study) scalesFor(p plan) *scales {
 
 // warnings names the ops that the mode should have quantized, and could not.
 func (c *scales) warnings() []error {
-	if len(c.unranged) == 0 || c.trainedOnly {
+	if len(c.withoutRange) == 0 || c.trainedOnly {
 		return nil
 	}
 	const text = "%d ops stay in float, this one first, since their values have no known finite range"
-	warning := diag.At(c.unranged[0].Loc, text, len(c.unranged))
+	warning := diag.At(c.withoutRange[0].Loc, text, len(c.withoutRange))
 	return []error{warning.Fix("give calibration data for every signature, on which all values are finite")}
 }
 
@@ -74,42 +78,42 @@ func varying(values []*ir.Value) []*ir.Value {
 	return slices.DeleteFunc(floatsAmong(values), func(v *ir.Value) bool { return v.Constant() != nil })
 }
 
-func (c *scales) findCares() {
+func (c *scales) findSignificantRanges() {
 	for _, op := range slices.Backward(slices.Collect(c.m.Walk())) {
 		for i, v := range op.Operands() {
 			if isFloat(v) {
-				c.cares[v] = c.careOf(v).hull(c.careAt(op, i))
+				c.significant[v] = c.significantRange(v).hull(c.significantRangeAt(op, i))
 			}
 		}
 	}
 }
 
-func (c *scales) careOf(v *ir.Value) interval {
-	if care, ok := c.cares[v]; ok {
-		return care
+func (c *scales) significantRange(v *ir.Value) interval {
+	if relevant, ok := c.significant[v]; ok {
+		return relevant
 	}
 	return nothing
 }
 
-// careAt returns the numbers that one reader tells apart. So the mask of -1e9 before a softmax saturates,
+// significantRangeAt returns the numbers that one reader tells apart. So the mask of -1e9 before a softmax saturates,
 // rather than take the whole range.
-func (c *scales) careAt(op *ir.Op, operand int) interval {
+func (c *scales) significantRangeAt(op *ir.Op, operand int) interval {
 	switch {
 	case op.Is(tfl.TopKV2):
-	case op.Is(picking...):
-		care := nothing
+	case op.Is(selecting...):
+		relevant := nothing
 		for _, result := range op.Results() {
-			care = care.hull(c.careOf(result))
+			relevant = relevant.hull(c.significantRange(result))
 		}
-		return care
+		return relevant
 	case c.floors[op] != nil && isFinite(*c.floors[op]):
 		return interval{*c.floors[op], math.Inf(1)}
 	case op.Is(tfl.Add) && op.Str(tfl.Activation) == "NONE":
-		if care := c.careOf(op.Out(0)); isFinite(care.low) {
-			return interval{care.low - max(c.extent(op.In(1-operand)).high, 0), math.Inf(1)}
+		if relevant := c.significantRange(op.Out(0)); isFinite(relevant.low) {
+			return interval{relevant.low - max(c.extent(op.In(1-operand)).high, 0), math.Inf(1)}
 		}
 	}
-	return responsive(op, c.activations().Width())
+	return nonSaturatingRange(op, c.activations().Width())
 }
 
 func (c *scales) groupOf(v *ir.Value) *group {
@@ -130,8 +134,8 @@ func (c *scales) join(a, b *group) {
 	for _, v := range b.values {
 		c.groups[v] = a
 	}
-	if a.values = append(a.values, b.values...); b.stated {
-		a.grid, a.stated = b.grid, true
+	if a.values = append(a.values, b.values...); b.fixed {
+		a.grid, a.fixed = b.grid, true
 	}
 }
 
@@ -139,25 +143,27 @@ func (c *scales) formGroups() {
 	c.groups = map[*ir.Value]*group{}
 	for _, op := range c.ops {
 		result, operands := c.groupOf(op.Out(0)), varying(op.Operands())
-		if g, stated := statedGrid(op, c.activations()); stated {
-			result.grid, result.stated = g, true
+		if g, fixed := fixedGrid(op, c.activations()); fixed {
+			result.grid, result.fixed = g, true
 		}
 		// An operand with a stated grid passes it on only if all do. Otherwise it is rescaled.
-		alike := len(operands) == len(floatsAmong(op.Operands())) && !slices.ContainsFunc(operands, func(v *ir.Value) bool {
-			return !c.groupOf(v).stated || c.groupOf(v).grid != c.groupOf(operands[0]).grid
+		allVary := len(operands) == len(floatsAmong(op.Operands()))
+		alike := allVary && !slices.ContainsFunc(operands, func(v *ir.Value) bool {
+			return !c.groupOf(v).fixed || c.groupOf(v).grid != c.groupOf(operands[0]).grid
 		})
 		for _, v := range slices.Concat(floatsAmong(op.Results()), operands) {
 			g := c.groupOf(v)
-			trained := op.Is(tfl.FakeQuant) && !g.stated && !slices.ContainsFunc(g.values, func(v *ir.Value) bool { return !v.HasOneUse() })
-			if trained || sharesScale(op) && (alike || !g.stated) {
+			isShared := func(v *ir.Value) bool { return !v.HasOneUse() }
+			trained := op.Is(tfl.FakeQuant) && !g.fixed && !slices.ContainsFunc(g.values, isShared)
+			if trained || sharesScale(op) && (alike || !g.fixed) {
 				c.join(c.groups[op.Out(0)], g)
 			}
 		}
 	}
 }
 
-// ranged reports whether all of an op's tensors have a grid, and finds those that are not yet known.
-func (c *scales) ranged(op *ir.Op) bool {
+// hasRanges reports whether all of an op's tensors have a grid, and finds those that are not yet known.
+func (c *scales) hasRanges(op *ir.Op) bool {
 	for i, v := range op.Operands() {
 		if isFloat(v) && v.Constant() != nil && !sharesScale(op) && !isFinite(c.constantGrid(op, i).scale) {
 			return false
@@ -185,21 +191,24 @@ const tailShare = 1e-4
 // limitsOf returns how far a group's range reaches below zero and above it.
 func (c *scales) limitsOf(g *group) [2]float64 {
 	var all spread
-	whole, care := c.whole, nothing
+	unclipped, relevant := c.unclipped, nothing
 	for _, v := range g.values {
 		if c.histograms[v] == nil {
 			return [2]float64{math.NaN()}
 		}
 		counts := false
 		for _, use := range v.Uses() {
-			passedOn := use.Op.Is(picking...) && c.groups[use.Op.Out(0)] == g
+			passedOn := use.Op.Is(selecting...) && c.groups[use.Op.Out(0)] == g
 			counts = counts || !passedOn && !use.Op.Is(tfl.Shape, tfl.Rank)
 			// The greatest numbers decide these, and what the caller makes of a result.
-			whole = whole || use.Op.Is(tfl.Softmax, tfl.LogSoftmax, tfl.Exp, tfl.ArgMax, tfl.ArgMin, tfl.TopKV2, ir.Return)
+			if use.Op.Is(tfl.Softmax, tfl.LogSoftmax, tfl.Exp, tfl.ArgMax, tfl.ArgMin, tfl.TopKV2, ir.Return) {
+				unclipped = true
+			}
 		}
 		if counts {
-			tails := c.histograms[v].tails(c.careOf(v))
-			all[0], all[1], care = append(all[0], tails[0]), append(all[1], tails[1]), care.hull(c.careOf(v))
+			tails := c.histograms[v].tails(c.significantRange(v))
+			all[0], all[1] = append(all[0], tails[0]), append(all[1], tails[1])
+			relevant = relevant.hull(c.significantRange(v))
 		}
 	}
 	limits := all.limits(tail.greatest)
@@ -208,13 +217,13 @@ func (c *scales) limitsOf(g *group) [2]float64 {
 	case c.Ranges == Percentile:
 		limits = all.limits(func(t tail) float64 { return t.percentile(tailShare) })
 	default:
-		limits = all.leastError(c.steps(), c.Mode == Int16x8, whole)
+		limits = all.leastError(c.steps(), c.Mode == Int16x8, unclipped)
 	}
 	for _, v := range g.values {
 		span := c.guard.spans[v]
 		limits = [2]float64{max(limits[0], -span.low), max(limits[1], span.high)}
 	}
-	return [2]float64{max(-care.clamp(-limits[0]), 0), max(care.clamp(limits[1]), 0)}
+	return [2]float64{max(-relevant.clamp(-limits[0]), 0), max(relevant.clamp(limits[1]), 0)}
 }
 
 func (c *scales) steps() float64 { return float64(int(1)<<c.activations().Width() - 1) }
@@ -241,13 +250,13 @@ const rescaling = 100
 
 // constantGrid returns the grid of a constant that is not a layer's. Its numbers saturate on it.
 func (c *scales) constantGrid(op *ir.Op, operand int) grid {
-	extent, care := c.extent(op.In(operand)), c.careAt(op, operand)
+	extent, relevant := c.extent(op.In(operand)), c.significantRangeAt(op, operand)
 	if op.Is(tfl.Mul) && extent.high < masked {
 		if mask := c.extent(op.In(1 - operand)); mask.low >= 0 && mask.high <= 1 {
-			care.low = min(c.careOf(op.Out(0)).low, -1)
+			relevant.low = min(c.significantRange(op.Out(0)).low, -1)
 		}
 	}
-	return c.gridFor([2]float64{max(-care.clamp(extent.low), 0), max(care.clamp(extent.high), 0)})
+	return c.gridFor([2]float64{max(-relevant.clamp(extent.low), 0), max(relevant.clamp(extent.high), 0)})
 }
 
 // operandGrid returns the grid on which an op takes a float operand.
@@ -265,9 +274,9 @@ func (c *scales) operandGrid(op *ir.Op, operand int) grid {
 	return g
 }
 
-// apart is how far the scale of a sum keeps from that of its operand. On nearly the same grid, all the
+// minScaleGap is how far the scale of a sum keeps from that of its operand. On nearly the same grid, all the
 // numbers that get one addend would be rounded the same way, and no later mean would cancel that.
-const apart = 0.04
+const minScaleGap = 0.04
 
 // leastScale returns the scale below which an op's result must not go, mostly since its kernel could not rescale to it.
 func (c *scales) leastScale(op *ir.Op) float64 {
@@ -285,9 +294,10 @@ func (c *scales) leastScale(op *ir.Op) float64 {
 			greatest, product = max(greatest, scale), product*scale
 		}
 	}
+	nearlySameScale := math.Abs(c.gridOf(op.Out(0)).scale/greatest-1) < minScaleGap
 	switch {
-	case op.Is(tfl.Add, tfl.Sub) && math.Abs(c.gridOf(op.Out(0)).scale/greatest-1) < apart && (tfl.Broadcasts(op) || len(varying(op.Operands())) == 1):
-		return greatest * (1 + apart)
+	case op.Is(tfl.Add, tfl.Sub) && nearlySameScale && repeatsAddend(op):
+		return greatest * (1 + minScaleGap)
 	case op.Is(tfl.SquaredDifference):
 		return greatest * greatest / rescaling
 	case op.Is(multiplying...):
@@ -296,7 +306,11 @@ func (c *scales) leastScale(op *ir.Op) float64 {
 	return greatest / rescaling
 }
 
+// repeatsAddend reports whether one operand of a sum is broadcast or constant.
+func repeatsAddend(op *ir.Op) bool { return tfl.Broadcasts(op) || len(varying(op.Operands())) == 1 }
+
 func (c *scales) typeOf(g grid, storage *ir.Type) *ir.Type {
-	low, high := storage.IntRange()
-	return ir.Quantized(ir.Quant{Storage: storage, Expressed: ir.F32, Min: low, Max: int64(high), Axis: -1, Scales: []float64{g.scale}, ZeroPoints: []int64{g.zero}})
+	q := symmetricQuant(storage, 1)
+	q.Axis, q.Scales, q.ZeroPoints[0] = oneScale, []float64{g.scale}, g.zero
+	return ir.Quantized(q)
 }

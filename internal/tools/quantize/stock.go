@@ -30,7 +30,7 @@ func (g *guard) avoidStockFaults() {
 }
 
 // stockKernelIsSound reports whether the stock integer kernel of an op serves its shapes and its ranges.
-func (s *study) stockKernelIsSound(op *ir.Op) bool {
+func (s *calibratedModel) stockKernelIsSound(op *ir.Op) bool {
 	wide := s.Mode == Int16x8
 	switch {
 	case op.Is(tfl.Mean, tfl.Sum, tfl.AveragePool2D):
@@ -51,12 +51,12 @@ func (s *study) stockKernelIsSound(op *ir.Op) bool {
 
 // tableIsFine reports whether an int16 kernel's table, if it has one, errs less than about 55 dB below the signal.
 // The tables of LOG and RSQRT are a matter for protectPoles.
-func (s *study) tableIsFine(op *ir.Op) bool {
+func (s *calibratedModel) tableIsFine(op *ir.Op) bool {
 	switch op.Def {
 	case tfl.Exp: // It interpolates between 512 entries that span the operand's range.
-		return s.greatestSize(op.In(0)) <= 16
+		return s.maxMagnitude(op.In(0)) <= 16
 	case tfl.Tanh, tfl.Logistic: // They are off by a few steps, however small the result.
-		return s.greatestSize(op.Out(0)) >= 1.0/16
+		return s.maxMagnitude(op.Out(0)) >= 1.0/16
 	case tfl.Softmax: // A logit counts as no less than 10 below the greatest, which adds up along a row.
 		x := op.In(0)
 		if x.Rank() < 1 || x.Rank() > 4 {
@@ -83,7 +83,7 @@ func (g *guard) coverTables() {
 			continue
 		}
 		// The 512 entries span a range that is symmetric, and may be twice what calibration saw.
-		operand, step := g.extent(op.In(0)), g.greatestSize(op.In(0))/128
+		operand, step := g.extent(op.In(0)), g.maxMagnitude(op.In(0))/128
 		first, last := f(operand.low-step), f(operand.high+step)
 		if isFinite(first) && isFinite(last) {
 			g.spans[op.Out(0)] = interval{min(first, last), max(first, last)}
@@ -91,7 +91,7 @@ func (g *guard) coverTables() {
 	}
 }
 
-func (s *study) greatestSize(v *ir.Value) float64 {
+func (s *calibratedModel) maxMagnitude(v *ir.Value) float64 {
 	extent := s.extent(v)
 	return max(-extent.low, extent.high)
 }

@@ -11,23 +11,23 @@ import (
 	"github.com/tensorlathe/lathe/internal/tools/compare"
 )
 
-// suite is the calls on which one signature is judged.
-type suite struct {
+// evalSet is the calls on which one signature is judged.
+type evalSet struct {
 	saved.Signature
 	calibrated bool // Whether the calls come from the calibration data.
 	count      int
-	roles      []role // Of the outputs.
+	roles      []outputRole // Of the outputs.
 	inputs     iter.Seq[compare.Tensors]
 	// kept holds the float model's results for the first calls, and room the bytes left for more.
 	kept []compare.Tensors
 	room int
 }
 
-// keptBytes bounds the float results that a suite keeps. Others are computed again when they are needed.
+// keptBytes bounds the float results that an evaluation set keeps. Others are computed again when they are needed.
 const keptBytes = 8 << 20
 
-// newSuites returns a suite for each signature. Those whose inputs the data has get their calls from it.
-func (q *quantizer) newSuites() (suites []*suite) {
+// newEvalSets returns an evaluation set for each signature. Those whose inputs the data has get their calls from it.
+func (q *quantizer) newEvalSets() (evalSets []*evalSet) {
 	signatures := saved.Signatures(q.source)
 	counts := make([]int, len(signatures))
 	if q.Calibration != nil {
@@ -35,16 +35,16 @@ func (q *quantizer) newSuites() (suites []*suite) {
 		counts = q.countSamples(signatures)
 	}
 	for i, s := range signatures {
-		suites = append(suites, &suite{
+		evalSets = append(evalSets, &evalSet{
 			Signature: s, calibrated: counts[i] > 0, count: counts[i], roles: q.rolesOf(s, counts[i] > 0),
 			inputs: samplesOf(s, q.Calibration), room: keptBytes,
 		})
 	}
-	return suites
+	return evalSets
 }
 
 // first returns the inputs of the first calls, with their positions.
-func (s *suite) first(calls int) iter.Seq2[int, compare.Tensors] {
+func (s *evalSet) first(calls int) iter.Seq2[int, compare.Tensors] {
 	return func(yield func(int, compare.Tensors) bool) {
 		done := 0
 		for inputs := range s.inputs {
@@ -55,13 +55,14 @@ func (s *suite) first(calls int) iter.Seq2[int, compare.Tensors] {
 				return
 			}
 		}
-		diag.Throw(diag.InvalidInput.Errorf("the calibration data gave %d samples at first, but %d when it was read again", s.count, done).
+		const text = "the calibration data gave %d samples at first, but %d when it was read again"
+		diag.Throw(diag.InvalidInput.Errorf(text, s.count, done).
 			Fix("give data that starts afresh each time, and leave it unchanged while lathe runs"))
 	}
 }
 
 // keep copies the float results of a call, if they are the next in order and there is room.
-func (s *suite) keep(call int, results compare.Tensors) {
+func (s *evalSet) keep(call int, results compare.Tensors) {
 	const overhead = 512 // Of a small tensor in a map.
 	if call != len(s.kept) || s.room < 0 {
 		return
@@ -73,8 +74,8 @@ func (s *suite) keep(call int, results compare.Tensors) {
 	s.kept = append(s.kept, outputs)
 }
 
-// calls returns a suite's first calls, with the float model's results.
-func (q *quantizer) calls(s *suite, count int) iter.Seq[compare.Call] {
+// calls returns an evaluation set's first calls, with the float model's results.
+func (q *quantizer) calls(s *evalSet, count int) iter.Seq[compare.Call] {
 	return func(yield func(compare.Call) bool) {
 		var float compare.Model
 		if min(count, s.count) > len(s.kept) {
@@ -96,28 +97,29 @@ func (q *quantizer) calls(s *suite, count int) iter.Seq[compare.Call] {
 	}
 }
 
-// inventedCalls is how many calls are made up for a signature that has no data.
-const inventedCalls = 4
+// generatedCalls is how many calls are made up for a signature that has no data.
+const generatedCalls = 4
 
-// inventSamples gives calls to the suites that have none. They serve only to judge the error.
-func (q *quantizer) inventSamples() {
-	if !slices.ContainsFunc(q.suites, func(s *suite) bool { return !s.calibrated }) {
+// generateSamples gives calls to the evaluation sets that have none. They serve only to judge the error.
+func (q *quantizer) generateSamples() {
+	if !slices.ContainsFunc(q.evalSets, func(s *evalSet) bool { return !s.calibrated }) {
 		return
 	}
 	model, unloaded := compare.Load(q.Context, q.source, q.Files)
 	if unloaded == nil {
 		defer model.Close()
 	}
-	for _, s := range q.suites {
+	for _, s := range q.evalSets {
 		if s.calibrated {
 			continue
 		}
 		calls, err := []compare.Call(nil), unloaded
 		if err == nil {
-			calls, err = q.invent(model, s.Signature)
+			calls, err = q.generateCalls(model, s.Signature)
 		}
 		if len(calls) == 0 {
-			q.warnings = append(q.warnings, diag.Errorf("the error of %q is not measured: %w", s.Key, cmp.Or(q.Context.Err(), err)).Fix(giveData))
+			warning := diag.Errorf("the error of %q is not measured: %w", s.Key, cmp.Or(q.Context.Err(), err))
+			q.warnings = append(q.warnings, warning.Fix(giveData))
 		}
 		var inputs []compare.Tensors
 		for _, call := range calls {
@@ -127,12 +129,12 @@ func (q *quantizer) inventSamples() {
 	}
 }
 
-func (q *quantizer) invent(model compare.Model, s saved.Signature) (calls []compare.Call, err error) {
+func (q *quantizer) generateCalls(model compare.Model, s saved.Signature) (calls []compare.Call, err error) {
 	model.Reset()
 	if len(q.Inputs) > 0 && slices.Equal(slices.Sorted(maps.Keys(q.Inputs)), slices.Sorted(slices.Values(s.Inputs))) {
 		return model.Replay(q.Context, []compare.Call{{Key: s.Key, Inputs: q.Inputs}})
 	}
-	for round := range inventedCalls {
+	for round := range generatedCalls {
 		call, err := model.Invent(q.Context, s, 2*round)
 		if err != nil {
 			return calls, err

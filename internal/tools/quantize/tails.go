@@ -8,7 +8,7 @@ import (
 // bin is a size that some share of the numbers have.
 type bin struct{ size, share float64 }
 
-// tail is the positive numbers of a histogram, or the negative ones, by falling size.
+// tail is the positive numbers of a histogram, or the negative ones, by falling magnitude.
 type tail struct {
 	bins []bin
 	// Unseen numbers pass the greatest with the chance rarity, and then by excess on average.
@@ -19,7 +19,7 @@ type tail struct {
 const extremes = 16
 
 // tails returns the negative and the positive tail of the numbers, once they are clamped to an interval.
-func (h *histogram) tails(care interval) (tails [2]tail) {
+func (h *histogram) tails(relevant interval) (tails [2]tail) {
 	for exponent, row := range h.bins {
 		for mantissa := 0; row != nil && mantissa < len(row); mantissa++ {
 			if row[mantissa] == 0 {
@@ -32,7 +32,7 @@ func (h *histogram) tails(care interval) (tails [2]tail) {
 					x = end
 				}
 			}
-			if value := care.clamp(float64(x)); value != 0 && first<<1 != 0 {
+			if value := relevant.clamp(float64(x)); value != 0 && first<<1 != 0 {
 				side := &tails[0]
 				if !(value < 0) {
 					side = &tails[1]
@@ -129,8 +129,8 @@ func (s spread) limits(of func(tail) float64) (limits [2]float64) {
 const clippingWeight = 2
 
 // leastError returns the limits at which clipping and rounding to this many steps together err least. With
-// whole, nothing that was seen is clipped.
-func (s spread) leastError(steps float64, symmetric, whole bool) [2]float64 {
+// unclipped, nothing that was seen is clipped.
+func (s spread) leastError(steps float64, symmetric, unclipped bool) [2]float64 {
 	seen, far := s.limits(tail.greatest), s.limits(func(t tail) float64 { return t.greatest() + 20*t.excess })
 	rounded := 0.0 // Zeros have no error.
 	for _, t := range slices.Concat(s[0], s[1]) {
@@ -147,16 +147,17 @@ func (s spread) leastError(steps float64, symmetric, whole bool) [2]float64 {
 		return square
 	}
 	var near [2]float64
-	if whole {
+	if unclipped {
 		near = seen
 	}
 	if symmetric {
-		limit := minimize(max(near[0], near[1]), max(far[0], far[1]), func(x float64) float64 { return cost([2]float64{x, x}) })
+		symmetricCost := func(x float64) float64 { return cost([2]float64{x, x}) }
+		limit := minimize(max(near[0], near[1]), max(far[0], far[1]), symmetricCost)
 		return [2]float64{limit, limit}
 	}
 	limits := seen
-	for turn := range 4 {
-		side := turn % 2
+	for iteration := range 4 {
+		side := iteration % 2
 		limits[side] = minimize(near[side], far[side], func(x float64) float64 {
 			trial := limits
 			trial[side] = x

@@ -42,7 +42,8 @@ func (p *Page) group(s saved.Signature, steps []*ir.Op) map[*ir.Op]int {
 		return from
 	}
 	for i, arg := range s.Func.Body().Args() {
-		ofValue[arg], p.Layers = len(p.Layers), append(p.Layers, Layer{Name: s.Inputs[i], Port: typesOf([]*ir.Value{arg})})
+		ofValue[arg] = len(p.Layers)
+		p.Layers = append(p.Layers, Layer{Name: s.Inputs[i], Port: typesOf([]*ir.Value{arg})})
 	}
 	scopes, latest := map[string]bool{}, map[string]int{}
 	for _, op := range steps {
@@ -67,7 +68,9 @@ func (p *Page) group(s saved.Signature, steps []*ir.Op) map[*ir.Op]int {
 		p.Layers = append(p.Layers, Layer{s.Outputs[i], typesOf([]*ir.Value{result}), sources(result)})
 	}
 	for i, layer := range p.Layers {
-		p.Layers[i].From = slices.DeleteFunc(append([]int{}, slices.Compact(slices.Sorted(slices.Values(layer.From)))...), func(from int) bool { return from == i })
+		from := slices.Compact(slices.Sorted(slices.Values(layer.From)))
+		from = slices.DeleteFunc(from, func(source int) bool { return source == i })
+		p.Layers[i].From = append([]int{}, from...) // The page needs a list, not null.
 	}
 	return ofOp
 }

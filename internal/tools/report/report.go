@@ -25,7 +25,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// Options say what to show. The page describes the file that converting with them would write.
+// Options specify what to show. The page describes the file that converting with them would write.
 type Options struct {
 	convert.Options
 	Title, Signature string
@@ -94,12 +94,14 @@ func Of(ctx context.Context, model *format.Model, options Options) (page *Page, 
 		if options.Inputs == nil {
 			page.Notes = append(page.Notes, "The errors are measured on made-up inputs; --inputs gives real ones.")
 		}
-		page.addErrors(diag.Must(diff.Models(ctx, options.Reference, &format.Model{Module: m, Files: model.Files}, diff.Options{Signature: key, Inputs: options.Inputs})))
+		converted := &format.Model{Module: m, Files: model.Files}
+		on := diff.Options{Signature: key, Inputs: options.Inputs}
+		page.addErrors(diag.Must(diff.Models(ctx, options.Reference, converted, on)))
 	}
 	return page, ctx.Err()
 }
 
-// pinBatches gives open inputs the shapes of those that are given, or else a batch of one.
+// pinBatches gives dynamic inputs the shapes of those that are given, or else a batch of one.
 func (p *Page) pinBatches(s saved.Signature, inputs map[string]*tensor.Tensor) {
 	for i, arg := range s.Func.Body().Args() {
 		typ := arg.Type()
@@ -109,7 +111,8 @@ func (p *Page) pinBatches(s saved.Signature, inputs map[string]*tensor.Tensor) {
 			arg.SetType(typ.WithShape(append([]int{1}, arg.Shape()[1:]...)...))
 		}
 		if arg.Type() != typ {
-			p.Notes = append(p.Notes, fmt.Sprintf("The input %s is taken as %s; --shape chooses another.", s.Inputs[i], arg.Type().Describe()))
+			const text = "The input %s is taken as %s; --shape chooses another."
+			p.Notes = append(p.Notes, fmt.Sprintf(text, s.Inputs[i], arg.Type().Describe()))
 		}
 	}
 }
@@ -127,11 +130,13 @@ func (p *Page) convert(ctx context.Context, source *format.Model, options conver
 		return m
 	}
 	m = source.Module.Clone()
-	if pipeline.Builtins(fold.NewEnv(ctx), source.Module.Clone()) == nil || options.Quantize.Mode != "" || options.MemoryBudget > 0 ||
+	hasBuiltins := pipeline.Builtins(fold.NewEnv(ctx), source.Module.Clone()) == nil
+	if hasBuiltins || options.Quantize.Mode != "" || options.MemoryBudget > 0 ||
 		fold.NewEnv(ctx).Run(m, pipeline.Prepare...) != nil {
 		diag.Throw(err)
 	}
-	p.Notes = append(p.Notes, "The model does not convert to TFLite, so these are TensorFlow's ops, with no placement. "+err.Error())
+	const text = "The model does not convert to TFLite, so these are TensorFlow's ops, with no placement. "
+	p.Notes = append(p.Notes, text+err.Error())
 	return m
 }
 
@@ -145,7 +150,8 @@ func (p *Page) describe(s saved.Signature) {
 		}
 	}
 	if !cost.Fixed(body) {
-		p.Notes = append(p.Notes, "The work varies from call to call. An open size counts as 1, and each part of a loop or a branch once.")
+		p.Notes = append(p.Notes, "The work varies from call to call. "+
+			"A dynamic dimension counts as 1, and each region of a loop or a branch once.")
 	}
 	layers := p.group(s, steps)
 	p.Ops = []Op{}
@@ -153,7 +159,18 @@ func (p *Page) describe(s saved.Signature) {
 		c := cost.Of(op)
 		device, _ := op.Attrs[placement.DeviceAttr].(string)
 		reason, _ := op.Attrs[placement.ReasonAttr].(string)
-		p.Ops = append(p.Ops, Op{nameOf(op), op.Def.ShortName(), typesOf(op.Results()), layers[op], c.Flops, c.Bytes, c.Weights, alive[i], device, reason, nil})
+		p.Ops = append(p.Ops, Op{
+			Name:    nameOf(op),
+			Kind:    op.Def.ShortName(),
+			Type:    typesOf(op.Results()),
+			Layer:   layers[op],
+			Flops:   c.Flops,
+			Bytes:   c.Bytes,
+			Weights: c.Weights,
+			Alive:   alive[i],
+			Device:  device,
+			Reason:  reason,
+		})
 	}
 }
 

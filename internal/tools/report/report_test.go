@@ -89,7 +89,8 @@ func TestInChromium(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if title := regexp.MustCompile(`<title>.*?</title>`).Find(dom); !regexp.MustCompile(`>(true,){9}true<`).Match(title) {
+	title := regexp.MustCompile(`<title>.*?</title>`).Find(dom)
+	if !regexp.MustCompile(`>(true,){9}true<`).Match(title) {
 		t.Errorf("the page's checks gave %s", html.UnescapeString(string(title)))
 	}
 }
