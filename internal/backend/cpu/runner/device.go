@@ -7,8 +7,9 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
@@ -78,16 +79,19 @@ func (d *Device) link(ctx context.Context, p *plan.Plan, slabs *memory.Slabs) *p
 
 // steps generates code and packs weights on as many threads as the steps will have.
 func (l *Linker) steps(p *plan.Plan) []step {
-	steps, failures := make([]step, len(p.Steps)), make([]error, len(p.Steps))
+	steps := make([]step, len(p.Steps))
 	linkers := slices.Repeat([]Linker{*l}, min(l.threads, len(steps)))
 	var next atomic.Int64
-	var workers sync.WaitGroup
+	workers, ctx := errgroup.WithContext(l.ctx)
 	for worker := range linkers {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(steps)) && l.ctx.Err() == nil; i = next.Add(1) - 1 {
+		workers.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(steps)) && ctx.Err() == nil; i = next.Add(1) - 1 {
 				planned := p.Steps[i]
 				steps[i].where = planned.Location()
-				failures[i] = diag.Try(steps[i].where, func() { steps[i].Step = linkers[worker].step(planned) })
+				err := diag.Try(steps[i].where, func() { steps[i].Step = linkers[worker].step(planned) })
+				if err != nil {
+					return err
+				}
 				if p.Demand != nil && p.Demand.Varies(planned) {
 					steps[i].variable = planned
 				}
@@ -95,10 +99,11 @@ func (l *Linker) steps(p *plan.Plan) []step {
 					steps[i].flops = nest.Flops()
 				}
 			}
+			return nil
 		})
 	}
-	workers.Wait()
-	if err := cmp.Or(l.ctx.Err(), cmp.Or(failures...)); err != nil {
+	failure := workers.Wait()
+	if err := cmp.Or(l.ctx.Err(), failure); err != nil {
 		diag.Throw(err)
 	}
 	for _, linker := range linkers {
