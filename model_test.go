@@ -57,8 +57,8 @@ func TestLoadFromZipWithAssets(t *testing.T) {
 	if err := errors.Join(archive.AddFS(os.DirFS("testdata/models")), archive.Close()); err != nil {
 		t.Fatal(err)
 	}
-	archive = diag.Must(zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len())))
-	model, err := lathe.LoadFS(t.Context(), archive, "tables")
+	reader := diag.Must(zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len())))
+	model, err := lathe.LoadFS(t.Context(), reader, "tables")
 	if err != nil {
 		t.Fatal(err)
 	}

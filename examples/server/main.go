@@ -78,11 +78,21 @@ func (c classifier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	best, err := c.classify(r.Context(), picture) // The call ends early if the client goes away.
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+		http.Error(w, err.Error(), statusOf(err))
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(best) // It fails only if the client has gone.
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, lathe.ErrInvalidInput):
+		return http.StatusBadRequest
+	case errors.Is(err, lathe.ErrLimit):
+		return http.StatusRequestEntityTooLarge
+	}
+	return http.StatusInternalServerError
 }
 
 func decode(body io.Reader) (image.Image, error) {
