@@ -60,13 +60,13 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[
 
 // transact runs a frame whose arguments are set. Its writes take effect once collect has taken the results.
 func (m *Model) transact(p *prepared, f *frame, collect func()) error {
-	if p.writes {
-		f.host.State = diag.Must(m.store.Write(f.host.Context, p.locks))
-		defer f.host.State.End()
-	} else {
-		f.reading = m.store.Read()
-		f.host.State = &f.reading
+	f.host.State = &f.state
+	if !p.writes {
+		f.state.BeginRead(m.store, p.resources)
+	} else if err := f.state.BeginWrite(f.host.Context, m.store, p.resources); err != nil {
+		return err
 	}
+	defer f.state.End()
 	if err := f.run(p.body); err != nil {
 		return err
 	}

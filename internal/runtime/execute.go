@@ -18,7 +18,7 @@ type frame struct {
 	values  []host.Value     // By register.
 	given   []*tensor.Tensor // By register: the caller's tensor for a result, or nil.
 	op      *ir.Op           // The op that is running, which a fault is blamed on.
-	reading host.Transaction
+	state   host.Transaction
 	limited limit.Context
 	ahead   bool   // The call only warms the model, and its writes are dropped.
 	handed  []bool // By register: whether the caller gets the tensor itself.
@@ -36,7 +36,11 @@ type frame struct {
 func (p *prepared) begin(ctx context.Context, e *engine) *frame {
 	f, ok := p.idle.Get().(*frame)
 	if !ok {
-		f = &frame{values: slices.Clone(p.registers), given: make([]*tensor.Tensor, len(p.registers)), handed: make([]bool, len(p.registers))}
+		f = &frame{
+			values: slices.Clone(p.registers),
+			given:  make([]*tensor.Tensor, len(p.registers)),
+			handed: make([]bool, len(p.registers)),
+		}
 		for i, register := range p.body.results {
 			f.handed[register] = p.fresh[i]
 		}
@@ -56,7 +60,8 @@ func (p *prepared) end(f *frame) {
 	clear(f.host.Outputs[:cap(f.host.Outputs)])
 	f.pool.Reset()
 	f.ahead = false
-	f.op, f.reading, f.limited, f.host = nil, host.Transaction{}, limit.Context{}, host.Call{Inputs: f.host.Inputs, Outputs: f.host.Outputs}
+	f.op, f.limited = nil, limit.Context{}
+	f.host = host.Call{Inputs: f.host.Inputs, Outputs: f.host.Outputs}
 	p.idle.Put(f)
 }
 
@@ -64,11 +69,14 @@ func (p *prepared) end(f *frame) {
 type block struct {
 	args, results []int
 	steps         []step
+	// locals are the arguments and results that nothing needs once the results have been taken.
+	locals []int
 }
 
 type step struct {
 	action
 	op    *ir.Op
+	reads []int // With those that its regions capture.
 	drops []int
 }
 
@@ -97,9 +105,13 @@ func (b *block) run(f *frame) {
 		step := &b.steps[i]
 		f.op = step.op
 		step.run(f)
-		for _, register := range step.drops {
-			f.values[register] = nil
-		}
+		f.drop(step.drops)
+	}
+}
+
+func (f *frame) drop(registers []int) {
+	for _, register := range registers {
+		f.values[register] = nil
 	}
 }
 
@@ -113,6 +125,8 @@ func (f *frame) move(to, from []int) {
 type hostOp struct {
 	ports
 	kernel host.Kernel
+	// borrows means that the kernel keeps no operand and no view of one, except through the transaction.
+	borrows bool
 }
 
 func (h *hostOp) run(f *frame) {
@@ -120,6 +134,9 @@ func (h *hostOp) run(f *frame) {
 	c.Op, c.Inputs, c.Outputs = f.op, c.Inputs[:0], slices.Grow(c.Outputs[:0], len(h.out))[:len(h.out)]
 	for _, register := range h.in {
 		c.Inputs = append(c.Inputs, f.values[register])
+		if !h.borrows {
+			c.State.Share(f.values[register])
+		}
 	}
 	c.Run(h.kernel)
 	for i, register := range h.out {
@@ -131,24 +148,31 @@ func (h *hostOp) run(f *frame) {
 type loop struct {
 	ports
 	cond, body *block
+	consumed   []int // The operands that nothing reads once the loop has started.
 }
 
 func (l *loop) run(f *frame) {
 	op := f.op
 	patience := limit.PatienceOf(f.host.Context)
 	f.move(l.out, l.in)
+	f.drop(l.consumed)
 	for {
 		if err := patience.Iterate(); err != nil {
 			diag.Throw(err)
 		}
 		f.move(l.cond.args, l.out)
 		l.cond.run(f)
-		if f.op = op; !f.holds(l.cond.results[0]) {
+		f.op = op
+		again := f.holds(l.cond.results[0])
+		f.drop(l.cond.locals)
+		if !again {
 			return
 		}
 		f.move(l.body.args, l.out)
+		f.drop(l.out)
 		l.body.run(f)
 		f.move(l.out, l.body.results)
+		f.drop(l.body.locals)
 	}
 }
 
@@ -179,4 +203,5 @@ func (b *branch) run(f *frame) {
 	}
 	taken.run(f)
 	f.move(b.out, taken.results)
+	f.drop(taken.locals)
 }

@@ -41,6 +41,7 @@ func (m *Model) Run(ctx context.Context, s *Signature, inputs, outputs []host.Va
 	}
 	err = m.transact(p, f, func() {
 		for _, register := range p.body.results {
+			f.state.Share(f.values[register])
 			outputs = append(outputs, f.values[register])
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime/host"
 	"github.com/tensorlathe/lathe/internal/runtime/host/kernels"
+	"github.com/tensorlathe/lathe/internal/runtime/host/state"
 )
 
 // planner turns an optimized function into steps. Each value that passes between steps has a register.
@@ -20,8 +21,13 @@ type planner struct {
 	mayPad    bool
 }
 
-func newPlanner(e *engine) *planner {
-	return &planner{policy: policy{map[*ir.Op]placement{}, map[*ir.Value]bool{}}, engine: e, numbers: map[*ir.Value]int{}}
+func newPlanner(e *engine, fn ir.Func) *planner {
+	p := &planner{engine: e, numbers: map[*ir.Value]int{}}
+	p.policy = policy{placements: map[*ir.Op]placement{}, known: map[*ir.Value]bool{}}
+	if !e.config.Device.external {
+		p.updates = updatesOfVariables(fn)
+	}
+	return p
 }
 
 func (p *planner) registersOf(values []*ir.Value) []int {
@@ -43,8 +49,9 @@ func (p *planner) registersOf(values []*ir.Value) []int {
 func (p *planner) block(source *ir.Block) *block {
 	b := &block{args: p.registersOf(source.Args())}
 	var touched [][]*ir.Value
-	add := func(op *ir.Op, action action, values ...[]*ir.Value) {
-		b.steps, touched = append(b.steps, step{action: action, op: op}), append(touched, slices.Concat(values...))
+	add := func(op *ir.Op, action action, reads, results []*ir.Value) {
+		b.steps = append(b.steps, step{action: action, op: op, reads: p.assignedRegisters(reads)})
+		touched = append(touched, slices.Concat(reads, results))
 	}
 	for _, round := range p.rounds(source) {
 		for _, op := range round.single {
@@ -57,19 +64,70 @@ func (p *planner) block(source *ir.Block) *block {
 	}
 	b.results = p.registersOf(source.Returned())
 
-	// A value is dropped after the last step that touches it, so that its memory can go.
+	isLocal := func(v *ir.Value) bool { return v.Block() == source && !isConstant(v) }
 	kept := map[*ir.Value]bool{}
+	for _, v := range slices.Concat(source.Args(), source.Returned()) {
+		if isLocal(v) {
+			b.locals = append(b.locals, p.numbers[v])
+		}
+	}
 	for _, v := range source.Returned() {
 		kept[v] = true
 	}
+	// A value is dropped after the last step that touches it, so that its memory can go.
 	for i, values := range slices.Backward(touched) {
 		for _, v := range values {
-			if number, ok := p.numbers[v]; ok && !kept[v] && v.Block() == source && !isConstant(v) {
-				kept[v], b.steps[i].drops = true, append(b.steps[i].drops, number)
+			if number, ok := p.numbers[v]; ok && !kept[v] && isLocal(v) {
+				kept[v] = true
+				b.steps[i].release(number)
 			}
 		}
 	}
 	return b
+}
+
+// assignedRegisters leaves out the values that have no register, such as the constants of a nested cluster.
+func (p *planner) assignedRegisters(values []*ir.Value) (numbers []int) {
+	for _, v := range values {
+		if number, ok := p.numbers[v]; ok {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// release makes s the last step that needs a register. A loop or a branch lets go of it as early as it can, since
+// an update within them works in place only on a tensor that no other register holds.
+func (s *step) release(register int) {
+	s.drops = append(s.drops, register)
+	switch action := s.action.(type) {
+	case *update:
+		action.lastUse = action.lastUse || register == action.in[0]
+	case *loop:
+		captured := action.cond.needs(register) || action.body.needs(register)
+		if slices.Contains(action.in, register) && !captured {
+			action.consumed = append(action.consumed, register)
+		}
+	case *branch:
+		for _, region := range action.regions {
+			if last := region.lastReader(register); last != nil && !slices.Contains(region.results, register) {
+				last.release(register)
+			}
+		}
+	}
+}
+
+func (b *block) needs(register int) bool {
+	return b.lastReader(register) != nil || slices.Contains(b.results, register)
+}
+
+func (b *block) lastReader(register int) *step {
+	for i := range slices.Backward(b.steps) {
+		if slices.Contains(b.steps[i].reads, register) {
+			return &b.steps[i]
+		}
+	}
+	return nil
 }
 
 func (p *planner) single(op *ir.Op) action {
@@ -80,11 +138,14 @@ func (p *planner) single(op *ir.Op) action {
 	}
 	switch op.Def {
 	case tf.WhileRegion, stablehlo.While:
-		return &loop{ports, regions[0], regions[1]}
+		return &loop{ports: ports, cond: regions[0], body: regions[1]}
 	case tf.IfRegion, tf.CaseRegion, stablehlo.If, stablehlo.Case:
 		return &branch{ports, regions, op.Is(tf.IfRegion, stablehlo.If)}
 	}
-	return &hostOp{ports, kernels.Find(op)}
+	if p.updates[op] {
+		return &update{hostOp: hostOp{ports: ports, kernel: state.UpdateKernel(op), borrows: true}}
+	}
+	return &hostOp{ports: ports, kernel: kernels.Find(op), borrows: op.Is(tf.AssignVariableOp)}
 }
 
 // cluster copies ops into a function of their own, with its own handles to the constants that they read.
@@ -113,9 +174,11 @@ func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value
 		}
 	}
 	body.Insert(ir.NewOp(ir.State{Def: ir.Return, Operands: mapping.All(outputs)}), nil)
-	c = &cluster{ports: ports{p.registersOf(inputs), p.registersOf(outputs)}, engine: p.engine, body: body, deciding: decidingInputs(body)}
-	c.mayPad = p.mayPad
-	c.state = stateAttrs(inputs, outputs, c.deciding)
+	c = &cluster{engine: p.engine, body: body, deciding: decidingInputs(body), mayPad: p.mayPad}
+	c.ports = ports{in: p.registersOf(inputs), out: p.registersOf(outputs)}
+	if p.engine.config.Device.external {
+		c.state = stateAttrs(inputs, outputs, c.deciding)
+	}
 	return c, inputs, outputs
 }
 

@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -27,22 +28,30 @@ type policy struct {
 	placements map[*ir.Op]placement
 	// known holds the values that follow from shapes and constants alone.
 	known map[*ir.Value]bool
+	// updates holds the ops that run on the host, so as to write a variable in place.
+	updates map[*ir.Op]bool
 }
 
 func (p *policy) rounds(block *ir.Block) []round {
 	var rounds []round
 	var lastRead, lastWrite, lastCheck moment
-	ready := map[*ir.Value]moment{}
+	ready, used := map[*ir.Value]moment{}, map[*ir.Value]moment{}
 	for op := range block.Ops() {
 		if op.Has(ir.Terminator) {
 			continue
 		}
 		placement, operands := placementOf(op), op.Reads()
+		if p.updates[op] {
+			placement = onHost
+		}
 		p.placements[op] = placement
 		p.markKnown(op, operands)
 		var at moment
 		for _, operand := range operands {
 			at = max(at, ready[operand])
+		}
+		for _, overwritten := range p.overwrites(op) { // Its earlier readers go first, or it would need a copy.
+			at = max(at, used[storageOf(overwritten)])
 		}
 		switch placement {
 		case asConstant:
@@ -69,6 +78,9 @@ func (p *policy) rounds(block *ir.Block) []round {
 				lastWrite = at
 			}
 		}
+		for _, operand := range operands {
+			used[storageOf(operand)] = max(used[storageOf(operand)], at)
+		}
 		for _, result := range op.Results() {
 			ready[result] = at
 		}
@@ -84,13 +96,34 @@ func (p *policy) rounds(block *ir.Block) []round {
 	return rounds
 }
 
+// overwrites returns the values that an op may write in place.
+func (p *policy) overwrites(op *ir.Op) []*ir.Value {
+	switch {
+	case p.updates[op]:
+		return op.Operands()[:1]
+	case len(p.updates) > 0 && op.Contains(func(nested *ir.Op) bool { return p.updates[nested] }):
+		return op.Reads()
+	}
+	return nil
+}
+
+// storageOf returns the same value for all the reads of one variable.
+func storageOf(v *ir.Value) *ir.Value {
+	if read := v.From(tf.ReadVariableOp); read != nil {
+		return read.In(0)
+	}
+	return v
+}
+
 func (p *policy) markKnown(op *ir.Op, operands []*ir.Value) {
 	placement := p.placements[op]
 	unknown := func(v *ir.Value) bool { return !p.known[v] }
 	// Folding leaves alone what is large or has regions, so those never become constants.
 	large := func(v *ir.Value) bool { return v.Type().Count() > ir.SmallConstant || v.Rank() > 2 }
-	folds := placement == onDevice && op.Has(ir.Pure) && len(op.Regions()) == 0 && !slices.ContainsFunc(op.Results(), large)
-	if placement == asConstant || op.Has(ir.ShapeOnly) && !slices.ContainsFunc(op.Results(), large) || folds && !slices.ContainsFunc(operands, unknown) {
+	isSmall := !slices.ContainsFunc(op.Results(), large)
+	isPlain := placement == onDevice && op.Has(ir.Pure) && len(op.Regions()) == 0
+	folds := op.Has(ir.ShapeOnly) || isPlain && !slices.ContainsFunc(operands, unknown)
+	if placement == asConstant || isSmall && folds {
 		for _, result := range op.Results() {
 			p.known[result] = true
 		}

@@ -34,7 +34,7 @@ type prepared struct {
 
 	body      *block
 	registers []host.Value    // What a call starts with: the constants that host ops read.
-	locks     []host.Resource // The state that a call uses, if it may write any.
+	resources []host.Resource // The state that a call uses.
 	writes    bool
 	fresh     []bool    // For each result, whether nothing else can share its memory.
 	idle      sync.Pool // Of *frame.
@@ -86,7 +86,7 @@ func (p *prepared) build(ctx context.Context, s *Signature) {
 	if err := CheckSupport(fn); err != nil {
 		diag.Throw(err)
 	}
-	planner := newPlanner(s.engine)
+	planner := newPlanner(s.engine, fn)
 	_, devicePads := s.engine.device.(backend.PaddingDevice)
 	planner.mayPad = devicePads && !s.exact && s.engine.config.MemoryBudget == 0
 	p.body = planner.block(fn.Body())
@@ -94,12 +94,13 @@ func (p *prepared) build(ctx context.Context, s *Signature) {
 	for _, result := range fn.Body().Returned() {
 		p.fresh = append(p.fresh, planner.isFresh(result))
 	}
-	for op := range fn.Walk() {
-		p.writes = p.writes || op.Has(ir.WritesState) && op.In(0).From(tf.TensorArrayV3, tf.TensorArrayGradV3, tf.StackV2) == nil
-	}
-	if p.writes {
-		p.locks = resourcesOf(fn)
-	}
+	p.writes = fn.Contains(writesResource)
+	p.resources = resourcesOf(fn)
+}
+
+// writesResource reports whether an op writes state that outlasts its call.
+func writesResource(op *ir.Op) bool {
+	return op.Has(ir.WritesState) && op.In(0).From(tf.TensorArrayV3, tf.TensorArrayGradV3, tf.StackV2) == nil
 }
 
 // Optimized returns a copy of a flattened function, with its shapes inferred and the rewrites made.
@@ -124,8 +125,11 @@ func resourcesOf(fn ir.Func) []host.Resource {
 			resources = append(resources, resource)
 		}
 	}
-	if slices.ContainsFunc(fn.Body().Args(), func(arg *ir.Value) bool { return arg.Elem().Kind() == ir.ResourceKind }) {
-		resources = append(resources, host.Resource{}) // One lock stands for all that handles may name.
+	mayHoldHandle := func(arg *ir.Value) bool {
+		return arg.Elem().Kind() == ir.ResourceKind || arg.Elem().Kind() == ir.VariantKind
+	}
+	if slices.ContainsFunc(fn.Body().Args(), mayHoldHandle) {
+		resources = append(resources, host.AnyResource)
 	}
 	return slices.Clip(host.LockOrder(resources))
 }

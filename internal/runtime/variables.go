@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
@@ -48,7 +47,7 @@ func (m *Model) variablesIn(state host.Snapshot) map[string]*ir.Constant {
 // ChangedTables returns the names of the tables that calls have written since the model was loaded.
 func (m *Model) ChangedTables() (names []string) {
 	for resource, value := range m.store.Snapshot() {
-		if resource.IsTable && !reflect.DeepEqual(value, m.loaded[resource]) {
+		if table, ok := value.(host.TableContents); ok && !table.Equal(m.loaded[resource]) {
 			names = append(names, resource.Name)
 		}
 	}

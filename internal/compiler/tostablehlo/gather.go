@@ -49,8 +49,7 @@ func (l lowering) inShape(indices *ir.Value, shape []int) *ir.Value {
 // requireInShape fails the call unless index vectors lie within a shape, or the op forgives that. It
 // reports whether the op does.
 func (l lowering) requireInShape(indices *ir.Value, shape []int) (forgiven bool) {
-	hasPolicy := l.op.Attr("bad_indices_policy") != nil
-	if hasPolicy && tf.Choice(l.op, "bad_indices_policy", "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE" {
+	if tf.IgnoresBadIndices(l.op) {
 		return true
 	}
 	l.Guard(l.inShape(indices, shape), fmt.Sprintf("an index lies outside the shape %v", shape))

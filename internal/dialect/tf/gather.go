@@ -117,3 +117,9 @@ func inferGatherNd(c *ir.Inference, shape []int) {
 		c.Set(0, slices.Concat(indices[:len(indices)-1], shape[depth:])...)
 	}
 }
+
+// IgnoresBadIndices reports whether a gather or a scatter passes over an index that is out of range.
+func IgnoresBadIndices(op *ir.Op) bool {
+	const policy = "bad_indices_policy"
+	return op.Attr(policy) != nil && Choice(op, policy, "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE"
+}

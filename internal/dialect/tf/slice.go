@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -114,6 +115,15 @@ type Slicing struct {
 func SlicingOf(op *ir.Op, shape []int) (Slicing, bool) {
 	constants := func(operand int) ([]ir.Partial, bool) { return (*ir.Facts)(nil).Partial(op.In(operand)) }
 	return resolveSlicing(op, shape, constants)
+}
+
+// SlicingAt is SlicingOf for operands that have these values.
+func SlicingAt(op *ir.Op, shape, begin, end, strides []int) Slicing {
+	operands := [][]int{1: begin, 2: end, 3: strides}
+	slicing, _ := resolveSlicing(op, shape, func(operand int) ([]ir.Partial, bool) {
+		return dense.Map(operands[operand], knownElement), true
+	})
+	return slicing
 }
 
 func resolveSlicing(op *ir.Op, shape []int, read func(operand int) ([]ir.Partial, bool)) (s Slicing, ok bool) {

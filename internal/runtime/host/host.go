@@ -28,6 +28,9 @@ type Call struct {
 	State           *Transaction
 	Pool            *BufferPool // Or nil, if values may outlast the call of the model.
 
+	// LastUse tells a kernel that writes in place that nothing reads its first operand afterwards.
+	LastUse bool
+
 	charged, maxMemory int64
 }
 

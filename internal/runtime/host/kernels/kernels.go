@@ -60,7 +60,8 @@ func Run(ctx context.Context, op *ir.Op, inputs []*tensor.Tensor) (outputs []*te
 		return nil, diag.Unsupported.At(op.Loc, "%s has no host kernel", op.Def.ShortName())
 	}
 	c := &host.Call{Op: op, Outputs: make([]host.Value, len(op.Results())), Context: ctx}
-	c.State = new(host.NewStore(nil).Read())
+	c.State = new(host.Transaction)
+	c.State.BeginRead(host.NewStore(nil), nil)
 	for _, input := range inputs {
 		c.Inputs = append(c.Inputs, input)
 	}

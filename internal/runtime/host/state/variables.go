@@ -12,7 +12,7 @@ var variableKernels = host.Table{
 	host.Bind(variableHandle, tf.VarHandleOp),
 	host.Bind(readVariable, tf.ReadVariableOp),
 	host.Bind(assignVariable, tf.AssignVariableOp),
-	host.Bind(func(c *host.Call) { c.Return(tensor.Scalar(c.State.Get(variableOperand(c).Resource) != nil)) }, tf.VarIsInitializedOp),
+	host.Bind(isInitialized, tf.VarIsInitializedOp),
 }
 
 type variable struct {
@@ -30,14 +30,20 @@ func variableHandle(c *host.Call) {
 func readVariable(c *host.Call) {
 	v := variableOperand(c)
 	if c.Outputs[0] = c.State.Get(v.Resource); c.Outputs[0] == nil {
-		diag.Throw(diag.Unsupported.Errorf("the variable %q has no value", v.Name).Fix("export a SavedModel, which has the variables' values, or freeze the graph"))
+		diag.Throw(diag.Unsupported.Errorf("the variable %q has no value", v.Name).
+			Fix("export a SavedModel, which has the variables' values, or freeze the graph"))
 	}
 }
 
 func assignVariable(c *host.Call) {
 	v := variableOperand(c)
 	if value := c.In(1); v.holds != nil && !v.holds.Accepts(value) {
-		diag.Throwf("cannot assign %v%v to the variable %q, which is %s", value.DType(), value.Shape(), v.Name, v.holds.Describe())
+		diag.Throwf("cannot assign %v%v to the variable %q, which is %s",
+			value.DType(), value.Shape(), v.Name, v.holds.Describe())
 	}
 	c.State.Set(v.Resource, c.Inputs[1])
+}
+
+func isInitialized(c *host.Call) {
+	c.Return(tensor.Scalar(c.State.Get(variableOperand(c).Resource) != nil))
 }

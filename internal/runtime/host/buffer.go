@@ -1,0 +1,65 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// buffer is a tensor that can be written in place, with an undo log. While a store owns it, the store's mutex
+// guards its fields and every write to its elements.
+type buffer struct {
+	tensor *tensor.Tensor
+	pins   int          // The calls in progress that started with it.
+	writer *Transaction // The one that has written to it and not yet ended.
+	undo   []span
+	saved  []byte // What the spans held, one after another.
+}
+
+// span is a range of a buffer's bytes.
+type span struct{ start, length int }
+
+const (
+	spanBytes = 16
+	// maxIdleLog bounds the memory that an undo log keeps between calls.
+	maxIdleLog = 1 << 20
+)
+
+func (b *buffer) logBytes() int { return len(b.saved) + spanBytes*len(b.undo) }
+
+// save logs bytes that are about to be overwritten.
+func (b *buffer) save(start int, bytes []byte) {
+	b.undo = append(b.undo, span{start: start, length: len(bytes)})
+	b.saved = append(b.saved, bytes...)
+}
+
+// undoInto undoes in data all but the first writes of the log. It returns how many bytes those saved.
+func (b *buffer) undoInto(data []byte, writes int) (savedBytes int) {
+	end := len(b.saved)
+	for _, s := range slices.Backward(b.undo[writes:]) {
+		copy(data[s.start:], b.saved[end-s.length:end])
+		end -= s.length
+	}
+	return end
+}
+
+// copyAt returns a copy of the tensor as it was after the first writes of the log.
+func (b *buffer) copyAt(writes int) *tensor.Tensor {
+	copied := b.tensor.Clone()
+	b.undoInto(copied.Bytes(), writes)
+	return copied
+}
+
+// rollBack undoes all but the first writes of the log.
+func (b *buffer) rollBack(writes int) {
+	b.saved = b.saved[:b.undoInto(b.tensor.Bytes(), writes)]
+	b.undo = b.undo[:writes]
+}
+
+// finish makes the logged writes final.
+func (b *buffer) finish() {
+	if b.logBytes() > maxIdleLog {
+		b.undo, b.saved = nil, nil
+	}
+	b.writer, b.undo, b.saved = nil, b.undo[:0], b.saved[:0]
+}
