@@ -34,7 +34,7 @@ def normal(*shape: int) -> Any:
     return rng.normal(size=shape).astype("float32")
 
 
-def open_batch(value: Any) -> list[int | None]:
+def dynamic_batch(value: Any) -> list[int | None]:
     return [None, *value.shape[1:]] if value.ndim > 1 else list(value.shape)
 
 
@@ -57,7 +57,7 @@ def record(name: str, signatures: Signatures, call: Callable[[str, Tensors], Ten
 def save_v2(name: str, signatures: Signatures, root: Any) -> None:
     traced = {}
     for key, (function, inputs) in signatures.items():
-        specs = {port: tf.TensorSpec(open_batch(x), dtype_of(x), port) for port, x in inputs.items()}
+        specs = {port: tf.TensorSpec(dynamic_batch(x), dtype_of(x), port) for port, x in inputs.items()}
         traced[key] = tf.function(function, autograph=False).get_concrete_function(**specs)
     tf.saved_model.save(root, str(MODELS / name), traced)
     loaded = tf.saved_model.load(str(MODELS / name))
@@ -77,7 +77,7 @@ def save_v1(name: str, make: Callable[[], Signatures]) -> None:
         signatures, feeds, fetches, defs = make(), {}, {}, {}
         for key, (function, inputs) in signatures.items():
             with tf.name_scope(key):
-                feeds[key] = {port: v1.placeholder(dtype_of(x), open_batch(x), port) for port, x in inputs.items()}
+                feeds[key] = {port: v1.placeholder(dtype_of(x), dynamic_batch(x), port) for port, x in inputs.items()}
                 fetches[key] = function(**feeds[key])
             defs[key] = v1.saved_model.predict_signature_def(feeds[key], fetches[key])
         init = tf.group(v1.local_variables_initializer(), v1.tables_initializer())
@@ -140,7 +140,7 @@ def optimizers() -> None:
 
 
 def recurrence(steps: Any) -> Tensors:
-    """A loop over time with an open batch size."""
+    """A loop over time with a dynamic batch size."""
     rows = tf.transpose(steps, [1, 0, 2])
     source = tf.TensorArray("float32", tf.shape(rows)[0]).unstack(rows)
 

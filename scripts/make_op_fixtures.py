@@ -4,7 +4,7 @@ Needs TensorFlow 2.19:
 
     python scripts/make_op_fixtures.py
 
-NAME.pb is a GraphDef from in0, in1, ... to out0, out1, ..., whose sizes are open if TensorFlow allows that.
+NAME.pb is a GraphDef from in0, in1, ... to out0, out1, ..., whose dimensions are dynamic if TensorFlow allows that.
 NAME.npz has an array for each of those; it has no outputs if TensorFlow fails on the inputs. For a case that
 is differentiable, it also has weight0, ... and gradient0, ...: the gradient of the sum of weight * out over
 the float outputs, with respect to each float input.
@@ -26,12 +26,12 @@ OUTPUT = Path(__file__).resolve().parent.parent / "testdata" / "ops.tar.gz"
 v1 = tf.compat.v1
 
 
-def build(case: Case, open_sizes: bool) -> tuple[Any, list[Any], list[Any]]:
+def build(case: Case, dynamic: bool) -> tuple[Any, list[Any], list[Any]]:
     with tf.Graph().as_default() as graph:
         feeds = []
         for i, x in enumerate(case.inputs):
             dtype = tf.string if x.dtype.kind == "S" else tf.as_dtype(x.dtype)
-            feeds.append(v1.placeholder(dtype, [None] * x.ndim if open_sizes else x.shape, f"in{i}"))
+            feeds.append(v1.placeholder(dtype, [None] * x.ndim if dynamic else x.shape, f"in{i}"))
         results = tf.nest.flatten(case.function(*feeds), expand_composites=True)
         return graph, feeds, [tf.identity(result, f"out{i}") for i, result in enumerate(results)]
 
@@ -44,7 +44,7 @@ def run(graph: Any, fetches: Any, feeds: list[Any], case: Case) -> Any:
 
 
 def gradients(case: Case, outputs: list[Any]) -> dict[str, Any]:
-    graph, feeds, results = build(case, open_sizes=False)
+    graph, feeds, results = build(case, dynamic=False)
     rng = seeded(case.name)
     weights = {i: rng.normal(size=y.shape).astype(y.dtype) for i, y in enumerate(outputs) if y.dtype.kind == "f"}
     with graph.as_default():
@@ -57,9 +57,9 @@ def gradients(case: Case, outputs: list[Any]) -> dict[str, Any]:
 
 def record(case: Case) -> tuple[bytes, bytes]:
     try:
-        graph, feeds, results = build(case, open_sizes=True)
+        graph, feeds, results = build(case, dynamic=True)
     except (ValueError, TypeError):
-        graph, feeds, results = build(case, open_sizes=False)
+        graph, feeds, results = build(case, dynamic=False)
     arrays = {f"in{i}": x for i, x in enumerate(case.inputs)}
     try:
         outputs = [np.asarray(y) for y in run(graph, results, feeds, case)]
@@ -78,19 +78,21 @@ def record(case: Case) -> tuple[bytes, bytes]:
 
 def main() -> None:
     faults = []
-    with gzip.GzipFile(OUTPUT, "wb", mtime=0) as zipped, tarfile.open(fileobj=zipped, mode="w") as archive:
+    packed = io.BytesIO()
+    with gzip.GzipFile(OUTPUT.name, "wb", fileobj=packed, mtime=0) as zipped, tarfile.open(fileobj=zipped, mode="w") as archive:
         for case in CASES:
             try:
                 files = record(case)
             except Exception as error:  # Every faulty case is reported, not only the first.
-                faults.append(f"{case.name}: {str(error).strip()[-400:]}")
+                faults.append(f"{case.name}: {type(error).__name__}: {str(error).strip()[-400:]}")
                 continue
             for suffix, data in zip((".pb", ".npz"), files, strict=True):
                 entry = tarfile.TarInfo(case.name + suffix)
                 entry.size = len(data)
                 archive.addfile(entry, io.BytesIO(data))
     if faults:
-        raise SystemExit("\n".join(faults))
+        raise SystemExit("\n".join(["Nothing is written, since these cases fail in TensorFlow:", *faults]))
+    OUTPUT.write_bytes(packed.getvalue())
 
 
 if __name__ == "__main__":
