@@ -73,7 +73,8 @@ func TestErrorsHaveOneKind(t *testing.T) {
 	defer device.Close()
 	pair, triple := eager.New(device, []float32{1, 2}, 2), eager.New(device, []float32{1, 2, 3}, 3)
 
-	corrupted := diag.Must(checkpoint.Open(filepath.Join(alteredCopy(t, folder, shard, inverted), "variables/variables")))
+	corruptedPrefix := filepath.Join(alteredCopy(t, folder, shard, inverted), "variables/variables")
+	corrupted := diag.Must(checkpoint.Open(corruptedPrefix))
 	defer corrupted.Close()
 	cutPrefix := filepath.Join(alteredCopy(t, folder, "variables/variables.index", half), "variables/variables")
 

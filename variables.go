@@ -45,11 +45,13 @@ func (m *Model) Save(ctx context.Context, folder string) (err error) {
 	defer diag.Unsupported.Catch(&err)
 	for _, key := range m.keys {
 		if refusal := m.refused[key]; refusal != nil {
-			return diag.Errorf("cannot save the signature %q: %w", key, refusal).Fix("load the model with WithSignatures, to leave it out")
+			return diag.Errorf("cannot save the signature %q: %w", key, refusal).
+				Fix("load the model with WithSignatures, to leave it out")
 		}
 	}
 	if changed := m.running().ChangedTables(); len(changed) > 0 {
-		return diag.Errorf("cannot save what calls have written to the tables %q", changed).Fix("save a model whose tables are as they were loaded")
+		return diag.Errorf("cannot save what calls have written to the tables %q", changed).
+			Fix("save a model whose tables are as they were loaded")
 	}
 	module := diag.Must(m.running().Source(ctx))
 	if err := fold.NewEnv(ctx).Run(module, pipeline.ToSavedModel...); err != nil {

@@ -13,7 +13,9 @@ import (
 // Attach returns one more signature that works on the model's state: the one that add exports from a copy
 // of the model's module. Variables that nothing has written so far are constants in it. So if it may write
 // one of those, it outdates the signatures that came before it. Calls of Attach must not overlap.
-func (m *Model) Attach(ctx context.Context, add func(ir.Module) saved.Signature) (s *Signature, outdates bool, err error) {
+func (m *Model) Attach(
+	ctx context.Context, add func(ir.Module) saved.Signature,
+) (s *Signature, outdates bool, err error) {
 	defer diag.Catch(&err)
 	module, state := m.source.Clone(), m.store.Snapshot()
 	saved.RemoveInitializers(module)

@@ -16,7 +16,7 @@ import (
 const tightening = 0.9
 
 // compileWithin recomputes values until a program keeps within the model's memory budget. A device fuses
-// ops and adds buffers of its own, so what counts is what the compiled program says that it needs.
+// ops and adds buffers of its own, so what counts is the need that the compiled program reports.
 func (e *engine) compileWithin(ctx context.Context, fn ir.Func) backend.Program {
 	var ends int64
 	for _, v := range slices.Concat(fn.Body().Args(), fn.Body().Returned()) {
@@ -59,7 +59,7 @@ func (f *fittings) note(fitted schedule.Fitted) {
 	}
 }
 
-// Fitted says what the memory budget has done to the programs that were compiled so far.
+// Fitted reports what the memory budget has done to the programs that were compiled so far.
 func (m *Model) Fitted() schedule.Fitted {
 	m.fitted.mutex.Lock()
 	defer m.fitted.mutex.Unlock()

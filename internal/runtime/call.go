@@ -14,10 +14,13 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
+// Tensors holds a call's inputs or outputs by name.
+type Tensors = map[string]*tensor.Tensor
+
 // Call runs one of the model's signatures. If it fails, the state is as it was. The results are the
 // caller's own, and the model keeps no input.
-func (m *Model) Call(ctx context.Context, s *Signature, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
-	outputs := make(map[string]*tensor.Tensor, len(s.Outputs))
+func (m *Model) Call(ctx context.Context, s *Signature, inputs Tensors) (Tensors, error) {
+	outputs := make(Tensors, len(s.Outputs))
 	if err := m.CallInto(ctx, s, inputs, outputs); err != nil {
 		return nil, err
 	}
@@ -25,7 +28,7 @@ func (m *Model) Call(ctx context.Context, s *Signature, inputs map[string]*tenso
 }
 
 // CallInto is Call with results that are written into the tensors of outputs. It adds those that outputs lacks.
-func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs map[string]*tensor.Tensor) (err error) {
+func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs Tensors) (err error) {
 	defer s.failure.Catch(&err)
 	if err := m.acquire(); err != nil {
 		return err
@@ -78,7 +81,7 @@ func (m *Model) transact(p *prepared, f *frame, collect func()) error {
 }
 
 // deliver hands over the results that were not made in the caller's tensors.
-func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Tensor) {
+func (s *Signature) deliver(p *prepared, f *frame, outputs Tensors) {
 	results := f.outputs[:0]
 	for i, name := range s.Outputs {
 		result, ok := f.values[p.body.results[i]].(*tensor.Tensor)
@@ -86,7 +89,8 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 		case !ok:
 			diag.Unsupported.Throwf("the output %q is %s, which is not a tensor", name, p.results[i].Describe())
 		case given != nil && !dense.HasLayout(given, result.DType(), f.pool.Shape(result)):
-			diag.Throw(diag.Errorf("the output %q is %v%v, but the tensor given for it is %v%v", name, result.DType(), result.Shape(), given.DType(), given.Shape()).
+			const message = "the output %q is %v%v, but the tensor given for it is %v%v"
+			diag.Throw(diag.Errorf(message, name, result.DType(), result.Shape(), given.DType(), given.Shape()).
 				Fix("delete it from the outputs to have a new one made"))
 		case p.fresh[i]:
 		case given == nil:
@@ -107,7 +111,7 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs map[string]*tensor.Te
 }
 
 // overlapping counts the tensors that share memory with t.
-func overlapping(t *tensor.Tensor, others map[string]*tensor.Tensor) (count int) {
+func overlapping(t *tensor.Tensor, others Tensors) (count int) {
 	for _, other := range others {
 		if other != nil && overlap(t.Bytes(), other.Bytes()) {
 			count++
@@ -121,11 +125,12 @@ func overlap(a, b []byte) bool {
 	return max(startA, startB) < min(startA+uintptr(len(a)), startB+uintptr(len(b)))
 }
 
-func (s *Signature) checkOutputs(outputs map[string]*tensor.Tensor) {
+func (s *Signature) checkOutputs(outputs Tensors) {
 	diag.Require(outputs != nil, "the map for the outputs is nil")
 	for name, output := range outputs {
 		if !slices.Contains(s.Outputs, name) {
-			diag.Throw(diag.Errorf("the signature %q has no output %q", s.Key, name).Note("its outputs are %q", s.Outputs))
+			diag.Throw(diag.Errorf("the signature %q has no output %q", s.Key, name).
+				Note("its outputs are %q", s.Outputs))
 		}
 		if output != nil && overlapping(output, outputs) > 1 {
 			diag.Throwf("the tensor given for the output %q shares memory with another output", name)
@@ -134,8 +139,9 @@ func (s *Signature) checkOutputs(outputs map[string]*tensor.Tensor) {
 }
 
 // CheckInputs throws unless the signature takes these inputs.
-func (s *Signature) CheckInputs(inputs map[string]*tensor.Tensor) {
-	if len(inputs) != len(s.Inputs) || slices.ContainsFunc(s.Inputs, func(name string) bool { return inputs[name] == nil }) {
+func (s *Signature) CheckInputs(inputs Tensors) {
+	isMissing := func(name string) bool { return inputs[name] == nil }
+	if len(inputs) != len(s.Inputs) || slices.ContainsFunc(s.Inputs, isMissing) {
 		diag.Throw(s.wrongNames(inputs))
 	}
 	for i, arg := range s.Func.Body().Args() {
@@ -143,30 +149,32 @@ func (s *Signature) CheckInputs(inputs map[string]*tensor.Tensor) {
 		if arg.Type().Accepts(input) {
 			continue
 		}
-		refusal := diag.Errorf("the input %q is %v%v, but the model expects %s", s.Inputs[i], input.DType(), input.Shape(), arg.Type().Describe())
+		refusal := diag.Errorf("the input %q is %v%v, but the model expects %s",
+			s.Inputs[i], input.DType(), input.Shape(), arg.Type().Describe())
+		batched := slices.Concat([]int{1}, input.Shape())
 		switch want := arg.Type(); {
 		case input.DType() != want.DType():
 			refusal = refusal.Fix("convert it to %s", want.Elem().Describe())
-		case want.Rank() == input.Rank()+1 && ir.Refine(want, want.WithShape(slices.Concat([]int{1}, input.Shape())...)) != nil:
+		case want.Rank() == len(batched) && ir.Refine(want, want.WithShape(batched...)) != nil:
 			refusal = refusal.Fix("add a first dimension of size 1 for the batch")
 		}
 		diag.Throw(refusal)
 	}
 }
 
-func (s *Signature) wrongNames(inputs map[string]*tensor.Tensor) error {
-	var faults []string
+func (s *Signature) wrongNames(inputs Tensors) error {
+	var problems []string
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		if !slices.Contains(s.Inputs, name) {
-			faults = append(faults, "has no input "+strconv.Quote(name))
+			problems = append(problems, "has no input "+strconv.Quote(name))
 		}
 	}
 	for _, name := range s.Inputs {
 		if inputs[name] == nil {
-			faults = append(faults, "needs the input "+strconv.Quote(name))
+			problems = append(problems, "needs the input "+strconv.Quote(name))
 		}
 	}
-	refusal := diag.Errorf("the signature %q %s", s.Key, strings.Join(faults, ", and "))
+	refusal := diag.Errorf("the signature %q %s", s.Key, strings.Join(problems, ", and "))
 	for i, typ := range s.InputTypes() {
 		refusal = refusal.Note("it takes %q as %s", s.Inputs[i], typ.Describe())
 	}

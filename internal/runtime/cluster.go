@@ -189,7 +189,8 @@ func (e *engine) specialize(ctx context.Context, body *ir.Block) ir.Func {
 	}
 	for _, result := range body.Returned() {
 		if typ := result.Type(); !typ.Static() || typ.DType() == 0 {
-			diag.Unsupported.Throwf("a result is %s, which is not a tensor whose shape follows from the inputs'", typ.Describe())
+			const message = "a result is %s, which is not a tensor whose shape follows from the inputs'"
+			diag.Unsupported.Throwf(message, typ.Describe())
 		}
 	}
 	return fn

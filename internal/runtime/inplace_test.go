@@ -66,7 +66,9 @@ func loadState(t testing.TB, device Device, rows int, declared bool) *Model {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { m.Close() })
-	mustCall(t, m, "clear")
+	if !declared {
+		mustCall(t, m, "clear")
+	}
 	return m
 }
 
@@ -112,7 +114,9 @@ func TestWritingInPlaceAgreesWithCopying(t *testing.T) {
 			case 2:
 				for _, m := range []*Model{p.inPlace, p.copied} {
 					m.Reset()
-					mustCall(t, m, "clear")
+					if !declared {
+						mustCall(t, m, "clear")
+					}
 				}
 			case 3, 4, 5:
 				example := map[string]*tensor.Tensor{"arg0": args[0], "arg1": args[1]}
@@ -162,6 +166,50 @@ func TestAWriteCopiesNoVariable(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestResetUndoesOnlyWhatWasWritten(t *testing.T) {
+	const rows, variableBytes = 1024, 1024 * rowLength * 4
+	m := loadState(t, CPU, rows, true)
+	want := mustCall(t, m, "read", scalar(0), rowOf(0))
+	sequence := func() {
+		for i := range int32(3) {
+			mustCall(t, m, "append", scalar(i), rowOf(1))
+		}
+		m.Reset()
+	}
+	if bytes := bytesPerCall(sequence); bytes > variableBytes/10 {
+		t.Errorf("a sequence allocates %d bytes", bytes)
+	}
+	for _, writes := range []int32{0, 5, rows} {
+		for i := range writes {
+			mustCall(t, m, "update", scalar(i), rowOf(2))
+		}
+		m.Reset()
+		if !sameTensors(mustCall(t, m, "read", scalar(0), rowOf(0)), want) {
+			t.Errorf("a reset after %d writes leaves some", writes)
+		}
+	}
+}
+
+func TestConcurrentResetsAndWrites(t *testing.T) {
+	m := loadState(t, CPU, 64, true)
+	var calls sync.WaitGroup
+	for worker := range 3 {
+		calls.Go(func() {
+			for range 300 {
+				diag.Must(try(t.Context(), m, "transfer", scalar(0), rowOf(1)))
+				if worker == 0 {
+					m.Reset()
+				}
+				results := diag.Must(try(t.Context(), m, "read", scalar(0), rowOf(0)))
+				if a, b := dense.Values[float32](results[0])[0], dense.Values[float32](results[1])[0]; a != -b {
+					t.Errorf("the variables hold %v and %v", a, b)
+				}
+			}
+		})
+	}
+	calls.Wait()
 }
 
 func int64s(values ...int) *tensor.Tensor {
@@ -276,10 +324,13 @@ func BenchmarkWriteRow(b *testing.B) {
 	for _, key := range []string{"update", "assign_slice", "append"} {
 		for _, rows := range []int{1000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d", key, rows), func(b *testing.B) {
-				m, index, row := loadState(b, CPU, rows, true), scalar(7), rowOf(1)
-				mustCall(b, m, key, index, row)
-				for b.Loop() {
-					diag.Must(try(b.Context(), m, key, index, row))
+				const lengths = 64 // A decoder has a new one in each call.
+				m, row := loadState(b, CPU, rows, true), rowOf(1)
+				for index := range int32(lengths) {
+					mustCall(b, m, key, scalar(index), row)
+				}
+				for index := int32(0); b.Loop(); index++ {
+					diag.Must(try(b.Context(), m, key, scalar(index%lengths), row))
 				}
 			})
 		}

@@ -24,7 +24,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/runtime/host"
 )
 
-// Config says how to run a module.
+// Config specifies how to run a module.
 type Config struct {
 	Device  Device // By default CPU.
 	Threads int    // By default as many as Go uses.
@@ -124,7 +124,8 @@ func (m *Model) initialize(ctx context.Context, fn ir.Func) error {
 		m.spoiled[resource] = refusal
 	}
 	for _, signature := range m.signatures {
-		if slices.ContainsFunc(resourcesOf(signature.Func), func(r host.Resource) bool { return slices.Contains(spoiled, r) }) {
+		isSpoiled := func(r host.Resource) bool { return slices.Contains(spoiled, r) }
+		if slices.ContainsFunc(resourcesOf(signature.Func), isSpoiled) {
 			signature.prepared.Store(&prepared{refusal: refusal, results: ir.Types(signature.Func.Body().Returned())})
 		}
 	}

@@ -13,8 +13,8 @@ import (
 // Complete returns a signature's inputs with their aliases resolved, and the defaults of those that are left out.
 // What it cannot fill in is left for the call to refuse.
 func Complete(
-	ctx context.Context, optionals saved.Optionals, inputs map[string]*tensor.Tensor,
-) (_ map[string]*tensor.Tensor, err error) {
+	ctx context.Context, optionals saved.Optionals, inputs Tensors,
+) (_ Tensors, err error) {
 	lacking := false
 	for name, optional := range optionals {
 		isAlias, given := optional.AliasOf != "", inputs[name] != nil
@@ -24,7 +24,7 @@ func Complete(
 		return inputs, nil
 	}
 	defer diag.InvalidInput.Catch(&err)
-	completed, names := map[string]*tensor.Tensor{}, slices.Sorted(maps.Keys(optionals))
+	completed, names := Tensors{}, slices.Sorted(maps.Keys(optionals))
 	maps.Copy(completed, inputs)
 	for _, name := range names {
 		if target := optionals[name].AliasOf; target != "" && inputs[name] != nil {
@@ -50,8 +50,8 @@ func Complete(
 }
 
 // evaluateDefault returns nil if an input that the default needs is missing.
-func evaluateDefault(ctx context.Context, optional saved.Optional, inputs map[string]*tensor.Tensor) *tensor.Tensor {
-	signature, needed := saved.Signatures(*optional.Default)[0], map[string]*tensor.Tensor{}
+func evaluateDefault(ctx context.Context, optional saved.Optional, inputs Tensors) *tensor.Tensor {
+	signature, needed := saved.Signatures(*optional.Default)[0], Tensors{}
 	for _, name := range signature.Inputs {
 		if needed[name] = inputs[name]; needed[name] == nil {
 			return nil

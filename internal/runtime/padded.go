@@ -36,7 +36,8 @@ func (c *cluster) compilePadded(ctx context.Context, inputs []capacity.Input, ca
 	err := diag.Attempt(diag.Location{}, func() {
 		function := diag.Must(capacity.Pad(c.engine.config.Env(ctx), c.body, inputs, capacities))
 		fn := c.engine.specialize(ctx, function.Body)
-		p = &paddedProgram{function: function, inputs: ir.Types(fn.Body().Args()), results: ir.Types(fn.Body().Returned())}
+		body := fn.Body()
+		p = &paddedProgram{function: function, inputs: ir.Types(body.Args()), results: ir.Types(body.Returned())}
 		p.code = diag.Must(c.engine.device.(backend.PaddingDevice).CompilePadded(ctx, fn, function.Padding))
 		function.Body = nil
 	})

@@ -9,14 +9,13 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/ir/limit"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 // TensorFlow does not hold a fed tensor to a SavedModel's signature, and requests rely on that: they give [3] for
 // [?,1]. Such a call runs the graph on the shapes that it has, as TensorFlow does.
 
 // needsRelaxing reports whether the inputs fit the signature only once axes of size 1 are added to their ends.
-func (s *Signature) needsRelaxing(inputs map[string]*tensor.Tensor) (needs bool) {
+func (s *Signature) needsRelaxing(inputs Tensors) (needs bool) {
 	for i, arg := range s.Func.Body().Args() {
 		input, want := inputs[s.Inputs[i]], arg.Type()
 		switch {
@@ -57,7 +56,7 @@ func (s *Signature) relaxed(ctx context.Context) *Signature {
 }
 
 // callRelaxed reports false if the graph itself cannot take the inputs. The state is then as it was.
-func (m *Model) callRelaxed(ctx context.Context, s *Signature, inputs, outputs map[string]*tensor.Tensor) bool {
+func (m *Model) callRelaxed(ctx context.Context, s *Signature, inputs, outputs Tensors) bool {
 	err := diag.Attempt(diag.Location{}, func() { diag.Must(0, m.CallInto(ctx, s.relaxed(ctx), inputs, outputs)) })
 	diag.Must(0, ctx.Err())
 	return err == nil

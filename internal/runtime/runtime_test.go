@@ -156,7 +156,10 @@ func TestFaultsNameTheNodeAndCommitNothing(t *testing.T) {
 	}{
 		{"deposit", []*tensor.Tensor{scalar(-1)}, "bank/check: assertion failed"},
 		{"pick", []*tensor.Tensor{vector(1, 2), vector(1, 2), scalar(2)}, "pick/gather: "},
-		{"pick", []*tensor.Tensor{vector(1, 2), vector(1, 2, 3), scalar(0)}, "pick/add: shapes [2] and [3] do not broadcast"},
+		{
+			"pick", []*tensor.Tensor{vector(1, 2), vector(1, 2, 3), scalar(0)},
+			"pick/add: shapes [2] and [3] do not broadcast",
+		},
 		{"item", []*tensor.Tensor{vector(1, 2), scalar(-1)}, "list/get: index -1 is out of range for a list of 2"},
 		{"foreign", []*tensor.Tensor{scalar(1)}, "EagerPyFunc at python"},
 	} {
@@ -226,7 +229,7 @@ func TestForkAndReset(t *testing.T) {
 	expect(t, call(t, fork, "deposit", scalar(10)), 21)
 }
 
-// Each turn runs two clusters.
+// Each iteration runs two clusters.
 func BenchmarkLoopTurn(b *testing.B) {
 	m := loadOn(b, CPU)
 	diag.Must(try(b.Context(), m, "count", scalar(2)))

@@ -75,11 +75,11 @@ func images(batch, side int) named {
 const runningSums = `func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %zero = "tf.Const"() {value = dense<0> : INT} : () -> INT
   %one = "tf.Const"() {value = dense<1> : INT} : () -> INT
-  %open = "tf.Const"() {value = dense<-1> : tensor<1xi32>} : () -> tensor<1xi32>
-  %rows = "tf.TensorListFromTensor"(%x, %open) : (tensor<?x?xf32>, tensor<1xi32>) -> LIST
+  %dynamic = "tf.Const"() {value = dense<-1> : tensor<1xi32>} : () -> tensor<1xi32>
+  %rows = "tf.TensorListFromTensor"(%x, %dynamic) : (tensor<?x?xf32>, tensor<1xi32>) -> LIST
   %count = "tf.TensorListLength"(%rows) : (LIST) -> INT
   %more = "tf.AddV2"(%count, %one) : (INT, INT) -> INT
-  %empty = "tf.TensorListReserve"(%open, %more) {element_dtype = f32} : (tensor<1xi32>, INT) -> LIST
+  %empty = "tf.TensorListReserve"(%dynamic, %more) {element_dtype = f32} : (tensor<1xi32>, INT) -> LIST
   %start = "tf.Sum"(%x, %zero) : (tensor<?x?xf32>, INT) -> ROW
   %end:3 = "tf.WhileRegion"(%zero, %start, %empty) ({
   ^test(%i: INT, %sum: ROW, %sums: LIST):
@@ -87,18 +87,19 @@ const runningSums = `func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
     "tf.Yield"(%going) : (tensor<i1>) -> ()
   }, {
   ^body(%i: INT, %sum: ROW, %sums: LIST):
-    %row = "tf.TensorListGetItem"(%rows, %i, %open) {element_dtype = f32} : (LIST, INT, tensor<1xi32>) -> ROW
+    %row = "tf.TensorListGetItem"(%rows, %i, %dynamic) {element_dtype = f32} : (LIST, INT, tensor<1xi32>) -> ROW
     %next = "tf.AddV2"(%sum, %row) : (ROW, ROW) -> ROW
     %longer = "tf.TensorListSetItem"(%sums, %i, %next) : (LIST, INT, ROW) -> LIST
     %j = "tf.AddV2"(%i, %one) : (INT, INT) -> INT
     "tf.Yield"(%j, %next, %longer) : (INT, ROW, LIST) -> ()
   }) : (INT, ROW, LIST) -> (INT, ROW, LIST)
-  %y = "tf.TensorListStack"(%end#2, %open) {element_dtype = f32} : (LIST, tensor<1xi32>) -> tensor<?x?xf32>
+  %y = "tf.TensorListStack"(%end#2, %dynamic) {element_dtype = f32} : (LIST, tensor<1xi32>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>
 }`
 
 func serveRunningSums(t *testing.T) served {
-	text := strings.NewReplacer("INT", "tensor<i32>", "ROW", "tensor<?xf32>", "LIST", "tensor<!tf_type.variant<tensor<?xf32>>>").Replace(runningSums)
+	const list = "tensor<!tf_type.variant<tensor<?xf32>>>"
+	text := strings.NewReplacer("INT", "tensor<i32>", "ROW", "tensor<?xf32>", "LIST", list).Replace(runningSums)
 	model := diag.Must(runtime.Load(t.Context(), diag.Must(mlirtext.Read("test", []byte(text))), runtime.Config{}))
 	t.Cleanup(func() { model.Close() })
 	return served{t, model}
@@ -153,8 +154,9 @@ func TestOutputsMayBeTheInputs(t *testing.T) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	}
+	short := dense.Vector[float32](0, 0)
 	for want, outputs := range map[string]named{
-		`the output "result1" is float32[3], but the tensor given for it is float32[2]`: {"result1": dense.Vector[float32](0, 0)},
+		`the output "result1" is float32[3], but the tensor given for it is float32[2]`: {"result1": short},
 		`the signature "main" has no output "sum"`:                                      {"sum": z},
 		`shares memory with another output`:                                             {"result0": z, "result2": z},
 		`the map for the outputs is nil`:                                                nil,
@@ -227,7 +229,8 @@ func BenchmarkCollectorWait(b *testing.B) {
 	caller.Wait()
 	var sorted []float64
 	for bucket, count := range after.Counts {
-		sorted = append(sorted, slices.Repeat([]float64{1e3 * after.Buckets[bucket+1]}, int(count-before.Counts[bucket]))...)
+		milliseconds, added := 1e3*after.Buckets[bucket+1], int(count-before.Counts[bucket])
+		sorted = append(sorted, slices.Repeat([]float64{milliseconds}, added)...)
 	}
 	b.ReportMetric(sorted[len(sorted)/2], "median-ms")
 	b.ReportMetric(sorted[len(sorted)*99/100], "p99-ms")
@@ -237,7 +240,8 @@ func BenchmarkCollectorWait(b *testing.B) {
 // BenchmarkStartUp goes from a .tflite file to its first result.
 func BenchmarkStartUp(b *testing.B) {
 	path, inputs := filepath.Join(b.TempDir(), "model.tflite"), images(1, servedSide)
-	diag.Must(convert.File(b.Context(), &format.Model{Module: diag.Must(passtest.Program(ir.F32, classifier))}, path, convert.Options{NoCheck: true}))
+	source := &format.Model{Module: diag.Must(passtest.Program(ir.F32, classifier))}
+	diag.Must(convert.File(b.Context(), source, path, convert.Options{NoCheck: true}))
 	for b.Loop() {
 		b.StopTimer()
 		goruntime.GC() // Kernels are shared for as long as they are in memory.

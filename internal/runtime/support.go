@@ -14,7 +14,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/runtime/host/kernels"
 )
 
-// placement says what runs an op.
+// placement is what runs an op.
 type placement int
 
 const (
@@ -29,7 +29,9 @@ func placementOf(op *ir.Op) placement {
 	switch {
 	case op.Has(ir.ConstantLike) && op.Out(0).Constant() != nil:
 		return asConstant
-	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion), op.Is(stablehlo.While, stablehlo.If, stablehlo.Case) && !compilesWhole(op):
+	case op.Is(tf.WhileRegion, tf.IfRegion, tf.CaseRegion):
+		return inExecutor
+	case op.Is(stablehlo.While, stablehlo.If, stablehlo.Case) && !compilesWhole(op):
 		return inExecutor
 	case op.Def.Registered() && tostablehlo.Supports(op):
 		return onDevice
@@ -42,9 +44,9 @@ func placementOf(op *ir.Op) placement {
 // compilesWhole reports whether a loop or a branch holds only the device's ops, and has fixed shapes.
 func compilesWhole(op *ir.Op) bool {
 	for nested := range op.Walk() {
-		open := slices.ContainsFunc(nested.Results(), func(v *ir.Value) bool { return !v.Type().Static() })
+		dynamic := slices.ContainsFunc(nested.Results(), func(v *ir.Value) bool { return !v.Type().Static() })
 		decided := !slices.ContainsFunc(nested.StaticOperands(), func(v *ir.Value) bool { return !isConstant(v) })
-		if open || !decided || !nested.Has(ir.Terminator) && !tostablehlo.Supports(nested) {
+		if dynamic || !decided || !nested.Has(ir.Terminator) && !tostablehlo.Supports(nested) {
 			return false
 		}
 	}
@@ -54,9 +56,15 @@ func compilesWhole(op *ir.Op) bool {
 // Compiled is where the ops run that lower to StableHLO.
 const Compiled = "compiled"
 
-// Where says whether an op of a flattened function is Compiled, runs on the "host", or is "unsupported".
+// Where reports whether an op of a flattened function is Compiled, runs on the "host", or is "unsupported".
 func Where(op *ir.Op) string {
-	return [...]string{nowhere: "unsupported", asConstant: Compiled, onDevice: Compiled, onHost: "host", inExecutor: "host"}[placementOf(op)]
+	switch placementOf(op) {
+	case asConstant, onDevice:
+		return Compiled
+	case onHost, inExecutor:
+		return "host"
+	}
+	return "unsupported"
 }
 
 func isConstant(v *ir.Value) bool { return v.Constant() != nil }
@@ -96,8 +104,10 @@ func CheckSupport(fn ir.Func) error {
 		}
 		refusal = refusal.Note("%s at %s", name, listed)
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return tf.NeedsEmbeddingEngine(ir.Lookup("tf." + name)) }); i >= 0 {
-		return refusal.Note("%s needs the embedding engine of a TPU", names[i]).Fix("export the model with its tables as variables, as TPUEmbeddingForServing does")
+	needsTPU := func(name string) bool { return tf.NeedsEmbeddingEngine(ir.Lookup("tf." + name)) }
+	if i := slices.IndexFunc(names, needsTPU); i >= 0 {
+		return refusal.Note("%s needs the embedding engine of a TPU", names[i]).
+			Fix("export the model with its tables as variables, as TPUEmbeddingForServing does")
 	}
 	return refusal.Fix("export a signature without them, or cut a GraphDef past them with --feed and --fetch")
 }

@@ -56,7 +56,7 @@ func (m *Model) ChangedTables() (names []string) {
 
 // Derive loads the model again with its present state, except that some variables have other values, which
 // it keeps. What was compiled with the old ones as constants is of no use to it.
-func (m *Model) Derive(ctx context.Context, values map[string]*tensor.Tensor) (_ *Model, err error) {
+func (m *Model) Derive(ctx context.Context, values Tensors) (_ *Model, err error) {
 	defer diag.InvalidInput.Catch(&err)
 	module, state := m.source.Clone(), host.Snapshot{}
 	maps.Copy(state, m.store.Snapshot())
@@ -67,7 +67,8 @@ func (m *Model) Derive(ctx context.Context, values map[string]*tensor.Tensor) (_
 			return nil, diag.Errorf("the model has no variable %q", name).Fix("see Model.Variables for the names")
 		}
 		diag.Require(value != nil, "the value for the variable %q is nil", name)
-		diag.Require(old.Type().Accepts(value), "the variable %q is %s, but is given %v%v", name, old.Type().Describe(), value.DType(), value.Shape())
+		diag.Require(old.Type().Accepts(value), "the variable %q is %s, but is given %v%v",
+			name, old.Type().Describe(), value.DType(), value.Shape())
 		if changed[name] = ir.ConstantOf(value); state[host.Resource{Name: name}] != nil {
 			state[host.Resource{Name: name}] = value
 		}

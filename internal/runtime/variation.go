@@ -185,7 +185,7 @@ func capacitiesFor(inputs []capacity.Input, varies []bool) (capacities []int) {
 	return capacities
 }
 
-// hasCostlyRows reports whether spare room in a batch would take much memory.
+// hasCostlyRows reports whether unused capacity in a batch would take much memory.
 func hasCostlyRows(shape []int, varies []bool) bool {
 	const manyElements = 4096
 	return slices.Contains(varies[1:len(shape)], true) || dense.Count(shape[1:]) >= manyElements

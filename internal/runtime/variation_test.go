@@ -21,7 +21,7 @@ import (
 type counting struct {
 	backend.Device
 	exact, padded atomic.Int64
-	// If it is set, a compilation says that it has started, and then waits to be told to go on.
+	// If it is set, a compilation signals that it has started, and then waits to be told to go on.
 	gate chan struct{}
 }
 
@@ -120,7 +120,7 @@ func TestCompileServesEverySizeUpToTheLargestExample(t *testing.T) {
 
 func TestCompileChangesNoState(t *testing.T) {
 	m, _ := loadCounting(t)
-	if err := m.Compile(t.Context(), m.Signature("deposit"), []map[string]*tensor.Tensor{{"arg0": scalar(5)}}); err != nil {
+	if err := m.Compile(t.Context(), m.Signature("deposit"), []Tensors{{"arg0": scalar(5)}}); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, call(t, m, "deposit", scalar(1)), 1)

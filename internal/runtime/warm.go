@@ -5,12 +5,11 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 // Compile runs a signature on examples, and keeps their programs but none of their writes. Sizes in which the
 // examples differ get capacities at once.
-func (m *Model) Compile(ctx context.Context, s *Signature, examples []map[string]*tensor.Tensor) (err error) {
+func (m *Model) Compile(ctx context.Context, s *Signature, examples []Tensors) (err error) {
 	defer diag.InvalidInput.Catch(&err)
 	if err := m.acquire(); err != nil {
 		return err
@@ -30,7 +29,7 @@ func (m *Model) Compile(ctx context.Context, s *Signature, examples []map[string
 	return nil
 }
 
-func (m *Model) rehearse(ctx context.Context, s *Signature, p *prepared, inputs map[string]*tensor.Tensor) error {
+func (m *Model) rehearse(ctx context.Context, s *Signature, p *prepared, inputs Tensors) error {
 	f := p.begin(ctx, m.engine)
 	defer p.end(f)
 	f.ahead = true

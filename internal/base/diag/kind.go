@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"syscall"
 )
 
 // Kind tells a caller what to do about an error, which errors.Is matches with it.
@@ -37,13 +36,11 @@ func KindOf(err error) Kind {
 
 // isExternal reports whether err comes from the caller's context or from the system, and so needs no kind.
 func isExternal(err error) bool {
-	known := []error{context.Canceled, context.DeadlineExceeded, fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrClosed}
-	for _, external := range known {
-		if errors.Is(err, external) {
-			return true
-		}
-	}
-	return errors.As(err, new(syscall.Errno)) || errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError))
+	is := func(target error) bool { return errors.Is(err, target) }
+	ofContext := is(context.Canceled) || is(context.DeadlineExceeded)
+	ofFile := is(fs.ErrNotExist) || is(fs.ErrExist) || is(fs.ErrPermission) || is(fs.ErrClosed)
+	ofSystem := errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError))
+	return ofContext || ofFile || ofSystem
 }
 
 type classified struct {

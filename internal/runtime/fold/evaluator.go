@@ -95,7 +95,8 @@ func (e *evaluator) step(op *ir.Op, operands []*ir.Constant) []*ir.Constant {
 	for _, operand := range operands {
 		steps += e.steps[operand]
 	}
-	if len(op.Results()) == 1 && len(op.Regions()) == 0 && op.Out(0).Type().Count() > ir.SmallConstant && steps <= maxSteps {
+	isPlain := len(op.Results()) == 1 && len(op.Regions()) == 0
+	if isPlain && op.Out(0).Type().Count() > ir.SmallConstant && steps <= maxSteps {
 		recipe := recipeFor(op, operands)
 		e.steps[recipe] = steps
 		return []*ir.Constant{recipe}

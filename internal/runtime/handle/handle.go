@@ -24,7 +24,7 @@ func (m Model) model() Model { return m }
 // Running returns what runs a lathe.Model.
 func Running(m interface{ model() Model }) *runtime.Model { return m.model().running }
 
-// Settings are what options can say of a device, whatever it runs.
+// Settings are what options can set for a device, whatever it runs.
 type Settings struct {
 	Config runtime.Config
 	Limits *limit.Limits // Nil keeps those of the context.

@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"weak"
 
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -14,6 +15,11 @@ type buffer struct {
 	writer *Transaction // The one that has written to it and not yet ended.
 	undo   []span
 	saved  []byte // What the spans held, one after another.
+
+	// origin is the tensor that it was copied from, as long as dirty lists all that may differ from that.
+	origin     weak.Pointer[tensor.Tensor]
+	dirty      []span
+	dirtyBytes int
 }
 
 // span is a range of a buffer's bytes.
@@ -62,4 +68,29 @@ func (b *buffer) finish() {
 		b.undo, b.saved = nil, nil
 	}
 	b.writer, b.undo, b.saved = nil, b.undo[:0], b.saved[:0]
+}
+
+// touch notes a write, until there are so many that a new copy of the origin would be as cheap as undoing them.
+func (b *buffer) touch(s span) {
+	if b.origin == (weak.Pointer[tensor.Tensor]{}) {
+		return
+	}
+	b.dirty = append(b.dirty, s)
+	b.dirtyBytes += s.length + spanBytes
+	if b.dirtyBytes > len(b.tensor.Bytes())/2 {
+		b.origin, b.dirty = weak.Pointer[tensor.Tensor]{}, nil
+	}
+}
+
+// revertTo makes the buffer equal to a value, if that is its origin and no call is using it.
+func (b *buffer) revertTo(value Value) bool {
+	origin := b.origin.Value()
+	if b.pins > 0 || origin == nil || value != Value(origin) {
+		return false
+	}
+	for _, s := range b.dirty {
+		copy(b.tensor.Bytes()[s.start:], origin.Bytes()[s.start:][:s.length])
+	}
+	b.dirty, b.dirtyBytes = b.dirty[:0], 0
+	return true
 }

@@ -17,14 +17,16 @@ import (
 
 // Compute runs the ops that build makes.
 func (c *Call) Compute(build func(b hlo.Builder) *ir.Value) *tensor.Tensor {
-	return diag.Must(tostablehlo.Compute(c.Context, c.Op.Loc, nil, func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{build(b)} }))[0]
+	buildAll := func(b hlo.Builder, _ []*ir.Value) []*ir.Value { return []*ir.Value{build(b)} }
+	return diag.Must(tostablehlo.Compute(c.Context, c.Op.Loc, nil, buildAll))[0]
 }
 
 // Ranked returns an operand that must have this rank.
 func (c *Call) Ranked(index, rank int) *tensor.Tensor {
 	t := c.In(index)
 	if t.Rank() != rank {
-		diag.Throwf("%s needs rank %d for operand %d, but it has shape %v", c.Op.Def.ShortName(), rank, index, t.Shape())
+		diag.Throwf("%s needs rank %d for operand %d, but it has shape %v",
+			c.Op.Def.ShortName(), rank, index, t.Shape())
 	}
 	return t
 }
@@ -38,10 +40,17 @@ func (c *Call) Single(index int) *tensor.Tensor {
 	return dense.Reshape(t)
 }
 
+// Number returns an operand that must hold one number.
 func (c *Call) Number(index int) float64 { return dense.Numbers[float64](c.Single(index))[0] }
-func (c *Call) Text(index int) string    { return dense.Values[string](c.Single(index))[0] }
+
+// Text returns an operand that must hold one string.
+func (c *Call) Text(index int) string { return dense.Values[string](c.Single(index))[0] }
+
+// Texts returns the elements of an operand that must hold strings.
 func (c *Call) Texts(index int) []string { return dense.Values[string](c.In(index)) }
-func (c *Call) Ints(index int) []int     { return dense.Ints(c.In(index)) }
+
+// Ints returns the elements of an operand as integers.
+func (c *Call) Ints(index int) []int { return dense.Ints(c.In(index)) }
 
 // IntVector returns integers as a vector of a dtype.
 func IntVector(dtype tensor.DType, values []int) *tensor.Tensor {
@@ -55,7 +64,7 @@ func AsRows(t *tensor.Tensor, axes int) *tensor.Tensor {
 	return dense.Reshape(t, append([]int{dense.Count(shape[:axes])}, shape[axes:]...)...)
 }
 
-// TakeRows is pickRows for indices that may repeat, and so make a result larger than the operands.
+// TakeRows is PickRows for indices that may repeat, and so make a result larger than the operands.
 func (c *Call) TakeRows(t *tensor.Tensor, indices []int) *tensor.Tensor {
 	c.CheckElements(t.DType(), slices.Replace(AsRows(t, 1).Shape(), 0, 1, len(indices)))
 	return PickRows(t, indices)

@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"weak"
 
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -126,7 +127,7 @@ func (t *Transaction) claim(l *lease) bool {
 	return l.writer == t
 }
 
-// Editor overwrites parts of one tensor.
+// Editor overwrites spans of one tensor.
 type Editor struct {
 	lease *lease
 	data  []byte
@@ -135,6 +136,7 @@ type Editor struct {
 // Span returns the bytes from start on, for the caller to change.
 func (e Editor) Span(start, length int) []byte {
 	bytes := e.data[start:][:length]
+	e.lease.touch(span{start: start, length: length})
 	if e.lease.pinned || e.lease.assigned {
 		e.lease.save(start, bytes)
 	}
@@ -142,12 +144,16 @@ func (e Editor) Span(start, length int) []byte {
 }
 
 // Edit returns x as write changes it, in so many spans of one length. That is x itself if no other call reads it,
-// and if this one says that it has no more use for the old contents. Only a call that may write can use it.
+// and if this one has no more use for the old contents. Only a call that may write can use it.
 func (t *Transaction) Edit(x *tensor.Tensor, lastUse bool, spans, length int, write func(Editor)) *tensor.Tensor {
 	l, logBytes := t.leaseOf(x), spans*(length+spanBytes)
 	copyIsCheaper := logBytes > len(x.Bytes())
 	if l == nil || !lastUse || copyIsCheaper || !t.claim(l) {
-		t.leases = append(t.leases, lease{buffer: &buffer{tensor: x.Clone(), writer: t}})
+		copied := &buffer{tensor: x.Clone(), writer: t}
+		if l == nil { // Only a tensor with a lease can change.
+			copied.origin = weak.Make(x)
+		}
+		t.leases = append(t.leases, lease{buffer: copied})
 		l = &t.leases[len(t.leases)-1]
 	}
 	data := l.tensor.Bytes()

@@ -39,6 +39,7 @@ func (c *Call) Run(kernel Kernel) {
 	}
 }
 
+// CheckCancelled throws if the call has been cancelled.
 func (c *Call) CheckCancelled() {
 	if err := c.Context.Err(); err != nil {
 		diag.Throw(err)
@@ -102,6 +103,7 @@ func (c *Call) CheckElements(dtype tensor.DType, shape []int) []int {
 	return shape
 }
 
+// Zeros returns a new tensor, once it has passed the limits.
 func (c *Call) Zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
 	return dense.Zeros(dtype, c.CheckElements(dtype, shape)...)
 }

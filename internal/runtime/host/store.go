@@ -87,7 +87,17 @@ func (s *Store) Reset(values Snapshot) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.current = values
-	clear(s.owned)
+	reverted := Snapshot{}
+	for resource, b := range s.owned {
+		if b.revertTo(values[resource]) { // The next write then needs no copy.
+			reverted[resource] = b.tensor
+		} else {
+			delete(s.owned, resource)
+		}
+	}
+	if len(reverted) > 0 {
+		s.publish(reverted)
+	}
 	clear(s.draws)
 	s.epoch++
 }

@@ -1,4 +1,4 @@
-// Package session runs any part of a SavedModel's graph, as TensorFlow's sessions do. The parts share the
+// Package session runs any subgraph of a SavedModel's graph, as TensorFlow's sessions do. The subgraphs share the
 // variables and the tables.
 package session
 
@@ -17,18 +17,17 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
-// keptParts bounds the combinations of feeds, fetches and targets that stay prepared.
-const keptParts = 256
+// keptSubgraphs bounds the combinations of feeds, fetches and targets that stay prepared.
+const keptSubgraphs = 256
 
 // Session is safe for concurrent use.
 type Session struct {
 	Graph *graphdef.Origin
 
 	model     *runtime.Model
-	parts     *lru.Cache[string, *runtime.Signature]
+	subgraphs *lru.Cache[string, *runtime.Signature]
 	attaching sync.Mutex
 }
 
@@ -41,34 +40,38 @@ func Open(ctx context.Context, folder string, tags []string, threads int) (_ *Se
 	}
 	diag.Require(source.Origin != nil, "%s is a %s, not a SavedModel", folder, source.Kind)
 	model := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{Threads: threads, Files: source.Files}))
-	return &Session{Graph: source.Origin, model: model, parts: diag.Must(lru.New[string, *runtime.Signature](keptParts))}, nil
+	subgraphs := diag.Must(lru.New[string, *runtime.Signature](keptSubgraphs))
+	return &Session{Graph: source.Origin, model: model, subgraphs: subgraphs}, nil
 }
 
 // Run runs what the fetched tensors and the target nodes need, given the fed tensors, and nothing else.
 // If it fails, the variables are as they were.
-func (s *Session) Run(ctx context.Context, feeds map[string]*tensor.Tensor, fetches, targets []string) (_ map[string]*tensor.Tensor, err error) {
+func (s *Session) Run(
+	ctx context.Context, feeds runtime.Tensors, fetches, targets []string,
+) (_ runtime.Tensors, err error) {
 	defer diag.Catch(&err)
 	diag.Require(len(fetches)+len(targets) > 0, "there is nothing to fetch, and no node to run")
 	set := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-	return s.model.Call(ctx, s.part(ctx, slices.Sorted(maps.Keys(feeds)), set(fetches), set(targets)), feeds)
+	return s.model.Call(ctx, s.subgraph(ctx, slices.Sorted(maps.Keys(feeds)), set(fetches), set(targets)), feeds)
 }
 
-func (s *Session) part(ctx context.Context, feeds, fetches, targets []string) *runtime.Signature {
+func (s *Session) subgraph(ctx context.Context, feeds, fetches, targets []string) *runtime.Signature {
 	key := fmt.Sprintf("%q%q%q", feeds, fetches, targets)
-	if part, ok := s.parts.Get(key); ok {
-		return part
+	if subgraph, ok := s.subgraphs.Get(key); ok {
+		return subgraph
 	}
 	s.attaching.Lock()
 	defer s.attaching.Unlock()
-	if part, ok := s.parts.Get(key); ok {
-		return part
+	if subgraph, ok := s.subgraphs.Get(key); ok {
+		return subgraph
 	}
-	part, outdates, err := s.model.Attach(ctx, func(m ir.Module) saved.Signature {
+	subgraph, outdates, err := s.model.Attach(ctx, func(m ir.Module) saved.Signature {
 		cut := graphdef.Cut{Fetches: fetches, Targets: targets, Known: s.Graph.Assets}
 		for _, name := range feeds {
 			cut.Feeds = append(cut.Feeds, graphdef.Feed{Tensor: name})
 		}
-		signature := saved.Signature{Key: "run", Func: diag.Must(s.Graph.Add(ctx, m, "run", cut)), Inputs: feeds, Outputs: fetches}
+		fn := diag.Must(s.Graph.Add(ctx, m, "run", cut))
+		signature := saved.Signature{Key: "run", Func: fn, Inputs: feeds, Outputs: fetches}
 		saved.Export(signature)
 		return signature
 	})
@@ -76,10 +79,10 @@ func (s *Session) part(ctx context.Context, feeds, fetches, targets []string) *r
 		diag.Throw(err)
 	}
 	if outdates {
-		s.parts.Purge()
+		s.subgraphs.Purge()
 	}
-	s.parts.Add(key, part)
-	return part
+	s.subgraphs.Add(key, subgraph)
+	return subgraph
 }
 
 // Close refuses further runs, and releases the threads once those in progress end.

@@ -86,7 +86,8 @@ func TestPartsShareVariablesThatNoSignatureWrites(t *testing.T) {
 		}
 		readers.Wait()
 	}
-	if got := dense.Values[float32](fetch(tensors{"matmul:0": dense.Vector[float32](0, 50)}, "Tanh:0")); !slices.Equal(got, []float32{0, 1}) {
+	inner := tensors{"matmul:0": dense.Vector[float32](0, 50)}
+	if got := dense.Values[float32](fetch(inner, "Tanh:0")); !slices.Equal(got, []float32{0, 1}) {
 		t.Errorf("a tensor fed within the graph gives %v", got)
 	}
 }
@@ -103,7 +104,8 @@ func TestWrongRunsAreRefused(t *testing.T) {
 		`no tensor named "lost:0"`:           {tensors{"lost:0": identity}, []string{"w:0"}},
 		`"matmul:0" is int32[1]`:             {tensors{"matmul:0": dense.Vector[int32](1)}, []string{"Tanh:0"}},
 	} {
-		if _, err := s.Run(t.Context(), run.feeds, run.fetches, nil); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := s.Run(t.Context(), run.feeds, run.fetches, nil)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

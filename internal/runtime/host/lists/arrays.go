@@ -15,8 +15,8 @@ var arrayKernels = host.Table{
 	host.Bind(gradientArray, tf.TensorArrayGradV3),
 	host.Bind(func(c *host.Call) { writeArray(c, []int{c.Int(1)}, []*tensor.Tensor{c.In(2)}) }, tf.TensorArrayWriteV3),
 	host.Bind(func(c *host.Call) { writeArray(c, dense.Ints(c.In(1)), unstack(c, c.In(2))) }, tf.TensorArrayScatterV3),
-	host.Bind(func(c *host.Call) { writeArray(c, dense.Iota(c.In(2).Len()), splitRows(c.In(1), dense.Ints(c.In(2)))) }, tf.TensorArraySplitV3),
-	host.Bind(func(c *host.Call) { c.Outputs[0] = arrayOperand(c).read(c, c.Int(1), c.DType(0)) }, tf.TensorArrayReadV3),
+	host.Bind(splitIntoArray, tf.TensorArraySplitV3),
+	host.Bind(readFromArray, tf.TensorArrayReadV3),
 	host.Bind(gatherFromArray, tf.TensorArrayGatherV3),
 	host.Bind(concatenateArray, tf.TensorArrayConcatV3),
 	host.Bind(func(c *host.Call) { c.Return(tensor.Scalar(int32(len(arrayOperand(c).items)))) }, tf.TensorArraySizeV3),
@@ -41,17 +41,26 @@ var flow = tensor.Scalar(float32(0))
 func arrayOperand(c *host.Call) *array { return host.As[*array](c.Inputs[0], "a TensorArray") }
 
 func newArray(c *host.Call) {
-	c.Outputs[0], c.Outputs[1] = &array{
-		items: make([]*tensor.Tensor, checkSlots(c, c.Int(0))), element: ir.AttrOf[ir.Shape](c.Op, "element_shape"),
-		grows: c.Op.Bool("dynamic_size"), identical: c.Op.Bool("identical_element_shapes"), gradients: map[string]*array{},
-	}, flow
+	a := &array{
+		items:     make([]*tensor.Tensor, checkSlots(c, c.Int(0))),
+		element:   ir.AttrOf[ir.Shape](c.Op, "element_shape"),
+		grows:     c.Op.Bool("dynamic_size"),
+		identical: c.Op.Bool("identical_element_shapes"),
+		gradients: map[string]*array{},
+	}
+	c.Outputs[0], c.Outputs[1] = a, flow
 }
 
 func gradientArray(c *host.Call) {
 	a, source := arrayOperand(c), c.Op.Str("source")
 	if a.gradients[source] == nil {
 		a.grows = false
-		a.gradients[source] = &array{items: make([]*tensor.Tensor, len(a.items)), element: a.element, gradients: map[string]*array{}, forward: a}
+		a.gradients[source] = &array{
+			items:     make([]*tensor.Tensor, len(a.items)),
+			element:   a.element,
+			gradients: map[string]*array{},
+			forward:   a,
+		}
 	}
 	c.Outputs[0], c.Outputs[1] = a.gradients[source], flow
 }
@@ -107,7 +116,9 @@ func gatherFromArray(c *host.Call) {
 
 func concatenateArray(c *host.Call) {
 	a := arrayOperand(c)
-	c.Return(concatenate(c, c.DType(0), ir.AttrOf[ir.Shape](c.Op, "element_shape_except0"), a.readAll(c, dense.Iota(len(a.items)), c.DType(0)), nil))
+	rowShape := ir.AttrOf[ir.Shape](c.Op, "element_shape_except0")
+	items := a.readAll(c, dense.Iota(len(a.items)), c.DType(0))
+	c.Return(concatenate(c, c.DType(0), rowShape, items, nil))
 }
 
 type tensorStack struct {
@@ -139,3 +150,10 @@ func popFromStack(c *host.Call) {
 	c.Outputs[0], s.items[top] = s.items[top], nil
 	s.items, s.held = s.items[:top], s.held[:top]
 }
+
+func splitIntoArray(c *host.Call) {
+	items := splitRows(c.In(1), c.Ints(2))
+	writeArray(c, dense.Iota(len(items)), items)
+}
+
+func readFromArray(c *host.Call) { c.Outputs[0] = arrayOperand(c).read(c, c.Int(1), c.DType(0)) }

@@ -44,7 +44,7 @@ func shapeIn(pool *host.BufferPool, t *tensor.Tensor) ir.Shape {
 	return ir.Shape{Ranked: true, Sizes: sizes}
 }
 
-// mergeShapes returns all that two shapes say, and throws if they disagree.
+// mergeShapes returns the most specific shape that fits both, and throws if they disagree.
 func mergeShapes(a, b ir.Shape) ir.Shape {
 	switch {
 	case !a.Ranked || b.Ranked && refines(b.Sizes, a.Sizes):
@@ -65,7 +65,8 @@ func checkElement(shape ir.Shape, item *tensor.Tensor) *tensor.Tensor {
 		fits = fits && (size < 0 || size == item.Dim(axis))
 	}
 	if !fits {
-		diag.Throwf("an element of shape %v does not fit a list whose elements are %v", item.Shape(), tensor.Shape(shape.Sizes))
+		diag.Throwf("an element of shape %v does not fit a list whose elements are %v",
+			item.Shape(), tensor.Shape(shape.Sizes))
 	}
 	return item
 }
@@ -85,7 +86,8 @@ func commonShape(pool *host.BufferPool, stated ir.Shape, items []*tensor.Tensor)
 
 func wholeShape(stated ir.Shape) []int {
 	if !stated.Ranked || slices.Contains(stated.Sizes, ir.Dynamic) {
-		diag.Throw(diag.Errorf("no element of the list is set, and their shape is not wholly known").Fix("give the list an element_shape"))
+		diag.Throw(diag.Errorf("no element of the list is set, and their shape is not wholly known").
+			Fix("give the list an element_shape"))
 	}
 	return stated.Sizes
 }
@@ -111,7 +113,8 @@ func splitRows(t *tensor.Tensor, lengths []int) []*tensor.Tensor {
 	shape, first := t.Shape(), 0
 	items := make([]*tensor.Tensor, len(lengths))
 	for i, length := range lengths {
-		diag.Require(length >= 0 && length <= t.Dim(0)-first, "the lengths %v do not add up to the tensor's %d rows", lengths, t.Dim(0))
+		fits := length >= 0 && length <= t.Dim(0)-first
+		diag.Require(fits, "the lengths %v do not add up to the tensor's %d rows", lengths, t.Dim(0))
 		shape[0] = length
 		items[i] = host.ViewOf(t, first*dense.Count(shape[1:]), shape)
 		first += length
@@ -122,7 +125,9 @@ func splitRows(t *tensor.Tensor, lengths []int) []*tensor.Tensor {
 
 func stack(c *host.Call, dtype tensor.DType, stated ir.Shape, items []*tensor.Tensor) *tensor.Tensor {
 	rowShape := commonShape(c.Pool, stated, items)
-	shape, row := append(append(host.Make[int](c.Pool, 1+len(rowShape))[:0], len(items)), rowShape...), dense.Count(rowShape)
+	shape, row := host.Make[int](c.Pool, 1+len(rowShape)), dense.Count(rowShape)
+	shape[0] = len(items)
+	copy(shape[1:], rowShape)
 	stacked := c.Pool.Tensor(dtype, c.CheckElements(dtype, shape))
 	for i, item := range items {
 		if item != nil {
@@ -135,7 +140,9 @@ func stack(c *host.Call, dtype tensor.DType, stated ir.Shape, items []*tensor.Te
 }
 
 // concatenate joins items along their first axis. One that is not set has its length from unset.
-func concatenate(c *host.Call, dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, unset func(index int) int) (joined, lengths *tensor.Tensor) {
+func concatenate(
+	c *host.Call, dtype tensor.DType, rowShape ir.Shape, items []*tensor.Tensor, unset func(index int) int,
+) (joined, lengths *tensor.Tensor) {
 	sizes, total := make([]int, len(items)), 0
 	for i, item := range items {
 		if item == nil {

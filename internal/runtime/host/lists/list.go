@@ -30,7 +30,8 @@ type slots struct {
 // listOf returns a list whose elements are not set.
 func listOf(pool *host.BufferPool, element ir.Shape, length int) *list {
 	checkLength(length)
-	shared := host.New(pool, slots{items: host.Make[host.Value](pool, length), written: host.Make[int](pool, length), pool: pool})
+	items, written := host.Make[host.Value](pool, length), host.Make[int](pool, length)
+	shared := host.New(pool, slots{items: items, written: written, pool: pool})
 	return host.New(pool, list{slots: shared, length: length, element: element, limit: -1})
 }
 
@@ -93,7 +94,8 @@ func (l *list) with(index int, item host.Value) *list {
 		next.slots = l.holding(l.all()).slots
 	}
 	if grow := next.length - len(next.items); grow > 0 {
-		next.items, next.written = append(next.items, make([]host.Value, grow)...), append(next.written, make([]int, grow)...)
+		next.items = append(next.items, make([]host.Value, grow)...)
+		next.written = append(next.written, make([]int, grow)...)
 	}
 	next.newest++
 	next.version = next.newest

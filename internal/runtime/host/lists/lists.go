@@ -13,16 +13,16 @@ import (
 
 var listKernels = host.Table{
 	host.Bind(emptyList, tf.EmptyTensorList),
-	host.Bind(func(c *host.Call) { c.Outputs[0] = listOf(c.Pool, statedShape(c, 0), checkSlots(c, c.Int(1))) }, tf.TensorListReserve),
+	host.Bind(reserveList, tf.TensorListReserve),
 	host.Bind(func(c *host.Call) { c.Outputs[0] = checkedList(c, unstack(c, c.In(0))) }, tf.TensorListFromTensor),
-	host.Bind(func(c *host.Call) { c.Outputs[0] = checkedList(c, splitRows(c.In(0), dense.Ints(c.In(2)))) }, tf.TensorListSplit),
+	host.Bind(splitIntoList, tf.TensorListSplit),
 	host.Bind(scatterToList, tf.TensorListScatter, tf.TensorListScatterV2),
-	host.Bind(func(c *host.Call) { c.Outputs[0] = scatterItems(c, listOperand(c), c.In(1), c.In(2)) }, tf.TensorListScatterIntoExistingList),
+	host.Bind(scatterIntoList, tf.TensorListScatterIntoExistingList),
 	host.Bind(setListItem, tf.TensorListSetItem),
 	host.Bind(pushOntoList, tf.TensorListPushBack),
 	host.Bind(popFromList, tf.TensorListPopBack),
-	host.Bind(func(c *host.Call) { c.Outputs[0] = listOperand(c).resized(checkSlots(c, c.Int(1))) }, tf.TensorListResize),
-	host.Bind(func(c *host.Call) { c.Outputs[0] = listItem(c, listOperand(c), c.Int(1), c.In(2), c.DType(0)) }, tf.TensorListGetItem),
+	host.Bind(resizeList, tf.TensorListResize),
+	host.Bind(getListItem, tf.TensorListGetItem),
 	host.Bind(stackList, tf.TensorListStack),
 	host.Bind(gatherFromList, tf.TensorListGather),
 	host.Bind(concatenateList, tf.TensorListConcat, tf.TensorListConcatV2),
@@ -166,4 +166,18 @@ func listElementShape(c *host.Call) {
 	} else {
 		c.Return(dense.FromNumbers(c.DType(0), []int{-1}))
 	}
+}
+
+func reserveList(c *host.Call) {
+	c.Outputs[0] = listOf(c.Pool, statedShape(c, 0), checkSlots(c, c.Int(1)))
+}
+
+func splitIntoList(c *host.Call) { c.Outputs[0] = checkedList(c, splitRows(c.In(0), c.Ints(2))) }
+
+func scatterIntoList(c *host.Call) { c.Outputs[0] = scatterItems(c, listOperand(c), c.In(1), c.In(2)) }
+
+func resizeList(c *host.Call) { c.Outputs[0] = listOperand(c).resized(checkSlots(c, c.Int(1))) }
+
+func getListItem(c *host.Call) {
+	c.Outputs[0] = listItem(c, listOperand(c), c.Int(1), c.In(2), c.DType(0))
 }

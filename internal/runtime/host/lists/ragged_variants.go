@@ -55,7 +55,8 @@ func (r ragged) row(index int) ragged {
 	var row ragged
 	start, end := r.splits[0][index], r.splits[0][index+1]
 	for _, splits := range r.splits[1:] {
-		row.splits = append(row.splits, dense.Map(splits[start:end+1], func(split int) int { return split - splits[start] }))
+		rebased := dense.Map(splits[start:end+1], func(split int) int { return split - splits[start] })
+		row.splits = append(row.splits, rebased)
 		start, end = splits[start], splits[end]
 	}
 	shape[0] = end - start
@@ -72,15 +73,21 @@ func packRagged(c *host.Call) {
 		c.Outputs[0] = whole
 		return
 	}
-	c.Outputs[0] = variants(dense.Map(dense.Iota(checkItems(c, whole.rows())), func(index int) host.Value { return whole.row(index) }))
+	rows := make(variants, checkItems(c, whole.rows()))
+	for i := range rows {
+		rows[i] = whole.row(i)
+	}
+	c.Outputs[0] = rows
 }
 
 func unpackRagged(c *host.Call) {
 	rank := len(c.Outputs) - 1
 	read := func(value host.Value, rank int) ragged {
 		r, stated := host.As[ragged](value, "a ragged tensor"), c.Op.Int("input_ragged_rank")
-		diag.Require(len(r.splits) == rank && (stated < 0 || stated == rank), "a tensor of ragged rank %d does not fit the ranks that the op states", len(r.splits))
-		diag.Require(r.values.DType() == c.DType(len(c.Outputs)-1), "the ragged tensor holds %v, but %v is asked for", r.values.DType(), c.DType(len(c.Outputs)-1))
+		fits := len(r.splits) == rank && (stated < 0 || stated == rank)
+		diag.Require(fits, "a tensor of ragged rank %d does not fit the ranks that the op states", len(r.splits))
+		held, wanted := r.values.DType(), c.DType(len(c.Outputs)-1)
+		diag.Require(held == wanted, "the ragged tensor holds %v, but %v is asked for", held, wanted)
 		return r
 	}
 	var whole ragged

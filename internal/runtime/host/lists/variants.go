@@ -35,7 +35,9 @@ func asOptional(value host.Value) optional { return host.As[optional](value, "an
 
 func optionalValue(c *host.Call) {
 	components := asOptional(c.Inputs[0])
-	diag.Require(len(components) == len(c.Outputs), "the optional value has %d components, where %d are expected", len(components), len(c.Outputs))
+	if len(components) != len(c.Outputs) {
+		diag.Throwf("the optional value has %d components, where %d are expected", len(components), len(c.Outputs))
+	}
 	copy(c.Outputs, components)
 }
 
@@ -86,7 +88,9 @@ func addValues(a, b host.Value) host.Value {
 		return a.holding(items)
 	case optional:
 		sum, others := slices.Clone(a), asOptional(b)
-		diag.Require(len(sum) == len(others), "cannot add optional values of %d and %d components", len(sum), len(others))
+		if len(sum) != len(others) {
+			diag.Throwf("cannot add optional values of %d and %d components", len(sum), len(others))
+		}
 		for i := range sum {
 			sum[i] = addValues(sum[i], others[i])
 		}

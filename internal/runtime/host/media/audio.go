@@ -27,7 +27,8 @@ const pcm = 1
 
 // wavChunks returns the first chunk with each name.
 func wavChunks(file string) map[string][]byte {
-	diag.Require(len(file) >= 12 && file[:4] == "RIFF" && file[8:12] == "WAVE", "the %d bytes are not a WAV file", len(file))
+	isWav := len(file) >= 12 && file[:4] == "RIFF" && file[8:12] == "WAVE"
+	diag.Require(isWav, "the %d bytes are not a WAV file", len(file))
 	chunks := map[string][]byte{}
 	for rest := []byte(file[12:]); len(rest) >= 8; {
 		name, size := string(rest[:4]), int(binary.LittleEndian.Uint32(rest[4:]))
@@ -44,9 +45,11 @@ func decodeWav(c *host.Call) {
 	chunks := wavChunks(c.Text(0))
 	var format wavFormat
 	_, err := binary.Decode(chunks["fmt "], binary.LittleEndian, &format)
-	diag.Require(err == nil && chunks["data"] != nil && format.Channels > 0, "the WAV file lacks its format or its samples")
+	isWhole := err == nil && chunks["data"] != nil && format.Channels > 0
+	diag.Require(isWhole, "the WAV file lacks its format or its samples")
 	if format.Encoding != pcm || format.Bits != 16 {
-		diag.Throw(diag.Errorf("the WAV file has %d-bit samples in encoding %d", format.Bits, format.Encoding).Fix("save it as 16-bit PCM"))
+		diag.Throw(diag.Errorf("the WAV file has %d-bit samples in encoding %d", format.Bits, format.Encoding).
+			Fix("save it as 16-bit PCM"))
 	}
 	stored := int(format.Channels)
 	frames := len(chunks["data"]) / 2 / stored
@@ -69,14 +72,17 @@ func decodeWav(c *host.Call) {
 func encodeWav(c *host.Call) {
 	audio, rate := c.Ranked(0, 2), c.Int(1)
 	channels, order := audio.Dim(1), binary.LittleEndian
-	diag.Require(rate > 0 && channels > 0 && channels <= math.MaxUint16, "a WAV file cannot have %d channels at %d samples a second", channels, rate)
+	isValid := rate > 0 && channels > 0 && channels <= math.MaxUint16
+	diag.Require(isValid, "a WAV file cannot have %d channels at %d samples a second", channels, rate)
 	size := uint32(2 * c.CheckCount(audio.Len(), "samples"))
 	format := wavFormat{pcm, uint16(channels), uint32(rate), uint32(2 * channels * rate), uint16(2 * channels), 16}
 	file := append(order.AppendUint32([]byte("RIFF"), 36+size), "WAVEfmt "...)
 	file = diag.Must(binary.Append(order.AppendUint32(file, uint32(binary.Size(format))), order, format))
 	file = order.AppendUint32(append(file, "data"...), size)
 	for _, sample := range dense.Values[float32](audio) {
-		file = order.AppendUint16(file, uint16(int16(min(max(math.Round(float64(sample)*(1<<15)), math.MinInt16), math.MaxInt16))))
+		level := math.Round(float64(sample) * (1 << 15))
+		clamped := int16(min(max(level, math.MinInt16), math.MaxInt16))
+		file = order.AppendUint16(file, uint16(clamped))
 	}
 	c.Return(tensor.Scalar(string(file)))
 }

@@ -43,12 +43,15 @@ func decodingPaths(decode func(c *host.Call, steps [][]float64) []labelling) hos
 				for position := range path.labels {
 					indices[i] = append(indices[i], item, position)
 				}
-				values[i], longest[i], scores = append(values[i], path.labels...), max(longest[i], len(path.labels)), append(scores, path.score)
+				values[i] = append(values[i], path.labels...)
+				longest[i] = max(longest[i], len(path.labels))
+				scores = append(scores, path.score)
 			}
 		}
 		for i := range paths {
 			c.Outputs[i] = dense.FromNumbers(tensor.Int64, indices[i], len(values[i]), 2)
-			c.Outputs[paths+i], c.Outputs[2*paths+i] = host.IntVector(tensor.Int64, values[i]), host.IntVector(tensor.Int64, []int{batch, longest[i]})
+			c.Outputs[paths+i] = host.IntVector(tensor.Int64, values[i])
+			c.Outputs[2*paths+i] = host.IntVector(tensor.Int64, []int{batch, longest[i]})
 		}
 		c.Outputs[3*paths] = dense.FromNumbers(c.In(0).DType(), scores, batch, paths)
 	}

@@ -23,7 +23,8 @@ import (
 
 var imageKernels = host.Table{
 	host.Bind(jpegShape, tf.ExtractJpegShape),
-	host.Bind(decodeImage, tf.DecodeJpeg, tf.DecodeAndCropJpeg, tf.DecodePng, tf.DecodeBmp, tf.DecodeGif, tf.DecodeImage),
+	host.Bind(decodeImage, tf.DecodeJpeg, tf.DecodeAndCropJpeg),
+	host.Bind(decodeImage, tf.DecodePng, tf.DecodeBmp, tf.DecodeGif, tf.DecodeImage),
 }
 
 // maxPixels bounds what a few bytes of a header can make a decoder allocate.
@@ -44,7 +45,9 @@ func decodeImage(c *host.Call) {
 	data, channels := []byte(c.Text(0)), c.Op.Int("channels")
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	diag.Require(err == nil, "the %d bytes are not a JPEG, PNG, GIF or BMP image: %v", len(data), err)
-	diag.Limit.Require(config.Width <= maxPixels/max(config.Height, 1), "an image of %d by %d has more than %d pixels", config.Width, config.Height, maxPixels)
+	if config.Width > maxPixels/max(config.Height, 1) {
+		diag.Limit.Throwf("an image of %d by %d has more than %d pixels", config.Width, config.Height, maxPixels)
+	}
 	c.CheckElements(c.DType(0), []int{config.Height, config.Width, cmp.Or(channels, 3)})
 	var p picture
 	if format == "gif" {
@@ -69,7 +72,9 @@ func decodeImage(c *host.Call) {
 		c.Return(p.tensor(c.DType(0), channels))
 		return
 	}
-	diag.Require(len(p.frames) == 1 || c.Op.Is(tf.DecodeImage), "the image has %d frames, where one is expected", len(p.frames))
+	if len(p.frames) != 1 && !c.Op.Is(tf.DecodeImage) {
+		diag.Throwf("the image has %d frames, where one is expected", len(p.frames))
+	}
 	p.frames = p.frames[:1]
 	c.Return(dense.Reshape(p.tensor(c.DType(0), channels), p.height, p.width, channels))
 }
@@ -101,7 +106,7 @@ func readStill(img image.Image, format string, data []byte) picture {
 	palette, _ := img.ColorModel().(color.Palette)
 	switch model := img.ColorModel(); {
 	case palette != nil:
-		if slices.ContainsFunc(palette, func(entry color.Color) bool { _, _, _, alpha := entry.RGBA(); return alpha != 0xffff }) {
+		if slices.ContainsFunc(palette, isTranslucent) {
 			p.channels = 4
 		}
 	case model == color.GrayModel || model == color.Gray16Model:
@@ -123,7 +128,9 @@ func readStill(img image.Image, format string, data []byte) picture {
 func readAnimation(c *host.Call, data []byte) picture {
 	animation := diag.Must(gif.DecodeAll(bytes.NewReader(data)))
 	p := picture{width: animation.Config.Width, height: animation.Config.Height, channels: 3, gray: narrowLuma}
-	diag.Limit.Require(len(animation.Image) <= maxPixels/max(p.width*p.height, 1), "the animation has more than %d pixels", maxPixels)
+	if len(animation.Image) > maxPixels/max(p.width*p.height, 1) {
+		diag.Limit.Throwf("the animation has more than %d pixels", maxPixels)
+	}
 	canvas := image.NewNRGBA(image.Rect(0, 0, p.width, p.height))
 	for _, frame := range animation.Image {
 		c.Charge(int64(len(canvas.Pix)))
@@ -135,10 +142,12 @@ func readAnimation(c *host.Call, data []byte) picture {
 }
 
 func (p picture) cropped(window []int) picture {
-	fits := len(window) == 4 && min(window[0], window[1], window[2]-1, window[3]-1) >= 0 && window[0]+window[2] <= p.height && window[1]+window[3] <= p.width
+	isBox := len(window) == 4 && min(window[0], window[1]) >= 0 && min(window[2], window[3]) >= 1
+	fits := isBox && window[0]+window[2] <= p.height && window[1]+window[3] <= p.width
 	diag.Require(fits, "the window %v does not fit an image of height %d and width %d", window, p.height, p.width)
 	whole := p.frames[0]
-	p.height, p.width, p.frames = window[2], window[3], []pixelAt{func(x, y int) color.NRGBA64 { return whole(window[1]+x, window[0]+y) }}
+	p.height, p.width = window[2], window[3]
+	p.frames = []pixelAt{func(x, y int) color.NRGBA64 { return whole(window[1]+x, window[0]+y) }}
 	return p
 }
 
@@ -179,4 +188,9 @@ func jpegShape(c *host.Call) {
 		channels = 4
 	}
 	c.Return(host.IntVector(c.DType(0), []int{config.Height, config.Width, channels}))
+}
+
+func isTranslucent(c color.Color) bool {
+	_, _, _, alpha := c.RGBA()
+	return alpha != 0xffff
 }

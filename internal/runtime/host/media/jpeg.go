@@ -15,8 +15,9 @@ func readJPEG(p picture, img image.Image, channels int, smooth bool) picture {
 	if !ok {
 		return p
 	}
-	halfWidth := smooth && (planes.SubsampleRatio == image.YCbCrSubsampleRatio420 || planes.SubsampleRatio == image.YCbCrSubsampleRatio422)
-	halfHeight := smooth && (planes.SubsampleRatio == image.YCbCrSubsampleRatio420 || planes.SubsampleRatio == image.YCbCrSubsampleRatio440)
+	ratio := planes.SubsampleRatio
+	halfWidth := smooth && (ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422)
+	halfHeight := smooth && (ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440)
 	// neighbour returns a pixel of the second nearest chroma sample, which weighs a quarter.
 	neighbour := func(at, size int, halved bool) int {
 		if !halved {
@@ -30,9 +31,11 @@ func readJPEG(p picture, img image.Image, channels int, smooth bool) picture {
 			return widePixel(light, light, light, 0xff)
 		}
 		x2, y2 := neighbour(x, p.width, halfWidth), neighbour(y, p.height, halfHeight)
-		near, beside, below, far := planes.COffset(x, y), planes.COffset(x2, y), planes.COffset(x, y2), planes.COffset(x2, y2)
+		near, beside := planes.COffset(x, y), planes.COffset(x2, y)
+		below, far := planes.COffset(x, y2), planes.COffset(x2, y2)
 		chroma := func(plane []uint8) uint8 {
-			return uint8((9*int(plane[near]) + 3*int(plane[beside]) + 3*int(plane[below]) + int(plane[far]) + 8 - x%2) >> 4)
+			sixteenths := 9*int(plane[near]) + 3*int(plane[beside]) + 3*int(plane[below]) + int(plane[far])
+			return uint8((sixteenths + 8 - x%2) >> 4)
 		}
 		r, g, b := color.YCbCrToRGB(light, chroma(planes.Cb), chroma(planes.Cr))
 		return widePixel(r, g, b, 0xff)

@@ -14,7 +14,8 @@ import (
 )
 
 var nmsKernels = host.Table{
-	host.Bind(suppress, tf.NonMaxSuppression, tf.NonMaxSuppressionV2, tf.NonMaxSuppressionV3, tf.NonMaxSuppressionV4, tf.NonMaxSuppressionV5),
+	host.Bind(suppress, tf.NonMaxSuppression, tf.NonMaxSuppressionV2, tf.NonMaxSuppressionV3),
+	host.Bind(suppress, tf.NonMaxSuppressionV4, tf.NonMaxSuppressionV5),
 	host.Bind(suppressByOverlaps, tf.NonMaxSuppressionWithOverlaps),
 	host.Bind(suppressByClass, tf.CombinedNonMaxSuppression),
 }
@@ -26,7 +27,8 @@ type box [4]float32
 func overlap(a, b box) float32 {
 	areaA, areaB, shared := float32(1), float32(1), float32(1)
 	for axis := range 2 {
-		lowA, highA, lowB, highB := min(a[axis], a[axis+2]), max(a[axis], a[axis+2]), min(b[axis], b[axis+2]), max(b[axis], b[axis+2])
+		lowA, highA := min(a[axis], a[axis+2]), max(a[axis], a[axis+2])
+		lowB, highB := min(b[axis], b[axis+2]), max(b[axis], b[axis+2])
 		areaA, areaB = float32(areaA*(highA-lowA)), float32(areaB*(highB-lowB))
 		shared = float32(shared * max(min(highA, highB)-max(lowA, lowB), 0))
 	}
@@ -45,7 +47,7 @@ type candidate struct {
 
 func bestFirst(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.index-b.index) }
 
-// suppression says how boxes are selected. With a sigma, overlap lowers a score instead of ending its box.
+// suppression specifies how boxes are selected. With a sigma, overlap lowers a score instead of ending its box.
 type suppression struct {
 	most                        int
 	maxOverlap, minScore, sigma float32
@@ -105,8 +107,9 @@ func suppress(c *host.Call) {
 		indices[i], scores[i] = int32(chosen.index), chosen.score
 	}
 	results := map[string]*tensor.Tensor{
-		"selected_indices": dense.Vector(indices...), "selected_scores": dense.FromNumbers(c.In(1).DType(), scores, count),
-		"valid_outputs": tensor.Scalar(int32(len(selected))),
+		"selected_indices": dense.Vector(indices...),
+		"selected_scores":  dense.FromNumbers(c.In(1).DType(), scores, count),
+		"valid_outputs":    tensor.Scalar(int32(len(selected))),
 	}
 	for i, port := range c.Op.Def.Outputs() {
 		c.Outputs[i] = results[port.Name]
@@ -122,7 +125,8 @@ func suppressByOverlaps(c *host.Call) {
 	slices.SortStableFunc(queue, func(i, j int) int { return cmp.Compare(scores[j], scores[i]) })
 	var selected []int
 	for _, next := range queue {
-		if len(selected) < most && !slices.ContainsFunc(selected, func(kept int) bool { return overlaps[next*boxes+kept] > maxOverlap }) {
+		suppresses := func(kept int) bool { return overlaps[next*boxes+kept] > maxOverlap }
+		if len(selected) < most && !slices.ContainsFunc(selected, suppresses) {
 			selected = append(selected, next)
 		}
 	}
@@ -133,7 +137,9 @@ func suppressByClass(c *host.Call) {
 	shape := c.Ranked(1, 3).Shape()
 	batch, boxes, classes, variants := shape[0], shape[1], shape[2], c.Ranked(0, 4).Dim(2)
 	ir.SameShape(c.In(0).Shape(), []int{batch, boxes, variants, 4})
-	diag.Require(variants == 1 || variants == classes, "there must be one box for all %d classes or one for each, but there are %d", classes, variants)
+	if variants != 1 && variants != classes {
+		diag.Throwf("there must be one box for all %d classes or one for each, but there are %d", classes, variants)
+	}
 	s, count := suppression{c.Int(2), float32(c.Number(4)), float32(c.Number(5)), 0}, c.Int(3)
 	diag.Require(s.most > 0 && count > 0, "the numbers of boxes to keep must be positive")
 	if c.Op.Bool("pad_per_class") {
@@ -141,14 +147,17 @@ func suppressByClass(c *host.Call) {
 	}
 	corners, scores := dense.Values[float32](c.In(0)), dense.Values[float32](c.In(1))
 	total := c.CheckCount(batch*count, "boxes")
-	keptBoxes, keptScores, keptClasses, valid := make([]float32, 4*total), make([]float32, total), make([]float32, total), make([]int32, batch)
+	keptBoxes, keptScores, keptClasses := make([]float32, 4*total), make([]float32, total), make([]float32, total)
+	valid := make([]int32, batch)
 	for image := range batch {
 		var selected []candidate
 		for class := range classes {
 			queue := make([]candidate, boxes)
 			for i := range queue {
 				row := image*boxes + i
-				queue[i] = candidate{box: box(corners[4*(row*variants+class%variants):]), score: scores[row*classes+class], index: i, class: class}
+				first := 4 * (row*variants + class%variants)
+				score := scores[row*classes+class]
+				queue[i] = candidate{box: box(corners[first:]), score: score, index: i, class: class}
 			}
 			selected = append(selected, s.choose(c, queue)...)
 		}
@@ -163,5 +172,10 @@ func suppressByClass(c *host.Call) {
 	for i := 0; i < len(keptBoxes) && c.Op.Bool("clip_boxes"); i++ {
 		keptBoxes[i] = min(max(keptBoxes[i], 0), 1)
 	}
-	c.Return(dense.Of(keptBoxes, batch, count, 4), dense.Of(keptScores, batch, count), dense.Of(keptClasses, batch, count), dense.Vector(valid...))
+	c.Return(
+		dense.Of(keptBoxes, batch, count, 4),
+		dense.Of(keptScores, batch, count),
+		dense.Of(keptClasses, batch, count),
+		dense.Vector(valid...),
+	)
 }

@@ -44,7 +44,7 @@ func encodePNG(c *host.Call) {
 		packer := diag.Must(zlib.NewWriterLevel(&packed, c.Op.Int("compression")))
 		for row := range slices.Chunk(pixels, rowBytes) {
 			c.CheckCancelled()
-			line := append([]byte{0}, row...) // The first byte says that the row is not filtered.
+			line := append([]byte{0}, row...) // The first byte means that the row is not filtered.
 			for sample := range slices.Chunk(line[1:], depth) {
 				slices.Reverse(sample)
 			}

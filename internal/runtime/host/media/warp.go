@@ -39,8 +39,11 @@ var fillModes = map[string]func(at, size float32) float32{
 func warp(c *host.Call) {
 	images, transforms, size := c.Ranked(0, 4), dense.Values[float32](c.Ranked(1, 2)), c.Ints(2)
 	batch, height, width, channels := images.Dim(0), images.Dim(1), images.Dim(2), images.Dim(3)
-	diag.Require(c.In(1).Dim(1) == 8 && (c.In(1).Dim(0) == batch || c.In(1).Dim(0) == 1), "there must be 8 numbers for each image or for all, but shape %v is given", c.In(1).Shape())
-	diag.Require(len(size) == 2 && min(size[0], size[1]) > 0, "the result's size must be two positive numbers, but is %v", size)
+	if transforms := c.In(1); transforms.Dim(1) != 8 || transforms.Dim(0) != batch && transforms.Dim(0) != 1 {
+		diag.Throwf("there must be 8 numbers for each image or for all, but shape %v is given", transforms.Shape())
+	}
+	isSize := len(size) == 2 && min(size[0], size[1]) > 0
+	diag.Require(isSize, "the result's size must be two positive numbers, but is %v", size)
 	bringBack := fillModes[tf.Choice(c.Op, "fill_mode", "CONSTANT", "NEAREST", "WRAP", "REFLECT")]
 	place := func(at float32, size int) float64 {
 		if last := float32(size - 1); bringBack != nil && (at < 0 || at > last) {

@@ -68,7 +68,9 @@ func qr(c *host.Call) {
 	for i, a := range all {
 		qs[i], all[i] = triangulate(c, a, columns)[:kept].adjoint(rows), a[:kept]
 	}
-	c.Return(fromMatrices(c.DType(0), qs, append(batch, rows, kept)...), fromMatrices(c.DType(0), all, append(batch, kept, columns)...))
+	q := fromMatrices(c.DType(0), qs, append(batch, rows, kept)...)
+	r := fromMatrices(c.DType(0), all, append(batch, kept, columns)...)
+	c.Return(q, r)
 }
 
 // orthogonalize rotates pairs of rows of a, by Jacobi's method, until all are orthogonal. It returns the
@@ -88,10 +90,12 @@ func orthogonalize(c *host.Call, a matrix) matrix {
 					continue
 				}
 				sin, cos := math.Sincos(math.Atan(2*size/(second*second-first*first)) / 2)
-				turn := complex(sin/size, 0) * shared
+				rotation := complex(sin/size, 0) * shared
 				for _, m := range []matrix{a, product} {
 					for j := range m[p] {
-						m[p][j], m[q][j] = complex(cos, 0)*m[p][j]-cmplx.Conj(turn)*m[q][j], turn*m[p][j]+complex(cos, 0)*m[q][j]
+						x, y := m[p][j], m[q][j]
+						m[p][j] = complex(cos, 0)*x - cmplx.Conj(rotation)*y
+						m[q][j] = rotation*x + complex(cos, 0)*y
 					}
 				}
 				settled = false
@@ -161,11 +165,15 @@ func svd(c *host.Call) {
 		} else {
 			s, right, left = singular(c, a.adjoint(columns), rows)
 		}
-		values, us, vs = append(values, s...), append(us, left[:leftKept].adjoint(rows)), append(vs, right[:rightKept].adjoint(columns))
+		values = append(values, s...)
+		us = append(us, left[:leftKept].adjoint(rows))
+		vs = append(vs, right[:rightKept].adjoint(columns))
 	}
 	dtype := c.DType(0)
-	c.Return(dense.FromNumbers(dtype, values, append(batch, min(rows, columns))...), c.Zeros(dtype, 0), c.Zeros(dtype, 0))
+	singularValues := dense.FromNumbers(dtype, values, append(batch, min(rows, columns))...)
+	c.Return(singularValues, c.Zeros(dtype, 0), c.Zeros(dtype, 0))
 	if c.Op.Bool("compute_uv") {
-		c.Outputs[1], c.Outputs[2] = fromMatrices(dtype, us, append(batch, rows, leftKept)...), fromMatrices(dtype, vs, append(batch, columns, rightKept)...)
+		c.Outputs[1] = fromMatrices(dtype, us, append(batch, rows, leftKept)...)
+		c.Outputs[2] = fromMatrices(dtype, vs, append(batch, columns, rightKept)...)
 	}
 }

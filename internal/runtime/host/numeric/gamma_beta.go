@@ -11,8 +11,8 @@ import (
 
 // The incomplete gamma and beta functions, whose number of terms depends on the arguments.
 var gammaBetaKernels = host.Table{
-	host.Bind(perElement(func(v []float64) float64 { lower, _ := incompleteGamma(v[0], v[1]); return lower }), tf.Igamma),
-	host.Bind(perElement(func(v []float64) float64 { _, upper := incompleteGamma(v[0], v[1]); return upper }), tf.Igammac),
+	host.Bind(perElement(lowerGamma), tf.Igamma),
+	host.Bind(perElement(upperGamma), tf.Igammac),
 	host.Bind(perElement(func(v []float64) float64 { return incompleteBeta(v[0], v[1], v[2]) }), tf.Betainc),
 }
 
@@ -70,7 +70,8 @@ func incompleteGamma(a, x float64) (lower, upper float64) {
 	}
 	scale := math.Exp(a*math.Log(x) - x - logGamma(a))
 	if x > a+1 {
-		upper = scale / continuedFraction(x+1-a, func(n float64) (float64, float64) { return n * (a - n), x + 2*n + 1 - a })
+		term := func(n float64) (float64, float64) { return n * (a - n), x + 2*n + 1 - a }
+		upper = scale / continuedFraction(x+1-a, term)
 		return 1 - upper, upper
 	}
 	for n, term := 1.0, scale/a; term > 1e-17*lower; n++ {
@@ -102,4 +103,14 @@ func incompleteBeta(a, b, x float64) float64 {
 		return 1 - value
 	}
 	return value
+}
+
+func lowerGamma(operands []float64) float64 {
+	lower, _ := incompleteGamma(operands[0], operands[1])
+	return lower
+}
+
+func upperGamma(operands []float64) float64 {
+	_, upper := incompleteGamma(operands[0], operands[1])
+	return upper
 }

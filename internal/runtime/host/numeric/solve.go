@@ -16,10 +16,7 @@ import (
 // What Gaussian elimination gives. Every dtype is computed as complex128.
 var solveKernels = host.Table{
 	host.Bind(func(c *host.Call) { c.Return(solve(c, c.In(1))) }, tf.MatrixSolve),
-	host.Bind(func(c *host.Call) {
-		n := c.In(0).Dim(c.In(0).Rank() - 1)
-		c.Return(solve(c, c.BroadcastTo(dense.FromComplexes(c.DType(0), slices.Concat(identity(n)...), n, n), c.In(0).Shape())))
-	}, tf.MatrixInverse),
+	host.Bind(invert, tf.MatrixInverse),
 	host.Bind(determinants, tf.MatrixDeterminant, tf.LogMatrixDeterminant),
 	host.Bind(lowerUpper, tf.Lu),
 	host.Bind(solveTridiagonal, tf.TridiagonalSolve),
@@ -135,10 +132,12 @@ func lowerUpper(c *host.Call) {
 		eliminate(c, a, newMatrix(ir.SameSize(n, columns), 0))
 		for k, row := range a {
 			diag.Require(row[k] != 0, "the matrix is not invertible")
-			order = append(order, slices.IndexFunc(original, func(other []complex128) bool { return &other[0] == &row[0] }))
+			isRow := func(other []complex128) bool { return &other[0] == &row[0] }
+			order = append(order, slices.IndexFunc(original, isRow))
 		}
 	}
-	c.Return(fromMatrices(c.DType(0), all, c.In(0).Shape()...), dense.FromNumbers(c.DType(1), order, append(batch, n)...))
+	factors := fromMatrices(c.DType(0), all, c.In(0).Shape()...)
+	c.Return(factors, dense.FromNumbers(c.DType(1), order, append(batch, n)...))
 }
 
 // solveTridiagonal pivots between neighbouring rows, which fills a second diagonal above the main one.
@@ -185,7 +184,8 @@ func determinants(c *host.Call) {
 		signs[i] = eliminate(c, a, newMatrix(ir.SameSize(n, columns), 0))
 		for k := range a {
 			size := cmplx.Abs(a[k][k])
-			signs[i], logs[i] = signs[i]*a[k][k]/complex(max(size, math.SmallestNonzeroFloat64), 0), logs[i]+math.Log(size)
+			signs[i] = signs[i] * a[k][k] / complex(max(size, math.SmallestNonzeroFloat64), 0)
+			logs[i] += math.Log(size)
 		}
 	}
 	if c.Op.Is(tf.LogMatrixDeterminant) {
@@ -196,4 +196,10 @@ func determinants(c *host.Call) {
 		signs[i] *= complex(math.Exp(log), 0)
 	}
 	c.Return(dense.FromComplexes(c.DType(0), signs, batch...))
+}
+
+func invert(c *host.Call) {
+	n := c.In(0).Dim(c.In(0).Rank() - 1)
+	unit := dense.FromComplexes(c.DType(0), slices.Concat(identity(n)...), n, n)
+	c.Return(solve(c, c.BroadcastTo(unit, c.In(0).Shape())))
 }

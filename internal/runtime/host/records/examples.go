@@ -38,36 +38,43 @@ func featureKeys(c *host.Call, name string) (keys []string) {
 }
 
 func parseExamples(c *host.Call) {
-	diag.Require(c.In(0).Rank() <= 1, "serialized examples must be a scalar or a vector, but have shape %v", c.In(0).Shape())
+	checkBatch(c.In(0))
 	e := examples{batch: c.In(0).Shape()}
 	for i, text := range c.Texts(0) {
 		c.CheckCancelled()
 		var example tfproto.Example
 		if proto.Unmarshal([]byte(text), &example) != nil {
-			diag.Throw(diag.Errorf("item %d is not a serialized tf.train.Example", i).Fix("give what the example's SerializeToString returns"))
+			diag.Throw(diag.Errorf("item %d is not a serialized tf.train.Example", i).
+				Fix("give what the example's SerializeToString returns"))
 		}
 		e.records = append(e.records, example.GetFeatures().GetFeature())
 	}
 	e.give(c, "")
 }
 
-// eachFeature sets the results of each feature of a kind. A part names an output port, after the kind.
-func eachFeature(c *host.Call, kind string, parts []string, parse func(feature int, key string, dtypes []tensor.DType) []*tensor.Tensor) {
+// featureParser returns a feature's results, which have these dtypes.
+type featureParser func(feature int, key string, dtypes []tensor.DType) []*tensor.Tensor
+
+// eachFeature sets the results of each feature of a kind. Their ports are named by the kind and a suffix.
+func eachFeature(c *host.Call, kind string, suffixes []string, parse featureParser) {
 	keys := featureKeys(c, kind+"_keys")
-	ports := dense.Map(parts, func(part string) []*ir.Value { return c.Op.ResultPort(kind + "_" + part) })
+	ports := dense.Map(suffixes, func(suffix string) []*ir.Value { return c.Op.ResultPort(kind + "_" + suffix) })
 	for _, port := range ports {
 		diag.Require(len(port) == len(keys), "the feature keys do not match the op's results")
 	}
 	for i, key := range keys {
-		for part, t := range parse(i, key, dense.Map(ports, func(port []*ir.Value) tensor.DType { return port[i].Type().DType() })) {
-			c.Outputs[ports[part][i].Index()] = t
+		dtypes := dense.Map(ports, func(port []*ir.Value) tensor.DType { return port[i].Type().DType() })
+		for port, t := range parse(i, key, dtypes) {
+			c.Outputs[ports[port][i].Index()] = t
 		}
 	}
 }
 
+var sparsePorts = []string{"indices", "values", "shapes"}
+
 // give sets the results whose ports have a prefix.
 func (e examples) give(c *host.Call, prefix string) {
-	eachFeature(c, prefix+"sparse", []string{"indices", "values", "shapes"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+	eachFeature(c, prefix+"sparse", sparsePorts, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
 		return e.sparse(key, dtypes[1]).Tensors()
 	})
 	defaults, shapes := c.Port(prefix+"dense_defaults"), ir.ListAttr[ir.Shape](c.Op, prefix+"dense_shapes")
@@ -75,7 +82,8 @@ func (e examples) give(c *host.Call, prefix string) {
 		return []*tensor.Tensor{e.dense(c, key, shapes[i].Sizes, defaults[i])}
 	})
 	if tf.HasOperand(c.Op, prefix+"ragged_keys") {
-		eachFeature(c, prefix+"ragged", []string{"values", "row_splits"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+		ports := []string{"values", "row_splits"}
+		eachFeature(c, prefix+"ragged", ports, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
 			values, splits := e.ragged(key, dtypes[0])
 			return []*tensor.Tensor{values, host.IntVector(dtypes[1], splits)}
 		})
@@ -94,7 +102,9 @@ func (e examples) values(record int, key string, dtype tensor.DType) (values *te
 	default:
 		return dense.Zeros(dtype, 0), false
 	}
-	diag.Require(values.DType() == dtype, "feature %q of example %d holds %v, where %v is expected", key, record, values.DType(), dtype)
+	if values.DType() != dtype {
+		diag.Throwf("feature %q of example %d holds %v, where %v is expected", key, record, values.DType(), dtype)
+	}
 	return values, true
 }
 
@@ -118,7 +128,7 @@ func (e examples) sparse(key string, dtype tensor.DType) sparse.Tensor {
 	return s
 }
 
-// dense gives each record's feature a shape. If its first size is open, fallback pads the short ones, and
+// dense gives each record's feature a shape. If its first dimension is dynamic, fallback pads the short ones, and
 // otherwise it stands for those that are missing.
 func (e examples) dense(c *host.Call, key string, shape []int, fallback *tensor.Tensor) *tensor.Tensor {
 	open := len(shape) > 0 && shape[0] < 0
@@ -126,14 +136,16 @@ func (e examples) dense(c *host.Call, key string, shape []int, fallback *tensor.
 	for record := range rows {
 		values, present := e.values(record, key, fallback.DType())
 		if !present && !open {
-			diag.Require(fallback.Len() > 0 || dense.Count(shape) == 0, "example %d lacks the feature %q, which has no default", record, key)
+			canFill := fallback.Len() > 0 || dense.Count(shape) == 0
+			diag.Require(canFill, "example %d lacks the feature %q, which has no default", record, key)
 			values = dense.Reshape(fallback, fallback.Len())
 		}
 		fits := values.Len() == dense.Count(shape)
 		if open {
 			fits = values.Len()%max(dense.Count(shape[1:]), 1) == 0
 		}
-		diag.Require(fits, "feature %q of example %d has %d values, which do not fit the shape %v", key, record, values.Len(), tensor.Shape(shape))
+		diag.Require(fits, "feature %q of example %d has %d values, which do not fit the shape %v",
+			key, record, values.Len(), tensor.Shape(shape))
 		rows[record], longest = values, max(longest, values.Len())
 	}
 	c.CheckElements(fallback.DType(), []int{len(rows), longest})
@@ -143,5 +155,12 @@ func (e examples) dense(c *host.Call, key string, shape []int, fallback *tensor.
 			rows[record] = host.JoinRows(values, c.BroadcastTo(dense.Reshape(fallback), []int{longest - values.Len()}))
 		}
 	}
-	return dense.Reshape(host.JoinRows(append(rows, dense.Zeros(fallback.DType(), 0))...), slices.Concat(e.batch, shape)...)
+	rows = append(rows, dense.Zeros(fallback.DType(), 0))
+	return dense.Reshape(host.JoinRows(rows...), slices.Concat(e.batch, shape)...)
+}
+
+func checkBatch(serialized *tensor.Tensor) {
+	if serialized.Rank() > 1 {
+		diag.Throwf("serialized examples must be a scalar or a vector, but have shape %v", serialized.Shape())
+	}
 }

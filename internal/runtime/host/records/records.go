@@ -29,10 +29,13 @@ func decodeRaw(c *host.Call) {
 		}
 	}
 	for i, record := range records {
-		diag.Require(i == 0 || len(record) == length, "the strings must be of one length, but have %d and %d bytes", length, len(record))
+		if i > 0 && len(record) != length {
+			diag.Throwf("the strings must be of one length, but have %d and %d bytes", length, len(record))
+		}
 		length = len(record)
 	}
-	diag.Require(dtype.Size() > 0 && length%dtype.Size() == 0, "%d bytes are not a whole number of elements of type %v", length, dtype)
+	isWhole := dtype.Size() > 0 && length%dtype.Size() == 0
+	diag.Require(isWhole, "%d bytes are not a whole number of elements of type %v", length, dtype)
 	c.CheckHeld("the result", int64(len(records))*int64(length))
 	data := []byte(strings.Join(records, ""))
 	if !c.Op.Bool("little_endian") {
@@ -63,7 +66,9 @@ func decodeCSV(c *host.Call) {
 		if len(selected) > 0 {
 			fields = dense.Pick(fields, host.CheckIndices(selected, len(fields), "column"))
 		}
-		diag.Require(len(fields) == len(defaults), "record %d has %d fields, where %d are expected", record, len(fields), len(defaults))
+		if len(fields) != len(defaults) {
+			diag.Throwf("record %d has %d fields, where %d are expected", record, len(fields), len(defaults))
+		}
 		for i, field := range fields {
 			// A column's values follow its default, if it has one.
 			if field == "" || field == missing {

@@ -35,32 +35,40 @@ func (s sequences) steps(key string) (all examples, splits []int) {
 }
 
 func parseSequences(c *host.Call) {
-	diag.Require(c.In(0).Rank() <= 1, "serialized examples must be a scalar or a vector, but have shape %v", c.In(0).Shape())
+	checkBatch(c.In(0))
 	context, lists := examples{batch: c.In(0).Shape()}, sequences(nil)
 	for i, text := range c.Texts(0) {
 		var record tfproto.SequenceExample
 		if proto.Unmarshal([]byte(text), &record) != nil {
-			diag.Throw(diag.Errorf("item %d is not a serialized tf.train.SequenceExample", i).Fix("give what the example's SerializeToString returns"))
+			diag.Throw(diag.Errorf("item %d is not a serialized tf.train.SequenceExample", i).
+				Fix("give what the example's SerializeToString returns"))
 		}
-		context.records, lists = append(context.records, record.GetContext().GetFeature()), append(lists, record.GetFeatureLists().GetFeatureList())
+		context.records = append(context.records, record.GetContext().GetFeature())
+		lists = append(lists, record.GetFeatureLists().GetFeatureList())
 	}
 	context.give(c, "context_")
 
 	const prefix = "feature_list_"
-	eachFeature(c, prefix+"sparse", []string{"indices", "values", "shapes"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+	eachFeature(c, prefix+"sparse", sparsePorts, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
 		return lists.sparse(key, dtypes[1], len(context.batch)).Tensors()
 	})
-	shapes, optional := ir.ListAttr[ir.Shape](c.Op, prefix+"dense_shapes"), dense.Values[bool](c.Port(prefix + "dense_missing_assumed_empty")[0])
-	diag.Require(len(optional) == len(shapes), "%d flags are given for %d dense feature lists", len(optional), len(shapes))
-	eachFeature(c, prefix+"dense", []string{"values", "lengths"}, func(i int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+	shapes := ir.ListAttr[ir.Shape](c.Op, prefix+"dense_shapes")
+	optional := dense.Values[bool](c.Port(prefix + "dense_missing_assumed_empty")[0])
+	if len(optional) != len(shapes) {
+		diag.Throwf("%d flags are given for %d dense feature lists", len(optional), len(shapes))
+	}
+	densePorts := []string{"values", "lengths"}
+	eachFeature(c, prefix+"dense", densePorts, func(i int, key string, dtypes []tensor.DType) []*tensor.Tensor {
 		for record := range lists {
 			if lists[record][key] == nil && !optional[i] {
-				diag.Throw(diag.Errorf("example %d lacks the feature list %q", record, key).Fix("add it, or parse it with allow_missing=True"))
+				diag.Throw(diag.Errorf("example %d lacks the feature list %q", record, key).
+					Fix("add it, or parse it with allow_missing=True"))
 			}
 		}
 		return lists.dense(c, key, dtypes[0], context.batch, staticSizes(shapes[i]))
 	})
-	eachFeature(c, prefix+"ragged", []string{"values", "outer_splits", "inner_splits"}, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
+	raggedPorts := []string{"values", "outer_splits", "inner_splits"}
+	eachFeature(c, prefix+"ragged", raggedPorts, func(_ int, key string, dtypes []tensor.DType) []*tensor.Tensor {
 		steps, outer := lists.steps(key)
 		values, inner := steps.ragged(key, dtypes[0])
 		return []*tensor.Tensor{values, host.IntVector(dtypes[1], outer), host.IntVector(dtypes[2], inner)}
@@ -86,7 +94,8 @@ func (s sequences) dense(c *host.Call, key string, dtype tensor.DType, batch, sh
 	padded := c.Zeros(dtype, slices.Concat(batch, []int{longest}, shape)...)
 	for step, record := range records {
 		values, _ := steps.values(step, key, dtype)
-		diag.Require(values.Len() == width, "step %d of the feature list %q of example %d has %d values, which do not fit the shape %v",
+		const message = "step %d of the feature list %q of example %d has %d values, which do not fit the shape %v"
+		diag.Require(values.Len() == width, message,
 			places[step], key, record, values.Len(), tensor.Shape(shape))
 		dense.Copy(padded, (record*longest+places[step])*width, values, 0, width)
 		lengths[record]++

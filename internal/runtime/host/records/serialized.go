@@ -38,8 +38,11 @@ func serializeTensor(c *host.Call) {
 
 func parseTensor(c *host.Call) {
 	var message tfproto.Tensor
-	diag.Require(proto.Unmarshal([]byte(c.Text(0)), &message) == nil, "the %d bytes are not a serialized tensor", len(c.Text(0)))
-	diag.Require(message.Dtype.DType() == c.DType(0), "the serialized tensor holds %s, but %v is asked for", message.Dtype.Name(), c.DType(0))
+	err := proto.Unmarshal([]byte(c.Text(0)), &message)
+	diag.Require(err == nil, "the %d bytes are not a serialized tensor", len(c.Text(0)))
+	if message.Dtype.DType() != c.DType(0) {
+		diag.Throwf("the serialized tensor holds %s, but %v is asked for", message.Dtype.Name(), c.DType(0))
+	}
 	constant := graphdef.ConstantOf(&message)
 	c.CheckElements(c.DType(0), message.GetTensorShape().Sizes())
 	c.Return(constant.Must())

@@ -29,7 +29,8 @@ var raggedKernels = host.Table{
 // RowSplits reads where each row of so many items starts, and where the last ends.
 func RowSplits(t *tensor.Tensor, items int) []int {
 	splits := dense.Ints(t)
-	valid := t.Rank() == 1 && len(splits) > 0 && splits[0] == 0 && splits[len(splits)-1] == items && slices.IsSorted(splits)
+	isVector := t.Rank() == 1 && len(splits) > 0
+	valid := isVector && splits[0] == 0 && splits[len(splits)-1] == items && slices.IsSorted(splits)
 	diag.Require(valid, "row splits must rise from 0 to %d, the number of items", items)
 	return splits
 }
@@ -151,7 +152,8 @@ func raggedToSparse(c *host.Call) {
 }
 
 func raggedToDense(c *host.Call) {
-	values, partitions, kinds := host.AsRows(c.In(1), 1), c.Port("row_partition_tensors"), ir.ListAttr[string](c.Op, "row_partition_types")
+	values := host.AsRows(c.In(1), 1)
+	partitions, kinds := c.Port("row_partition_tensors"), ir.ListAttr[string](c.Op, "row_partition_types")
 	diag.Require(len(kinds) == len(partitions) && len(kinds) > 0, "there must be a type for each row partition")
 	rows := partitions[0].Len() - 1
 	if kinds[0] == "FIRST_DIM_SIZE" {
@@ -180,7 +182,9 @@ func raggedToDense(c *host.Call) {
 		}
 		ids = partitionIDs(c, kinds[level], partitions[level])
 	}
-	diag.Require(len(slots) == values.Dim(0), "the row partitions have %d items, but there are %d values", len(slots), values.Dim(0))
+	if len(slots) != values.Dim(0) {
+		diag.Throwf("the row partitions have %d items, but there are %d values", len(slots), values.Dim(0))
+	}
 	sources := slices.Repeat([]int{len(slots)}, dense.Count(shape[:len(kinds)+1]))
 	for item, slot := range slots {
 		if slot >= 0 {
@@ -196,7 +200,8 @@ func partitionIDs(c *host.Call, kind string, partition *tensor.Tensor) []int {
 	if kind == "ROW_SPLITS" {
 		return RowIDs(RowSplits(partition, c.CheckCount(slices.Max(append(numbers, 0)), "values")))
 	}
-	diag.Require(kind == "VALUE_ROWIDS" && slices.IsSorted(numbers), "a row partition must be ROW_SPLITS, or VALUE_ROWIDS in order")
+	areRowIDs := kind == "VALUE_ROWIDS" && slices.IsSorted(numbers)
+	diag.Require(areRowIDs, "a row partition must be ROW_SPLITS, or VALUE_ROWIDS in order")
 	return numbers
 }
 

@@ -15,8 +15,10 @@ import (
 
 var segmentKernels = host.Table{
 	host.Bind(summing.sorted, tf.SegmentSum, tf.SparseSegmentSum, tf.SparseSegmentSumWithNumSegments),
-	host.Bind(folding{combine: hlo.Add, power: 1}.sorted, tf.SegmentMean, tf.SparseSegmentMean, tf.SparseSegmentMeanWithNumSegments),
-	host.Bind(folding{combine: hlo.Add, power: 0.5}.sorted, tf.SparseSegmentSqrtN, tf.SparseSegmentSqrtNWithNumSegments),
+	host.Bind(folding{combine: hlo.Add, power: 1}.sorted,
+		tf.SegmentMean, tf.SparseSegmentMean, tf.SparseSegmentMeanWithNumSegments),
+	host.Bind(folding{combine: hlo.Add, power: 0.5}.sorted,
+		tf.SparseSegmentSqrtN, tf.SparseSegmentSqrtNWithNumSegments),
 	host.Bind(folding{combine: hlo.Mul, empty: 1}.sorted, tf.SegmentProd),
 	host.Bind(maximizing.sorted, tf.SegmentMax),
 	host.Bind(folding{combine: hlo.Min}.sorted, tf.SegmentMin),
@@ -38,7 +40,8 @@ var (
 
 // apply returns a row for each segment. ids has the segment of each row of data.
 func (f folding) apply(c *host.Call, b hlo.Builder, data *ir.Value, ids []int, segments int) *ir.Value {
-	diag.Require(data.Rank() > 0 && data.Dim(0) == len(ids), "%d segment ids are given for data of shape %v", len(ids), data.Shape())
+	fits := data.Rank() > 0 && data.Dim(0) == len(ids)
+	diag.Require(fits, "%d segment ids are given for data of shape %v", len(ids), data.Shape())
 	sizes, divisors := make([]int, c.CheckCount(segments, "segments")), make([]float64, segments)
 	for _, id := range host.CheckIndices(ids, segments, "segment id") {
 		sizes[id]++
@@ -48,7 +51,8 @@ func (f folding) apply(c *host.Call, b hlo.Builder, data *ir.Value, ids []int, s
 	}
 	shape, elem := slices.Replace(data.Shape(), 0, 1, segments), data.Elem()
 	perSegment := func(t *tensor.Tensor) *ir.Value { return b.BroadcastInDim(b.ConstantOf(t), shape, 0) }
-	start := b.Select(perSegment(host.IntVector(tensor.Bool, sizes)), b.Identity(f.combine, elem), b.Scalar(elem, f.empty))
+	hasRows := perSegment(host.IntVector(tensor.Bool, sizes))
+	start := b.Select(hasRows, b.Identity(f.combine, elem), b.Scalar(elem, f.empty))
 	byRow := hlo.Indexing{Window: dense.Iota(len(shape))[1:], Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}
 	totals := b.Scatter(start, b.Ints(ir.I64, ids...), data, byRow, f.combine)
 	if f.power == 0 {
@@ -80,7 +84,8 @@ func countInRows(c *host.Call, groups []int, groupShape ...int) {
 	if fold == maximizing || weights.Len() == 0 {
 		weights = c.BroadcastTo(dense.FromNumbers(c.DType(0), []int{1}), []int{len(values)})
 	}
-	diag.Require(len(groups) == len(values) && weights.Len() == len(values), "there must be one row and one weight for each of %d values", len(values))
+	fits := len(groups) == len(values) && weights.Len() == len(values)
+	diag.Require(fits, "there must be one row and one weight for each of %d values", len(values))
 	var kept, bins []int
 	for i, value := range host.CheckIndices(values, math.MaxInt, "value") {
 		if value < size {
@@ -89,7 +94,8 @@ func countInRows(c *host.Call, groups []int, groupShape ...int) {
 	}
 	shape := append(groupShape, size)
 	c.Return(c.Compute(func(b hlo.Builder) *ir.Value {
-		return b.Reshape(fold.apply(c, b, b.ConstantOf(c.TakeRows(weights, kept)), bins, ir.Product(shape...)), shape...)
+		terms := b.ConstantOf(c.TakeRows(weights, kept))
+		return b.Reshape(fold.apply(c, b, terms, bins, ir.Product(shape...)), shape...)
 	}))
 }
 

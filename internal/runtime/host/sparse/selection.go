@@ -88,7 +88,11 @@ func unique(c *host.Call) {
 		places = append(places, place)
 		counts[place]++
 	}
-	results := []*tensor.Tensor{dense.Transpose(c.TakeRows(rows, firsts), swap), host.IntVector(c.DType(1), places), host.IntVector(c.DType(1), counts)}
+	results := []*tensor.Tensor{
+		dense.Transpose(c.TakeRows(rows, firsts), swap),
+		host.IntVector(c.DType(1), places),
+		host.IntVector(c.DType(1), counts),
+	}
 	c.Return(results[:len(c.Outputs)]...)
 }
 
@@ -109,7 +113,8 @@ func listDiff(c *host.Call) {
 // SlicesBy returns data with a row for each of indices, whose shape must start its own.
 func SlicesBy(data, indices *tensor.Tensor) *tensor.Tensor {
 	rows := host.AsRows(data, indices.Rank())
-	diag.Require(slices.Equal(data.Shape()[:indices.Rank()], indices.Shape()), "the shape %v of the data does not start with %v", data.Shape(), indices.Shape())
+	fits := slices.Equal(data.Shape()[:indices.Rank()], indices.Shape())
+	diag.Require(fits, "the shape %v of the data does not start with %v", data.Shape(), indices.Shape())
 	return rows
 }
 

@@ -27,7 +27,7 @@ var setKernels = host.Table{
 	host.Bind(editDistances, tf.EditDistance),
 }
 
-// rowGroups says which of the values each row has. A row is a flat position in shape.
+// rowGroups records which of the values each row has. A row is a flat position in shape.
 type rowGroups struct {
 	values *tensor.Tensor
 	shape  []int
@@ -101,7 +101,9 @@ func combineSets[T cmp.Ordered](c *host.Call, read func(*tensor.Tensor) []T) {
 		}
 		for _, value := range slices.Sorted(maps.Keys(sides)) {
 			if slices.Contains(kept, sides[value]) {
-				result.Indices, picks = append(result.Indices, append(host.Coordinates(nil, row, shape), count)), append(picks, source[value])
+				index := append(host.Coordinates(nil, row, shape), count)
+				result.Indices = append(result.Indices, index)
+				picks = append(picks, source[value])
 				count++
 			}
 		}
@@ -138,7 +140,9 @@ func setSizes(c *host.Call) {
 func editDistances(c *host.Call) {
 	first, second := sparseOperand(c, 0), sparseOperand(c, 3)
 	shape := leadingShape(first.Shape)
-	diag.Require(len(first.Shape) == len(second.Shape), "the hypothesis has rank %d, and the truth rank %d", len(first.Shape), len(second.Shape))
+	if len(first.Shape) != len(second.Shape) {
+		diag.Throwf("the hypothesis has rank %d, and the truth rank %d", len(first.Shape), len(second.Shape))
+	}
 	for axis := range shape {
 		shape[axis] = max(shape[axis], second.Shape[axis])
 	}

@@ -13,14 +13,14 @@ import (
 
 var sparseKernels = host.Table{
 	host.Bind(func(c *host.Call) { c.Return(sparseOperand(c, 0).sorted().Tensors()[:2]...) }, tf.SparseReorder),
-	host.Bind(func(c *host.Call) { c.Return(sparseOperand(c, 0).slice(c.Ints(3), c.Ints(4)).Tensors()...) }, tf.SparseSlice),
+	host.Bind(sliceSparse, tf.SparseSlice),
 	host.Bind(reshapeSparse, tf.SparseReshape),
 	host.Bind(func(c *host.Call) { c.Return(sparseOperand(c, 0).filled(c, c.Single(3))...) }, tf.SparseFillEmptyRows),
 	host.Bind(concatenateSparse, tf.SparseConcat),
 	host.Bind(splitSparse, tf.SparseSplit),
 }
 
-// sparse is a sparse tensor whose coordinates lie within its shape.
+// Tensor is a sparse tensor whose coordinates lie within its shape.
 type Tensor struct {
 	Indices [][]int
 	Values  *tensor.Tensor
@@ -32,9 +32,11 @@ func sparseOperand(c *host.Call, first int) Tensor {
 	return New(c.In(first), c.In(first+1), c.In(first+2))
 }
 
+// New returns a sparse tensor, and throws if its operands do not make one.
 func New(indices, values, shape *tensor.Tensor) Tensor {
 	fits := values.Rank() == 1 && shape.Rank() == 1 && slices.Equal(indices.Shape(), []int{values.Len(), shape.Len()})
-	diag.Require(fits, "indices, values and a shape of shapes %v, %v and %v are no sparse tensor", indices.Shape(), values.Shape(), shape.Shape())
+	diag.Require(fits, "indices, values and a shape of shapes %v, %v and %v are no sparse tensor",
+		indices.Shape(), values.Shape(), shape.Shape())
 	s, flat := Tensor{make([][]int, values.Len()), values, dense.Ints(shape)}, dense.Ints(indices)
 	diag.Require(slices.Min(append(s.Shape, 0)) == 0, "the sparse shape %v has a negative size", s.Shape)
 	for i := range s.Indices {
@@ -48,8 +50,10 @@ func New(indices, values, shape *tensor.Tensor) Tensor {
 	return s
 }
 
+// Tensors returns the indices, the values and the shape.
 func (s Tensor) Tensors() []*tensor.Tensor {
-	return []*tensor.Tensor{dense.FromNumbers(tensor.Int64, slices.Concat(s.Indices...), len(s.Indices), len(s.Shape)), s.Values, host.IntVector(tensor.Int64, s.Shape)}
+	indices := dense.FromNumbers(tensor.Int64, slices.Concat(s.Indices...), len(s.Indices), len(s.Shape))
+	return []*tensor.Tensor{indices, s.Values, host.IntVector(tensor.Int64, s.Shape)}
 }
 
 // positions returns the flat position of each value, counting only some axes.
@@ -78,7 +82,8 @@ func (s Tensor) order(axes int) []int {
 func (s Tensor) sorted() Tensor { return s.pick(s.order(len(s.Shape))) }
 
 func (s Tensor) slice(start, size []int) Tensor {
-	diag.Require(len(start) == len(s.Shape) && len(size) == len(s.Shape), "the box at %v of size %v does not fit the shape %v", start, size, s.Shape)
+	hasRank := len(start) == len(s.Shape) && len(size) == len(s.Shape)
+	diag.Require(hasRank, "the box at %v of size %v does not fit the shape %v", start, size, s.Shape)
 	part, kept := Tensor{Shape: make([]int, len(s.Shape))}, []int(nil)
 	for axis, whole := range s.Shape {
 		part.Shape[axis] = max(min(size[axis], whole-start[axis]), 0)
@@ -103,7 +108,8 @@ func reshapeSparse(c *host.Call) {
 		shape[rest] = 1
 		shape[rest] = ir.Product(s.Shape...) / max(ir.Product(shape...), 1)
 	}
-	diag.Require(slices.Min(append(shape, 0)) == 0 && ir.Product(shape...) == ir.Product(s.Shape...), "cannot reshape %v to %v", s.Shape, c.Ints(2))
+	fits := slices.Min(append(shape, 0)) == 0 && ir.Product(shape...) == ir.Product(s.Shape...)
+	diag.Require(fits, "cannot reshape %v to %v", s.Shape, c.Ints(2))
 	for i, position := range s.positions(dense.Iota(len(s.Shape))) {
 		s.Indices[i] = host.Coordinates(nil, position, shape)
 	}
@@ -112,7 +118,8 @@ func reshapeSparse(c *host.Call) {
 	c.Return(parts[0], parts[2])
 }
 
-// filled gives empty rows a value. It returns the indices, the values, which rows were empty, and where each old value is.
+// filled gives empty rows a value. It returns the indices, the values, which rows were empty, and where each old
+// value is.
 func (s Tensor) filled(c *host.Call, value *tensor.Tensor) []*tensor.Tensor {
 	diag.Require(len(s.Shape) > 0, "a scalar has no rows to fill")
 	given, empty := len(s.Indices), slices.Repeat([]bool{true}, c.CheckCount(s.Shape[0], "rows"))
@@ -160,4 +167,8 @@ func splitSparse(c *host.Call) {
 		}
 		start[axis] += size[axis]
 	}
+}
+
+func sliceSparse(c *host.Call) {
+	c.Return(sparseOperand(c, 0).slice(c.Ints(3), c.Ints(4)).Tensors()...)
 }

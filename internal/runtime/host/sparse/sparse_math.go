@@ -26,7 +26,7 @@ var sparseMathKernels = host.Table{
 	host.Bind(sparseMatMul, tf.SparseTensorDenseMatMul),
 }
 
-// merged combines the op's two sparse tensors wherever either has a value. It also says where both have.
+// merged combines the op's two sparse tensors wherever either has a value. It also reports where both have.
 func merged(c *host.Call, combine *ir.Def) (result Tensor, inBoth []bool) {
 	x, y := sparseOperand(c, 0), sparseOperand(c, 3)
 	all := Tensor{Indices: slices.Concat(x.Indices, y.Indices), Shape: ir.SameShape(x.Shape, y.Shape)}
@@ -44,7 +44,9 @@ func merged(c *host.Call, combine *ir.Def) (result Tensor, inBoth []bool) {
 		}
 	}
 	result.Shape, result.Values = all.Shape, c.Compute(func(b hlo.Builder) *ir.Value {
-		return b.Binary(combine, b.ConstantOf(c.TakeRows(x.Values, sources[0])), b.ConstantOf(c.TakeRows(y.Values, sources[1])))
+		left := b.ConstantOf(c.TakeRows(x.Values, sources[0]))
+		right := b.ConstantOf(c.TakeRows(y.Values, sources[1]))
+		return b.Binary(combine, left, right)
 	})
 	return result, inBoth
 }
@@ -52,7 +54,8 @@ func merged(c *host.Call, combine *ir.Def) (result Tensor, inBoth []bool) {
 func addSparse(c *host.Call) {
 	sum, inBoth := merged(c, hlo.Add)
 	values, threshold := dense.Complexes(sum.Values), c.Number(6)
-	kept := slices.DeleteFunc(dense.Iota(len(values)), func(i int) bool { return inBoth[i] && cmplx.Abs(values[i]) < threshold })
+	cancels := func(i int) bool { return inBoth[i] && cmplx.Abs(values[i]) < threshold }
+	kept := slices.DeleteFunc(dense.Iota(len(values)), cancels)
 	c.Return(sum.pick(kept).Tensors()...)
 }
 
@@ -71,7 +74,9 @@ func withDense(def *ir.Def) host.Kernel {
 			return other.Dim(axis-len(s.Shape)+other.Rank()) == 1
 		})
 		picked := c.TakeRows(dense.Reshape(other, other.Len()), s.positions(axes))
-		c.Return(c.Compute(func(b hlo.Builder) *ir.Value { return b.Make(def, nil, b.ConstantOf(s.Values), b.ConstantOf(picked)) }))
+		c.Return(c.Compute(func(b hlo.Builder) *ir.Value {
+			return b.Make(def, nil, b.ConstantOf(s.Values), b.ConstantOf(picked))
+		}))
 	}
 }
 
@@ -107,7 +112,8 @@ func addToDense(c *host.Call) {
 	s, other := sparseOperand(c, 0), c.In(3)
 	ids := s.positions(dense.Iota(len(ir.SameShape(s.Shape, other.Shape()))))
 	c.Return(c.Compute(func(b hlo.Builder) *ir.Value {
-		return b.Add(b.ConstantOf(other), b.Reshape(summing.apply(c, b, b.ConstantOf(s.Values), ids, other.Len()), s.Shape...))
+		sums := summing.apply(c, b, b.ConstantOf(s.Values), ids, other.Len())
+		return b.Add(b.ConstantOf(other), b.Reshape(sums, s.Shape...))
 	}))
 }
 
@@ -128,7 +134,9 @@ func sparseMatMul(c *host.Call) {
 			}
 			return b.ConstantOf(t)
 		}
-		products := b.Mul(factor(dense.Reshape(s.Values, s.Values.Len(), 1), "adjoint_a"), factor(c.TakeRows(other, s.positions([]int{depth})), "adjoint_b"))
+		column := factor(dense.Reshape(s.Values, s.Values.Len(), 1), "adjoint_a")
+		picked := factor(c.TakeRows(other, s.positions([]int{depth})), "adjoint_b")
+		products := b.Mul(column, picked)
 		return summing.apply(c, b, products, s.positions([]int{row}), s.Shape[row])
 	}))
 }

@@ -32,7 +32,8 @@ func (p *philox) skipped(blocks uint64) philox {
 
 func (p *philox) uint32() uint32 {
 	if p.left == 0 {
-		x := [4]uint32{uint32(p.counter[0]), uint32(p.counter[0] >> 32), uint32(p.counter[1]), uint32(p.counter[1] >> 32)}
+		low, high := p.counter[0], p.counter[1]
+		x := [4]uint32{uint32(low), uint32(low >> 32), uint32(high), uint32(high >> 32)}
 		key0, key1 := uint32(p.key), uint32(p.key>>32)
 		for range 10 {
 			high0, low0 := bits.Mul32(0xD2511F53, x[0])

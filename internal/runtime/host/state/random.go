@@ -17,7 +17,8 @@ var randomKernels = host.Table{
 	host.Bind(drawing(uniformFloats), tf.RandomUniform, tf.StatelessRandomUniform, tf.StatelessRandomUniformV2),
 	host.Bind(drawing(normalFloats), tf.RandomStandardNormal, tf.StatelessRandomNormal, tf.StatelessRandomNormalV2),
 	host.Bind(drawing(truncatedFloats), tf.TruncatedNormal, tf.StatelessTruncatedNormal, tf.StatelessTruncatedNormalV2),
-	host.Bind(drawing(boundedIntegers), tf.RandomUniformInt, tf.StatelessRandomUniformInt, tf.StatelessRandomUniformIntV2),
+	host.Bind(drawing(boundedIntegers),
+		tf.RandomUniformInt, tf.StatelessRandomUniformInt, tf.StatelessRandomUniformIntV2),
 	host.Bind(drawing(func(c *host.Call, p philox, values []uint64) {
 		for i := range values {
 			values[i] = p.bits(c.DType(0))
@@ -27,7 +28,9 @@ var randomKernels = host.Table{
 	host.Bind(shuffle, tf.RandomShuffle, tf.StatelessShuffle),
 	host.Bind(func(c *host.Call) {
 		p := generator(c, 0)
-		c.Return([]*tensor.Tensor{dense.Vector(p.key), dense.Vector(p.counter[:]...), tensor.Scalar[int32](tf.PhiloxAlgorithm)}[:len(c.Outputs)]...)
+		algorithm := tensor.Scalar[int32](tf.PhiloxAlgorithm)
+		results := []*tensor.Tensor{dense.Vector(p.key), dense.Vector(p.counter[:]...), algorithm}
+		c.Return(results[:len(c.Outputs)]...)
 	}, tf.StatelessRandomGetKeyCounter, tf.StatelessRandomGetKeyCounterAlg),
 	host.Bind(func(c *host.Call) { c.Return(tensor.Scalar[int32](tf.PhiloxAlgorithm)) }, tf.StatelessRandomGetAlg),
 }
@@ -36,7 +39,9 @@ var randomKernels = host.Table{
 func generator(c *host.Call, blocks int) philox {
 	words := func(port string, count int) []uint64 {
 		values := dense.Numbers[uint64](c.Port(port)[0])
-		diag.Require(len(values) == count, "a random op's %s must hold %d integers, but holds %d", port, count, len(values))
+		if len(values) != count {
+			diag.Throwf("a random op's %s must hold %d integers, but holds %d", port, count, len(values))
+		}
 		return values
 	}
 	switch {
@@ -45,7 +50,8 @@ func generator(c *host.Call, blocks int) philox {
 		return seededPhilox(seed[0], seed[1])
 	case tf.HasOperand(c.Op, "key"):
 		if algorithm := words("alg", 1)[0]; algorithm != tf.PhiloxAlgorithm && algorithm != tf.AnyAlgorithm {
-			diag.Throw(diag.Unsupported.Errorf("random algorithm %d is not supported", algorithm).Fix(`use alg="philox"`))
+			diag.Throw(diag.Unsupported.Errorf("random algorithm %d is not supported", algorithm).
+				Fix(`use alg="philox"`))
 		}
 		return philox{key: words("key", 1)[0], counter: [2]uint64(words("counter", 2))}
 	}

@@ -144,7 +144,8 @@ func updateSlice(c *host.Call) {
 		starts = append(starts, saturatedInts(c.In(i))...)
 	}
 	if len(starts) != x.Rank() || update.Rank() != x.Rank() {
-		diag.Throwf("an update of shape %v at %d indices does not fit the shape %v", update.Shape(), len(starts), x.Shape())
+		diag.Throwf("an update of shape %v at %d indices does not fit the shape %v",
+			update.Shape(), len(starts), x.Shape())
 	}
 	box := make([]tf.SliceAxis, x.Rank())
 	for axis := range box {

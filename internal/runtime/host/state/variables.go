@@ -17,7 +17,7 @@ var variableKernels = host.Table{
 
 type variable struct {
 	host.Resource
-	holds *ir.Type // Nil if the handle does not say.
+	holds *ir.Type // Nil if the handle does not state it.
 }
 
 func variableOperand(c *host.Call) *variable { return host.As[*variable](c.Inputs[0], "a variable") }

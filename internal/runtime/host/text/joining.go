@@ -67,8 +67,10 @@ func reduceJoin(c *host.Call) {
 
 func joinSegments(c *host.Call) {
 	rows := sparse.SlicesBy(c.In(0), c.In(1))
-	shape, width := slices.Replace(rows.Shape(), 0, 1, c.CheckCount(c.Int(2), "segments")), dense.Count(rows.Shape()[1:])
-	ids, parts := host.CheckIndices(c.Ints(1), shape[0], "segment id"), make([][]string, c.CheckCount(ir.Product(shape...), "strings"))
+	shape, width := rows.Shape(), dense.Count(rows.Shape()[1:])
+	shape[0] = c.CheckCount(c.Int(2), "segments")
+	ids := host.CheckIndices(c.Ints(1), shape[0], "segment id")
+	parts := make([][]string, c.CheckCount(ir.Product(shape...), "strings"))
 	for i, text := range dense.Values[string](rows) {
 		slot := ids[i/width]*width + i%width
 		parts[slot] = append(parts[slot], text)
@@ -81,9 +83,12 @@ func joinSegments(c *host.Call) {
 }
 
 func ngrams(c *host.Call) {
-	tokens, separator, padWidth, widths := c.Texts(0), c.Op.Str("separator"), c.Op.Int("pad_width"), c.Op.Ints("ngram_widths")
+	tokens, separator := c.Texts(0), c.Op.Str("separator")
+	padWidth, widths := c.Op.Int("pad_width"), c.Op.Ints("ngram_widths")
 	padded := func(row []string, count int) []string {
-		return slices.Concat(slices.Repeat([]string{c.Op.Str("left_pad")}, c.CheckCount(count, "pads")), row, slices.Repeat([]string{c.Op.Str("right_pad")}, count))
+		left := slices.Repeat([]string{c.Op.Str("left_pad")}, c.CheckCount(count, "pads"))
+		right := slices.Repeat([]string{c.Op.Str("right_pad")}, count)
+		return slices.Concat(left, row, right)
 	}
 	splits := make([]int, c.In(1).Len())
 	var grams []string

@@ -17,7 +17,7 @@ import (
 
 // Between numbers and their text.
 var numeralKernels = host.Table{
-	host.Bind(func(c *host.Call) { c.Return(dense.Reshape(ParseAll(c, c.Texts(0), c.DType(0)), c.In(0).Shape()...)) }, tf.StringToNumber),
+	host.Bind(toNumbers, tf.StringToNumber),
 	host.Bind(asString, tf.AsString),
 	host.Bind(formatTemplate, tf.StringFormat),
 }
@@ -29,9 +29,11 @@ func ParseAll(c *host.Call, texts []string, dtype tensor.DType) *tensor.Tensor {
 	case elem == ir.String:
 		return dense.Vector(texts...)
 	case elem.IsUnsigned():
-		return parseEach(c, texts, dtype, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, elem.Width()) })
+		parse := func(text string) (uint64, error) { return strconv.ParseUint(text, 10, elem.Width()) }
+		return parseEach(c, texts, dtype, parse)
 	case elem.IsInteger():
-		return parseEach(c, texts, dtype, func(text string) (int64, error) { return strconv.ParseInt(text, 10, elem.Width()) })
+		parse := func(text string) (int64, error) { return strconv.ParseInt(text, 10, elem.Width()) }
+		return parseEach(c, texts, dtype, parse)
 	}
 	return parseEach(c, texts, dtype, func(text string) (float64, error) {
 		value, err := strconv.ParseFloat(text, 8*dtype.Size())
@@ -42,7 +44,9 @@ func ParseAll(c *host.Call, texts []string, dtype tensor.DType) *tensor.Tensor {
 	})
 }
 
-func parseEach[T dense.Number](c *host.Call, texts []string, dtype tensor.DType, parse func(string) (T, error)) *tensor.Tensor {
+func parseEach[T dense.Number](
+	c *host.Call, texts []string, dtype tensor.DType, parse func(string) (T, error),
+) *tensor.Tensor {
 	values := make([]T, len(texts))
 	for i, text := range texts {
 		c.CheckCancelled()
@@ -69,7 +73,8 @@ func spell(c *host.Call, t *tensor.Tensor, integerFormat string, float func(floa
 	case elem.IsFloat():
 		return spellEach(c, dense.Numbers[float64](t), float)
 	}
-	return spellEach(c, dense.Complexes(t), func(z complex128) string { return "(" + float(real(z)) + "," + float(imag(z)) + ")" })
+	pair := func(z complex128) string { return "(" + float(real(z)) + "," + float(imag(z)) + ")" }
+	return spellEach(c, dense.Complexes(t), pair)
 }
 
 func spellEach[T any](c *host.Call, values []T, spell func(T) string) []string {
@@ -117,7 +122,10 @@ func asString(c *host.Call) {
 
 func formatTemplate(c *host.Call) {
 	parts := strings.Split(c.Op.Str("template"), c.Op.Str("placeholder"))
-	diag.Require(len(parts) == len(c.Inputs)+1, "the template has %d placeholders for %d tensors", len(parts)-1, len(c.Inputs))
+	placeholders := len(parts) - 1
+	if placeholders != len(c.Inputs) {
+		diag.Throwf("the template has %d placeholders for %d tensors", placeholders, len(c.Inputs))
+	}
 	for i := range c.Inputs {
 		t := c.In(i)
 		if t.DType() == tensor.Bool {
@@ -167,4 +175,9 @@ func summary(texts []string, shape []int, depth, ends int) string {
 		gap = strings.Repeat("\n", len(shape)-1) + strings.Repeat(" ", depth)
 	}
 	return "[" + strings.Join(items, gap) + "]"
+}
+
+func toNumbers(c *host.Call) {
+	numbers := ParseAll(c, c.Texts(0), c.DType(0))
+	c.Return(dense.Reshape(numbers, c.In(0).Shape()...))
 }

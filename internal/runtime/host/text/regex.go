@@ -83,7 +83,9 @@ func replaceMatches(c *host.Call) {
 
 // checkReplacements throws if replacing matches may take more than room. It takes each group that the template
 // refers to for its whole match.
-func checkReplacements(ctx context.Context, room int64, pattern *regexp.Regexp, text string, all bool, template, references int) {
+func checkReplacements(
+	ctx context.Context, room int64, pattern *regexp.Regexp, text string, all bool, template, references int,
+) {
 	bytes, matches := int64(0), 0
 	pattern.ReplaceAllStringFunc(text, func(match string) string {
 		if matches++; all || matches == 1 {

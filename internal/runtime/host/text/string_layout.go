@@ -14,9 +14,11 @@ import (
 var stringLayoutKernels = host.Table{
 	host.Bind(func(c *host.Call) { onNumbered(c, false) },
 		tf.Shape, tf.ShapeN, tf.Size, tf.Rank, tf.EnsureShape, tf.ToBool, tf.Fill, tf.Empty, tf.ZerosLike, tf.OneHot,
-		tf.Reshape, tf.ExpandDims, tf.Squeeze, tf.Transpose, tf.BroadcastTo, tf.Tile, tf.Reverse, tf.ReverseV2, tf.ReverseSequence, tf.Roll,
-		tf.Pad, tf.PadV2, tf.MirrorPad, tf.Concat, tf.ConcatV2, tf.Pack, tf.Unpack, tf.Split, tf.SplitV, tf.SpaceToDepth, tf.DepthToSpace,
-		tf.Slice, tf.StridedSlice, tf.TensorStridedSliceUpdate, tf.Gather, tf.GatherV2, tf.GatherNd, tf.TensorScatterUpdate, tf.SparseToDense,
+		tf.Reshape, tf.ExpandDims, tf.Squeeze, tf.Transpose, tf.BroadcastTo, tf.Tile,
+		tf.Reverse, tf.ReverseV2, tf.ReverseSequence, tf.Roll, tf.Pad, tf.PadV2, tf.MirrorPad,
+		tf.Concat, tf.ConcatV2, tf.Pack, tf.Unpack, tf.Split, tf.SplitV, tf.SpaceToDepth, tf.DepthToSpace,
+		tf.Slice, tf.StridedSlice, tf.TensorStridedSliceUpdate,
+		tf.Gather, tf.GatherV2, tf.GatherNd, tf.TensorScatterUpdate, tf.SparseToDense,
 		tf.Select, tf.SelectV2, tf.Cast),
 	host.Bind(func(c *host.Call) { onNumbered(c, true) }, tf.Equal, tf.NotEqual),
 }
@@ -49,7 +51,9 @@ func onNumbered(c *host.Call, compares bool) {
 		n.seen = map[string]int32{}
 	}
 	operands, types := make([]*tensor.Tensor, len(c.Inputs)), ir.Types(c.Op.Results())
-	diag.Require(!c.Op.Is(tf.Cast) || c.In(0).DType() == c.DType(0), "cannot cast %v to %v", c.In(0).DType(), c.DType(0))
+	if c.Op.Is(tf.Cast) && c.In(0).DType() != c.DType(0) {
+		diag.Unsupported.Throwf("cannot cast %v to %v", c.In(0).DType(), c.DType(0))
+	}
 	for i := range operands {
 		if operands[i] = c.In(i); operands[i].DType() == tensor.String {
 			operands[i] = n.encode(c, operands[i])
@@ -63,7 +67,8 @@ func onNumbered(c *host.Call, compares bool) {
 	numeric := ir.NewOp(ir.State{Def: c.Op.Def, Attrs: c.Op.Attrs, Results: types, Loc: c.Op.Loc})
 	for i, result := range diag.Must(tostablehlo.Evaluate(c.Context, numeric, operands)) {
 		if c.DType(i) == tensor.String {
-			result = dense.Of(dense.Pick(n.strings, host.CheckIndices(dense.Ints(result), len(n.strings), "string")), result.Shape()...)
+			numbers := host.CheckIndices(dense.Ints(result), len(n.strings), "string")
+			result = dense.Of(dense.Pick(n.strings, numbers), result.Shape()...)
 		}
 		c.Outputs[i] = result
 	}

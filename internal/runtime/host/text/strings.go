@@ -29,7 +29,7 @@ var stringKernels = host.Table{
 	}, tf.StringLength),
 	host.Bind(changeCase(cases.Lower, unicode.ToLower), tf.StringLower),
 	host.Bind(changeCase(cases.Upper, unicode.ToUpper), tf.StringUpper),
-	host.Bind(func(c *host.Call) { mapStrings(c, func(text string) string { return strings.Trim(text, asciiSpace) }) }, tf.StringStrip),
+	host.Bind(func(c *host.Call) { mapStrings(c, stripSpace) }, tf.StringStrip),
 	host.Bind(substring, tf.Substr),
 	host.Bind(encodeBase64, tf.EncodeBase64),
 	host.Bind(func(c *host.Call) {
@@ -128,3 +128,5 @@ func encodeBase64(c *host.Call) {
 	}
 	mapStrings(c, func(text string) string { return encoding.EncodeToString([]byte(text)) })
 }
+
+func stripSpace(text string) string { return strings.Trim(text, asciiSpace) }

@@ -66,7 +66,12 @@ func decodeUnicode(c *host.Call) {
 		}
 		splits = append(splits, len(points))
 	}
-	c.Return([]*tensor.Tensor{host.IntVector(c.DType(0), splits), dense.Vector(points...), host.IntVector(tensor.Int64, offsets)}[:len(c.Outputs)]...)
+	results := []*tensor.Tensor{
+		host.IntVector(c.DType(0), splits),
+		dense.Vector(points...),
+		host.IntVector(tensor.Int64, offsets),
+	}
+	c.Return(results[:len(c.Outputs)]...)
 }
 
 func encodeUnicode(c *host.Call) {
