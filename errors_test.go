@@ -49,6 +49,8 @@ func TestErrorsHaveOneKind(t *testing.T) {
 		return errorOf(lathe.Load(ctx, alteredCopy(t, folder, file, alter)))
 	}
 	gather := function("1xi32", table+`%r = "tf.Gather"(%t, %n) : (tensor<3xi32>, tensor<1xi32>) -> tensor<1xi32>`)
+	reshape := function("?xi32", `%t = "tf.Const"() {value = dense<1> : tensor<2x2xi32>} : () -> tensor<2x2xi32>
+		%r = "tf.Reshape"(%t, %n) : (tensor<2x2xi32>, tensor<1xi32>) -> tensor<?xi32>`)
 	fill := function("?xi32", `%one = "tf.Const"() {value = dense<1> : tensor<i32>} : () -> tensor<i32>
 		%r = "tf.Fill"(%n, %one) : (tensor<1xi32>, tensor<i32>) -> tensor<?xi32>`)
 	convertText := func(text, output string, options ...lathe.Option) error {
@@ -83,6 +85,7 @@ func TestErrorsHaveOneKind(t *testing.T) {
 			"missing input":      errorOf(model.Call(ctx, nil)),
 			"wrong dtype":        errorOf(model.Call(ctx, lathe.Tensors{"arg0": dense.Vector[float32](1)})),
 			"index out of range": callText(t, gather, 9, lathe.Limits{}),
+			"wrong reshape":      callText(t, reshape, 2, lathe.Limits{}),
 			"shapes differ":      errorOf(adds.Call(ctx, lathe.Tensors{"arg0": dense.Vector[int32](1, 2)})),
 			"unknown signature":  errorOf(model.Signature("other")),
 			"unknown variable":   errorOf(model.WithVariables(ctx, one)),

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -11,9 +12,19 @@ var DropChecks = &ir.Pass{
 	Name: "drop-checks",
 	Doc:  "Removes assertions, guards and other ops whose only effect is to fail the call.",
 	Run:  reportChecks,
-	Patterns: []ir.Pattern{{Name: "drop-check", Traits: ir.Checks, Rewrite: func(r *ir.Rewriter, op *ir.Op) bool {
-		return r.Replace(op, op.Operands()[:len(op.Results())]...)
-	}}},
+	Patterns: []ir.Pattern{
+		{Name: "drop-check", Traits: ir.Checks, Rewrite: dropCheck},
+		pattern("trust-shape", trustShape, tfbuild.Views...),
+	},
+}
+
+func dropCheck(r *ir.Rewriter, op *ir.Op) bool {
+	return r.Replace(op, op.Operands()[:len(op.Results())]...)
+}
+
+// trustShape takes the computed shapes of reshapes to fit.
+func trustShape(r *ir.Rewriter, op *ir.Op) bool {
+	return (mayMisfit(op) || mayMisfit(op.In(0).From(tf.Reshape))) && mergeAnyViews(r, op)
 }
 
 // reportChecks tells of the checks that the model's author wrote. Guards are lathe's own.

@@ -134,8 +134,20 @@ func singlePackAsReshape(r *ir.Rewriter, op *ir.Op) bool {
 	return ok && r.Replace(op, reshape(r, op.In(0), sizes...))
 }
 
-// mergeViews reads past other reshapes, and states the shape as a constant where one can.
+// mergeViews is mergeAnyViews where that loses no error: a shape that is computed may not fit its tensor.
 func mergeViews(r *ir.Rewriter, op *ir.Op) bool {
+	if mayMisfit(op.In(0).From(tf.Reshape)) {
+		return false
+	}
+	if !mayMisfit(op) {
+		return mergeAnyViews(r, op)
+	}
+	inner := op.In(0).From(tfbuild.Views...)
+	return inner != nil && r.Replace(op, redo(r, op, 0, inner.In(0)))
+}
+
+// mergeAnyViews reads past other reshapes, and states the shape as a constant where one can.
+func mergeAnyViews(r *ir.Rewriter, op *ir.Op) bool {
 	x := op.In(0)
 	inner := x.From(tfbuild.Views...)
 	if inner != nil {
