@@ -84,6 +84,9 @@ func (r benchReport) print(w io.Writer, flags callFlags) error {
 			if len(step.Nodes) > 1 {
 				node += fmt.Sprintf(" and %d more", len(step.Nodes)-1)
 			}
+			if step.PlainGo {
+				step.What += " (plain Go)"
+			}
 			fmt.Fprintf(table, "%.3f\t%d\t%s\t%s\t%s\n", step.Time, step.Runs, share, step.What, node)
 		}
 	}

@@ -22,6 +22,8 @@ type StepProfile struct {
 	Flops int64 // In one run, at 2 for a multiply-add. Only sums of products are counted.
 	Runs  int
 	Time  time.Duration // Of all the runs.
+	// PlainGo is set if any run did work outside generated code.
+	PlainGo bool
 }
 
 type profileKey struct{}
@@ -38,7 +40,7 @@ func ProfileOf(ctx context.Context) *Profile {
 }
 
 // Add records one run of the step that key identifies. It calls describe the first time.
-func (p *Profile) Add(key any, took time.Duration, describe func() StepProfile) {
+func (p *Profile) Add(key any, took time.Duration, generated bool, describe func() StepProfile) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	step := p.byKey[key]
@@ -50,6 +52,7 @@ func (p *Profile) Add(key any, took time.Duration, describe func() StepProfile) 
 		p.steps, p.byKey[key] = append(p.steps, step), step
 	}
 	step.Runs++
+	step.PlainGo = step.PlainGo || !generated
 	step.Time += took
 }
 

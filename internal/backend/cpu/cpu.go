@@ -3,7 +3,7 @@
 // A nest is scheduled (schedule.go) as rectangles of rows and columns, cut into tiles that fit the
 // vector registers. One generator (generate.go) writes the code for any schedule; matrix products and
 // sliding windows differ only in the tile that they choose and in having their weights packed. Nests on
-// types that a 32-bit lane cannot hold, and all nests on other machines, run as in package portable.
+// float64 and complex numbers, and all nests on other machines, run as in package portable.
 package cpu
 
 import (
@@ -23,7 +23,13 @@ func New(threads int) (backend.Device, error) {
 	if set == nil {
 		return portable.New(threads), nil
 	}
-	return runner.New(threads, set.target(cacheSize()), set.compile), nil
+	return set.device(threads, set.target(cacheSize())), nil
+}
+
+func (set *instructionSet) device(threads int, target plan.Target) *runner.Device {
+	device := runner.New(threads, target, set.compile)
+	device.CompileMove = set.compileMove
+	return device
 }
 
 func (set *instructionSet) target(cacheSize int) plan.Target {
@@ -39,6 +45,9 @@ func (set *instructionSet) compile(n *plan.Nest, l *runner.Linker) runner.Step {
 		return portable.Compile(n, l)
 	}
 	s := newSchedule(n, set, l)
+	if !s.reachesAllLanes() {
+		return portable.Compile(n, l)
+	}
 	kernel := set.build(func(b *vec.Builder) { generate(s, b) })
 	if kernel == nil {
 		return portable.Compile(n, l)

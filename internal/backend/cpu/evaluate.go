@@ -21,7 +21,7 @@ type evaluator struct {
 
 type loaded struct {
 	address
-	value vec.V
+	value value
 }
 
 type rowOf struct {
@@ -72,58 +72,66 @@ func (e *evaluator) address(view int) address {
 	a := address{
 		base:   e.pointer(v.stream, e.cell.row),
 		offset: v.distance(e.cell, e.tap),
-		Access: vec.Access{Lanes: int32(e.cell.lanes), Size: int32(v.size), Stride: int32(v.lane), Sign: v.sign},
+		Access: vec.Strided(e.cell.lanes, v.size, v.lane),
 	}
+	a.Format = v.format
 	if v.panel != 0 || v.lane == 0 && view < len(e.Operands) && e.style != across {
 		a.Lanes = int32(e.Lanes) // All the lanes are there to read, so cells of any width can share them.
 	}
 	return a
 }
 
-func (e *evaluator) load(view int, dtype tensor.DType) vec.V {
+func (e *evaluator) load(view int, dtype tensor.DType) value {
 	a, b := e.address(view), e.b
 	v := e.find(a)
 	switch {
-	case v != 0:
+	case v.Low != 0:
 		return v
 	case e.views[view].counting:
 		first := b.Splat(b.Offset(a.base, a.offset))
-		v = b.Binary(vec.OpIntAdd, first, b.Binary(vec.OpIntMul, b.LaneIndex(), b.Int(a.Stride)))
-	case dtype == tensor.Bool:
-		v = b.Binary(vec.OpIntGreater, b.Load(a.base, a.offset, a.Access), b.Int(0))
+		v.Low = b.IntAdd(first, b.IntMul(b.LaneIndex(), b.Int(a.Stride)))
+	case isWide(dtype):
+		v = b.LoadWide(a.base, a.offset, a.Access)
 	default:
-		v = b.Load(a.base, a.offset, a.Access)
+		v.Low = fromMemory(b, b.Load(a.base, a.offset, a.Access), dtype)
 	}
 	e.loaded = append(e.loaded, loaded{a, v})
 	return v
 }
 
-// find returns what was loaded from an address, or 0.
-func (e *evaluator) find(a address) vec.V {
+// find returns what was loaded from an address, or the zero value.
+func (e *evaluator) find(a address) value {
 	for i := len(e.loaded) - 1; i >= 0; i-- {
 		if l := &e.loaded[i]; l.offset == a.offset && l.address == a {
 			return l.value
 		}
 	}
-	return 0
+	return value{}
 }
 
 func (e *evaluator) loadAt(a address) vec.V {
 	v := e.find(a)
-	if v == 0 {
-		v = e.b.Load(a.base, a.offset, a.Access)
+	if v.Low == 0 {
+		v.Low = e.b.Load(a.base, a.offset, a.Access)
 		e.loaded = append(e.loaded, loaded{a, v})
 	}
-	return v
+	return v.Low
 }
 
-func (e *evaluator) value(n *node) vec.V {
+func (e *evaluator) constant(bits uint64, dtype tensor.DType) value {
+	if isWide(dtype) {
+		return e.b.WideBits(bits)
+	}
+	return value{Low: e.b.Bits(uint32(bits))}
+}
+
+func (e *evaluator) value(n *node) value {
 	if n.epoch == e.epoch {
 		return n.value
 	}
 	switch {
 	case n.emit != nil:
-		var args operands
+		var args [3]value
 		for i, arg := range n.args {
 			args[i] = e.value(arg)
 		}
@@ -131,9 +139,10 @@ func (e *evaluator) value(n *node) vec.V {
 	case n.Kind == plan.Load:
 		n.value = e.load(n.Operand, n.Type)
 	case n.Kind == plan.Literal:
-		n.value = e.b.Bits(n.bits)
+		n.value = e.constant(n.bits, n.Type)
 	default:
 		n.value = e.cell.sum
+		n.value.Low = rounded(e.b, n.value.Low, n.Type)
 	}
 	n.epoch = e.epoch
 	return n.value
@@ -143,12 +152,13 @@ func (e *evaluator) value(n *node) vec.V {
 func (e *evaluator) finish(c cell) {
 	e.moveTo(c, nil)
 	e.loaded = e.loaded[:0] // Loading again costs less than holding a register that the sums need.
-	v := e.value(e.stored)
-	if e.Store.Value.Type == tensor.Bool {
-		v = e.b.And(v, e.b.Int(1))
-	}
+	v, dtype := e.value(e.stored), e.Store.Value.Type
 	a := e.address(len(e.Operands))
-	e.b.Store(a.base, a.offset, a.Access, v)
+	if isWide(dtype) {
+		e.b.StoreWide(a.base, a.offset, a.Access, v)
+		return
+	}
+	e.b.Store(a.base, a.offset, a.Access, toMemory(e.b, v.Low, dtype))
 }
 
 // accumulate takes one term into a cell's sum.
@@ -161,15 +171,27 @@ func (e *evaluator) accumulate(c cell, tap []int) {
 	partial := e.style == across && c.lanes < e.Lanes
 	sumsProducts := e.Combine == stablehlo.Add && e.Term.Op == stablehlo.Mul && e.Term.Type == tensor.Float32
 	if sumsProducts && !partial {
-		e.b.Accumulate(c.sum, e.value(e.term.args[0]), e.value(e.term.args[1]))
+		e.b.Accumulate(c.sum.Low, e.value(e.term.args[0]).Low, e.value(e.term.args[1]).Low)
 		return
 	}
 	term := e.value(e.term)
 	if partial {
-		live := e.b.Binary(vec.OpIntGreater, e.b.Int(int32(c.lanes)), e.b.LaneIndex())
-		term = e.b.Select(live, term, e.b.Bits(e.identity))
+		term = e.withIdentityFrom(c.lanes, term)
 	}
-	e.b.Assign(c.sum, e.combine(c.sum, term))
+	sum := e.combine(c.sum, term)
+	e.b.Assign(c.sum.Low, sum.Low)
+	if sum.High != 0 {
+		e.b.Assign(c.sum.High, sum.High)
+	}
 }
 
-func (g *generator) combine(x, y vec.V) vec.V { return g.combiner(g.b, operands{x, y}, g.Lanes) }
+func (e *evaluator) withIdentityFrom(lane int, term value) value {
+	live := e.b.IntGreater(e.b.Int(int32(lane)), e.b.LaneIndex())
+	identity := e.constant(e.identity, e.Term.Type)
+	if isWide(e.Term.Type) {
+		return e.b.SelectWide(live, term, identity)
+	}
+	return value{Low: e.b.Select(live, term.Low, identity.Low)}
+}
+
+func (g *generator) combine(x, y value) value { return g.combiner(g.b, [3]value{x, y}, g.Lanes) }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/native"
-	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -22,7 +21,7 @@ func EachSet(use func(name string, device backend.Device)) {
 		if best, _ := host(); best != nil {
 			target := set.target(tinyCache)
 			target.Lanes = 16 // With fewer, arithmetic hides the waiting that strips would save.
-			use(set.name, runner.New(1+i%2, target, set.compile))
+			use(set.name, set.device(1+i%2, target))
 		}
 	}
 }

@@ -35,8 +35,8 @@ type generator struct {
 
 	stored   *node
 	term     *node
-	combiner operator
-	identity uint32
+	combiner emitter
+	identity uint64
 	epoch    int // Counts the cells and terms that have been at hand.
 }
 
@@ -131,7 +131,7 @@ func (g *generator) band(start position, rows int) {
 // cell is the part of a tile that one vector holds.
 type cell struct {
 	row, column, lanes int
-	sum                vec.V
+	sum                value
 }
 
 func (g *generator) tile(at position, rows, columns int) {
@@ -148,7 +148,7 @@ func (g *generator) tile(at position, rows, columns int) {
 	together := g.finishedTogether()
 	for i := 0; i < len(cells) && together > 1 && g.Term != nil; i++ {
 		// Unlike a sum, which the inner loop needs in a register, its copy can wait in the frame.
-		cells[i].sum = g.b.Unary(vec.OpMove, cells[i].sum)
+		cells[i].sum.Low = g.b.Unary(vec.OpMove, cells[i].sum.Low)
 	}
 	for group := range slices.Chunk(cells, dense.CeilDiv(len(cells), dense.CeilDiv(len(cells), together))) {
 		g.b.Interleave(len(group), func(i int) { e.finish(group[i]) })

@@ -51,8 +51,8 @@ func (e *evaluator) accumulateGroup(c cell) {
 	data := e.address(a)
 	data.Size = 4
 	if x, y := e.loadAt(data), e.loadAt(e.address(b)); e.group == 2 {
-		e.b.AccumulatePairs(c.sum, x, y)
+		e.b.AccumulatePairs(c.sum.Low, x, y)
 	} else {
-		e.b.AccumulateBytes(c.sum, x, y)
+		e.b.AccumulateBytes(c.sum.Low, x, y)
 	}
 }

@@ -13,11 +13,11 @@ import (
 // node is an expression whose instructions are chosen, once for all the cells and terms that it is emitted for.
 type node struct {
 	*plan.Expr
-	emit operator // Or nil for a load, a literal or the reduction's outcome.
+	emit emitter // Or nil for a load, a literal or the reduction's outcome.
 	args []*node
-	bits uint32 // Of a literal.
+	bits uint64 // Of a literal.
 
-	value vec.V
+	value value
 	epoch int // The generator's, when value was emitted.
 }
 
@@ -30,7 +30,7 @@ func (g *generator) chooseInstructions() {
 		n.Expr = e
 		var args []*plan.Expr
 		if e.Kind == plan.Literal {
-			n.bits = laneBits(e.Value)
+			n.bits = wideBits(e.Value)
 		} else if e.Kind == plan.Apply && e != g.biased {
 			n.emit, args = instructionsFor(e)
 		}
@@ -40,22 +40,22 @@ func (g *generator) chooseInstructions() {
 	g.stored = nodes[g.Store.Value]
 	if g.Term != nil {
 		g.term = nodes[g.Term]
-		g.combiner = operatorFor(combination(g.Nest))
-		g.identity = laneBits(plan.Identity(g.Combine, g.Term.Type))
+		g.combiner = emitterFor(combination(g.Nest))
+		g.identity = wideBits(plan.Identity(g.Combine, g.Term.Type))
 	}
 }
 
 // instructionsFor returns the operator for an expression, which may cover some of its parts too, and what that takes.
-func instructionsFor(e *plan.Expr) (operator, []*plan.Expr) {
+func instructionsFor(e *plan.Expr) (emitter, []*plan.Expr) {
 	switch {
-	case e.InRange && e.Args[0].Op == stablehlo.RoundEven && e.Type != tensor.Float32:
+	case e.InRange && e.Args[0].Op == stablehlo.RoundEven && e.Type != tensor.Float32 && e.Type != tensor.Uint32:
 		roundToInt := func(b *vec.Builder, x operands, _ int) vec.V { return b.Unary(vec.OpRoundToInt, x[0]) }
-		return roundToInt, e.Args[0].Args
+		return inOneLane(roundToInt), e.Args[0].Args
 	case continuesPolynomial(e):
 		mulAdd := func(b *vec.Builder, x operands, _ int) vec.V { return b.MulAdd(x[0], x[1], x[2]) }
-		return mulAdd, append(slices.Clip(e.Args[0].Args), e.Args[1])
+		return inOneLane(mulAdd), append(slices.Clip(e.Args[0].Args), e.Args[1])
 	}
-	return operatorFor(e), e.Args
+	return emitterFor(e), e.Args
 }
 
 // continuesPolynomial reports whether e is a later step of Horner's rule, whose product need not be rounded.

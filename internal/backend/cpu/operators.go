@@ -21,39 +21,49 @@ const (
 	interpreted
 )
 
-// maxBufferSize keeps every offset, and a step past the end, within the 32 bits that instructions hold.
-const maxBufferSize = 1 << 29
-
-// laneTypes are those whose values a lane holds. Narrow integers are widened there.
+// laneTypes are those whose values a lane holds, or two. Narrower types are widened there.
 var laneTypes = []tensor.DType{
-	tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16,
+	tensor.Float32, tensor.Float16, tensor.BFloat16, tensor.Bool,
+	tensor.Int32, tensor.Uint32, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Int64, tensor.Uint64,
 }
 
 func classOf(n *plan.Nest) class {
-	isHuge := func(v plan.View) bool { return v.Buffer.Size() > maxBufferSize }
-	if slices.ContainsFunc(n.Operands, isHuge) || isHuge(n.Store.View) {
-		return interpreted
-	}
 	result := generated
 	for _, e := range n.Exprs() {
 		switch {
 		case !slices.Contains(laneTypes, e.Type):
 			return interpreted
-		case e.Kind == plan.Reduced && operatorFor(combination(n)) == nil:
+		case e.Kind == plan.Reduced && emitterFor(combination(n)) == nil:
 			return interpreted
-		case e.Kind == plan.Apply && operatorFor(e) == nil:
+		case e.Kind == plan.Apply && emitterFor(e) == nil:
 			return interpreted
-		case e.Type == tensor.Float32 && partialFunctions[e.Op] != nil:
+		case e.Kind == plan.Apply && mayFlag(e):
 			result = mostlyGenerated
 		}
 	}
 	return result
 }
 
-// combination returns the expression that takes one more term into a nest's reduction.
+// mayFlag reports whether an op's code leaves some operands to the interpreter.
+func mayFlag(e *plan.Expr) bool {
+	if isFloat(e.Type) {
+		return partialFunctions[e.Op] != nil
+	}
+	if !divides(e) {
+		return false
+	}
+	divisor, _ := constantDivisor(e)
+	return divisor == 0
+}
+
+// combination returns the expression that takes one more term into a nest's reduction. Floats of 16 bits are
+// rounded only at the end.
 func combination(n *plan.Nest) *plan.Expr {
 	sum := &plan.Expr{Kind: plan.Reduced, Type: n.Term.Type}
-	return &plan.Expr{Kind: plan.Apply, Type: n.Term.Type, Op: n.Combine, Args: []*plan.Expr{sum, n.Term}}
+	if isHalf(sum.Type) {
+		sum.Type = tensor.Float32
+	}
+	return &plan.Expr{Kind: plan.Apply, Type: sum.Type, Op: n.Combine, Args: []*plan.Expr{sum, sum}}
 }
 
 // operands holds the vectors that an op takes.
@@ -76,10 +86,6 @@ func instruction(op vec.Op) operator {
 
 func swapped(emit operator) operator {
 	return func(b *vec.Builder, x operands, lanes int) vec.V { return emit(b, operands{x[1], x[0]}, lanes) }
-}
-
-func negated(emit operator) operator {
-	return func(b *vec.Builder, x operands, lanes int) vec.V { return b.Not(emit(b, x, lanes)) }
 }
 
 func rounding(r vec.Rounding) operator {
@@ -107,13 +113,6 @@ var operators = map[tensor.DType]map[*ir.Def]operator{
 		stablehlo.Sqrt:  unary(func(b *vec.Builder, x vec.V) vec.V { return b.Unary(vec.OpSqrt, x) }),
 		stablehlo.Rsqrt: unary(reciprocalSqrt),
 	},
-	tensor.Int32: {
-		stablehlo.Add: instruction(vec.OpIntAdd), stablehlo.Sub: instruction(vec.OpIntSub),
-		stablehlo.Mul: instruction(vec.OpIntMul),
-		stablehlo.Max: instruction(vec.OpIntMax), stablehlo.Min: instruction(vec.OpIntMin),
-		stablehlo.And: bitAnd, stablehlo.Or: bitOr, stablehlo.Xor: bitXor, stablehlo.Not: unary((*vec.Builder).Not),
-		stablehlo.Neg: unary(negateInts), stablehlo.Abs: unary(absInts),
-	},
 	tensor.Bool: {
 		stablehlo.And: bitAnd, stablehlo.Mul: bitAnd, stablehlo.Min: bitAnd,
 		stablehlo.Or: bitOr, stablehlo.Add: bitOr, stablehlo.Max: bitOr,
@@ -124,10 +123,6 @@ var operators = map[tensor.DType]map[*ir.Def]operator{
 var bitAnd, bitOr, bitXor = instruction(vec.OpAnd), instruction(vec.OpOr), instruction(vec.OpXor)
 
 func reciprocalSqrt(b *vec.Builder, x vec.V) vec.V { return b.Div(b.Float(1), b.Unary(vec.OpSqrt, x)) }
-
-func negateInts(b *vec.Builder, x vec.V) vec.V { return b.Binary(vec.OpIntSub, b.Int(0), x) }
-
-func absInts(b *vec.Builder, x vec.V) vec.V { return b.Binary(vec.OpIntMax, x, negateInts(b, x)) }
 
 // partialFunctions are the functions of floats that leave some lanes to the interpreter.
 var partialFunctions = map[*ir.Def]func(b *vec.Builder, x operands) (result, hard vec.V){
@@ -152,18 +147,12 @@ var floatRelations = map[stablehlo.Direction]operator{
 	stablehlo.LE: comparing(vec.LessEqual), stablehlo.GE: swapped(comparing(vec.LessEqual)),
 }
 
-var integerRelations = map[stablehlo.Direction]operator{
-	stablehlo.EQ: instruction(vec.OpIntEqual), stablehlo.NE: negated(instruction(vec.OpIntEqual)),
-	stablehlo.GT: instruction(vec.OpIntGreater), stablehlo.LE: negated(instruction(vec.OpIntGreater)),
-	stablehlo.LT: swapped(instruction(vec.OpIntGreater)), stablehlo.GE: negated(swapped(instruction(vec.OpIntGreater))),
-}
-
 var bounding = map[*ir.Def]operator{
 	stablehlo.Max: binary((*vec.Builder).AtLeast),
 	stablehlo.Min: binary((*vec.Builder).AtMost),
 }
 
-// operatorFor returns nil if there is no vector code for an expression's op on its types.
+// operatorFor is emitterFor on types that fit a lane.
 func operatorFor(e *plan.Expr) operator {
 	from := e.Args[len(e.Args)-1].Type
 	switch {
@@ -174,44 +163,59 @@ func operatorFor(e *plan.Expr) operator {
 	case e.Op == stablehlo.Convert:
 		return conversion(from, e.Type, e.InRange)
 	case e.Op == stablehlo.Compare && from == tensor.Bool:
-		return swapped(integerRelations[e.Direction]) // True is -1.
-	case e.Op == stablehlo.Compare && from == tensor.Float32:
+		return swapped(integerRelation(e.Direction, from)) // True is -1.
+	case e.Op == stablehlo.Compare && isFloat(from):
 		return floatRelations[e.Direction]
 	case e.Op == stablehlo.Compare:
-		return integerRelations[e.Direction]
-	case from == tensor.Float32 && partialFunctions[e.Op] != nil:
+		return integerRelation(e.Direction, from)
+	case from == tensor.Bool:
+		return operators[from][e.Op]
+	case !isFloat(from):
+		return integerOperator(e)
+	}
+	emit := floatOperator(e)
+	if emit == nil || !isHalf(e.Type) || slices.Contains(exactInAnyFloat, e.Op) {
+		return emit
+	}
+	return func(b *vec.Builder, x operands, lanes int) vec.V { return rounded(b, emit(b, x, lanes), e.Type) }
+}
+
+// exactInAnyFloat lists the ops whose results a float holds if it holds their operands.
+var exactInAnyFloat = []*ir.Def{
+	stablehlo.Max, stablehlo.Min, stablehlo.Abs, stablehlo.Neg, stablehlo.Sign,
+	stablehlo.Ceil, stablehlo.Floor, stablehlo.RoundEven, stablehlo.RoundAway,
+}
+
+func floatOperator(e *plan.Expr) operator {
+	if partial := partialFunctions[e.Op]; partial != nil {
 		return func(b *vec.Builder, x operands, lanes int) vec.V {
-			result, hard := partialFunctions[e.Op](b, x)
+			result, hard := partial(b, x)
 			b.Flag(hard, lanes)
 			return result
 		}
-	case from == tensor.Float32 && (e.Op == stablehlo.Max || e.Op == stablehlo.Min):
-		if isNumber(e.Args[0]) {
-			return bounding[e.Op]
-		} else if isNumber(e.Args[1]) {
-			return swapped(bounding[e.Op])
-		}
-	case isNarrow(from) && operators[tensor.Int32][e.Op] != nil:
-		if wide := operators[tensor.Int32][e.Op]; e.Op != stablehlo.Max && e.Op != stablehlo.Min {
-			return func(b *vec.Builder, x operands, lanes int) vec.V { return wrapped(b, wide(b, x, lanes), from) }
-		}
-		from = tensor.Int32
 	}
-	return operators[from][e.Op]
+	switch bound := bounding[e.Op]; {
+	case bound != nil && isNumber(e.Args[0]):
+		return bound
+	case bound != nil && isNumber(e.Args[1]):
+		return swapped(bound)
+	}
+	return operators[tensor.Float32][e.Op]
 }
 
 func isNumber(e *plan.Expr) bool {
-	return e.Kind == plan.Literal && !math.IsNaN(float64(math.Float32frombits(laneBits(e.Value))))
+	return e.Kind == plan.Literal && !math.IsNaN(dense.Numbers[float64](e.Value)[0])
 }
 
-// laneBits returns a scalar as a lane holds it.
-func laneBits(value *tensor.Tensor) uint32 {
+// wideBits returns a scalar as a lane holds it, or two.
+func wideBits(value *tensor.Tensor) uint64 {
 	switch data := value.Bytes(); value.DType() {
 	case tensor.Bool:
-		return -uint32(data[0])
+		return -uint64(data[0])
 	case tensor.Float32:
-		return dense.View[uint32](data)[0]
-	default:
-		return uint32(dense.Ints(value)[0])
+		return uint64(dense.View[uint32](data)[0])
+	case tensor.Float16, tensor.BFloat16:
+		return uint64(math.Float32bits(dense.Numbers[float32](value)[0]))
 	}
+	return uint64(dense.Numbers[int64](value)[0])
 }

@@ -20,7 +20,7 @@ const (
 type reducer struct {
 	*evaluator
 	cells     []cell
-	extraSums [][]vec.V // For each cell, more sums among which its terms are dealt.
+	extraSums [][]value // For each cell, more sums among which its terms are dealt.
 	streams   []*stream // Those that the term reads.
 	cursors   map[*stream][]vec.S
 	split     int
@@ -33,7 +33,7 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 		evaluator: g.newEvaluator(g.nowhere()),
 		cells:     cells,
 		cursors:   map[*stream][]vec.S{},
-		extraSums: make([][]vec.V, len(cells)),
+		extraSums: make([][]value, len(cells)),
 	}
 	for _, operand := range operandsOf(g.Term) {
 		if st := g.views[operand].stream; r.cursors[st] == nil {
@@ -44,7 +44,7 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 	for i := range cells {
 		cells[i].sum = start.startingSum(cells[i])
 		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
-			r.extraSums[i] = append(r.extraSums[i], g.b.Variable(g.identity))
+			r.extraSums[i] = append(r.extraSums[i], g.emptySum())
 		}
 	}
 	r.chooseUnrolling()
@@ -54,15 +54,36 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 			cells[i].sum = g.combine(cells[i].sum, extra)
 		}
 		if g.style == across {
-			cells[i].sum = g.b.Across(cells[i].sum, g.combine)
+			cells[i].sum = g.combineLanes(cells[i].sum)
 		}
 	}
 }
 
+// combineLanes returns the outcome in each lane.
+func (g *generator) combineLanes(sum value) value {
+	for distance := g.Lanes / 2; distance > 0; distance /= 2 {
+		swapped := value{Low: g.b.Swap(sum.Low, distance)}
+		if sum.High != 0 {
+			swapped.High = g.b.Swap(sum.High, distance)
+		}
+		sum = g.combine(sum, swapped)
+	}
+	return sum
+}
+
+// emptySum returns a variable that holds the identity.
+func (g *generator) emptySum() value {
+	sum := value{Low: g.b.Variable(uint32(g.identity))}
+	if isWide(g.Term.Type) {
+		sum.High = g.b.Variable(uint32(g.identity >> 32))
+	}
+	return sum
+}
+
 // startingSum returns a variable that holds the bias, or else the identity.
-func (e *evaluator) startingSum(c cell) vec.V {
+func (e *evaluator) startingSum(c cell) value {
 	if e.bias == nil {
-		return e.b.Variable(e.identity)
+		return e.emptySum()
 	}
 	e.moveTo(c, nil)
 	e.loaded = e.loaded[:0] // No two cells may share their sum.
@@ -171,7 +192,7 @@ func (r *reducer) block(count int) {
 		tap[last] *= r.termsPerStep(last)
 		for i, c := range r.cells {
 			if r.style == across {
-				sums := append([]vec.V{c.sum}, r.extraSums[i]...)
+				sums := append([]value{c.sum}, r.extraSums[i]...)
 				c.lanes, c.sum = min(r.Lanes, sizes[last]-tap[last]), sums[group%len(sums)]
 			}
 			terms = append(terms, term{cell: c, tap: tap, group: group})

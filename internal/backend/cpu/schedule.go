@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
@@ -108,6 +109,9 @@ func (s *schedule) findBias() {
 	if _, _, ok := s.Product(); !ok || s.style == across || isReduced(s.Store.Value) {
 		return
 	}
+	if s.Term.Type != tensor.Float32 && s.Term.Type != tensor.Int32 {
+		return
+	}
 	ignoresSum := func(e *plan.Expr) bool { return !slices.ContainsFunc(e.Args, isReduced) }
 	uses := slices.DeleteFunc(plan.Order(s.Store.Value), ignoresSum)
 	if len(uses) != 1 || uses[0].Op != stablehlo.Add {
@@ -138,6 +142,9 @@ func (s *schedule) chooseColumn() {
 			if stride := views[i].Strides[d]; stride != 0 && stride != 1 && !isPacked {
 				cost += scatteredCost
 			}
+			if !s.reachesLanes(views[i], d) {
+				return math.Inf(1)
+			}
 		}
 		return float64(cost*dense.CeilDiv(s.Dims[d], s.Lanes)) / float64(s.Dims[d])
 	}
@@ -160,6 +167,22 @@ func (s *schedule) chooseColumn() {
 	s.column, s.columns = best, s.Dims[best]
 }
 
+// reachesLanes reports whether one load can take a vector of a view along a loop.
+func (s *schedule) reachesLanes(v plan.View, loop int) bool {
+	return vec.Reaches(v.Strides[loop]*v.Buffer.Type.Size(), min(s.Dims[loop], s.Lanes))
+}
+
+// reachesAllLanes is false if every loop takes strides too long for a vector, so that there are few elements.
+func (s *schedule) reachesAllLanes() bool {
+	if s.style == across {
+		return true
+	}
+	return !slices.ContainsFunc(s.Views(), func(v plan.View) bool { return !s.reachesLanes(v, s.column) })
+}
+
+// tooLargeForTables reports whether a view may lie farther from its start than an int32 counts.
+func tooLargeForTables(v plan.View) bool { return v.Buffer.Size() > math.MaxInt32 }
+
 // maxTableRows bounds the tables that find the rows of several loops.
 const maxTableRows = 1 << 16
 
@@ -171,8 +194,10 @@ func (s *schedule) chooseRows() {
 	s.rows = 1
 	if a, b, ok := s.Product(); ok && s.style != across && s.Operands[a].Strides[s.column] == 0 {
 		s.style = matrix
+		mayHaveTables := !slices.ContainsFunc(s.Views(), tooLargeForTables)
 		for _, d := range slices.Backward(others) {
-			if s.Operands[b].Strides[d] == 0 && (s.rows == 1 || s.rows*s.Dims[d] <= maxTableRows) {
+			joins := len(s.rowLoops) == 0 || mayHaveTables && (s.rows == 1 || s.rows*s.Dims[d] <= maxTableRows)
+			if s.Operands[b].Strides[d] == 0 && joins {
 				s.rowLoops, s.rows = slices.Insert(s.rowLoops, 0, d), s.rows*s.Dims[d]
 			}
 		}

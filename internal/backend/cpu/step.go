@@ -72,9 +72,11 @@ func (s *step) String() string {
 }
 
 func (s *step) Run(c *runner.Call) error {
+	c.Generated = true
 	if err := c.Parallel(s.tasks, s); err != nil || s.retry == nil || !c.Flag.Swap(false) {
 		return err
 	}
+	c.Generated = false
 	return s.retry.Run(c)
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/base/dense"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 // stream is a pointer that a kernel moves through memory. Views that differ only in their offsets
@@ -18,7 +17,7 @@ type stream struct {
 	ref      runner.Ref
 	origin   int
 	size     int // Of an element.
-	sign     vec.Sign
+	format   vec.Format
 	counting bool // The pointer's value is the element, and there is no memory.
 
 	batches, inner []int
@@ -84,9 +83,7 @@ func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 	if st.counting {
 		st.size = 1
 	}
-	if view.Buffer.Type == tensor.Int8 || view.Buffer.Type == tensor.Int16 {
-		st.sign = vec.Signed
-	}
+	st.format = formatOf(buffer.Type)
 	strides := make([]int, len(view.Strides))
 	for d, stride := range view.Strides {
 		strides[d] = stride * st.size

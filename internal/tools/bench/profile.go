@@ -22,6 +22,8 @@ type Step struct {
 	Runs  int      `json:"runs"`
 	Time  float64  `json:"ms"`
 	Flops int64    `json:"flops"`
+	// PlainGo marks a step that did not run on generated code.
+	PlainGo bool `json:"plain_go"`
 }
 
 // GFLOPs returns the rate of the step's arithmetic.
@@ -53,11 +55,12 @@ func Profiled(ctx context.Context, calls int, call func(context.Context) error) 
 		runs, nodes := step.Runs/len(times[i]), append([]string{step.Where.String()}, step.Where.Fused...)
 		median := times[i][len(times[i])/2]
 		profile.Steps = append(profile.Steps, Step{
-			What:  step.What,
-			Nodes: nodes,
-			Runs:  runs,
-			Time:  median.Seconds() * 1e3,
-			Flops: step.Flops * int64(runs),
+			PlainGo: step.PlainGo,
+			What:    step.What,
+			Nodes:   nodes,
+			Runs:    runs,
+			Time:    median.Seconds() * 1e3,
+			Flops:   step.Flops * int64(runs),
 		})
 	}
 	return profile, err

@@ -19,6 +19,10 @@ var (
 	vpackssdw    = opcode{1, 1, 0x6b}
 	vpackusdw    = opcode{1, 2, 0x2b}
 	vpacksswb    = opcode{1, 1, 0x63}
+	vpmovsxbw    = opcode{1, 2, 0x20}
+	vpmovzxwd    = opcode{1, 2, 0x33}
+	vcvtph2ps    = opcode{1, 2, 0x13}
+	vcvtps2ph    = opcode{1, 3, 0x1d}
 	vpackuswb    = opcode{1, 1, 0x67}
 
 	// By the size of an element.
@@ -29,11 +33,16 @@ var (
 
 // widening returns the instruction that moves adjacent elements into lanes.
 func widening(a vec.Access) opcode {
-	if a.Size == 4 {
+	switch {
+	case a.Size == 4:
 		return vmovupsLoad
+	case a.Format == vec.Half:
+		return vcvtph2ps
+	case a.Format == vec.BytePairs:
+		return vpmovsxbw
 	}
 	op := opcode{1, 2, 0x31 + 2*byte(a.Size-1)}
-	if a.Sign == vec.Signed {
+	if a.Format == vec.Signed {
 		op.code -= 0x10
 	}
 	return op
@@ -110,7 +119,7 @@ func (e *encoder) store(in *vec.Instr) {
 // storePacked stores a whole vector of AVX2 as narrow integers.
 func (e *encoder) storePacked(in *vec.Instr, src, temp int) {
 	toWords, toBytes := vpackssdw, vpacksswb
-	if in.Access.Sign == vec.Unsigned {
+	if in.Access.Format != vec.Signed {
 		toWords, toBytes = vpackusdw, vpackuswb
 	}
 	e.vex(vextractf128, ymm, src, 0, register(temp), 1)

@@ -103,6 +103,12 @@ func (a *assembler) wide(code byte, reg int, rm operand, immediate ...byte) {
 	a.modRM(reg, rm, 1, immediate)
 }
 
+// escaped is wide for an instruction of the table 0F.
+func (a *assembler) escaped(code byte, reg int, rm operand) {
+	a.code = append(a.code, 0x48|byte(reg>>3)<<2|byte(rm.reg>>3), 0x0f, code)
+	a.modRM(reg, rm, 1, nil)
+}
+
 func (a *assembler) modRM(reg int, rm operand, scale int, immediate []byte) {
 	fields := byte(reg&7)<<3 | byte(rm.reg&7)
 	switch rm.kind {

@@ -1,4 +1,4 @@
-// Package amd64 encodes vec programs as x86-64 machine code, for AVX2 with FMA and for AVX-512.
+// Package amd64 encodes vec programs as x86-64 machine code, for AVX2 with FMA and F16C, and for AVX-512.
 //
 // A kernel is called with its frame in RDI. It never touches RSP or RBP, so Go's signal handlers and
 // profiler can still walk the stack; every other register may be overwritten.
@@ -32,6 +32,7 @@ type encoder struct {
 	full      byte    // The length of a whole vector.
 	masks     []int32 // The counts of lanes that the mask registers from firstKeptMask on select.
 	constants map[int64]operand
+	tables    map[string]operand
 	loops     []loop
 }
 
@@ -39,7 +40,7 @@ type loop struct{ top, skip int }
 
 // Encode returns the machine code of a program whose registers were allocated for a machine.
 func Encode(p *vec.Program, m vec.Machine) []byte {
-	e := encoder{Machine: m, full: ymm, constants: map[int64]operand{}}
+	e := encoder{Machine: m, full: ymm, constants: map[int64]operand{}, tables: map[string]operand{}}
 	if m.Masked {
 		e.full = zmm
 		e.keepMasks(p)
@@ -67,8 +68,13 @@ func (e *encoder) setFloatMode(p *vec.Program, mode int64) {
 	}
 }
 
+// Instructions on general registers.
+const (
+	load, store, lea, loadInt32, set = 0x8b, 0x89, 0x8d, 0x63, 0xc7
+	add, compare, test, incDec       = 0x03, 0x3b, 0x85, 0xff
+)
+
 func (e *encoder) scalarOp(in *vec.Instr) {
-	const load, store, lea, loadInt32, add, test, set, incDec = 0x8b, 0x89, 0x8d, 0x63, 0x03, 0x85, 0xc7, 0xff
 	move := func(dst, src int) {
 		if dst != src {
 			e.wide(load, dst, register(src))
@@ -89,13 +95,20 @@ func (e *encoder) scalarOp(in *vec.Instr) {
 		} else {
 			e.wide(lea, scalar(in.Dst), memory(scalar(in.A), imm))
 		}
-	case vec.OpSum:
+	case vec.OpSum, vec.OpProduct, vec.OpGreatest, vec.OpLeastUnsigned:
 		dst, first, second := scalar(in.Dst), scalar(in.A), scalar(in.B)
 		if dst == second {
 			first, second = second, first
 		}
 		move(dst, first)
-		e.wide(add, dst, register(second))
+		e.combineScalars(in.Op, dst, second)
+	case vec.OpAtMostUnsigned:
+		const subtractWithBorrow = 0x1b
+		e.wide(compare, scalar(in.B), register(scalar(in.A)))
+		e.wide(subtractWithBorrow, scalar(in.Dst), register(scalar(in.Dst)))
+		e.wide(incDec, 0, register(scalar(in.Dst)))
+	case vec.OpLoadScalar:
+		e.loadScalar(scalar(in.Dst), memory(scalar(in.A), 0), in.Access)
 	case vec.OpIndexed:
 		e.wide(loadInt32, scalar(in.Temp), memory(scalar(in.B), imm))
 		move(scalar(in.Dst), scalar(in.A))
@@ -121,5 +134,39 @@ func (e *encoder) scalarOp(in *vec.Instr) {
 		if ended.skip != 0 {
 			e.aim(ended.skip, len(e.code))
 		}
+	}
+}
+
+func (e *encoder) combineScalars(op vec.Op, dst, src int) {
+	const multiply, moveIfLess, moveIfAbove = 0xaf, 0x4c, 0x47
+	switch op {
+	case vec.OpSum:
+		e.wide(add, dst, register(src))
+	case vec.OpProduct:
+		e.escaped(multiply, dst, register(src))
+	case vec.OpGreatest:
+		e.wide(compare, dst, register(src))
+		e.escaped(moveIfLess, dst, register(src))
+	case vec.OpLeastUnsigned:
+		e.wide(compare, dst, register(src))
+		e.escaped(moveIfAbove, dst, register(src))
+	}
+}
+
+func (e *encoder) loadScalar(dst int, at operand, a vec.Access) {
+	const zeroExtendByte, signExtendByte, rexW = 0xb6, 0xbe, 8
+	switch signed := a.Format == vec.Signed; {
+	case a.Size == 8:
+		e.wide(load, dst, at)
+	case a.Size == 4 && signed:
+		e.wide(loadInt32, dst, at)
+	case a.Size == 4:
+		prefix := len(e.code)
+		e.wide(load, dst, at)
+		e.code[prefix] &^= rexW
+	case signed:
+		e.escaped(signExtendByte+byte(a.Size-1), dst, at)
+	default:
+		e.escaped(zeroExtendByte+byte(a.Size-1), dst, at)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestAVX512InEveryRegister(t *testing.T) {
 	access := func(lanes, size int32) vec.Access {
-		return vec.Access{Lanes: lanes, Size: size, Stride: size, Sign: vec.Signed}
+		return vec.Access{Lanes: lanes, Size: size, Stride: size, Format: vec.Signed}
 	}
 	for text, instr := range map[string]vec.Instr{
 		"vaddps D, A, B": {Op: vec.OpAdd}, "vdivps D, A, B": {Op: vec.OpDiv}, "vandnps D, B, A": {Op: vec.OpAndNot},

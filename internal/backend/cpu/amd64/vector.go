@@ -23,6 +23,8 @@ var (
 	vxorps       = opcode{0, 1, 0x57}
 	vminps       = opcode{0, 1, 0x5d}
 	vmaxps       = opcode{0, 1, 0x5f}
+	vpermps      = opcode{1, 2, 0x16}
+	shiftPairs   = opcode{1, 1, 0x71}
 	shiftByImm   = opcode{1, 1, 0x72}
 )
 
@@ -37,8 +39,11 @@ var binaryOpcodes = map[vec.Op]opcode{
 	vec.OpIntAdd: {1, 1, 0xfe}, vec.OpIntSub: {1, 1, 0xfa}, vec.OpIntMul: {1, 2, 0x40},
 	vec.OpIntMax: {1, 2, 0x3d}, vec.OpIntMin: {1, 2, 0x39},
 	vec.OpIntEqual: {1, 1, 0x76}, vec.OpIntGreater: {1, 1, 0x66},
+	vec.OpShiftLeftBy: {1, 2, 0x47}, vec.OpShiftRightBy: {1, 2, 0x46}, vec.OpShiftRightLogicalBy: {1, 2, 0x45},
 	vec.OpMulPairs: {1, 1, 0xf5}, vec.OpDotPairs: {1, 2, 0x52}, vec.OpDotBytes: {1, 2, 0x50},
 }
+
+var afterHalving = map[vec.Op]opcode{vec.OpToHalf: vpmovzxwd, vec.OpRoundToHalf: vcvtph2ps}
 
 var predicates = [...]byte{vec.Equal: 0x00, vec.Less: 0x11, vec.LessEqual: 0x12, vec.NotEqual: 0x04}
 
@@ -65,7 +70,7 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 	case vec.OpConst:
 		e.broadcastConstant(dst, in.Imm)
 	case vec.OpLaneIndex:
-		e.op(vmovupsLoad, e.full, dst, 0, e.constant(dense.Iota(e.Lanes)...))
+		e.loadTable(dst, dense.Iota(e.Lanes))
 	case vec.OpSplat:
 		e.op(vmovd, xmm, dst, 0, register(scalar(in.A)))
 		e.op(vbroadcastss, e.full, dst, 0, register(dst))
@@ -104,6 +109,18 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		e.op(shiftByImm, e.full, 6, dst, register(a), byte(in.Imm))
 	case vec.OpShiftRight:
 		e.op(shiftByImm, e.full, 4, dst, register(a), byte(in.Imm))
+	case vec.OpShiftRightLogical:
+		e.op(shiftByImm, e.full, 2, dst, register(a), byte(in.Imm))
+	case vec.OpShiftRightPairs:
+		e.op(shiftPairs, e.full, 4, dst, register(a), byte(in.Imm))
+	case vec.OpShuffle:
+		source := func(lane int) int { return vec.Shuffle(in.Imm).Source(lane, e.Lanes) }
+		e.loadTable(vector(in.Temp), dense.Map(dense.Iota(e.Lanes), source))
+		e.op(vpermps, e.full, dst, vector(in.Temp), register(a))
+	case vec.OpToHalf, vec.OpRoundToHalf:
+		const toEven = 0
+		e.op(vcvtps2ph, e.full, a, 0, register(dst), toEven)
+		e.op(afterHalving[in.Op], e.full, dst, 0, register(dst))
 	case vec.OpDotPairs, vec.OpDotBytes:
 		c := vector(in.C) // It is dead after this, since it is the variable that Dst replaces.
 		e.op(binaryOpcodes[in.Op], e.full, c, a, register(b))
@@ -135,6 +152,15 @@ func (e *encoder) pooled(bits int64) operand {
 		e.constants[bits] = e.constant(int(bits))
 	}
 	return e.constants[bits]
+}
+
+// loadTable loads a constant whose lanes differ.
+func (e *encoder) loadTable(dst int, lanes []int) {
+	key := string(dense.Bytes(lanes))
+	if _, ok := e.tables[key]; !ok {
+		e.tables[key] = e.constant(lanes...)
+	}
+	e.op(vmovupsLoad, e.full, dst, 0, e.tables[key])
 }
 
 func (e *encoder) broadcastConstant(dst int, bits int64) {

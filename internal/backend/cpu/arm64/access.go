@@ -10,6 +10,7 @@ const (
 	ld1r, ld1Lane, st1Lane             = 0x4d40c000, 0x0d400000, 0x0d000000
 	widenBytes, widenHalves, withZeros = 0x0f08a400, 0x0f10a400, 1 << 29
 	narrowWords, narrowHalves          = 0x0e612800, 0x0e212800
+	fcvtl, fcvtn                       = 0x0e217800, 0x0e216800
 )
 
 func sizeCode(size int) uint32 { return uint32(bits.TrailingZeros(uint(size))) }
@@ -40,16 +41,34 @@ func (e *encoder) load(in *vec.Instr) {
 			e.emit(ld1Lane|lane(size, index*size), dst, e.element(in, index), 0)
 		}
 	}
+	e.widen(dst, in.Access)
+}
+
+func (e *encoder) widen(dst uint32, a vec.Access) {
 	var sign uint32
-	if in.Access.Sign == vec.Unsigned {
+	if a.Format == vec.Unsigned {
 		sign = withZeros
 	}
-	if size == 1 {
+	switch {
+	case a.Format == vec.Half:
+		e.emit(fcvtl, dst, dst, 0)
+	case a.Format == vec.BytePairs:
+		e.emit(widenBytes, dst, dst, 0)
+	case a.Size == 1:
 		e.emit(widenBytes|sign, dst, dst, 0)
-	}
-	if size < 4 {
+		e.emit(widenHalves|sign, dst, dst, 0)
+	case a.Size == 2:
 		e.emit(widenHalves|sign, dst, dst, 0)
 	}
+}
+
+func (e *encoder) loadScalar(in *vec.Instr) {
+	const withZeros, withSign = 0x39400000, 0x39800000
+	op := uint32(withZeros)
+	if in.Access.Format == vec.Signed && in.Access.Size < 8 {
+		op = withSign
+	}
+	e.emit(op|sizeCode(int(in.Access.Size))<<30, scalar(in.Dst), scalar(in.A), 0)
 }
 
 func (e *encoder) store(in *vec.Instr) {

@@ -28,11 +28,13 @@ func vector(reg vec.Reg) uint32 { return uint32(reg - 1) }
 
 // Instructions on general registers, without their operands.
 const (
-	addImmediate, subImmediate, subsOne = 0x91000000, 0xd1000000, 0xf1000400
-	addRegister, orRegister             = 0x8b000000, 0x2a000000
-	movn, movz, movk                    = 0x92800000, 0xd2800000, 0xf2800000
-	ldrX, strX, ldrW, strW, ldrsw, prfm = 0xf9400000, 0xf9000000, 0xb9400000, 0xb9000000, 0xb9800000, 0xf9800000
-	cbz, bne, ret                       = 0xb4000000, 0x54000001, 0xd65f03c0
+	addImmediate, subImmediate, subsOne            = 0x91000000, 0xd1000000, 0xf1000400
+	addRegister, orRegister                        = 0x8b000000, 0x2a000000
+	movn, movz, movk                               = 0x92800000, 0xd2800000, 0xf2800000
+	ldrX, strX, ldrW, strW, ldrsw, prfm            = 0xf9400000, 0xf9000000, 0xb9400000, 0xb9000000, 0xb9800000, 0xf9800000
+	multiply, compareRegisters                     = 0x9b007c00, 0xeb00001f
+	selectIfGreater, selectIfLower, setIfNotHigher = 0x9a80c000, 0x9a803000, 0x9a9f87e0
+	cbz, bne, ret                                  = 0xb4000000, 0x54000001, 0xd65f03c0
 )
 
 type encoder struct {
@@ -141,6 +143,19 @@ func (e *encoder) scalarOp(in *vec.Instr) {
 		e.offset(scalar(in.Dst), scalar(in.A), imm)
 	case vec.OpSum:
 		e.emit(addRegister, scalar(in.Dst), scalar(in.A), scalar(in.B))
+	case vec.OpProduct:
+		e.emit(multiply, scalar(in.Dst), scalar(in.A), scalar(in.B))
+	case vec.OpGreatest:
+		e.emit(compareRegisters, 0, scalar(in.A), scalar(in.B))
+		e.emit(selectIfGreater, scalar(in.Dst), scalar(in.A), scalar(in.B))
+	case vec.OpLeastUnsigned:
+		e.emit(compareRegisters, 0, scalar(in.A), scalar(in.B))
+		e.emit(selectIfLower, scalar(in.Dst), scalar(in.A), scalar(in.B))
+	case vec.OpAtMostUnsigned:
+		e.emit(compareRegisters, 0, scalar(in.A), scalar(in.B))
+		e.emit(setIfNotHigher, scalar(in.Dst), 0, 0)
+	case vec.OpLoadScalar:
+		e.loadScalar(in)
 	case vec.OpIndexed:
 		e.access(ldrsw, 4, scratch, scalar(in.B), imm)
 		e.emit(addRegister, scalar(in.Dst), scalar(in.A), scratch)

@@ -13,19 +13,25 @@ const (
 	fcmeq, fcmge, fcmgt    = 0x4e20e400, 0x6e20e400, 0x6ea0e400
 	and, orr, not          = 0x4e201c00, 0x4ea01c00, 0x6e205800
 	bsl, bit, bif          = 0x6e601c00, 0x6ea01c00, 0x6ee01c00
-	shl, sshr              = 0x4f005400, 0x4f000400
+	shl, sshr, ushr        = 0x4f005400, 0x4f000400, 0x6f000400
+	ushl, sshl, neg        = 0x6ea04400, 0x4ea04400, 0x6ea0b800
+	umin, thirtyTwo, tbl   = 0x6ea06c00, 0x4f010400, 0x4e000000
 	smull, smull2, addp    = 0x0e60c000, 0x4e60c000, 0x4ea0bc00
 	rev64, extHalf         = 0x4ea00800, 0x6e004000
 	dup, umov, zero        = 0x4e040c00, 0x0e043c00, 0x6f00e400
 	ldrQ, strQ, ldrLiteral = 0x3dc00000, 0x3d800000, 0x9c000000
 )
 
-var unaryOpcodes = map[vec.Op]uint32{vec.OpSqrt: 0x6ea1f800, vec.OpToInt: 0x4ea1b800, vec.OpRoundToInt: 0x4e21a800, vec.OpToFloat: 0x4e21d800}
+var unaryOpcodes = map[vec.Op]uint32{
+	vec.OpSqrt: 0x6ea1f800, vec.OpToInt: 0x4ea1b800, vec.OpRoundToInt: 0x4e21a800, vec.OpToFloat: 0x4e21d800,
+}
 
 var binaryOpcodes = map[vec.Op]uint32{
-	vec.OpAdd: 0x4e20d400, vec.OpSub: 0x4ea0d400, vec.OpMul: 0x6e20dc00, vec.OpDiv: 0x6e20fc00, vec.OpMax: 0x4e20f400, vec.OpMin: 0x4ea0f400,
+	vec.OpAdd: 0x4e20d400, vec.OpSub: 0x4ea0d400, vec.OpMul: 0x6e20dc00, vec.OpDiv: 0x6e20fc00,
+	vec.OpMax: 0x4e20f400, vec.OpMin: 0x4ea0f400,
 	vec.OpAnd: and, vec.OpOr: orr, vec.OpXor: 0x6e201c00, vec.OpAndNot: 0x4e601c00,
-	vec.OpIntAdd: 0x4ea08400, vec.OpIntSub: 0x6ea08400, vec.OpIntMul: 0x4ea09c00, vec.OpIntMax: 0x4ea06400, vec.OpIntMin: 0x4ea06c00,
+	vec.OpIntAdd: 0x4ea08400, vec.OpIntSub: 0x6ea08400, vec.OpIntMul: 0x4ea09c00,
+	vec.OpIntMax: 0x4ea06400, vec.OpIntMin: 0x4ea06c00,
 	vec.OpIntEqual: 0x6ea08c00, vec.OpIntGreater: 0x4ea03400,
 }
 
@@ -85,6 +91,20 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		e.emit(shl, dst, a, 32+uint32(in.Imm))
 	case vec.OpShiftRight:
 		e.emit(sshr, dst, a, 64-uint32(in.Imm))
+	case vec.OpShiftRightLogical:
+		e.emit(ushr, dst, a, 64-uint32(in.Imm))
+	case vec.OpShiftRightPairs:
+		e.emit(sshr, dst, a, 32-uint32(in.Imm))
+	case vec.OpShiftLeftBy, vec.OpShiftRightBy, vec.OpShiftRightLogicalBy:
+		e.shiftBy(in.Op, dst, a, b)
+	case vec.OpShuffle:
+		e.shuffle(dst, a, vec.Shuffle(in.Imm))
+	case vec.OpToHalf:
+		e.emit(fcvtn, dst, a, 0)
+		e.emit(widenHalves|withZeros, dst, dst, 0)
+	case vec.OpRoundToHalf:
+		e.emit(fcvtn, dst, a, 0)
+		e.emit(fcvtl, dst, dst, 0)
 	case vec.OpSqrt, vec.OpToFloat, vec.OpToInt, vec.OpRoundToInt:
 		e.emit(unaryOpcodes[in.Op], dst, a, 0)
 	default:
@@ -92,6 +112,29 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		diag.Assert(ok, "no NEON encoding for operation %d", in.Op)
 		e.emit(op, dst, a, b)
 	}
+}
+
+// shiftBy bounds the counts first, since NEON reads only their low byte. It shifts right by negative ones.
+func (e *encoder) shiftBy(op vec.Op, dst, src, counts uint32) {
+	e.emit(thirtyTwo, scratchVector, 0, 0)
+	e.emit(umin, scratchVector, scratchVector, counts)
+	if op != vec.OpShiftLeftBy {
+		e.emit(neg, scratchVector, scratchVector, 0)
+	}
+	if op == vec.OpShiftRightBy {
+		e.emit(sshl, dst, src, scratchVector)
+	} else {
+		e.emit(ushl, dst, src, scratchVector)
+	}
+}
+
+func (e *encoder) shuffle(dst, src uint32, order vec.Shuffle) {
+	var bytes [lanes]uint32
+	for lane := range bytes {
+		bytes[lane] = 0x03020100 + 0x04040404*uint32(order.Source(lane, lanes))
+	}
+	e.constant(scratchVector, bytes)
+	e.emit(tbl, dst, src, scratchVector)
 }
 
 func (e *encoder) move(dst, src uint32) {

@@ -101,12 +101,16 @@ var functions = []*ir.Def{
 
 // Cost returns about how many vector instructions some expressions take.
 func Cost(roots ...*Expr) (cost int) {
-	const functionCost = 20
+	const functionCost, wideCost = 20, 6
 	for _, e := range Order(roots...) {
-		if slices.Contains(functions, e.Op) {
-			cost += functionCost
+		each := 1
+		if e.Type.Size() > 4 {
+			each = wideCost
+		}
+		if slices.Contains(functions, e.Op) || e.Op == stablehlo.Div && isInteger(e.Type) {
+			cost += each * functionCost
 		} else if e.Kind == Apply || e.Kind == Load {
-			cost++
+			cost += each
 		}
 	}
 	return cost

@@ -18,6 +18,7 @@ var Operators = []*ir.Def{
 	stablehlo.Logistic, stablehlo.Tanh, stablehlo.Sin, stablehlo.Cos, stablehlo.Tan,
 	stablehlo.Add, stablehlo.Sub, stablehlo.Mul, stablehlo.Div, stablehlo.Rem, stablehlo.Max, stablehlo.Min,
 	stablehlo.Pow, stablehlo.Atan2, stablehlo.And, stablehlo.Or, stablehlo.Xor,
+	stablehlo.ShiftLeft, stablehlo.ShiftRightLogical, stablehlo.ShiftRightArithmetic,
 	stablehlo.Compare, stablehlo.Select, stablehlo.Convert, stablehlo.BitcastConvert,
 }
 

@@ -51,6 +51,7 @@ func integerOperator(e *plan.Expr, dst register, args []register) instruction {
 			return binary(dst, args, func(x, y int64) int64 { return int64(apply(uint64(x), uint64(y))) })
 		}
 	}
+	unused := 64 - 8*dtype.Size()
 	switch op := e.Op; {
 	case op == stablehlo.Abs:
 		return unary(dst, args[0], func(x int64) int64 { return max(x, -x) })
@@ -68,6 +69,12 @@ func integerOperator(e *plan.Expr, dst register, args []register) instruction {
 		return binary(dst, args, func(x, y int64) int64 { return x | y })
 	case op == stablehlo.Xor:
 		return binary(dst, args, func(x, y int64) int64 { return x ^ y })
+	case op == stablehlo.ShiftLeft:
+		return binary(dst, args, func(x, y int64) int64 { return x << uint64(y) })
+	case op == stablehlo.ShiftRightLogical:
+		return binary(dst, args, func(x, y int64) int64 { return int64(uint64(x<<unused) >> unused >> uint64(y)) })
+	case op == stablehlo.ShiftRightArithmetic:
+		return binary(dst, args, func(x, y int64) int64 { return x << unused >> unused >> uint64(y) })
 	case op == stablehlo.Div:
 		return binary(dst, args, quotient[int64])
 	case op == stablehlo.Rem:

@@ -24,6 +24,9 @@ type Compiler func(*plan.Nest, *Linker) Step
 
 // Device is a backend.Device that plans functions and runs them on the CPU.
 type Device struct {
+	// CompileMove, if set, makes the steps of moves. Those for which it returns nil run in plain Go.
+	CompileMove func(*plan.Move, *Linker) Step
+
 	target  plan.Target
 	compile Compiler
 	pool    *pool

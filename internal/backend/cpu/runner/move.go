@@ -24,6 +24,11 @@ type move[T any] struct {
 }
 
 func (l *Linker) move(planned *plan.Move) Step {
+	if compile := l.device.CompileMove; compile != nil {
+		if step := compile(planned, l); step != nil {
+			return step
+		}
+	}
 	if planned.Adds {
 		m := newMove[float32](l, planned)
 		m.line = addLine

@@ -45,6 +45,8 @@ type Call struct {
 	// Backwards changes from each run to the next. A step that walks its weights that way starts with those
 	// that are still in the cache.
 	Backwards bool
+	// Generated is set by a step that did all its work on generated code.
+	Generated bool
 
 	ctx             context.Context
 	pool            *pool
@@ -145,7 +147,8 @@ func (c *Call) run(steps []step) error {
 
 func (s *step) run(c *Call) error {
 	if c.profile != nil {
-		defer s.record(c.profile, time.Now())
+		c.Generated = false
+		defer s.record(c, time.Now())
 	}
 	err := s.Run(c)
 	if cancelled := c.ctx.Err(); cancelled != nil {
@@ -154,11 +157,11 @@ func (s *step) run(c *Call) error {
 	return diag.Locate(s.where, err)
 }
 
-func (s *step) record(profile *backend.Profile, started time.Time) {
+func (s *step) record(c *Call, started time.Time) {
 	switch s.Step.(type) {
 	case *control, *strips: // The steps within speak for them.
 	default:
-		profile.Add(s, time.Since(started), func() backend.StepProfile {
+		c.profile.Add(s, time.Since(started), c.Generated, func() backend.StepProfile {
 			return backend.StepProfile{What: s.String(), Where: s.where, Flops: s.flops}
 		})
 	}

@@ -48,13 +48,41 @@ func (b *Builder) vector(instr Instr) V {
 // Arg returns one of the kernel's arguments.
 func (b *Builder) Arg(index int) S { return b.scalar(Instr{Op: OpArg, Imm: int64(index)}) }
 
+// Scalar returns a new scalar.
+func (b *Builder) Scalar(value int) S {
+	s := b.scalar(Instr{Op: OpSet, Imm: int64(nearest(value))})
+	b.Advance(s, value-nearest(value))
+	return s
+}
+
+// nearest returns as much of a distance as an instruction holds.
+func nearest(bytes int) int { return min(max(bytes, -maxOffset), maxOffset) }
+
 // Offset returns a new scalar, s + bytes.
 func (b *Builder) Offset(s S, bytes int) S {
-	return b.scalar(Instr{Op: OpOffset, A: Reg(s), Imm: int64(bytes)})
+	s = b.scalar(Instr{Op: OpOffset, A: Reg(s), Imm: int64(nearest(bytes))})
+	b.Advance(s, bytes-nearest(bytes))
+	return s
+}
+
+// near returns an address as a pointer and an offset that an instruction holds.
+func (b *Builder) near(s S, offset int) (Reg, int64) {
+	if offset != nearest(offset) {
+		s, offset = b.Offset(s, offset), 0
+	}
+	return Reg(s), int64(offset)
+}
+
+// ScalarOp applies an operation to two scalars.
+func (b *Builder) ScalarOp(op Op, s, t S) S { return b.scalar(Instr{Op: op, A: Reg(s), B: Reg(t)}) }
+
+// LoadScalar reads one integer.
+func (b *Builder) LoadScalar(s S, access Access) S {
+	return b.scalar(Instr{Op: OpLoadScalar, A: Reg(s), Access: access})
 }
 
 // Sum returns a new scalar, s + t.
-func (b *Builder) Sum(s, t S) S { return b.scalar(Instr{Op: OpSum, A: Reg(s), B: Reg(t)}) }
+func (b *Builder) Sum(s, t S) S { return b.ScalarOp(OpSum, s, t) }
 
 // Indexed returns s plus entry index of a table of int32.
 func (b *Builder) Indexed(s, table S, index int) S {
@@ -64,8 +92,8 @@ func (b *Builder) Indexed(s, table S, index int) S {
 
 // Advance adds to s in place.
 func (b *Builder) Advance(s S, bytes int) {
-	if bytes != 0 {
-		b.emit(Instr{Op: OpOffset, Dst: Reg(s), A: Reg(s), Imm: int64(bytes)})
+	for ; bytes != 0; bytes -= nearest(bytes) {
+		b.emit(Instr{Op: OpOffset, Dst: Reg(s), A: Reg(s), Imm: int64(nearest(bytes))})
 	}
 }
 
@@ -130,12 +158,14 @@ func (b *Builder) Splat(s S) V { return b.vector(Instr{Op: OpSplat, A: Reg(s)}) 
 
 // Load reads memory at s + offset.
 func (b *Builder) Load(s S, offset int, access Access) V {
-	return b.vector(Instr{Op: OpLoad, A: Reg(s), Imm: int64(offset), Access: access, Temp: b.tempFor(access)})
+	base, imm := b.near(s, offset)
+	return b.vector(Instr{Op: OpLoad, A: base, Imm: imm, Access: access, Temp: b.tempFor(access)})
 }
 
 // Store writes memory at s + offset.
 func (b *Builder) Store(s S, offset int, access Access, v V) {
-	b.emit(Instr{Op: OpStore, A: Reg(s), B: Reg(v), Imm: int64(offset), Access: access, Temp: b.tempFor(access)})
+	base, imm := b.near(s, offset)
+	b.emit(Instr{Op: OpStore, A: base, B: Reg(v), Imm: imm, Access: access, Temp: b.tempFor(access)})
 }
 
 // tempFor gives the encoder a temporary register for accesses that it may have to piece together.
@@ -250,10 +280,7 @@ func (b *Builder) ShiftRight(x V, bits int) V {
 	return b.vector(Instr{Op: OpShiftRight, A: Reg(x), Imm: int64(bits)})
 }
 
-// Across combines all the lanes of x, and returns the outcome in each.
-func (b *Builder) Across(x V, combine func(x, y V) V) V {
-	for distance := b.Lanes / 2; distance > 0; distance /= 2 {
-		x = combine(x, b.vector(Instr{Op: OpSwap, A: Reg(x), Imm: int64(distance)}))
-	}
-	return x
+// Swap returns x with lane i taken from lane i^distance, which is a power of two.
+func (b *Builder) Swap(x V, distance int) V {
+	return b.vector(Instr{Op: OpSwap, A: Reg(x), Imm: int64(distance)})
 }

@@ -2,7 +2,7 @@ package vec
 
 import "slices"
 
-// Interleave emits count pieces of straight-line code, taking an instruction from each in turn. A
+// Interleave emits count pieces of straight-line code, taking an instruction from each by rotation. A
 // processor looks too few instructions ahead to overlap long chains by itself. A piece may read values
 // of those before it, but none may change a variable, and their stores must be independent.
 func (b *Builder) Interleave(count int, piece func(index int)) {

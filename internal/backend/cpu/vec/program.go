@@ -35,18 +35,23 @@ type Op int32
 
 // Operations on scalars, and control.
 const (
-	OpArg          Op = iota // Dst = argument Imm.
-	OpSet                    // Dst = Imm.
-	OpOffset                 // Dst = A + Imm.
-	OpSum                    // Dst = A + B.
-	OpIndexed                // Dst = A + the int32 at address B + Imm.
-	OpLoop                   // Starts a loop. If A is set, the loop is skipped when A is 0.
-	OpCountDown              // Dst = A - 1, for the OpRepeat that follows.
-	OpRepeat                 // Ends a loop, going round again unless the count reached 0.
-	OpPrefetch               // Asks for the memory at A + Imm, which need not exist.
-	OpPrefetchNear           // The same, into the first-level cache.
-	OpFillScalar             // Dst = the frame's word at byte Imm.
-	OpSpillScalar            // The frame's word at byte Imm = A.
+	OpArg            Op = iota // Dst = argument Imm.
+	OpSet                      // Dst = Imm.
+	OpOffset                   // Dst = A + Imm.
+	OpSum                      // Dst = A + B.
+	OpIndexed                  // Dst = A + the int32 at address B + Imm.
+	OpProduct                  // Dst = A·B.
+	OpGreatest                 // Dst = the greater of A and B.
+	OpLeastUnsigned            // Dst = the lesser of A and B, taken as unsigned.
+	OpAtMostUnsigned           // Dst = 1 if A ≤ B, taken as unsigned, and else 0.
+	OpLoadScalar               // Dst = the integer at address A, of 1 to 8 bytes as Access says.
+	OpLoop                     // Starts a loop. If A is set, the loop is skipped when A is 0.
+	OpCountDown                // Dst = A - 1, for the OpRepeat that follows.
+	OpRepeat                   // Ends a loop, going round again unless the count reached 0.
+	OpPrefetch                 // Asks for the memory at A + Imm, which need not exist.
+	OpPrefetchNear             // The same, into the first-level cache.
+	OpFillScalar               // Dst = the frame's word at byte Imm.
+	OpSpillScalar              // The frame's word at byte Imm = A.
 )
 
 // Operations on vectors.
@@ -60,7 +65,8 @@ const (
 	OpSpill                    // The frame's vector at byte Imm = A.
 	OpFlag                     // Sets the frame's flag if one of the first Access.Lanes lanes of the mask A is set.
 	OpMove
-	OpSwap // Lane i = lane i^Imm of A, where Imm is a power of two.
+	OpSwap    // Lane i = lane i^Imm of A, where Imm is a power of two.
+	OpShuffle // The lanes of A, by the Shuffle in Imm.
 
 	OpAdd
 	OpSub
@@ -78,6 +84,8 @@ const (
 	OpToInt      // Truncates. The result is not defined outside the range of int32.
 	OpRoundToInt // As OpToInt, but rounds halves to even.
 	OpToFloat
+	OpToHalf      // The bits of the nearest float16.
+	OpRoundToHalf // The value of the nearest float16.
 
 	OpAnd
 	OpOr
@@ -92,8 +100,14 @@ const (
 	OpIntMin
 	OpIntEqual
 	OpIntGreater
-	OpShiftLeft  // By Imm bits.
-	OpShiftRight // By Imm bits, keeping the sign.
+	OpShiftLeft         // By Imm bits.
+	OpShiftRight        // By Imm bits, keeping the sign.
+	OpShiftRightLogical // By Imm bits.
+	OpShiftRightPairs   // Each of the two int16 in a lane, by Imm bits.
+	// These shift by the lanes of B. A count that is negative, or more than 31, shifts every bit out.
+	OpShiftLeftBy
+	OpShiftRightBy
+	OpShiftRightLogicalBy
 
 	OpMulPairs // The sum of the products of the two int16 in each lane of A and B.
 	OpDotPairs // C + that.
@@ -128,19 +142,35 @@ const (
 // where an array does. Lanes that a load leaves out hold anything.
 type Access struct {
 	Lanes  int32
-	Size   int32 // Bytes in an element: 4, 2 or 1. A store's values must fit.
-	Stride int32 // Bytes from one lane's element to the next. A load with 0 fills every lane.
-	Sign   Sign  // Of elements narrower than a lane.
+	Size   int32  // Bytes in an element: 4, 2 or 1. A store's values must fit.
+	Stride int32  // Bytes from one lane's element to the next. A load with 0 fills every lane.
+	Format Format // Of elements narrower than a lane.
 }
 
-// Sign says how narrow integers are widened.
-type Sign int32
+// Format says how a load widens narrow elements.
+type Format int32
 
-// The signs.
+// The formats.
 const (
-	Unsigned Sign = iota
+	Unsigned Format = iota
 	Signed
+	Half      // A float16, to a float32. A store takes its bits, as an unsigned integer.
+	BytePairs // Two int8, to two int16. Only whole vectors are loaded so.
 )
+
+// maxOffset is the farthest that an instruction reaches from its pointer, before the lanes' stride.
+const maxOffset = 1<<30 - 1
+
+// Reaches reports whether one access can take some lanes that lie a number of bytes apart.
+func Reaches(stride, lanes int) bool { return max(stride, -stride)*(lanes-1) <= maxOffset }
+
+// Strided returns an access that Reaches.
+func Strided(lanes, size, stride int) Access {
+	if lanes == 1 && stride != 0 {
+		stride = size // Any stride serves, and this one fits.
+	}
+	return Access{Lanes: int32(lanes), Size: int32(size), Stride: int32(stride)}
+}
 
 // Adjacent reports whether the elements follow one another.
 func (a Access) Adjacent() bool { return a.Stride == a.Size }

@@ -32,13 +32,13 @@ func (b *Builder) Atan2(y, x V) (result, hard V) {
 	ay, ax := b.Abs(y), b.Abs(x)
 	small, large := b.Binary(OpLessOr, ay, ax), b.Binary(OpGreaterOr, ay, ax)
 
-	// Above π/8, turn the point back by π/4, so that the series converges quickly.
-	turn := b.Compare(b.Mul(large, b.Float(math.Sqrt2-1)), Less, small)
-	t := b.Div(b.Sub(small, b.And(turn, large)), b.Add(large, b.And(turn, small)))
+	// Above π/8, rotate the point back by π/4, so that the series converges quickly.
+	past := b.Compare(b.Mul(large, b.Float(math.Sqrt2-1)), Less, small)
+	t := b.Div(b.Sub(small, b.And(past, large)), b.Add(large, b.And(past, small)))
 	t = b.And(t, b.Compare(large, NotEqual, b.Float(0)))
 	t2 := b.Mul(t, t)
 	series := b.polynomial(t2, -1.0/3, 1.0/5, -1.0/7, 1.0/9, -1.0/11, 1.0/13, -1.0/15, 1.0/17)
-	angle := b.Add(b.MulAdd(b.Mul(t, t2), series, t), b.And(turn, b.Float(math.Pi/4)))
+	angle := b.Add(b.MulAdd(b.Mul(t, t2), series, t), b.And(past, b.Float(math.Pi/4)))
 
 	angle = b.Select(b.Compare(ax, Less, ay), b.Sub(b.Float(math.Pi/2), angle), angle)
 	angle = b.Select(b.ShiftRight(x, 31), b.Sub(b.Float(math.Pi), angle), angle)
