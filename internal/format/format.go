@@ -2,7 +2,6 @@
 package format
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -15,7 +14,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format/bundle"
-	"github.com/tensorlathe/lathe/internal/ir/limit"
 )
 
 // Kind names a format, as messages do.
@@ -48,14 +46,12 @@ func OpenPath(ctx context.Context, name string, options Options) (*Model, error)
 }
 
 // Open reads a model. Large constants are read from its files as they are needed, until it is closed.
-func Open(ctx context.Context, fsys fs.FS, name string, options Options) (m *Model, err error) {
-	defer diag.Damaged.Catch(&err)
-	file := diag.Must(locate(fsys, name))
-	m = diag.Must(read(ctx, fsys, file, options))
-	if err := cmp.Or(m.narrow(options), limit.Check(ctx, m.Module), m.checkWeights(ctx)); err != nil {
-		return nil, errors.Join(err, m.Close())
+func Open(ctx context.Context, fsys fs.FS, name string, options Options) (*Model, error) {
+	file, err := OpenFile(ctx, fsys, name)
+	if err != nil {
+		return nil, err
 	}
-	return m, nil
+	return file.Read(ctx, options)
 }
 
 var savedModelFiles = []string{"saved_model.pb", "saved_model.pbtxt"}

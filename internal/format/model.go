@@ -30,11 +30,13 @@ type Model struct {
 	// AddGradients and Origin are a SavedModel's; see savedmodel.Model.
 	AddGradients func(context.Context, ir.Module) error
 	Origin       *graphdef.Origin
+	// CheckpointDigest identifies a SavedModel's variables.
+	CheckpointDigest [16]byte
 
 	weights io.Closer
 }
 
-// Close closes the model's files. Constants that are read from them fail from then on.
+// Close releases what holds the model's weights. Large constants fail from then on.
 func (m *Model) Close() error {
 	weights := m.weights
 	if m.weights = nil; weights == nil {
@@ -43,25 +45,23 @@ func (m *Model) Close() error {
 	return weights.Close()
 }
 
-// Detach reads the variables into memory and closes the model, whose module then needs no file.
+// Detach reads the weights into memory and closes the model's files. Close then frees that memory.
 func (m *Model) Detach(ctx context.Context) (err error) {
 	defer diag.Damaged.Catch(&err)
-	defer m.Close()
-	if m.weights == nil {
+	files := m.weights
+	if files == nil {
 		return nil
 	}
+	defer files.Close()
+	var constants []*ir.Constant
 	for op := range m.Module.Walk() {
-		if value, ok := op.Attrs["value"].(*ir.Constant); ok && value.Splat() == nil {
-			contents, err := value.Tensor()
-			if err != nil {
-				return err
+		for _, attr := range op.Attrs {
+			if constant, ok := attr.(*ir.Constant); ok {
+				constants = append(constants, constant)
 			}
-			op.SetAttr("value", ir.ConstantOf(contents))
-		}
-		if err := ctx.Err(); err != nil {
-			return err
 		}
 	}
+	m.weights = ir.Detach(constants, func() { diag.Must(0, ctx.Err()) })
 	return nil
 }
 

@@ -3,7 +3,6 @@ package format
 import (
 	"cmp"
 	"context"
-	"io"
 	"io/fs"
 	"path"
 	"regexp"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/files"
-	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/format/graphdef"
 	"github.com/tensorlathe/lathe/internal/format/mlirbytecode"
 	"github.com/tensorlathe/lathe/internal/format/mlirtext"
@@ -23,7 +21,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/limit"
 )
 
 const (
@@ -47,28 +44,9 @@ type source struct {
 	options Options
 }
 
-func read(ctx context.Context, fsys fs.FS, name string, options Options) (*Model, error) {
-	file, err := files.OpenUpTo(fsys, name, limit.Of(ctx).Size)
-	if err != nil {
-		return nil, diag.Errorf("cannot open the model: %w", err)
-	}
-	defer file.Close()
-	head := diag.Must(io.ReadAll(io.NewSectionReader(file, 0, headSize)))
-	if err := foreign(name, file, head); err != nil {
-		return nil, err
-	}
-	if file.Size() > maxMessage && !tflite.Is(head) {
-		return nil, diag.Limit.Errorf("%s has %d bytes, more than the 2 GiB that a graph can have", name, file.Size()).
-			Fix(expected)
-	}
-	limit.CheckSize(ctx, name, file.Size())
-	s := source{fsys, name, memory.Allocate(int(file.Size())), options}
-	if _, err := io.ReadFull(file, s.data); err != nil {
-		return nil, diag.Errorf("cannot read %s: %w", name, err)
-	}
-	if tflite.Is(head) {
-		return s.tflite()
-	}
+// read recognizes any format but TFLite's.
+func (s source) read(ctx context.Context, head []byte) (*Model, error) {
+	name := s.name
 	switch start := files.Text(s.data[:min(len(s.data), 16*headSize)]); {
 	case mlirbytecode.Is(head):
 		return s.artifact()
@@ -159,13 +137,16 @@ func (s source) savedModel(ctx context.Context, data []byte, parse unmarshal) (*
 	}
 	m := s.model(SavedModel, read.Module)
 	m.Files, m.Optional = files.Assets(own, folder), read.Optional
-	m.Refused, m.weights, m.AddGradients, m.Origin = read.Refused, read.Weights, read.AddGradients, read.Origin
+	m.Refused, m.AddGradients, m.Origin = read.Refused, read.AddGradients, read.Origin
+	if read.Weights != nil {
+		m.weights, m.CheckpointDigest = read.Weights, read.Weights.Digest()
+	}
 	return m, nil
 }
 
-func (s source) tflite() (*Model, error) {
+func (s source) tflite(file *files.Mapping) (*Model, error) {
 	s.checkOptions(TFLite)
-	module, err := tflite.Read(s.data)
+	module, err := tflite.ReadMapped(s.data, file)
 	if tflite.IsDamage(err) {
 		return nil, s.damaged(TFLite, err)
 	}

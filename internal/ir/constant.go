@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -24,6 +25,10 @@ type Constant struct {
 	// source is the constant whose elements this one rearranges, if any.
 	source      *Constant
 	permutation []int
+	// A recipe has these.
+	inputs  []*Constant
+	compute func([]*tensor.Tensor) *tensor.Tensor
+	stored  *stored
 }
 
 var constantSerial atomic.Int64
@@ -54,27 +59,36 @@ func Lazy(typ *Type, load func() (*tensor.Tensor, error)) *Constant {
 }
 
 // Recipe returns a constant that compute makes from the contents of inputs, when it is needed. The
-// name and the inputs must decide the result: they are its identity.
+// name and the inputs must decide the result: they are its identity. compute borrows the contents; see Borrow.
 func Recipe(typ *Type, name string, compute func([]*tensor.Tensor) *tensor.Tensor, inputs ...*Constant) *Constant {
 	load := func() (result *tensor.Tensor, err error) {
 		defer diag.Catch(&err)
-		contents := make([]*tensor.Tensor, len(inputs))
-		for i, input := range inputs {
-			contents[i] = input.Must()
-		}
-		return compute(contents), nil
+		borrowAll(inputs, nil, func(contents []*tensor.Tensor) {
+			result = compute(contents)
+			for i, input := range inputs {
+				if !input.Small() && memory.Overlap(result.Bytes(), contents[i].Bytes()) {
+					result = result.Clone()
+				}
+			}
+		})
+		return result, nil
 	}
-	return newConstant(typ, load, func() string {
+	c := newConstant(typ, load, func() string {
 		key := AppendKey(appendText(make([]byte, 0, 256), 's', name), typ)
 		for _, input := range inputs {
 			key = AppendKey(key, input)
 		}
 		return "recipe:" + dense.Fingerprint(key)
 	})
+	c.inputs, c.compute = inputs, compute
+	return c
 }
 
 func newConstant(typ *Type, load func() (*tensor.Tensor, error), id func() string) *Constant {
 	if typ.Count() > SmallConstant {
+		if typ.DType() == tensor.String { // They do not stream.
+			load = sync.OnceValues(load)
+		}
 		return &Constant{typ: typ, load: load, id: sync.OnceValue(id)}
 	}
 	load = sync.OnceValues(load)
@@ -126,8 +140,16 @@ func (c *Constant) As(typ *Type) *Constant {
 	case c.splat != nil:
 		return Splat(typ, c.splat)
 	}
-	view := Recipe(typ, "view", func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reshape(in[0], typ.shape...) }, c)
+	reshape := func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reshape(in[0], typ.shape...) }
+	view := Recipe(typ, "view", reshape, c)
 	view.source = c
+	view.load = func() (*tensor.Tensor, error) { // It shares what the source has in the heap.
+		contents, err := c.load()
+		if err != nil {
+			return nil, err
+		}
+		return dense.Reshape(contents, typ.shape...), nil
+	}
 	return view
 }
 

@@ -1,4 +1,4 @@
-// Package memory allocates the blocks that kernels work on.
+// Package memory allocates the blocks that kernels work on, in Go's heap and outside it.
 package memory
 
 import "unsafe"
@@ -6,10 +6,10 @@ import "unsafe"
 // CacheLine is the bytes in one.
 const CacheLine = 64
 
+// Huge pages save kernels most misses of the TLB, and loading most page faults.
 const hugePage = 2 << 20
 
-// Allocate returns zeroed memory that starts on a cache line. Large blocks get huge pages where the
-// system has them, which spares kernels most misses of the address cache, and loading most page faults.
+// Allocate returns zeroed memory of Go's heap that starts on a cache line.
 func Allocate(size int) []byte {
 	if size < hugePage/2 {
 		return aligned(size, CacheLine)
@@ -19,8 +19,20 @@ func Allocate(size int) []byte {
 	return memory[:size:size]
 }
 
+// InLines rounds a size up to whole cache lines.
+func InLines(size int) int { return (size + CacheLine - 1) &^ (CacheLine - 1) }
+
+// Overlap reports whether two slices share memory.
+func Overlap(a, b []byte) bool {
+	return max(address(a), address(b)) < min(address(a)+uintptr(len(a)), address(b)+uintptr(len(b)))
+}
+
+func address(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }
+
+// padding returns how many bytes come before the first that is aligned.
+func padding(memory []byte, alignment int) int { return int(-address(memory) & uintptr(alignment-1)) }
+
 func aligned(size, alignment int) []byte {
 	memory := make([]byte, size+alignment)
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(memory))) & uintptr(alignment-1))
-	return memory[skip : skip+size : skip+size]
+	return memory[padding(memory, alignment):][:size:size]
 }

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"math"
+	"runtime"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -14,6 +15,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/files"
+	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -24,6 +26,8 @@ type Reader struct {
 	names   []string
 	entries map[string]*tfproto.BundleEntry
 	shards  []shard
+	digest  [16]byte
+	scratch memory.Pool
 }
 
 type shard struct {
@@ -63,6 +67,7 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 	if files.IsLFSPointer(index) {
 		return nil, lfsPointer(indexName)
 	}
+	r.digest, r.scratch.Limit = digestOf(index), runtime.GOMAXPROCS(0)
 	var header tfproto.BundleHeader
 	if err := diag.Try(diag.Location{}, func() { r.readIndex(index, &header) }); err != nil {
 		return nil, diag.Errorf("the checkpoint index %s is damaged: %w", indexName, err)
@@ -144,6 +149,7 @@ func (r *Reader) checkExtents() error {
 
 // Close closes the data files.
 func (r *Reader) Close() error {
+	r.scratch.Close()
 	var faults []error
 	for _, shard := range r.shards {
 		faults = append(faults, shard.Close())
@@ -169,19 +175,29 @@ func (r *Reader) ReadBox(name string, box Box) (part *tensor.Tensor, err error) 
 	if entry == nil {
 		return nil, diag.InvalidInput.Errorf("the checkpoint %s has no tensor %q", r.prefix, name)
 	}
-	if err := diag.Try(diag.Location{}, func() { part = r.assemble(name, entry, box) }); err != nil {
-		return nil, diag.Damaged.Errorf("cannot read %q from the checkpoint %s: %w", name, r.prefix, err)
+	err = r.reading(name, func() { part = r.assemble(name, entry, box) })
+	return part, err
+}
+
+// reading returns what read throws, as an error about a tensor.
+func (r *Reader) reading(name string, read func()) error {
+	if err := diag.Try(diag.Location{}, read); err != nil {
+		return diag.Damaged.Errorf("cannot read %q from the checkpoint %s: %w", name, r.prefix, err)
 	}
-	return part, nil
+	return nil
+}
+
+func (r *Reader) readData(data []byte, entry *tfproto.BundleEntry) {
+	if n, err := r.shards[entry.ShardId].ReadAt(data, entry.Offset); n < len(data) {
+		diag.Throw(err)
+	}
 }
 
 // stored reads the elements that one entry points to.
 func (r *Reader) stored(entry *tfproto.BundleEntry) *tensor.Tensor {
 	diag.Require(len(entry.Slices) == 0, "a slice has slices of its own")
 	data := make([]byte, entry.Size)
-	if n, err := r.shards[entry.ShardId].ReadAt(data, entry.Offset); n < len(data) {
-		diag.Throw(err)
-	}
+	r.readData(data, entry)
 	if entry.Dtype.DType() == tensor.String {
 		return storedStrings(entry, data)
 	}

@@ -125,8 +125,11 @@ func (r *reader) savedTensor(key, slice string) *ir.Constant {
 	box := parseSlice(slice, entry)
 	ir.Product(box.Size...)
 	diag.Require(!slices.Contains(box.Size, ir.Dynamic), "%q has no shape in the checkpoint", key)
-	read := func() (*tensor.Tensor, error) { return checkpoint.ReadBox(key, box) }
-	return ir.Lazy(ir.Tensor(graphdef.Elem(entry.Dtype), box.Size...), read)
+	typ := ir.Tensor(graphdef.Elem(entry.Dtype), box.Size...)
+	if typ.DType().Size() > 0 && typ.Count() > ir.SmallConstant {
+		return ir.Stored(typ, bundle.Storage{Reader: checkpoint, Name: key, Box: box})
+	}
+	return ir.Lazy(typ, func() (*tensor.Tensor, error) { return checkpoint.ReadBox(key, box) })
 }
 
 // parseSlice reads "11 4 4,3:-": the whole shape, then each axis's start and length, or "-" for all of it.

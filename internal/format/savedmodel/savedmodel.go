@@ -4,7 +4,6 @@ package savedmodel
 import (
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -31,7 +30,7 @@ type Model struct {
 	// Optional holds, by key, the inputs that a call may leave out.
 	Optional map[string]saved.Optionals
 	// Weights keeps the checkpoint open for the module's constants. It is nil if there is none.
-	Weights io.Closer
+	Weights *bundle.Reader
 	// AddGradients gives the signatures in a copy of the module their custom gradients. It is nil if they have none.
 	AddGradients func(context.Context, ir.Module) error
 	// Origin is the graph, if the whole of it was asked for.

@@ -8,12 +8,14 @@ import (
 	"strconv"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
 type reader struct {
 	data    []byte
+	file    *files.Mapping // Nil unless data is only lent.
 	codes   []table
 	buffers []table
 	names   []ir.Symbol // Of each subgraph's function.
@@ -27,13 +29,18 @@ type reader struct {
 
 // Read returns the module that a file holds. Its constants share data, which must never change. Each
 // subgraph is a function, and the regions of control flow call theirs.
-func Read(data []byte) (m ir.Module, err error) {
+func Read(data []byte) (ir.Module, error) { return ReadMapped(data, nil) }
+
+// ReadMapped is Read for data that is all of a mapped file. Large constants are ranges of the file, and nothing
+// refers to data.
+func ReadMapped(data []byte, file *files.Mapping) (m ir.Module, err error) {
 	defer diag.Catch(&err)
 	model := rootOf(data)
 	version := scalar[uint32](model, modelVersion, 0)
 	diag.Require(version == schemaVersion, "its schema has version %d, where lathe reads %d", version, schemaVersion)
 	r := &reader{
-		data:      data,
+		data: data,
+file: file,
 		codes:     model.children(modelOperatorCodes),
 		buffers:   model.children(modelBuffers),
 		constants: map[constantKey]*ir.Constant{},

@@ -109,7 +109,7 @@ func (g *subgraphReader) constant(t table) *ir.Constant {
 		if typ.Width() == 4 {
 			data = unpackNibbles(data, 2*len(data))
 		}
-		return densified(typ, data, sparsity)
+		return densified(typ, bytes.Clone(data), sparsity)
 	case len(data) == 0:
 		diag.Require(typ.Count() == 0 || isVariable(t), "it has no data, and no op gives it a value")
 		return ir.Splat(typ, dense.Zeros(typ.DType()))
@@ -118,12 +118,23 @@ func (g *subgraphReader) constant(t table) *ir.Constant {
 		g.constants[key] = ir.ConstantOf(decodeStrings(data, shape))
 	default:
 		g.requireSize(t, typ, len(data))
-		if typ.Width() == 4 {
-			data = unpackNibbles(data, typ.Count())
-		}
-		g.constants[key] = ir.ConstantOf(diag.Must(tensor.FromBytes(typ.DType(), data, shape...))).As(typ)
+		g.constants[key] = g.numbers(typ, data)
 	}
 	return g.constants[key]
+}
+
+// numbers returns the constant that a part of the file holds.
+func (r *reader) numbers(typ *ir.Type, data []byte) *ir.Constant {
+	switch {
+	case typ.Width() == 4:
+		data = unpackNibbles(data, typ.Count())
+	case r.file == nil:
+	case typ.Count() > ir.SmallConstant:
+		return ir.Stored(typ, files.Range{File: r.file, Offset: cap(r.data) - cap(data), Size: len(data)})
+	default:
+		data = bytes.Clone(data)
+	}
+	return ir.ConstantOf(diag.Must(tensor.FromBytes(typ.DType(), data, typ.Shape()...))).As(typ)
 }
 
 func (g *subgraphReader) requireSize(t table, typ *ir.Type, size int) {

@@ -1,0 +1,64 @@
+package bundle
+
+import (
+	"hash/crc32"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/format/tfproto"
+)
+
+// Storage is the bytes of a box of a tensor of numbers. It is an ir.Storage.
+type Storage struct {
+	Reader *Reader
+	Name   string
+	Box    Box
+}
+
+// whole returns the entry that holds just these bytes, or nil.
+func (s Storage) whole() *tfproto.BundleEntry {
+	entry := s.Reader.entries[s.Name]
+	shape := entry.Shape.Sizes()
+	if len(entry.Slices) > 0 || !slices.Equal(s.Box.Size, shape) || !s.Box.within(shape) {
+		return nil
+	}
+	if entry.Size != int64(elementCount(shape))*int64(entry.Dtype.DType().Size()) {
+		return nil
+	}
+	return entry
+}
+
+// CopyTo fills dst with the bytes.
+func (s Storage) CopyTo(dst []byte) {
+	entry := s.whole()
+	if entry == nil {
+		copy(dst, diag.Must(s.Reader.ReadBox(s.Name, s.Box)).Bytes())
+		return
+	}
+	err := s.Reader.reading(s.Name, func() {
+		s.Reader.readData(dst, entry)
+		checkSum(entry, crc32.Checksum(dst, castagnoli))
+	})
+	diag.Must(0, err)
+}
+
+// Lend reads the bytes into memory that is used again.
+func (s Storage) Lend(use func([]byte)) {
+	entry := s.whole()
+	if entry == nil {
+		use(diag.Must(s.Reader.ReadBox(s.Name, s.Box)).Bytes())
+		return
+	}
+	scratch := diag.Must(s.Reader.scratch.Get(int(entry.Size)))
+	defer s.Reader.scratch.Put(scratch)
+	data := scratch.Bytes()[:entry.Size:entry.Size]
+	s.CopyTo(data)
+	use(data)
+}
+
+// Digest identifies the checkpoint's tensors, by the checksums in its index.
+func (r *Reader) Digest() [16]byte { return r.digest }
+
+func digestOf(index []byte) [16]byte { return xxh3.Hash128(index).Bytes() }
