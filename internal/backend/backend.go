@@ -4,6 +4,7 @@ package backend
 import (
 	"context"
 
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -57,4 +58,14 @@ type PaddingDevice interface {
 type PaddedProgram interface {
 	// RunPadded is Program.Run, but need fill only the box of each output that has the given shape.
 	RunPadded(ctx context.Context, inputs, outputs []*tensor.Tensor, shapes [][]int) error
+}
+
+// CachingDevice is a device that can keep programs and packed weights on disk.
+type CachingDevice interface {
+	// UseCache comes before any compilation. All programs then take their large weights from the cache.
+	UseCache(*cache.Dir)
+	// CompileAndStore is Compile for a function that a key identifies.
+	CompileAndStore(ctx context.Context, fn ir.Func, key cache.Key) (Program, error)
+	// Restore returns the program with a key and the types of its results, or nil if the cache has no sound one.
+	Restore(ctx context.Context, key cache.Key, inputs []*ir.Type) (Program, []*ir.Type)
 }

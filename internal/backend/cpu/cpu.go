@@ -34,6 +34,7 @@ func (set *instructionSet) device(threads int, target plan.Target) *runner.Devic
 
 func (set *instructionSet) target(cacheSize int) plan.Target {
 	return plan.Target{
+		Name:  set.name,
 		Class: func(n *plan.Nest) int { return int(classOf(n)) },
 		Lanes: set.Lanes, Cache: cacheSize, Pairs: true, ByteData: set.byteData,
 	}

@@ -3,6 +3,7 @@ package cpu_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,7 +106,7 @@ func (g *graph) check(t *testing.T, tolerance float64, results ...*ir.Value) {
 	if err := g.compile(t, reference.New()).Run(t.Context(), g.inputs, want); err != nil {
 		t.Fatal(err)
 	}
-	for i, device := range devices {
+	for i, device := range append(slices.Clip(devices), g.restoring(t)) {
 		inputs, freeInputs := guarded(t, g.inputs, i%2 == 0)
 		got, freeOutputs := guarded(t, g.outputs(), i%2 == 0)
 		for _, output := range got {

@@ -101,7 +101,7 @@ func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 	for i, stride := range rowStrides {
 		uneven := i > 0 && rowStrides[i-1] != stride*sizes[i]
 		if uneven || stride != 0 && s.rowsHaveGaps() {
-			table := l.Weights(fmt.Sprint("rows", sizes, rowStrides), func() []byte {
+			table := l.SharedTable(fmt.Sprint("rows", sizes, rowStrides), func() []byte {
 				return rowTable(sizes, rowStrides, s.rows)
 			})
 			st.row, st.table, st.rowStrides = 0, &table, rowStrides
@@ -156,15 +156,13 @@ func (s *schedule) packed(view plan.View, l *runner.Linker) *stream {
 	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
 	p.batches, p.batchStrides = lay(s.batches, st.batches)
 
-	constant := view.Buffer.Constant
-	st.ref = l.Weights(fmt.Sprint("packed", constant.ID(), p), func() []byte {
-		block := l.Allocate(step)
-		if words := dense.View[uint32](block); s.group > 1 {
-			p.packGroups(words, constant.Must())
+	fill := func(dst []byte, contents *tensor.Tensor) {
+		if words := dense.View[uint32](dst); s.group > 1 {
+			p.packGroups(words, contents)
 		} else {
-			p.pack(words, dense.View[uint32](constant.Must().Bytes()))
+			p.pack(words, dense.View[uint32](contents.Bytes()))
 		}
-		return block
-	})
+	}
+	st.ref = l.Weights(view.Buffer.Constant, runner.Layout{Name: fmt.Sprint("packed", p), Size: step, Fill: fill})
 	return st
 }

@@ -39,8 +39,8 @@ func ReadMapped(data []byte, file *files.Mapping) (m ir.Module, err error) {
 	version := scalar[uint32](model, modelVersion, 0)
 	diag.Require(version == schemaVersion, "its schema has version %d, where lathe reads %d", version, schemaVersion)
 	r := &reader{
-		data: data,
-file: file,
+		data:      data,
+		file:      file,
 		codes:     model.children(modelOperatorCodes),
 		buffers:   model.children(modelBuffers),
 		constants: map[constantKey]*ir.Constant{},

@@ -1,10 +1,12 @@
 package tflite
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"

@@ -25,6 +25,8 @@ type Plan struct {
 
 // Target is what planning needs to know of a device.
 type Target struct {
+	// Name tells apart the devices that plan or pack differently.
+	Name string
 	// Class sorts nests by how the device runs them. Only nests of one class are fused, so that an op
 	// which the device runs slowly does not take others with it.
 	Class func(*Nest) int

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -36,6 +37,13 @@ func (v View) Extent(dims []int) (low, high int) {
 }
 
 func (v View) checkBounds(dims []int) {
+	reach := math.Abs(float64(v.Offset))
+	for d, size := range dims {
+		reach += math.Abs(float64(size) * float64(v.Strides[d]))
+		if size < 1 || reach > 1<<53 {
+			diag.Throw(diag.Faultf("a step has loops of sizes %v and strides %v", dims, v.Strides))
+		}
+	}
 	low, high := v.Extent(dims)
 	if v.Buffer.Storage != Counting && (low < 0 || high >= v.Buffer.Count) {
 		diag.Throw(diag.Faultf("a step reaches elements %d to %d of %d", low, high, v.Buffer.Count))

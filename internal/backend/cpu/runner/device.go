@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -27,10 +29,17 @@ type Device struct {
 	// CompileMove, if set, makes the steps of moves. Those for which it returns nil run in plain Go.
 	CompileMove func(*plan.Move, *Linker) Step
 
-	target  plan.Target
-	compile Compiler
-	pool    *pool
-	weights Cache[Blob]
+	target     plan.Target
+	compile    Compiler
+	pool       *pool
+	weights    Cache[Blob]  // By constant and layout.
+	regions    memory.Owner // Of the weights.
+	workspaces memory.Pool
+	closed     atomic.Bool
+
+	disk     *cache.Dir  // Or nil.
+	mapped   Cache[Blob] // By entry.
+	diskGrew atomic.Bool
 }
 
 // New returns a device that uses up to this many threads; with 0, as many as the process may.
@@ -40,6 +49,7 @@ func New(threads int, target plan.Target, compile Compiler) *Device {
 	}
 	target.Threads = threads
 	d := &Device{target: target, compile: compile, pool: newPool(threads)}
+	d.workspaces.Limit = 2 * runtime.GOMAXPROCS(0)
 	runtime.AddCleanup(d, (*pool).close, d.pool)
 	return d
 }
@@ -59,23 +69,36 @@ func (d *Device) CompilePadded(ctx context.Context, fn ir.Func, padding backend.
 }
 
 func (d *Device) build(ctx context.Context, fn ir.Func, padding *backend.Padding) *program {
-	target := d.target
-	target.InOrder, _ = fn.Attrs[backend.InOrder].(bool)
-	return d.link(ctx, plan.Build(fn.Body(), target, padding), &memory.Slabs{})
+	defer d.trimDisk()
+	return d.newLinker(ctx).link(d.plan(fn, padding))
 }
 
-// Close implements backend.Device. Memory goes when the programs do.
+func (d *Device) plan(fn ir.Func, padding *backend.Padding) *plan.Plan {
+	target := d.target
+	target.InOrder, _ = fn.Attrs[backend.InOrder].(bool)
+	return plan.Build(fn.Body(), target, padding)
+}
+
+// Close implements backend.Device.
 func (d *Device) Close() error {
+	d.closed.Store(true)
 	d.pool.close()
+	d.regions.Close()
+	d.workspaces.Close()
 	return nil
 }
 
-func (d *Device) link(ctx context.Context, p *plan.Plan, slabs *memory.Slabs) *program {
-	l := &Linker{Slabs: slabs, device: d, ctx: ctx, threads: d.target.Threads}
-	limit.CheckMemory(ctx, "the temporary values of a call", int64(p.ArenaSize))
+func (d *Device) newLinker(ctx context.Context) *Linker {
+	return &Linker{device: d, ctx: ctx, slabs: &memory.Slabs{Owner: &d.regions}}
+}
+
+// link makes a program with a workspace of its own.
+func (l Linker) link(p *plan.Plan) *program {
+	limit.CheckMemory(l.ctx, "the temporary values of a call", int64(p.ArenaSize))
+	l.threads, l.scratchWords, l.stripSize = l.device.target.Threads, 0, 0
 	steps := l.steps(p)
 	return &program{
-		device: d, steps: steps, demand: p.Demand,
+		device: l.device, steps: steps, demand: p.Demand,
 		arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords,
 	}
 }
@@ -91,9 +114,8 @@ func (l *Linker) steps(p *plan.Plan) []step {
 			for i := next.Add(1) - 1; i < int64(len(steps)) && ctx.Err() == nil; i = next.Add(1) - 1 {
 				planned := p.Steps[i]
 				steps[i].where = planned.Location()
-				err := diag.Try(steps[i].where, func() { steps[i].Step = linkers[worker].step(planned) })
-				if err != nil {
-					return err
+				if err := guarded(func() { steps[i].Step = linkers[worker].step(planned) }); err != nil {
+					return diag.Locate(steps[i].where, err)
 				}
 				if p.Demand != nil && p.Demand.Varies(planned) {
 					steps[i].variable = planned
@@ -117,12 +139,14 @@ func (l *Linker) steps(p *plan.Plan) []step {
 
 // Linker connects a program's steps to its memory.
 type Linker struct {
-	*memory.Slabs // For the weights that it packs.
-	device        *Device
-	ctx           context.Context
-	threads       int
-	scratchWords  int
-	stripSize     int // The largest arena of a strip.
+	slabs        *memory.Slabs    // For the weights that it packs.
+	used         *usedWeights     // Set if the program is to be stored.
+	restored     *restoredWeights // Set if it comes from the cache.
+	device       *Device
+	ctx          context.Context
+	threads      int
+	scratchWords int
+	stripSize    int // The largest arena of a strip.
 }
 
 func (l *Linker) step(planned plan.Step) Step {
@@ -152,29 +176,10 @@ func (l *Linker) Cache() int { return l.device.target.Cache }
 // NeedScratch asks that each thread's scratch memory have at least this many words.
 func (l *Linker) NeedScratch(words int) { l.scratchWords = max(l.scratchWords, words) }
 
-// Ref finds a buffer's memory in a call.
-type Ref struct {
-	storage     plan.Storage
-	place, size int
-	blob        *Blob
+// guarded returns what f throws, or the fault of reading a mapped file that was cut short.
+func guarded(f func()) (err error) {
+	defer diag.Catch(&err)
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	f()
+	return nil
 }
-
-// Ref returns the reference to a buffer, loading it if it is a constant.
-func (l *Linker) Ref(b *plan.Buffer) Ref {
-	if b.Storage == plan.Constant {
-		return l.Weights(b.Constant.ID(), func() []byte { return b.Constant.Must().Bytes() })
-	}
-	return Ref{storage: b.Storage, place: b.Place, size: b.Size()}
-}
-
-// Blob is constant memory that programs share.
-type Blob struct{ data []byte }
-
-// Weights returns constant memory, such as a packed matrix. As long as some program of the device uses
-// the memory with this key, it is not built again.
-func (l *Linker) Weights(key string, build func() []byte) Ref {
-	return Ref{storage: plan.Constant, blob: l.device.weights.Get(key, func() *Blob { return &Blob{build()} })}
-}
-
-// Table returns constant memory that belongs to one step.
-func Table(data []byte) Ref { return Ref{storage: plan.Constant, blob: &Blob{data}} }

@@ -2,6 +2,9 @@ package runner
 
 import (
 	"context"
+	"io/fs"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,6 +55,7 @@ type Call struct {
 	pool            *pool
 	profile         *backend.Profile
 	arena           []byte
+	workspace       *memory.Region // Borrowed for the run. A small one is in the heap instead.
 	inputs, outputs [][]byte
 	threads         []Thread
 	failure         atomic.Pointer[error]
@@ -103,29 +107,59 @@ func (p *program) beginWith(ctx context.Context, inputs, outputs []*tensor.Tenso
 	return c
 }
 
+// ownWorkspace is the most memory that an idle call holds. More is shared by all of a device's programs.
+const ownWorkspace = 256 << 10
+
+func (p *program) threadBytes() int { return memory.InLines(8*p.scratchWords) + p.stripSize }
+
 // begin returns a call that has yet to be given its inputs and outputs.
 func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
+	if p.device.closed.Load() {
+		diag.Throwf("the device is closed: %w", fs.ErrClosed)
+	}
+	size := p.arenaSize + p.device.target.Threads*p.threadBytes()
 	c, ok := p.idle.Get().(*Call)
 	if !ok {
-		c = &Call{pool: p.device.pool, arena: memory.Allocate(p.arenaSize)}
-		for range c.pool.shares {
-			thread := Thread{Scratch: dense.View[uint64](memory.Allocate(8 * p.scratchWords))}
-			if p.stripSize > 0 {
-				thread.strip = &Call{arena: memory.Allocate(p.stripSize), threads: []Thread{thread}}
-			}
-			c.threads = append(c.threads, thread)
+		c = &Call{pool: p.device.pool, threads: make([]Thread, p.device.target.Threads)}
+		for i := 0; i < len(c.threads) && p.stripSize > 0; i++ {
+			c.threads[i].strip = &Call{threads: make([]Thread, 1)}
 		}
+		if size <= ownWorkspace {
+			p.divide(c, memory.Allocate(size))
+		}
+	}
+	if size > ownWorkspace {
+		c.workspace = diag.Must(p.device.workspaces.Get(size))
+		p.divide(c, c.workspace.Bytes())
 	}
 	c.ctx, c.profile, c.Backwards = ctx, profile, !c.Backwards
 	return c
 }
 
+// divide gives a call's arena and threads their parts of its workspace.
+func (p *program) divide(c *Call, workspace []byte) {
+	c.arena, workspace = workspace[:p.arenaSize:p.arenaSize], workspace[p.arenaSize:]
+	for i := range c.threads {
+		thread, own := &c.threads[i], workspace[i*p.threadBytes():][:p.threadBytes()]
+		thread.Scratch = dense.View[uint64](own[p.stripSize:])[:p.scratchWords:p.scratchWords]
+		if thread.strip != nil {
+			thread.strip.arena, thread.strip.threads[0].Scratch = own[:p.stripSize:p.stripSize], thread.Scratch
+		}
+	}
+}
+
 // finish runs a call. Only one that succeeds is used again, so a failure can leave it in any state.
 func (p *program) finish(c *Call, steps []step) error {
+	if c.workspace != nil {
+		defer p.device.workspaces.Put(c.workspace)
+		c.workspace = nil
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	err := c.run(steps)
 	if err == nil {
 		p.idle.Put(c)
 	}
+	runtime.KeepAlive(p) // And with it, weights outside the heap.
 	return err
 }
 

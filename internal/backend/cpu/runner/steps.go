@@ -104,7 +104,7 @@ func (l *Linker) control(planned *plan.Control) Step {
 		}
 	}
 	for _, r := range planned.Regions {
-		s.regions = append(s.regions, region{l.device.link(l.ctx, r.Plan, l.Slabs), dense.Pick(s.operands, r.Captures)})
+		s.regions = append(s.regions, region{l.link(r.Plan), dense.Pick(s.operands, r.Captures)})
 	}
 	return s
 }

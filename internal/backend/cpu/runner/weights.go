@@ -1,0 +1,136 @@
+package runner
+
+import (
+	"sync"
+
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/base/cache"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/memory"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
+)
+
+// Ref finds a buffer's memory in a call.
+type Ref struct {
+	storage     plan.Storage
+	place, size int
+	blob        *Blob
+}
+
+// Blob is constant memory that programs share.
+type Blob struct {
+	data  []byte
+	owner any       // What keeps data alive, if that is outside Go's heap.
+	entry cache.Key // Unless it is zero, data is this entry of the cache.
+}
+
+// Table returns constant memory that belongs to one step.
+func Table(data []byte) Ref { return Ref{storage: plan.Constant, blob: &Blob{data: data}} }
+
+// SharedTable is Table for memory that a key decides.
+func (l *Linker) SharedTable(key string, build func() []byte) Ref {
+	return Ref{storage: plan.Constant, blob: l.device.weights.Get(key, func() *Blob { return &Blob{data: build()} })}
+}
+
+// Ref returns the reference to a buffer, loading it if it is a constant.
+func (l *Linker) Ref(b *plan.Buffer) Ref {
+	if b.Storage != plan.Constant {
+		return Ref{storage: b.Storage, place: b.Place, size: b.Size()}
+	}
+	return l.Weights(b.Constant, Layout{Size: b.Size()})
+}
+
+// Layout is a form of a constant in memory.
+type Layout struct {
+	Name string // It decides what Fill makes of a constant. It is empty for the constant as it is.
+	Size int
+	// Fill is given zeroed memory, and borrows the contents.
+	Fill func(dst []byte, contents *tensor.Tensor)
+}
+
+// Weights returns a constant in a layout. As long as some program of the device uses it, it is not made again.
+func (l *Linker) Weights(c *ir.Constant, layout Layout) Ref {
+	form := form{constant: c, layout: layout.Name}
+	var blob *Blob
+	if l.restored != nil {
+		blob = l.restored.blob(form, l.device)
+	} else {
+		blob = l.device.weights.Get(c.ID()+layout.Name, func() *Blob { return l.makeBlob(c, layout) })
+		l.used.add(form, blob)
+	}
+	diag.Assert(len(blob.data) >= layout.Size, "a constant has %d bytes of %d", len(blob.data), layout.Size)
+	return Ref{storage: plan.Constant, blob: blob}
+}
+
+// ownEntry is the size from which weights are an entry of the cache, which all their programs share. Smaller ones
+// are stored with each plan.
+const ownEntry = 256 << 10
+
+func (l *Linker) makeBlob(c *ir.Constant, layout Layout) (blob *Blob) {
+	switch {
+	case l.device.disk != nil && layout.Size >= ownEntry:
+		c.Borrow(func(contents *tensor.Tensor) { blob = l.device.throughDisk(contents, layout) })
+	case layout.Fill == nil:
+		blob = &Blob{data: c.Pinned(), owner: c}
+	default:
+		data, region, err := l.slabs.Allocate(layout.Size)
+		diag.Must(0, diag.Limit.Wrap(err))
+		c.Borrow(func(contents *tensor.Tensor) { layout.Fill(data, contents) })
+		blob = &Blob{data: data, owner: region}
+	}
+	return blob
+}
+
+// throughDisk returns the cache's mapping of some weights, which it adds if need be.
+func (d *Device) throughDisk(contents *tensor.Tensor, layout Layout) *Blob {
+	key := cache.KeyOf(contents.Bytes()).With(contents.DType(), layout.Name)
+	if blob := d.fromDisk(key); blob != nil {
+		return blob
+	}
+	region := diag.Must(memory.NewRegion(layout.Size))
+	if layout.Fill == nil {
+		copy(region.Bytes(), contents.Bytes())
+	} else {
+		layout.Fill(region.Bytes(), contents)
+	}
+	d.disk.Put(key, region.Bytes())
+	d.diskGrew.Store(true)
+	if blob := d.fromDisk(key); blob != nil {
+		region.Close()
+		return blob
+	}
+	d.regions.Add(region)
+	return &Blob{data: region.Bytes(), owner: region, entry: key}
+}
+
+func (d *Device) fromDisk(key cache.Key) *Blob {
+	return d.mapped.Get(string(key[:]), func() *Blob {
+		data, region := d.disk.Get(key)
+		if region == nil {
+			return nil
+		}
+		d.regions.Add(region)
+		return &Blob{data: data, owner: region, entry: key}
+	})
+}
+
+// form names a constant in a layout, within one plan.
+type form struct {
+	constant *ir.Constant
+	layout   string
+}
+
+// usedWeights lists the weights of a program that is to be stored. A nil one lists nothing.
+type usedWeights struct {
+	mutex sync.Mutex
+	blobs map[form]*Blob
+}
+
+func (u *usedWeights) add(f form, blob *Blob) {
+	if u != nil {
+		u.mutex.Lock()
+		defer u.mutex.Unlock()
+		u.blobs[f] = blob
+	}
+}

@@ -1,0 +1,166 @@
+// Package cache keeps what is slow to make in a folder, for later processes.
+//
+// An entry is a file named by its key: the data, and then a checksum of the data and the key. So an entry that is
+// cut, corrupted or under another's name is simply absent, and none needs to be synced.
+package cache
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/memory"
+)
+
+// DefaultLimit is the bytes that a folder's entries may take, unless its user sets another.
+const DefaultLimit = 4 << 30
+
+const extension = ".lathe-cache"
+
+// Key names an entry.
+type Key [16]byte
+
+// KeyOf returns the key of some data.
+func KeyOf(data []byte) Key { return xxh3.Hash128(data).Bytes() }
+
+// With returns the key of something that k and some values decide. They are told apart by their Go syntax.
+func (k Key) With(values ...any) Key { return KeyOf(fmt.Appendf(k[:len(k):len(k)], "%#v", values)) }
+
+// build identifies the running code, since no other's entries can be trusted to mean the same.
+var build = sync.OnceValues(func() (Key, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return Key{}, err
+	}
+	// This link leads to the running file even if the path has been given to another.
+	program, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		if program, err = os.Stat(path); err != nil {
+			return Key{}, err
+		}
+	}
+	modules, _ := debug.ReadBuildInfo()
+	return Key{}.With(program.Size(), program.ModTime().UnixNano(), fmt.Sprint(modules)), nil
+})
+
+// Dir is a cache. Any number of goroutines and processes may use it at once.
+type Dir struct {
+	path  string
+	limit int64
+	build Key
+}
+
+// Open creates the folder if it is missing. With a limit of 0 it has DefaultLimit.
+func Open(path string, limit int64) (*Dir, error) {
+	key, err := build()
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err == nil {
+		err = os.MkdirAll(path, 0o700)
+	}
+	if err != nil {
+		return nil, diag.Errorf("cannot use the cache: %w", err).Fix("name a folder that you can write to")
+	}
+	return &Dir{path: path, limit: cmp.Or(limit, DefaultLimit), build: key}, nil
+}
+
+func (d *Dir) fileOf(key Key) string {
+	name := KeyOf(slices.Concat(d.build[:], key[:]))
+	return filepath.Join(d.path, hex.EncodeToString(name[:])+extension)
+}
+
+func (d *Dir) checksum(key Key, data []byte) Key {
+	sum := KeyOf(data)
+	return KeyOf(slices.Concat(d.build[:], key[:], sum[:]))
+}
+
+// Get maps an entry. The data starts on a page, and is valid while its region is. That is nil if there is no sound entry.
+func (d *Dir) Get(key Key) (data []byte, region *memory.Region) {
+	path := d.fileOf(key)
+	if region = d.mapped(path); region == nil {
+		return nil, nil
+	}
+	end := len(region.Bytes()) - len(Key{})
+	data, stored := region.Bytes()[:end:end], region.Bytes()[end:]
+	sound := false
+	err := diag.Try(diag.Location{}, func() {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		sum := d.checksum(key, data)
+		sound = bytes.Equal(sum[:], stored)
+	})
+	if err != nil || !sound {
+		region.Close()
+		return nil, nil
+	}
+	return data, region
+}
+
+func (d *Dir) mapped(path string) *memory.Region {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	if size := info.Size(); size < int64(len(Key{})) || size > min(d.limit, math.MaxInt) {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	region, _ := memory.MapFile(file, int(info.Size()))
+	if now := time.Now(); now.Sub(info.ModTime()) > time.Minute {
+		_ = os.Chtimes(path, now, now) // Trim goes by this time. The folder may be read-only.
+	}
+	return region
+}
+
+// Put adds an entry if it can. A cache that is full or read-only only saves less time.
+func (d *Dir) Put(key Key, data []byte) {
+	if int64(len(data)+len(key)) > d.limit {
+		return
+	}
+	file, err := os.CreateTemp(d.path, "draft-*"+extension)
+	if err != nil {
+		return
+	}
+	sum := d.checksum(key, data)
+	_, dataErr := file.Write(data)
+	_, sumErr := file.Write(sum[:])
+	if errors.Join(dataErr, sumErr, file.Close()) != nil || os.Rename(file.Name(), d.fileOf(key)) != nil {
+		_ = os.Remove(file.Name())
+	}
+}
+
+// Trim deletes the entries that were used longest ago, until the rest are within the limit. It touches no other file.
+func (d *Dir) Trim() {
+	listed, _ := os.ReadDir(d.path)
+	var entries []fs.FileInfo
+	for _, file := range listed {
+		if info, err := file.Info(); err == nil && strings.HasSuffix(file.Name(), extension) {
+			entries = append(entries, info)
+		}
+	}
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, entry := range entries {
+		if total += entry.Size(); total > d.limit {
+			_ = os.Remove(filepath.Join(d.path, entry.Name()))
+		}
+	}
+}
