@@ -65,7 +65,12 @@ func fitsOf(fitted []convert.Fit) (fits []Fit) {
 }
 
 // Memory describes what [WithMemoryBudget] has done in the calls so far.
-func (m *Model) Memory() Memory { return Memory(m.running().Fitted()) }
+func (m *Model) Memory() Memory {
+	if m.deferred != nil { // A model with a budget has no outline.
+		return Memory{}
+	}
+	return Memory(m.running().Fitted())
+}
 
 // WithMemoryBudget bounds the bytes of activations that are alive at once, in a call or in a TFLite file.
 // Values are computed again rather than kept. If the budget is out of reach, the call or Convert fails.

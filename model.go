@@ -23,9 +23,10 @@ type Tensors = map[string]*tensor.Tensor
 // may use it at once.
 type Model struct {
 	modelHandle
-	keys    []string
-	refused map[string]error
-	stated  map[string]ends // By key.
+	keys     []string
+	refused  map[string]error
+	stated   map[string]ends // By key.
+	deferred *deferred       // Set if it started from the cache's outline of it.
 }
 
 type modelHandle = handle.Model
@@ -35,7 +36,7 @@ func (m *Model) running() *runtime.Model { return handle.Running(m) }
 // Load opens the model at a path: a SavedModel's folder or its saved_model.pb, a folder of numbered
 // versions (the highest is taken), a GraphDef in binary or text, a .tflite file, MLIR text or a StableHLO
 // portable artifact. The format is recognised by content. The weights are read into memory, so the files may
-// change afterwards.
+// change afterwards; [WithMappedFiles] saves that time and memory.
 func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
 	return LoadFS(ctx, files.Disk, filepath.ToSlash(path), options...)
 }
@@ -45,14 +46,25 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 	defer diag.Unsupported.Catch(&err)
 	chosen := diag.Must(apply(loading, options))
 	ctx = chosen.Within(ctx)
-	source := diag.Must(format.Open(ctx, fsys, name, chosen.reading))
-	if err := source.Detach(ctx); err != nil {
-		return nil, err
+	file := diag.Must(format.OpenFile(ctx, fsys, name))
+	if chosen.cacheFolder != "" {
+		return loadCached(ctx, file, chosen), nil
+	}
+	return load(ctx, file, chosen), nil
+}
+
+// load takes over the file. It throws.
+func load(ctx context.Context, file *format.File, chosen settings) *Model {
+	source := diag.Must(file.Read(ctx, chosen.reading))
+	config := chosen.Config
+	config.Weights = runtime.NewWeights(source)
+	defer func() { _ = config.Weights.Release() }()
+	if !chosen.mapped {
+		diag.Must(0, source.Detach(ctx))
 	}
 	keys := source.Keys()
 	if len(keys) == 0 {
-		_, err := format.ChooseKey(keys, "")
-		return nil, err
+		diag.Must(format.ChooseKey(keys, ""))
 	}
 	stated := map[string]ends{}
 	for _, s := range saved.Signatures(source.Module) {
@@ -61,12 +73,12 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (m 
 			optional: source.Optional[s.Key],
 		}
 	}
-	config := chosen.Config
+	config.Cache.Model = config.Cache.Model.With(source.CheckpointDigest)
 	config.Files = source.Files
 	config.AddGradients = source.AddGradients
 	config.RelaxRanks = source.Kind == format.SavedModel
 	running := diag.Must(runtime.Load(ctx, source.Module, config))
-	return &Model{handle.NewModel(running), keys, source.Refused, stated}, nil
+	return &Model{modelHandle: handle.NewModel(running), keys: keys, refused: source.Refused, stated: stated}
 }
 
 // Call runs the default signature: serving_default, main, or the only one. See [Signature.Call].
@@ -87,7 +99,10 @@ func (m *Model) Signature(key string) (*Signature, error) {
 	if err := m.refused[key]; err != nil {
 		return nil, err
 	}
-	return &Signature{m.running(), m.running().Signature(key), m.stated[key]}, nil
+	if m.deferred != nil {
+		return &Signature{model: m, signature: m.deferred.stub.Signature, stated: m.stated[key]}, nil
+	}
+	return &Signature{model: m, signature: m.running().Signature(key), stated: m.stated[key]}, nil
 }
 
 // Signatures returns the keys of the model's signatures, in order.
@@ -96,18 +111,29 @@ func (m *Model) Signatures() []string { return slices.Clone(m.keys) }
 // Fork returns a model whose variables and tables start as m's are now, and change apart from them. It is
 // cheap: weights, compiled code and threads are shared. Use one for each stream that a stateful model
 // follows, and close it like any model.
-func (m *Model) Fork() (*Model, error) {
-	fork, err := m.running().Fork()
-	if err != nil {
-		return nil, err
-	}
-	return &Model{handle.NewModel(fork), m.keys, m.refused, m.stated}, nil
+func (m *Model) Fork() (_ *Model, err error) {
+	defer diag.Catch(&err)
+	return m.like(diag.Must(m.running().Fork())), nil
+}
+
+// like returns a model with the same signatures.
+func (m *Model) like(running *runtime.Model) *Model {
+	return &Model{modelHandle: handle.NewModel(running), keys: m.keys, refused: m.refused, stated: m.stated}
 }
 
 // Reset gives the variables and tables the values that they had when the model was loaded. Calls in
 // progress count as having come before it.
-func (m *Model) Reset() { m.running().Reset() }
+func (m *Model) Reset() {
+	if m.deferred == nil { // A model with an outline has no state.
+		m.running().Reset()
+	}
+}
 
 // Close releases the model's threads and memory, once its forks are closed too. Calls in progress run to
 // their end, and later ones fail with an error that wraps [fs.ErrClosed].
-func (m *Model) Close() error { return m.running().Close() }
+func (m *Model) Close() error {
+	if m.deferred != nil {
+		return m.deferred.close()
+	}
+	return m.running().Close()
+}

@@ -43,6 +43,10 @@ type settings struct {
 	handle.Settings
 	reading format.Options
 	writing convert.Options
+
+	mapped      bool
+	cacheFolder string
+	cacheLimit  int64
 }
 
 func apply(j job, options []Option) (chosen settings, err error) {

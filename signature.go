@@ -16,7 +16,7 @@ import (
 
 // Signature is one of a model's functions. The signatures of a model share its variables.
 type Signature struct {
-	model     *runtime.Model
+	model     *Model
 	signature *runtime.Signature
 	stated    ends
 }
@@ -95,12 +95,17 @@ func (s *Signature) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
 // If the call fails, the tensors hold anything.
 //
 // Once warm, a call of a model that only computes, in loops or not, then allocates nothing.
-func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) error {
-	inputs, err := runtime.Complete(ctx, s.stated.optional, inputs)
-	if err != nil {
+func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) (err error) {
+	defer diag.Catch(&err)
+	inputs = diag.Must(runtime.Complete(ctx, s.stated.optional, inputs))
+	if d := s.model.deferred; d != nil && d.stub.Serves(ctx, inputs) {
+		return d.stub.CallInto(ctx, s.signature, inputs, outputs)
+	}
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return s.model.CallInto(ctx, s.signature, inputs, outputs)
+	running := s.model.running()
+	return running.CallInto(ctx, running.Signature(s.Key()), inputs, outputs)
 }
 
 // Compile readies the signature ahead of traffic, for inputs shaped like the examples. It runs each example, so
@@ -117,7 +122,8 @@ func (s *Signature) Compile(ctx context.Context, examples ...Tensors) (err error
 	completed := dense.Map(examples, func(example Tensors) Tensors {
 		return diag.Must(runtime.Complete(ctx, s.stated.optional, example))
 	})
-	return s.model.Compile(ctx, s.signature, completed)
+	running := s.model.running()
+	return running.Compile(ctx, running.Signature(s.Key()), completed)
 }
 
 func (s *Signature) zeros() Tensors {

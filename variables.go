@@ -7,7 +7,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/format/savedmodel"
 	"github.com/tensorlathe/lathe/internal/runtime/fold"
-	"github.com/tensorlathe/lathe/internal/runtime/handle"
 )
 
 // Variables returns a copy of the present value of each variable that the signatures use, by name.
@@ -22,20 +21,15 @@ func (m *Model) Variables() (values Tensors, err error) {
 
 // WithVariables returns a new model in which some variables have copies of these values, of the same dtypes
 // and shapes. The rest of its state starts as m's is now, and m stays as it is. Close it like any model.
-func (m *Model) WithVariables(ctx context.Context, values Tensors) (*Model, error) {
+func (m *Model) WithVariables(ctx context.Context, values Tensors) (_ *Model, err error) {
+	defer diag.Catch(&err)
 	copies := Tensors{}
 	for name, value := range values {
 		if copies[name] = nil; value != nil {
 			copies[name] = value.Clone()
 		}
 	}
-	running, err := m.running().Derive(ctx, copies)
-	if err != nil {
-		return nil, err
-	}
-	derived := *m
-	derived.modelHandle = handle.NewModel(running)
-	return &derived, nil
+	return m.like(diag.Must(m.running().Derive(ctx, copies))), nil
 }
 
 // Save writes the model's signatures, its assets and the present values of its variables as a SavedModel,

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/compiler/capacity"
@@ -28,6 +29,7 @@ type cluster struct {
 	body     *ir.Block // Never changed: each specialization has a copy.
 	deciding []int     // The inputs that are compiled in as constants.
 	state    ir.Attrs  // For the device; see backend.StateInputs.
+	identity cache.Key // Zero unless its programs are kept on disk.
 	last     atomic.Pointer[program]
 
 	mayPad    bool
@@ -46,14 +48,19 @@ type cacheKey struct {
 	inputs  string
 }
 
-func (c *cluster) run(f *frame) {
-	inputs := f.inputs[:0]
+// keyOf sets the frame's inputs and key to the cluster's, and returns the key.
+func (c *cluster) keyOf(f *frame) []byte {
+	f.inputs = f.inputs[:0]
 	for _, register := range c.in {
-		inputs = append(inputs, host.Tensor(f.values[register]))
+		f.inputs = append(f.inputs, host.Tensor(f.values[register]))
 	}
-	f.inputs = inputs
-	f.key = c.appendKey(f.key[:0], inputs)
-	p := c.cached(f.key)
+	f.key = c.appendKey(f.key[:0], f.inputs)
+	return f.key
+}
+
+func (c *cluster) run(f *frame) {
+	p := c.cached(c.keyOf(f))
+	inputs := f.inputs
 	if c.mayPad && (p == nil || f.ahead) {
 		if padded := c.padded(f, inputs); padded != nil && padded.run(c, f, inputs) {
 			return
@@ -152,7 +159,7 @@ func (c *cluster) awaitExact(f *frame, inputs []*tensor.Tensor) *program {
 // compileExact adds a program to the cache.
 func (c *cluster) compileExact(ctx context.Context, e example) {
 	key := cacheKey{cluster: c, inputs: e.key}
-	if c.engine.programs.Contains(key) {
+	if c.engine.programs.Contains(key) || c.restore(ctx, e) {
 		return
 	}
 	body := c.body.Clone(ir.Mapping{})
@@ -167,9 +174,12 @@ func (c *cluster) compileExact(ctx context.Context, e example) {
 	fn.Attrs = c.state.With("sym_name", fn.Name())
 
 	p := &program{key: []byte(e.key), results: ir.Types(body.Returned())}
-	if c.engine.config.MemoryBudget > 0 {
+	switch {
+	case c.engine.config.MemoryBudget > 0:
 		p.Program = c.engine.compileWithin(ctx, fn)
-	} else {
+	case c.isStored():
+		p.Program = c.compileAndStore(ctx, fn, e)
+	default:
 		p.Program = c.engine.compile(ctx, fn)
 	}
 	c.engine.programs.Add(key, p)

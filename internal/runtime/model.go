@@ -7,6 +7,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"maps"
 	"slices"
@@ -37,6 +38,9 @@ type Config struct {
 	AddGradients func(context.Context, ir.Module) error
 	// Env, if set, makes the environments in which passes run, in place of fold.NewEnv.
 	Env func(context.Context) *ir.Env
+	// Weights, if set, holds the module's constants. It is closed with the last model that uses them.
+	Weights *Weights
+	Cache   Cache
 }
 
 // engine is what a model shares with its forks: code, weights and threads.
@@ -44,6 +48,7 @@ type engine struct {
 	config       Config
 	limits       limit.Limits // Those of the context in which the model was loaded.
 	device       backend.Device
+	caching      backend.CachingDevice // The device, if it has a cache.
 	programs     *lru.Cache[cacheKey, *program]
 	compilations *compilations
 	fitted       fittings
@@ -83,21 +88,17 @@ func load(ctx context.Context, module ir.Module, config Config, state host.Snaps
 			values[host.Resource{Name: variable.Name}] = variable.Value.Must()
 		}
 	}
-	e := &engine{
-		source: source, config: config, limits: limit.Of(ctx),
-		programs:   diag.Must(lru.New[cacheKey, *program](cachedPrograms)),
-		signatures: map[string]*Signature{}, spoiled: map[host.Resource]error{},
+	signatures, initializers := saved.Signatures(module), saved.Initializers(module)
+	e := newEngine(config, limit.Of(ctx))
+	e.source = source
+	for _, signature := range signatures {
+		s := newSignature(e, signature)
+		s.identity = e.identity(s.Key)
+		e.signatures[s.Key] = s
 	}
-	e.compilations = newCompilations(limit.With(context.Background(), e.limits))
-	for _, signature := range saved.Signatures(module) {
-		e.signatures[signature.Key] = newSignature(e, signature)
-	}
-	initializers := saved.Initializers(module)
 	if maps.Copy(values, state); state != nil {
 		initializers = nil
 	}
-	e.device = diag.Must(config.Device.start(config.Threads))
-	e.users.Store(1)
 	m = &Model{engine: e, store: host.NewStore(values)}
 	for _, fn := range initializers {
 		if err := m.initialize(ctx, fn); err != nil {
@@ -107,6 +108,22 @@ func load(ctx context.Context, module ir.Module, config Config, state host.Snaps
 	}
 	e.initial, e.loaded = m.store.Snapshot(), m.store.Snapshot()
 	return m, nil
+}
+
+// newEngine starts the device, for one user.
+func newEngine(config Config, limits limit.Limits) *engine {
+	e := &engine{
+		config:       config,
+		limits:       limits,
+		programs:     diag.Must(lru.New[cacheKey, *program](cachedPrograms)),
+		compilations: newCompilations(limit.With(context.Background(), limits)),
+		signatures:   map[string]*Signature{},
+		spoiled:      map[host.Resource]error{},
+	}
+	e.device, e.caching = config.start()
+	e.users.Store(1)
+	config.Weights.Retain()
+	return e
 }
 
 // initialize runs an initializer. One that lathe cannot run spoils only the signatures that share state
@@ -169,7 +186,7 @@ func (e *engine) release() error {
 	}
 	e.compilations.stop()
 	e.programs.Purge()
-	return e.device.Close()
+	return errors.Join(e.device.Close(), e.config.Weights.Release())
 }
 
 // Fork returns a model with its own copy of the present state.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -19,6 +20,7 @@ type planner struct {
 	numbers   map[*ir.Value]int
 	registers []host.Value
 	mayPad    bool
+	identity  cache.Key // Of the signature, with the clusters so far.
 }
 
 func newPlanner(e *engine, fn ir.Func) *planner {
@@ -177,6 +179,7 @@ func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value
 	c = &cluster{engine: p.engine, body: body, deciding: decidingInputs(body), mayPad: p.mayPad}
 	c.ports = ports{in: p.registersOf(inputs), out: p.registersOf(outputs)}
 	if p.engine.config.Device.external {
+		c.identity = p.identify(body, inputs, outputs)
 		c.state = stateAttrs(inputs, outputs, c.deciding)
 	}
 	return c, inputs, outputs

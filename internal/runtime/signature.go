@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
@@ -18,7 +19,8 @@ import (
 // Signature is a function that callers can reach. It is shared by a model and its forks.
 type Signature struct {
 	saved.Signature
-	engine *engine
+	engine   *engine
+	identity cache.Key // Zero unless its programs are kept on disk.
 	// failure is the kind of an op's error.
 	failure diag.Kind
 	// exact keeps its clusters from being padded. An eager op is too little work to pay for the copies.
@@ -87,6 +89,7 @@ func (p *prepared) build(ctx context.Context, s *Signature) {
 		diag.Throw(err)
 	}
 	planner := newPlanner(s.engine, fn)
+	planner.identity = s.identity
 	_, devicePads := s.engine.device.(backend.PaddingDevice)
 	planner.mayPad = devicePads && !s.exact && s.engine.config.MemoryBudget == 0
 	p.body = planner.block(fn.Body())

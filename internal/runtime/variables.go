@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -58,6 +59,12 @@ func (m *Model) ChangedTables() (names []string) {
 // it keeps. What was compiled with the old ones as constants is of no use to it.
 func (m *Model) Derive(ctx context.Context, values Tensors) (_ *Model, err error) {
 	defer diag.InvalidInput.Catch(&err)
+	if err := m.acquire(); err != nil {
+		return nil, err
+	}
+	defer func() { _ = m.release() }()
+	config := m.config
+	config.Cache.Model = cache.Key{} // It is another model.
 	module, state := m.source.Clone(), host.Snapshot{}
 	maps.Copy(state, m.store.Snapshot())
 	present, changed := m.variablesIn(state), map[string]*ir.Constant{}
@@ -74,7 +81,7 @@ func (m *Model) Derive(ctx context.Context, values Tensors) (_ *Model, err error
 		}
 	}
 	saved.SetValues(module, changed)
-	derived := diag.Must(load(limit.With(ctx, m.limits), module, m.config, state))
+	derived := diag.Must(load(limit.With(ctx, m.limits), module, config, state))
 	derived.loaded = m.loaded
 	return derived, nil
 }

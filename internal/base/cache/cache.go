@@ -89,7 +89,8 @@ func (d *Dir) checksum(key Key, data []byte) Key {
 	return KeyOf(slices.Concat(d.build[:], key[:], sum[:]))
 }
 
-// Get maps an entry. The data starts on a page, and is valid while its region is. That is nil if there is no sound entry.
+// Get maps an entry. The data starts on a page, and is valid while its region is. That is nil if there is no
+// sound entry.
 func (d *Dir) Get(key Key) (data []byte, region *memory.Region) {
 	path := d.fileOf(key)
 	if region = d.mapped(path); region == nil {

@@ -14,15 +14,20 @@ import (
 )
 
 // Model is embedded in a lathe.Model.
-type Model struct{ running *runtime.Model }
+type Model struct{ running func() *runtime.Model }
 
 // NewModel returns a handle on a loaded model.
-func NewModel(running *runtime.Model) Model { return Model{running: running} }
+func NewModel(running *runtime.Model) Model {
+	return NewDeferredModel(func() *runtime.Model { return running })
+}
+
+// NewDeferredModel returns a handle on a model that load gives, or fails to give by throwing.
+func NewDeferredModel(load func() *runtime.Model) Model { return Model{running: load} }
 
 func (m Model) model() Model { return m }
 
-// Running returns what runs a lathe.Model.
-func Running(m interface{ model() Model }) *runtime.Model { return m.model().running }
+// Running returns what runs a lathe.Model. It may throw.
+func Running(m interface{ model() Model }) *runtime.Model { return m.model().running() }
 
 // Settings are what options can set for a device, whatever it runs.
 type Settings struct {

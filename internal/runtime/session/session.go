@@ -35,11 +35,14 @@ type Session struct {
 func Open(ctx context.Context, folder string, tags []string, threads int) (_ *Session, err error) {
 	defer diag.Catch(&err)
 	source := diag.Must(format.OpenPath(ctx, folder, format.Options{Tags: tags, Whole: true}))
+	weights := runtime.NewWeights(source)
+	defer func() { _ = weights.Release() }()
 	if err := source.Detach(ctx); err != nil {
 		return nil, err
 	}
 	diag.Require(source.Origin != nil, "%s is a %s, not a SavedModel", folder, source.Kind)
-	model := diag.Must(runtime.Load(ctx, source.Module, runtime.Config{Threads: threads, Files: source.Files}))
+	config := runtime.Config{Threads: threads, Files: source.Files, Weights: weights}
+	model := diag.Must(runtime.Load(ctx, source.Module, config))
 	subgraphs := diag.Must(lru.New[string, *runtime.Signature](keptSubgraphs))
 	return &Session{Graph: source.Origin, model: model, subgraphs: subgraphs}, nil
 }
