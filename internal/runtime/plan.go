@@ -178,8 +178,8 @@ func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value
 	body.Insert(ir.NewOp(ir.State{Def: ir.Return, Operands: mapping.All(outputs)}), nil)
 	c = &cluster{engine: p.engine, body: body, deciding: decidingInputs(body), mayPad: p.mayPad}
 	c.ports = ports{in: p.registersOf(inputs), out: p.registersOf(outputs)}
+	c.identity = p.identify(body, inputs, outputs)
 	if p.engine.config.Device.external {
-		c.identity = p.identify(body, inputs, outputs)
 		c.state = stateAttrs(inputs, outputs, c.deciding)
 	}
 	return c, inputs, outputs
