@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // stream is a pointer that a kernel moves through memory. Views that differ only in their offsets
