@@ -25,6 +25,7 @@ type Constant struct {
 	// source is the constant whose elements this one rearranges, if any.
 	source      *Constant
 	permutation []int
+	encoding    *Encoding
 	// A recipe has these.
 	inputs  []*Constant
 	compute func([]*tensor.Tensor) *tensor.Tensor

@@ -49,11 +49,15 @@ func (set *instructionSet) compile(n *plan.Nest, l *runner.Linker) runner.Step {
 	if !s.reachesAllLanes() {
 		return portable.Compile(n, l)
 	}
-	kernel := set.build(func(b *vec.Builder) { generate(s, b) })
-	if kernel == nil {
+	main := set.build(func(b *vec.Builder) { generate(s, b) })
+	var decoder *kernel
+	if s.decodesAhead() {
+		decoder = set.build(func(b *vec.Builder) { generateDecoder(s, b) })
+	}
+	if main == nil || s.decodesAhead() && decoder == nil {
 		return portable.Compile(n, l)
 	}
-	step := newStep(s, kernel, l)
+	step := newStep(s, main, decoder, l)
 	if class == mostlyGenerated {
 		step.retry = portable.Compile(n, l)
 	}

@@ -10,9 +10,10 @@ import (
 // evaluator emits a nest's expressions for the cells of one tile.
 type evaluator struct {
 	*generator
-	at       position
-	pointers map[rowOf]vec.S // For streams with tables.
-	loaded   []loaded
+	at         position
+	pointers   map[rowOf]vec.S // For streams with tables.
+	loaded     []loaded
+	parameters []blockParameters // By vector of columns, where weights are decoded.
 
 	// The cell at hand, and the index of its term from where the pointers stand.
 	cell cell
@@ -33,6 +34,7 @@ type address struct {
 	base   vec.S
 	offset int
 	vec.Access
+	decodedAs int // 0 for the memory itself, or else 1 + the vector of columns that was decoded from it.
 }
 
 func (g *generator) newEvaluator(at position) *evaluator {
@@ -68,20 +70,26 @@ func (v access) distance(c cell, tap []int) int {
 }
 
 func (e *evaluator) address(view int) address {
-	v := e.views[view]
+	return e.addressIn(e.views[view], view < len(e.Operands))
+}
+
+func (e *evaluator) addressIn(v access, reads bool) address {
 	a := address{
 		base:   e.pointer(v.stream, e.cell.row),
 		offset: v.distance(e.cell, e.tap),
 		Access: vec.Strided(e.cell.lanes, v.size, v.lane),
 	}
 	a.Format = v.format
-	if v.panel != 0 || v.lane == 0 && view < len(e.Operands) && e.style != across {
+	if v.panel != 0 || v.lane == 0 && reads && e.style != across {
 		a.Lanes = int32(e.Lanes) // All the lanes are there to read, so cells of any width can share them.
 	}
 	return a
 }
 
 func (e *evaluator) load(view int, dtype tensor.DType) value {
+	if e.decodes() && view == e.compact.operand {
+		return value{Low: e.decodedWeights()}
+	}
 	a, b := e.address(view), e.b
 	v := e.find(a)
 	switch {

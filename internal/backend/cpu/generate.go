@@ -32,6 +32,7 @@ type generator struct {
 	b           *vec.Builder
 	tables      position
 	nextWeights vec.S
+	onlyDecodes bool // See generateDecoder.
 
 	stored   *node
 	term     *node
@@ -46,17 +47,8 @@ func (g *generator) nowhere() position { return make(position, len(g.streams)) }
 func generate(s *schedule, b *vec.Builder) {
 	g := &generator{schedule: s, b: b}
 	g.chooseInstructions()
-	g.tables = g.nowhere()
 	g.b.Program().FlushesDenormals = s.Flops() > 0 && s.Term.Type == tensor.Float32
-	at, arg := g.nowhere(), argStreams
-	for _, st := range s.streams {
-		at[st.index] = g.b.Arg(arg)
-		if arg++; st.table != nil {
-			g.tables[st.index] = g.b.Arg(arg)
-			arg++
-		}
-	}
-	diag.Assert(arg <= vec.MaxArgs, "a kernel has %d arguments", arg)
+	at := g.readPointers()
 	if len(s.batches) == 0 {
 		g.rectangle(at)
 		return
@@ -69,6 +61,21 @@ func generate(s *schedule, b *vec.Builder) {
 			g.b.Advance(at[st.index], st.batches[len(st.batches)-1])
 		}
 	})
+}
+
+// readPointers returns where the streams start, and notes where their tables do.
+func (g *generator) readPointers() position {
+	g.tables = g.nowhere()
+	at, arg := g.nowhere(), argStreams
+	for _, st := range g.streams {
+		at[st.index] = g.b.Arg(arg)
+		if arg++; st.table != nil {
+			g.tables[st.index] = g.b.Arg(arg)
+			arg++
+		}
+	}
+	diag.Assert(arg <= vec.MaxArgs, "a kernel has %d arguments", arg)
+	return at
 }
 
 func (g *generator) copied(at position) position {

@@ -50,7 +50,7 @@ func (e *evaluator) accumulateGroup(c cell) {
 	a, b, _ := e.Product()
 	data := e.address(a)
 	data.Size = 4
-	if x, y := e.loadAt(data), e.loadAt(e.address(b)); e.group == 2 {
+	if x, y := e.loadAt(data), e.load(b, tensor.Int32).Low; e.group == 2 {
 		e.b.AccumulatePairs(c.sum.Low, x, y)
 	} else {
 		e.b.AccumulateBytes(c.sum.Low, x, y)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -14,12 +15,66 @@ type packing struct {
 	panel                 int
 	// If a lane holds a group of terms, the last of terms counts groups, which hold lastTerms in all.
 	group, lastTerms int
+	laneForm
+}
+
+// fill packs a constant into zeroed memory.
+func (p packing) fill(dst []byte, contents *tensor.Tensor) {
+	if p.folded != 0 {
+		unfolded, run := make([]byte, 2*len(dst)), p.folded*p.size
+		p.folded = 0
+		p.fill(unfolded, contents)
+		plan.FoldNibbles(dst, unfolded, run)
+		return
+	}
+	switch src := contents.Bytes(); {
+	case p.size == 4 && p.group > 1:
+		p.packGroups(dense.View[uint32](dst), contents)
+	case p.size == 4:
+		p.pack(dense.View[uint32](dst), dense.View[uint32](src))
+	case p.size == p.group:
+		packNarrow(p, dst, src)
+	default:
+		packNarrow(p, dense.View[uint16](dst), dense.View[uint16](src))
+	}
+}
+
+// packNarrow lays out elements as they are, where a lane's are fewer than four bytes.
+func packNarrow[T uint8 | uint16](p packing, dst, src []T) {
+	runs, groups, step := p.runs()
+	length := groups
+	if p.group > 1 {
+		length, step = p.lastTerms, step/p.group
+	}
+	// A few lines of the panel at a time stay in the nearest cache.
+	const together = 128
+	line := p.panel * p.group
+	eachPanel(p, dst, p.group, func(dst []T, origin, width int) {
+		for i, start := range runs {
+			for first := 0; first < length; first += together {
+				lines := dst[(i*groups+first/p.group)*line:]
+				for column := range width {
+					from, count := origin+start+column*p.columnStride+first*step, min(together, length-first)
+					for member := range p.group {
+						members := dense.CeilDiv(count-member, p.group)
+						spread(lines[column*p.group+member:], line, src, from+member*step, p.group*step, members)
+					}
+				}
+			}
+		}
+	})
+}
+
+func spread[T any](dst []T, dstStep int, src []T, from, srcStep, count int) {
+	for to := 0; count > 0; to, from, count = to+dstStep, from+srcStep, count-1 {
+		dst[to] = src[from]
+	}
 }
 
 // pack lays out floats.
 func (p packing) pack(dst, src []uint32) {
 	runs, length, step := p.runs()
-	p.eachPanel(dst, func(dst []uint32, origin, width int) {
+	eachPanel(p, dst, 1, func(dst []uint32, origin, width int) {
 		for i, start := range runs {
 			to, from := dst[i*length*p.panel:], origin+start
 			if step == 1 && p.columnStride > 0 {
@@ -49,8 +104,8 @@ func (p packing) runs() (starts []int, length, step int) {
 }
 
 // eachPanel hands fill the memory of each panel, with its first element in the source and its columns.
-func (p packing) eachPanel(dst []uint32, fill func(dst []uint32, origin, width int)) {
-	size := dense.Count(p.terms) * p.panel
+func eachPanel[T any](p packing, dst []T, perLane int, fill func(dst []T, origin, width int)) {
+	size := dense.Count(p.terms) * p.panel * perLane
 	for batch := range dense.Count(p.batches) {
 		origin := p.offset + dense.Locate(batch, p.batches, p.batchStrides)
 		for first := 0; first < p.columns; first, dst = first+p.panel, dst[size:] {
@@ -77,7 +132,7 @@ func packGroups[To, From int8 | int16](p packing, dst []uint32, src []From) {
 	step /= p.group
 	words := make([]uint32, p.panel*groups)
 	rows := dense.View[To](dense.Bytes(words))
-	p.eachPanel(dst, func(dst []uint32, origin, width int) {
+	eachPanel(p, dst, 1, func(dst []uint32, origin, width int) {
 		for i, start := range runs {
 			for column := range width {
 				widen(rows[column*groups*p.group:][:p.lastTerms], src, origin+start+column*p.columnStride, step)

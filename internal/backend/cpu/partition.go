@@ -46,6 +46,9 @@ func (s *step) cut(counts []int) {
 	if s.style == matrix {
 		s.fitColumnsToCache(rows, columns, terms)
 	}
+	if s.decodesAhead() {
+		s.columnBlocks = max(s.columnBlocks, dense.CeilDiv(s.columnTiles, s.tilesDecoded()))
+	}
 	s.cutBlocks()
 }
 
@@ -62,6 +65,9 @@ func (s *step) countTasks(columns, terms int) {
 // fitColumnsToCache keeps the block of the matrix that the rows pass by in the cache.
 func (s *step) fitColumnsToCache(rows, columns, terms int) {
 	bytes := 4 * terms * columns
+	if s.compact != nil && !s.compact.ahead {
+		bytes = terms * s.compact.packed.packedBytes(columns)
+	}
 	if s.rowTiles.count() > 1 {
 		block := s.nearCache / 2
 		if s.byColumns && 4*terms*rows <= s.nearCache {

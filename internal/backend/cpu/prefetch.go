@@ -84,9 +84,13 @@ func (r *reducer) prefetchWeights(tap []int) {
 	if !ok || r.style != matrix || r.views[b].panel == 0 || 4*dense.Count(r.Inner())*r.columns <= nearestCache {
 		return
 	}
+	weights := r.views[b]
+	if r.decodes() {
+		weights = r.compact.packed
+	}
 	for _, c := range r.cells {
-		if c.row == 0 && 4*c.column%cacheLine == 0 {
-			r.b.PrefetchNear(r.at[r.views[b].index], r.views[b].distance(c, tap)+ahead)
+		if c.row == 0 && weights.packedBytes(c.column%weights.panel)%cacheLine == 0 {
+			r.b.PrefetchNear(r.at[weights.index], weights.distance(c, tap)+ahead)
 		}
 	}
 }
@@ -96,9 +100,7 @@ func (r *reducer) prefetchWeights(tap []int) {
 func (s *schedule) fetchedWeights() *stream {
 	const manyTiles = 64
 	if tiles := s.tiles.count(); s.style == matrix && s.byColumns && tiles > 1 && tiles < manyTiles {
-		if _, b, _ := s.Product(); s.views[b].panel != 0 {
-			return s.views[b].stream
-		}
+		return s.packedWeights()
 	}
 	return nil
 }

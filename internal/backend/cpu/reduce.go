@@ -23,23 +23,41 @@ type reducer struct {
 	extraSums [][]value // For each cell, more sums among which its terms are dealt.
 	streams   []*stream // Those that the term reads.
 	cursors   map[*stream][]vec.S
+	visit     func(c cell, tap []int)
 	split     int
 	unrolled  int // How many of split's indices one iteration of its loop takes.
 }
 
-// reduce leaves the outcome of each cell's reduction in its sum.
-func (g *generator) reduce(at position, rows int, cells []cell) {
+// newReducer starts pointers for some operands, and for what decoding the weights reads.
+func (g *generator) newReducer(at position, rows int, cells []cell, operands []int) *reducer {
 	r := &reducer{
 		evaluator: g.newEvaluator(g.nowhere()),
 		cells:     cells,
 		cursors:   map[*stream][]vec.S{},
 		extraSums: make([][]value, len(cells)),
 	}
-	for _, operand := range operandsOf(g.Term) {
-		if st := g.views[operand].stream; r.cursors[st] == nil {
-			r.start(st, at[st.index], rows)
+	read := dense.Pick(g.views, operands)
+	if g.decodes() {
+		read = append(append(read, g.compact.packed), dense.Pick(g.views, g.compact.parameters())...)
+	}
+	for _, view := range read {
+		if r.cursors[view.stream] == nil {
+			r.start(view.stream, at[view.index], rows)
 		}
 	}
+	return r
+}
+
+// run emits the loops, which visit each term of each cell.
+func (r *reducer) run(visit func(c cell, tap []int)) {
+	r.visit = visit
+	r.chooseUnrolling()
+	r.loop(0)
+}
+
+// reduce leaves the outcome of each cell's reduction in its sum.
+func (g *generator) reduce(at position, rows int, cells []cell) {
+	r := g.newReducer(at, rows, cells, operandsOf(g.Term))
 	start := g.newEvaluator(at)
 	for i := range cells {
 		cells[i].sum = start.startingSum(cells[i])
@@ -47,9 +65,11 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 			r.extraSums[i] = append(r.extraSums[i], g.emptySum())
 		}
 	}
-	r.chooseUnrolling()
-	r.loop(0)
+	r.run(r.accumulate)
 	for i := range cells {
+		if g.sumsSixteenfold() {
+			cells[i].sum.Low = g.b.ShiftRight(cells[i].sum.Low, 4)
+		}
 		for _, extra := range r.extraSums[i] {
 			cells[i].sum = g.combine(cells[i].sum, extra)
 		}
@@ -115,6 +135,10 @@ func (r *reducer) termsPerStep(level int) int {
 
 func (r *reducer) chooseUnrolling() {
 	inner, cost := r.Inner(), len(r.cells)*max(plan.Cost(r.Term), 1)
+	outermost := 0
+	if r.decodes() {
+		outermost = r.compact.steady
+	}
 	for r.split = len(inner) - 1; ; r.split-- {
 		step := r.termsPerStep(r.split)
 		steps := dense.CeilDiv(inner[r.split], step)
@@ -126,8 +150,8 @@ func (r *reducer) chooseUnrolling() {
 			}
 			return
 		}
-		if cost *= steps; r.split == 0 {
-			r.unrolled = inner[0] + 1
+		if cost *= steps; r.split == outermost {
+			r.unrolled = inner[outermost] + 1
 			return
 		}
 	}
@@ -137,6 +161,9 @@ func (r *reducer) chooseUnrolling() {
 // pointers have passed.
 func (r *reducer) loop(level int) (passed int) {
 	size := r.Inner()[level]
+	if r.decodes() && level == r.compact.steady {
+		r.loadParameters()
+	}
 	if level == r.split {
 		r.repeat(level, r.unrolled, func() {
 			r.block(r.unrolled)
@@ -200,7 +227,8 @@ func (r *reducer) block(count int) {
 		group++
 	}
 	if r.nextWeights != 0 {
-		prefetcher{r.nextWeights, dense.CeilDiv(4*len(terms)/len(r.cells)*r.tileColumns, r.tiles.count())}.step(r.b)
+		bytes := len(terms) / len(r.cells) * r.packedWeights().packedBytes(r.tileColumns)
+		prefetcher{r.nextWeights, dense.CeilDiv(bytes, r.tiles.count())}.step(r.b)
 	}
 	group = -1
 	for _, i := range r.order(terms) {
@@ -210,7 +238,7 @@ func (r *reducer) block(count int) {
 			r.loaded = r.loaded[:0]
 			r.prefetchWeights(t.tap)
 		}
-		r.accumulate(t.cell, t.tap)
+		r.visit(t.cell, t.tap)
 	}
 }
 

@@ -50,6 +50,8 @@ type schedule struct {
 	// If the results' first use is to add a load, biased is that sum, and the terms are added to the bias.
 	biased, bias *plan.Expr
 
+	compact *compact // Or nil.
+
 	streams []*stream
 	views   []access // By view of the nest.
 }
@@ -61,10 +63,12 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	}
 	s.findBias()
 	s.chooseRows()
+	s.chooseCompact()
 	s.chooseTile()
 	s.cutRows()
 	rowsStayCached := 4*s.rows*dense.Count(s.Inner()) <= s.nearCache
 	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
+	s.chooseWhenToDecode()
 	s.makeStreams(l)
 	return s
 }
@@ -250,7 +254,12 @@ func (s *schedule) chooseTile() {
 		// Besides its sums, a tile needs one register for each vector of a panel.
 		s.tileRows = min((s.Vectors-tileVectors-s.scratchRegisters())/tileVectors, inFlight)
 		if s.rows <= s.tileRows/2 {
-			tileVectors *= max(1, min(inFlight, (s.Vectors-s.rows-s.scratchRegisters())/s.rows)/tileVectors)
+			free, each := s.Vectors-s.rows-s.scratchRegisters(), s.rows
+			if s.compact != nil {
+				const decoding = 3 // What was loaded, a half of it, and a mask.
+				free, each = free-decoding, each+len(s.compact.parameters())
+			}
+			tileVectors *= max(1, min(inFlight, free/each)/tileVectors)
 		}
 	case sliding:
 		s.tileRows = inFlight
@@ -289,6 +298,10 @@ func (s *schedule) panelVectors() int {
 	case vectors == 1:
 		return 1
 	case s.varies(s.column):
+		return 2
+	case s.hasNibbles() && s.Vectors > 16 && (vectors%4 == 0 || vectors > 32):
+		return 4
+	case s.hasNibbles():
 		return 2
 	case s.Vectors > 16 && vectors%4 == 0 && vectors%3 != 0:
 		return 4

@@ -15,21 +15,27 @@ import (
 type step struct {
 	*schedule
 	kernel  *kernel
+	decoder *kernel // Set if the weights are decoded ahead.
 	fetched *stream
 	retry   runner.Step // Runs the nest again if the kernel raised its flag.
 
-	threads, cache      int
-	storeCost, termCost int
-	argCount            int
+	threads, cache       int
+	storeCost, termCost  int
+	argCount, frameWords int
 
 	partition
 	tables []runner.Ref // If set, by stream: those for the rows that are needed.
 	placed []uint64     // The arguments of each call, or nil.
 }
 
-func newStep(s *schedule, k *kernel, l *runner.Linker) *step {
+func newStep(s *schedule, k, decoder *kernel, l *runner.Linker) *step {
+	st := &step{schedule: s, kernel: k, decoder: decoder, threads: l.Threads(), cache: l.Cache()}
+	st.fetched, st.frameWords = s.fetchedWeights(), k.frameWords
 	l.NeedScratch(k.frameWords)
-	st := &step{schedule: s, kernel: k, fetched: s.fetchedWeights(), threads: l.Threads(), cache: l.Cache()}
+	if decoder != nil {
+		st.frameWords = max(k.frameWords, decoder.frameWords)
+		l.NeedScratch(st.frameWords + (cacheLine+s.tilesDecoded()*s.decodedTile())/8)
+	}
 	st.storeCost = 2 + plan.Cost(s.Store.Value)
 	if s.Term != nil {
 		st.termCost = max(1, plan.Cost(s.Term)-2)
@@ -46,7 +52,7 @@ func (s *step) Resize(counts []int) runner.Step {
 	if s.retry != nil {
 		resized.retry = s.retry.(runner.Resizable).Resize(counts)
 	}
-	if s.group > 1 {
+	if s.group > 1 || len(counts) < len(s.Dims) {
 		counts = slices.Concat(counts[:s.Outer], s.Inner())
 	}
 	resized.cut(counts)
@@ -65,6 +71,11 @@ func (s *step) Resize(counts []int) runner.Step {
 func (s *step) String() string {
 	name := [...]string{plain: "loop", matrix: "matrix", sliding: "window", across: "reduce"}[s.style]
 	name += map[int]string{2: " of int16", 4: " of bytes"}[s.group]
+	if c := s.compact; c != nil && c.nibbles {
+		name += " from nibbles"
+	} else if c != nil {
+		name += " from " + c.dtype.String()
+	}
 	if s.Term == nil {
 		return fmt.Sprintf("%s %v", name, s.counts)
 	}
@@ -73,6 +84,9 @@ func (s *step) String() string {
 
 func (s *step) Run(c *runner.Call) error {
 	c.Generated = true
+	if s.decoder != nil {
+		c.ForgetScratch()
+	}
 	if err := c.Parallel(s.tasks, s); err != nil || s.retry == nil || !c.Flag.Swap(false) {
 		return err
 	}
@@ -97,12 +111,33 @@ func (s *step) RunTask(c *runner.Call, thread *runner.Thread, task int) {
 		} else {
 			s.place(args, call)
 		}
-		s.addAddresses(c, args)
+		s.addAddresses(c, args, frame)
+		if s.decoder != nil {
+			s.decodeAhead(thread, args)
+		}
 		s.kernel.Call(frame)
 	}
 	if frame[vec.FlagOffset/8] != 0 {
 		c.Flag.Store(true)
 	}
+}
+
+// decodeAhead decodes a call's columns, unless the thread's last call had the same.
+func (s *step) decodeAhead(thread *runner.Thread, args []uint64) {
+	if source := args[s.argOf(s.compact.packed.stream)]; thread.Holds != source {
+		s.decoder.Call(thread.Scratch)
+		thread.Holds = source
+	}
+}
+
+func (s *step) argOf(st *stream) int {
+	arg := argStreams + st.index
+	for _, earlier := range s.streams[:st.index] {
+		if earlier.table != nil {
+			arg++
+		}
+	}
+	return arg
 }
 
 // tiles is a run of tiles along the rows or the columns.
@@ -166,10 +201,14 @@ func (s *step) place(args []uint64, call int) {
 	}
 }
 
-func (s *step) addAddresses(c *runner.Call, args []uint64) {
+func (s *step) addAddresses(c *runner.Call, args, scratch []uint64) {
 	arg := argStreams
 	for _, st := range s.streams {
-		args[arg] += addressOf(c.Bytes(st.ref))
+		if st.inScratch {
+			args[arg] = (addressOf(dense.Bytes(scratch[s.frameWords:])) + cacheLine - 1) &^ (cacheLine - 1)
+		} else {
+			args[arg] += addressOf(c.Bytes(st.ref))
+		}
 		if arg++; st.table != nil {
 			table := st.table
 			if s.tables != nil {

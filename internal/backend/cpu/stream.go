@@ -8,7 +8,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/runner"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/base/dense"
-	"github.com/tensorlathe/lathe/tensor"
 )
 
 // stream is a pointer that a kernel moves through memory. Views that differ only in their offsets
@@ -30,6 +29,9 @@ type stream struct {
 	lane           int
 	// If panel is not 0, columns are packed in zero-padded panels of that many, panelStride apart.
 	panel, panelStride int
+	// If folded is not 0, each two runs of that many columns share their bytes.
+	folded    int
+	inScratch bool // It has no ref, and starts at the first column of each call.
 }
 
 // access is a view as a stream and a distance from it.
@@ -40,10 +42,22 @@ type access struct {
 
 // columnOffset returns the distance to a column from the first, or from the start of any panel.
 func (s *stream) columnOffset(column int) int {
-	if s.panel != 0 {
-		return column/s.panel*s.panelStride + column%s.panel*s.lane
+	if s.panel == 0 {
+		return column * s.lane
 	}
-	return column * s.lane
+	within := column % s.panel
+	if s.folded != 0 {
+		within = within / (2 * s.folded) * s.folded
+	}
+	return column/s.panel*s.panelStride + within*s.lane
+}
+
+// packedBytes returns the size of one term, or one group of them, of some columns.
+func (s *stream) packedBytes(columns int) int {
+	if s.folded != 0 {
+		return columns * s.lane / 2
+	}
+	return columns * s.lane
 }
 
 func (s *schedule) makeStreams(l *runner.Linker) {
@@ -57,7 +71,9 @@ func (s *schedule) makeStreams(l *runner.Linker) {
 		var fresh *stream
 		switch {
 		case packable && i == weights:
-			fresh = s.packed(view, l)
+			fresh = s.packed(view, s.weightLanes(), l)
+		case slices.Contains(s.compact.parameters(), i):
+			fresh = s.packed(view, laneForm{size: view.Buffer.Type.Size(), format: formatOf(view.Buffer.Type)}, l)
 		case shared >= 0 && s.views[shared].panel == 0:
 			first := s.views[shared].stream
 			s.views = append(s.views, access{first, view.Offset*first.size - first.origin})
@@ -68,6 +84,36 @@ func (s *schedule) makeStreams(l *runner.Linker) {
 		fresh.index = len(s.streams)
 		s.streams, s.views = append(s.streams, fresh), append(s.views, access{fresh, 0})
 	}
+	if s.compact == nil {
+		return
+	}
+	s.compact.packed = s.views[weights]
+	if s.compact.ahead {
+		decoded := s.decodedStream()
+		decoded.index = len(s.streams)
+		s.streams, s.views[weights] = append(s.streams, decoded), access{decoded, 0}
+	}
+}
+
+// laneForm is what a packed matrix holds for one lane.
+type laneForm struct {
+	size   int
+	format vec.Format
+	folded int // See stream.
+}
+
+func (s *schedule) weightLanes() laneForm {
+	if s.compact == nil {
+		return laneForm{size: 4}
+	}
+	form := laneForm{size: s.group * s.compact.dtype.Size(), format: formatOf(s.compact.dtype)}
+	if s.group == 2 {
+		form.format = vec.BytePairs
+	}
+	if s.compact.nibbles {
+		form.folded = s.Lanes
+	}
+	return form
 }
 
 // readsPanels reports whether a tile reads the same columns of some weights for all its rows.
@@ -131,15 +177,14 @@ func rowTable(sizes, strides []int, length int) []byte {
 
 // packed lays weights out in the order in which the kernel reads them: by batch, by panel, by
 // term, by column.
-func (s *schedule) packed(view plan.View, l *runner.Linker) *stream {
-	const size = 4
-	st := &stream{size: size, lane: size, panel: s.tileColumns}
+func (s *schedule) packed(view plan.View, form laneForm, l *runner.Linker) *stream {
+	st := &stream{size: form.size, lane: form.size, format: form.format, folded: form.folded, panel: s.tileColumns}
 	st.batches, st.inner = make([]int, len(s.batches)), make([]int, len(s.Inner()))
 	if s.style == matrix {
 		st.panel = s.panelVectors() * s.Lanes
 	}
 	// lay gives strides to those of some loops along which the weights differ.
-	step := st.panel * size
+	step := st.packedBytes(st.panel)
 	lay := func(loops, strides []int) (sizes, source []int) {
 		for i, d := range slices.Backward(loops) {
 			if view.Strides[d] != 0 {
@@ -151,19 +196,12 @@ func (s *schedule) packed(view plan.View, l *runner.Linker) *stream {
 	}
 	p := packing{
 		offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column],
-		panel: st.panel, group: s.group, lastTerms: s.terms,
+		panel: st.panel, group: s.group, lastTerms: s.terms, laneForm: form,
 	}
 	p.terms, p.termStrides = lay(dense.Iota(len(s.Dims))[s.Outer:], st.inner)
 	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
 	p.batches, p.batchStrides = lay(s.batches, st.batches)
 
-	fill := func(dst []byte, contents *tensor.Tensor) {
-		if words := dense.View[uint32](dst); s.group > 1 {
-			p.packGroups(words, contents)
-		} else {
-			p.pack(words, dense.View[uint32](contents.Bytes()))
-		}
-	}
-	st.ref = l.Weights(view.Buffer.Constant, runner.Layout{Name: fmt.Sprint("packed", p), Size: step, Fill: fill})
+	st.ref = l.Weights(view.Buffer.Constant, runner.Layout{Name: fmt.Sprint("packed", p), Size: step, Fill: p.fill})
 	return st
 }

@@ -86,6 +86,9 @@ func scaledWeights(product *ir.Op, axis int, factors []float32) *ir.Constant {
 	if weights == nil || !weights.Small() && slices.ContainsFunc(value.Uses(), readByOther) {
 		return nil
 	}
+	if !weights.Small() && weights.Root().Encoding() != nil {
+		return nil // A device would lose their stored form.
+	}
 	shape := value.Shape()
 	if product.Is(tf.DepthwiseConv2dNative) && axis == -1 {
 		shape = []int{shape[0], shape[1], shape[2] * shape[3]}

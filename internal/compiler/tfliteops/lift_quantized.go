@@ -149,10 +149,26 @@ func (b builder) uncentred(q *ir.Quant, x *ir.Value) *ir.Value {
 }
 
 func (b builder) dequantized(q *ir.Quant, x *ir.Value) *ir.Value {
+	if c := x.Constant(); c != nil && !c.Small() && q.Storage.Width() <= 8 {
+		return b.Const(decodedWeights(q, c))
+	}
 	if !symmetric(q) {
 		x = b.centred(q, x)
 	}
 	return b.Mul(b.Cast(x, ir.F32), perChannel(b, q, tensor.Float32, q.Scales, x))
+}
+
+// decodedWeights is dequantized for a constant, whose stored form a device can then keep.
+func decodedWeights(q *ir.Quant, stored *ir.Constant) *ir.Constant {
+	e, channels := ir.Encoding{Stored: stored, Block: slices.Clone(stored.Type().Shape())}, 1
+	if q.Axis >= 0 {
+		channels, e.Block[q.Axis] = e.Block[q.Axis], 1
+	}
+	e.Scales = ir.ConstantOf(dense.FromNumbers(tensor.Float32, q.Scales[:channels], channels))
+	if !symmetric(q) {
+		e.Zeros = ir.ConstantOf(dense.FromNumbers(tensor.Float32, q.ZeroPoints[:channels], channels))
+	}
+	return ir.Decoded(e)
 }
 
 func (b builder) quantized(q *ir.Quant, x *ir.Value) *ir.Value {

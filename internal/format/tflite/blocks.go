@@ -33,7 +33,7 @@ func (g *subgraphReader) inBlocks(t table) *ir.Value {
 		"tag": detailsTagOf(t), "axis": int(scalar[int32](params, quantQuantizedDimension, 0)), "size": size,
 		"axes": ir.ListOf(axes...), "integers": integers, "scales": scales,
 	}
-	zeros := ir.Splat(scales.Type().WithElem(ir.F32), tensor.Scalar[float32](0))
+	var zeros *ir.Constant
 	if index := int(scalar[int32](details, detailsZeroPoints, 0)); g.holdsZeroPoints(index, t, details) {
 		zeros = g.blockParameter(index)
 		form["zero_points"] = zeros
@@ -126,36 +126,23 @@ func stridesOver(grid []int, parameter *ir.Type) []int {
 	return strides
 }
 
+// dequantizedBlocks takes nil for zeros that are all 0.
 func dequantizedBlocks(integers, scales, zeros *ir.Constant, block []int) *ir.Constant {
-	shape := integers.Type().Shape()
-	grid, last := gridOf(shape, block), len(shape)-1
-	scaleStrides, zeroStrides := stridesOver(grid, scales.Type()), stridesOver(grid, zeros.Type())
-	dequantize := func(in []*tensor.Tensor) *tensor.Tensor {
-		values := dense.Numbers[float32](in[0])
-		scales := dense.Numbers[float32](dense.Strided(in[1], 0, grid, scaleStrides))
-		zeros := dense.Numbers[float32](dense.Strided(in[2], 0, grid, zeroStrides))
-		for start := 0; start < len(values); start += shape[last] {
-			first := firstBlockOf(start/shape[last], shape, block, grid)
-			for i := range shape[last] {
-				own := first + i/block[last]
-				values[start+i] = (values[start+i] - zeros[own]) * scales[own]
-			}
-		}
-		return dense.Of(values, shape...)
+	grid := gridOf(integers.Type().Shape(), block)
+	e := ir.Encoding{Stored: integers, Scales: forEachBlock(scales, grid), Block: block}
+	if zeros != nil {
+		e.Zeros = forEachBlock(zeros, grid)
 	}
-	floats := integers.Type().WithElem(ir.F32)
-	return ir.Recipe(floats, fmt.Sprint("blocks of ", block), dequantize, integers, scales, zeros)
+	return ir.Decoded(e)
 }
 
-// firstBlockOf returns the number of the block in which a row, along the last axis, starts.
-func firstBlockOf(row int, shape, block, grid []int) (first int) {
-	stride := grid[len(grid)-1]
-	for axis := len(shape) - 2; axis >= 0; axis-- {
-		first += row % shape[axis] / block[axis] * stride
-		row /= shape[axis]
-		stride *= grid[axis]
+func forEachBlock(parameter *ir.Constant, grid []int) *ir.Constant {
+	strides := stridesOver(grid, parameter.Type())
+	if parameter.Type().Count() == dense.Count(grid) {
+		return parameter
 	}
-	return first
+	spread := func(in []*tensor.Tensor) *tensor.Tensor { return dense.Strided(in[0], 0, grid, strides) }
+	return ir.Recipe(parameter.Type().WithShape(grid...), fmt.Sprint("spread", strides), spread, parameter)
 }
 
 // noteBlocks marks the op that gives these results as one whose kernel takes its weights in blocks.

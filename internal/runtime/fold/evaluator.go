@@ -80,6 +80,10 @@ func (e *evaluator) interpret(block *ir.Block) []*ir.Constant {
 		return constants
 	}
 	for op := block.First(); op != block.Last(); op = op.Next() {
+		if decoded := stablehlo.Decoding(op, func(v *ir.Value) *ir.Constant { return known[v] }); decoded != nil {
+			known[op.Out(0)] = decoded
+			continue
+		}
 		for i, result := range e.step(op, lookUp(op.Reads())) {
 			known[op.Out(i)] = result
 		}

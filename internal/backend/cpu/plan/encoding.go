@@ -89,7 +89,23 @@ func (c *Codec) buffer(buffer **Buffer) {
 		cache.Enum(c.Codec, &b.Type)
 		c.Int(&b.Place, &b.Count)
 		c.Constant(&b.Constant)
+		isEncoded := b.Encoded != nil
+		if c.Bool(&b.Nibbles, &isEncoded); isEncoded {
+			c.encoded(&b.Encoded)
+		}
 	})
+}
+
+func (c *Codec) encoded(encoded **Encoded) {
+	if c.Reading() {
+		*encoded = &Encoded{}
+	}
+	e := *encoded
+	c.buffer(&e.Stored)
+	c.buffer(&e.Zeros)
+	c.buffer(&e.Scales)
+	c.Ints(&e.Sizes)
+	c.Ints(&e.Strides)
 }
 
 func (c *Codec) view(v *View) {

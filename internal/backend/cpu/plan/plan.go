@@ -85,6 +85,8 @@ type Buffer struct {
 	Type     tensor.DType
 	Count    int
 	Constant *ir.Constant
+	Nibbles  bool     // Whether four bits hold each integer of a constant.
+	Encoded  *Encoded // Set if a constant has a smaller form.
 
 	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
 	slack  int     // The elements at its end that nothing writes.

@@ -12,7 +12,10 @@ type recastRule func(b recaster, op *ir.Op) []*ir.Value
 
 type recaster struct{ hlo.Builder }
 
-var recastRules = map[*ir.Def]recastRule{hlo.FFT: fourier, hlo.SelectAndScatter: unpool, hlo.Reduce: reduceByHalves}
+var recastRules = map[*ir.Def]recastRule{
+	hlo.FFT: fourier, hlo.SelectAndScatter: unpool, hlo.Reduce: reduceByHalves,
+	hlo.Convert: decodeOnce, hlo.Sub: decodeOnce, hlo.Mul: decodeOnce, hlo.Gather: gatherStored,
+}
 
 // worthwhile is the fewest elements for which the interpreter is slower than compiling more steps.
 const worthwhile = 1 << 10

@@ -90,7 +90,7 @@ func (t *translator) in(value *ir.Value) array {
 	a, ok := t.arrays[value]
 	if !ok {
 		a = t.temporary(value.Type())
-		a.Buffer.Storage, a.Buffer.Constant = Constant, value.Constant()
+		a.Buffer = constantBuffer(value.Constant())
 		if a.Buffer.Constant.Splat() != nil {
 			a.Buffer.Constant, a.Buffer.Count = ir.Splat(value.Type().WithShape(), value.Constant().Splat()), 1
 			a.Strides = zeros(len(a.shape))
@@ -102,7 +102,8 @@ func (t *translator) in(value *ir.Value) array {
 
 // factor is in for the operands of products. Devices pack those that are constant, and can do so from any layout.
 func (t *translator) factor(value *ir.Value) array {
-	if c := value.Constant(); c != nil && c.Splat() == nil && !c.Small() && c.Type().Elem() == ir.F32 {
+	isFloat := value.Elem() == ir.F32 || isHalf(value.Type().DType())
+	if c := value.Constant(); c != nil && c.Splat() == nil && !c.Small() && isFloat {
 		return unrearranged(c)
 	}
 	return t.in(value)
@@ -118,8 +119,7 @@ func unrearranged(c *ir.Constant) array {
 			return a
 		}
 	}
-	buffer := &Buffer{Storage: Constant, Type: c.Type().DType(), Count: c.Type().Count(), Constant: c}
-	return wholeOf(buffer, c.Type().Shape())
+	return wholeOf(constantBuffer(c), c.Type().Shape())
 }
 
 func (t *translator) temporary(typ *ir.Type) array {

@@ -59,7 +59,7 @@ func (t *translator) convolution(op *ir.Op) (array, bool) {
 			kernel = kernel.along(axis, size-1, size, -1)
 		}
 	}
-	t.direct(conv, x, kernel, result)
+	t.direct(conv, t.widened(x, minReuse), t.widened(kernel, minReuse), result)
 	return result.transposed(dense.Inverse(conv.OutputOrder())), true
 }
 

@@ -86,7 +86,7 @@ func (t *translator) contract(result array, inner []int, a, b View) {
 	dims := slices.Concat(result.shape, inner)
 	n := &Nest{located: t.located, Dims: dims, Outer: len(result.shape), Combine: stablehlo.Add}
 	wide := result.Buffer.Type
-	if wide == tensor.Float16 || wide == tensor.BFloat16 {
+	if isHalf(wide) {
 		wide = tensor.Float32
 	}
 	n.Term = apply(stablehlo.Mul, converted(n.load(a), wide), converted(n.load(b), wide))
@@ -100,6 +100,8 @@ func (t *translator) dot(op *ir.Op) (array, bool) {
 	a, b, d := t.in(op.In(0)), t.factor(op.In(1)), stablehlo.DotOf(op)
 	aFree, bFree := d.LhsFree(len(a.shape)), d.RhsFree(len(b.shape))
 	result := t.temporary(op.Out(0).Type())
+	rows, columns := dense.Count(dense.Pick(a.shape, aFree)), dense.Count(dense.Pick(b.shape, bFree))
+	a, b = t.widened(a, columns), t.widened(b, rows)
 	lhs := a.withStrides(a.stridesOf(d.LhsBatching, aFree), zeros(len(bFree)), a.stridesOf(d.LhsContracting))
 	rhs := b.withStrides(b.stridesOf(d.RhsBatching), zeros(len(aFree)), b.stridesOf(bFree, d.RhsContracting))
 	t.contract(result, dense.Pick(a.shape, d.LhsContracting), lhs, rhs)

@@ -7,6 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // maxCount keeps the arithmetic on a plan's sizes far from overflow.
@@ -54,6 +55,12 @@ func (p *Plan) verify(inputs, outputs []int) {
 
 func (b *Buffer) verify(inputs, outputs []int) {
 	require(b.Count >= 0 && int64(b.Count) <= maxCount && b.Type.Size() > 0 && b.Storage <= Counting)
+	if e := b.Encoded; e != nil {
+		require(b.Storage == Constant && e.Stored != nil && len(e.Sizes) == len(e.Strides))
+		for _, part := range []*Buffer{e.Stored, e.Zeros, e.Scales} {
+			require(part == nil || part.Storage == Constant && (part.Type == tensor.Float32 || isSmallType(part.Type)))
+		}
+	}
 	switch b.Storage {
 	case Input:
 		require(b.Place >= 0 && b.Place < len(inputs) && b.Size() <= inputs[b.Place])

@@ -67,7 +67,16 @@ type Call struct {
 // Thread is the memory that one thread has to itself in a call.
 type Thread struct {
 	Scratch []uint64
-	strip   *Call // For the steps of strips. It has no pool.
+	// Holds is for a step to note what it has left in the scratch. It is 0 after Call.ForgetScratch.
+	Holds uint64
+	strip *Call // For the steps of strips. It has no pool.
+}
+
+// ForgetScratch is for a step to call before its tasks read Thread.Holds.
+func (c *Call) ForgetScratch() {
+	for i := range c.threads {
+		c.threads[i].Holds = 0
+	}
 }
 
 func (c *Call) fail(err error) { c.failure.CompareAndSwap(nil, &err) }
