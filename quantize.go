@@ -79,3 +79,12 @@ func WithIOType(name string) Option {
 		s.writing.Quantize.IOType = name
 	})
 }
+
+// WithInt4Scales sets which weights share a scale in the mode int4: "blocks" of 32, which need LiteRT, or whole
+// "rows", which TensorFlow's interpreter runs too. The default, "auto", gives blocks to a model with 16 million weights
+// or more in its dense layers and embeddings.
+func WithInt4Scales(groups string) Option {
+	return newOption("WithInt4Scales", converting, func(s *settings) {
+		s.writing.Quantize.Int4Scales = groups
+	})
+}

@@ -48,7 +48,9 @@ The output is run beside the source, and is written only if their results agree.
 	groupFlags(command,
 		flagGroup{"Output", []string{"output", "to", "fuse-lstm"}},
 		flagGroup{"Choosing what to convert", []string{"signature", "shape", "tags", "feed", "fetch"}},
-		flagGroup{"Quantizing", []string{"quantize", "calibration", "io-type", "min-sqnr", "keep-float", "ranges"}},
+		flagGroup{"Quantizing", []string{
+			"quantize", "calibration", "io-type", "min-sqnr", "keep-float", "ranges", "int4-scales",
+		}},
 		flagGroup{"Fitting a device", []string{"memory-budget", "targets", "plan-arena"}},
 		flagGroup{"Checking the result", []string{"inputs", "input", "pixels", "no-check", "disable-pass"}},
 	)

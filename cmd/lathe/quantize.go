@@ -36,6 +36,10 @@ func (q *quantizeFlags) add(command *cobra.Command) {
 	choiceFlag(command, "ranges", usage, quantize.Ranges, func(i int) { q.Ranges = quantize.Ranges[i] })
 	usage = "the `TYPE` of inputs and outputs: " + strings.Join(quantize.IOTypes, ", ")
 	choiceFlag(command, "io-type", usage, quantize.IOTypes, func(i int) { q.IOType = quantize.IOTypes[i] })
+	usage = "the `GROUPS` of four-bit weights that share a scale: " + strings.Join(quantize.Int4Scales, ", ")
+	choiceFlag(command, "int4-scales", usage, quantize.Int4Scales, func(i int) {
+		q.Int4Scales = quantize.Int4Scales[i]
+	})
 	usage = "leave in float the nodes whose names hold this `PATTERN`, where * is any text; repeatable"
 	command.Flags().StringArrayVar(&q.KeepFloat, "keep-float", nil, usage)
 	usage = "leave as few ops as possible in higher precision, so that each output reaches `DB` decibels"
@@ -62,6 +66,7 @@ func (q *quantizeFlags) options() []lathe.Option {
 	options := []lathe.Option{
 		lathe.WithQuantization(string(q.Mode)), lathe.WithCalibration(q.Calibration),
 		lathe.WithRanges(q.Ranges), lathe.WithIOType(q.IOType), lathe.WithFloatNodes(q.KeepFloat...),
+		lathe.WithInt4Scales(q.Int4Scales),
 	}
 	if q.MinSQNR != nil {
 		options = append(options, lathe.WithMinSQNR(*q.MinSQNR))

@@ -32,13 +32,21 @@ type lifter struct {
 	// operands gives the quantization that the file states for each op's operands, if any has one.
 	operands     map[*ir.Op][]*ir.Quant
 	initializers []ir.Symbol
+	cacheWrites  map[*ir.Op]bool
+	guarded      map[cacheWrite]bool
 }
 
 func lift(_ *ir.Env, m ir.Module) error {
 	if !HasBuiltins(m) {
 		return nil
 	}
-	l := &lifter{m: m, holds: map[string]*ir.Type{}, operands: map[*ir.Op][]*ir.Quant{}}
+	l := &lifter{
+		m:           m,
+		holds:       map[string]*ir.Type{},
+		operands:    map[*ir.Op][]*ir.Quant{},
+		cacheWrites: cacheWrites(m),
+		guarded:     map[cacheWrite]bool{},
+	}
 	l.survey()
 	for fn := range m.Funcs() {
 		l.storedArgs(fn.Body())
@@ -126,6 +134,9 @@ func (l *lifter) op(op *ir.Op) {
 		return
 	}
 	b := newBuilder(ir.Before(op))
+	if l.cacheWrites[op] {
+		l.guardCache(b, op)
+	}
 	var results []*ir.Value
 	if operands, ok := l.operands[op]; ok {
 		results = quantizedOp{b, op, operands, quantsOf(op.Results())}.lift()

@@ -27,8 +27,7 @@ func (o detectionOptions) count(name string) int {
 	return int(value)
 }
 
-func liftCustom(b builder, op *ir.Op) []*ir.Value {
-	diag.Require(op.Str("custom_code") == "TFLite_Detection_PostProcess", "lathe does not know this op")
+func liftDetection(b builder, op *ir.Op) []*ir.Value {
 	wellFormed := len(op.Operands()) == 3 && tfbuild.Rank(op.In(0)) == 3 && tfbuild.Rank(op.In(1)) == 3
 	diag.Require(wellFormed, "it needs boxes and scores of rank 3, and anchors")
 	o := detectionOptions(diag.Must(tflite.FlexNumbers([]byte(op.Str("custom_option")))))

@@ -78,14 +78,19 @@ func liftStridedSlice(b builder, op *ir.Op) []*ir.Value {
 	return mapping{tf: tf.StridedSlice, tfl: tfl.StridedSlice}.liftAlike(b, op)
 }
 
-// chooseUpdateSlice takes the scatters that have one index, as when a loop fills a list.
+// chooseUpdateSlice takes the scatters that have one index, as when a loop fills a list, and those that write a run of
+// a variable's rows, as when a prompt fills a cache.
 func chooseUpdateSlice(b builder, op *ir.Op) *ir.Value {
 	x, indices := op.In(0), op.In(1)
-	isOneIndex := indices.Rank() > 0 && indices.Type().Count() > 0 && indices.Type().Count() == indices.Dim(-1)
-	only(isOneIndex && x.Rank() > 0 && op.Str("bad_indices_policy") != "IGNORE")
+	only(x.Rank() > 0 && indices.Rank() > 0 && indices.Type().Count() > 0)
+	only(op.Str("bad_indices_policy") != "IGNORE")
 	only(fitsInt32(indices)) // The kernel moves a start that is out of range onto another row.
 	depth := indices.Dim(-1)
 	box := slices.Concat(slices.Repeat([]tfbuild.Size{b.Fixed(1)}, depth), b.Dims(x)[depth:])
+	if count := indices.Type().Count(); count != depth {
+		only(depth == 1 && count <= x.Dim(0) && isVariable(x))
+		box[0], indices = b.Fixed(count), b.startOfRun(indices)
+	}
 	start := b.PadAxis(b.ReshapeTo(b.int32(indices), depth), 0, 0, x.Rank()-depth, nil)
 	return b.builtin(tfl.DynamicUpdateSlice, op, nil, x, b.Reshape(op.In(2), box...), start)[0]
 }

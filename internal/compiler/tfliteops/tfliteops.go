@@ -41,6 +41,7 @@ var Select = &ir.Pass{
 	Run: func(env *ir.Env, m ir.Module) error {
 		gatherInitializers(m)
 		suitLoopsToKernel(m)
+		clampCacheStarts(m)
 		selecting := []ir.Pattern{{Name: "select", Rewrite: selectOp}}
 		patterns := slices.Concat(passes.FoldConstants.Patterns, controlFlow, samePadding, selecting)
 		if err := env.Rewrite(m.Op, patterns...); err != nil {

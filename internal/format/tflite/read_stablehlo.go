@@ -40,6 +40,10 @@ var stablehloBuiltins = map[int]struct {
 // composite adds a call of the subgraph that a composite names.
 func (g *subgraphReader) composite(state ir.State, options table) []*ir.Value {
 	options.requireKnown(compositeSlots, "its options")
+	// A writer that leaves the index out gives 0, and the first subgraph is the model itself.
+	index := int(scalar[int32](options, compositeDecompositionSubgraphIndex, 0))
+	diag.Require(index > 0, "lathe does not know the composite %q, and the file has no decomposition of it",
+		options.text(compositeName))
 	state.Def, state.Attrs = ir.Call, ir.Attrs{
 		"callee": g.subgraphAt(options, compositeDecompositionSubgraphIndex),
 		tfl.Composite: ir.Attrs{

@@ -194,6 +194,7 @@ func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (
 		Inputs:   j.Inputs,
 		Progress: j.progress,
 		Repair:   j.repair,
+		NoBlocks: j.target.fromBuiltins != nil,
 	}
 	result, err := quantize.Module(work, m, j.Quantize)
 	if err != nil {

@@ -118,6 +118,8 @@ type noiseProbe struct {
 	*emitter
 	signature saved.Signature
 	sources   []noiseSource
+	// weightSwitches holds one switch for all the readers of some weights, under the first of them.
+	weightSwitches map[*ir.Op]*ir.Value
 }
 
 const (
@@ -134,7 +136,7 @@ func (s *calibratedModel) sourcesOfNoise(p plan, evalSets []*evalSet,
 		if own.count == 0 {
 			continue
 		}
-		w := &noiseProbe{emitter: s.emitter(p)}
+		w := &noiseProbe{emitter: s.emitter(p), weightSwitches: map[*ir.Op]*ir.Value{}}
 		w.signature = compare.SignatureOf(w.copied, own.Key)
 		w.addSwitches(compare.SignatureOf(s.m, own.Key).Func.Body())
 		w.measure(own, harm)
@@ -216,7 +218,7 @@ func (w *noiseProbe) switchWeights(op *ir.Op) {
 			count += v.Type().Count()
 		}
 	}
-	n := noiseSource{ops: []*ir.Op{op}, precision: asFloat, bytes: 3 * count}
+	n := noiseSource{ops: w.sharers(op), precision: asFloat, bytes: 3 * count}
 	switch f {
 	case asInt4:
 		n.precision, n.bytes = asHybrid, count/2
@@ -225,7 +227,10 @@ func (w *noiseProbe) switchWeights(op *ir.Op) {
 	}
 	b := after(own)
 	noisy := b.Insert(own.Clone(ir.Mapping{}))
-	switchTo(b, w.newSwitch(n), own.Out(0), func() *ir.Value { return noisy.Out(0) })
+	if w.weightSwitches[n.ops[0]] == nil {
+		w.weightSwitches[n.ops[0]] = w.newSwitch(n)
+	}
+	switchTo(b, w.weightSwitches[n.ops[0]], own.Out(0), func() *ir.Value { return noisy.Out(0) })
 	w.withWeightsAs(f, op, noisy)
 }
 
@@ -241,19 +246,23 @@ func (w *noiseProbe) measure(own *evalSet, harm func(Quality) float64) {
 		count = max(count, minValues) // Each channel must show its variance.
 	}
 	calls := slices.Collect(w.calls(own, count))
-	for i := range w.sources {
-		inputs[switchName(i)] = tensor.Scalar(false)
-	}
-	for i := range w.sources {
-		w.Progress("weighing each op", int64(i), int64(len(w.sources)))
-		inputs[switchName(i)] = tensor.Scalar(true)
+	design := designFor(w.sources)
+	trials := design.trials()
+	noises := make([]float64, len(trials))
+	for trial, on := range trials {
+		w.Progress("weighing each op", int64(trial), int64(len(trials)))
+		for i := range w.sources {
+			inputs[switchName(i)] = tensor.Scalar(slices.Contains(on, i))
+		}
 		j := newEvaluator(model, w.copied, own)
 		for _, call := range calls {
 			j.add(w.Context, call, inputs)
 		}
 		for _, q := range j.qualities {
-			w.sources[i].noise += harm(q)
+			noises[trial] += harm(q)
 		}
-		inputs[switchName(i)] = tensor.Scalar(false)
+	}
+	for i, noise := range design.apportion(noises) {
+		w.sources[i].noise = noise
 	}
 }

@@ -20,7 +20,6 @@ type emitter struct {
 	mapping ir.Mapping
 	// converted holds the conversions that were made, so that readers share them.
 	converted map[conversion]*ir.Value
-	shared    map[string]bool // The weights that several ops read.
 }
 
 type conversion struct {
@@ -35,7 +34,6 @@ func (s *calibratedModel) emitter(p plan) *emitter {
 		scales:    s.scalesFor(p),
 		mapping:   ir.Mapping{},
 		converted: map[conversion]*ir.Value{},
-		shared:    map[string]bool{},
 	}
 	e.copied = ir.Module{Op: s.m.Op.Clone(e.mapping)}
 	e.roundAll()
@@ -156,7 +154,7 @@ func (e *emitter) integerLayer(source, op *ir.Op) {
 		tooFine = tooFine || float64(floors[channel]) > r.stored.Type().Quant().Scales[channel]
 	}
 	if tooFine {
-		r = e.round(key, true, floors)
+		r = e.round(key, floors)
 	}
 	bias := biasOf(source, r.shifts)
 	q, steps := symmetricQuant(storage, len(bias)), make([]int64, len(bias))

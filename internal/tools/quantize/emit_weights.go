@@ -8,6 +8,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/compiler/tfliteops"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
+	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -32,7 +33,7 @@ func (s *calibratedModel) keysFor(f precision, op *ir.Op) (keys []roundingKey) {
 	for _, w := range weightsOf(op) {
 		key := roundingKey{op: op, weights: w, bits: 8}
 		if f == asInt4 {
-			key.bits = 4
+			key.bits, key.inBlocks = 4, s.inBlocks && op.In(w.operand).Dim(1)%blockSize == 0
 		}
 		if op.Is(tfl.Gather) && !isEmbedding(op) {
 			key.axis = oneScale
@@ -40,9 +41,13 @@ func (s *calibratedModel) keysFor(f precision, op *ir.Op) (keys []roundingKey) {
 		isIntegerLayer := f == asInteger && isLayer(op)
 		weightsOnly := f >= asWeightOnly && f < asInteger
 		isLarge := op.In(w.operand).Type().Count() >= minWeights
-		if isIntegerLayer || weightsOnly && isLarge {
-			keys = append(keys, key)
+		if !isIntegerLayer && !(weightsOnly && isLarge) {
+			continue
 		}
+		if leader, found := s.leader(op); found && leader != op {
+			key.op, key.operand = leader, weightsOf(leader)[0].operand
+		}
+		keys = append(keys, key)
 	}
 	return keys
 }
@@ -50,12 +55,8 @@ func (s *calibratedModel) keysFor(f precision, op *ir.Op) (keys []roundingKey) {
 // roundAll makes the roundings that the plan needs and that are still missing.
 func (e *emitter) roundAll() {
 	var missing []*roundingKey
-	seen := map[string]bool{}
 	for op := range e.m.Walk() {
 		for _, key := range e.keysFor(e.precisions[op], op) {
-			id := op.In(key.operand).Constant().ID()
-			e.shared[id] = seen[id]
-			seen[id] = true
 			if e.roundings[key] == nil {
 				e.roundings[key] = &rounding{}
 				missing = append(missing, &key)
@@ -66,7 +67,7 @@ func (e *emitter) roundAll() {
 		e.Progress("rounding", int64(i*roundedTogether), int64(len(missing)))
 		inParallel(batch, func(key *roundingKey) {
 			if e.Context.Err() == nil {
-				*e.roundings[*key] = *e.round(*key, e.shared[key.op.In(key.operand).Constant().ID()], nil)
+				*e.roundings[*key] = *e.round(*key, nil)
 			}
 		})
 		if err := e.Context.Err(); err != nil {
@@ -84,8 +85,12 @@ func (e *emitter) withWeightsAs(f precision, source, op *ir.Op) {
 	}
 	for _, key := range e.keysFor(f, source) {
 		r, b := e.roundings[key], ir.Before(op)
-		if r.shifts != nil {
+		if r.shifts != nil && isLayer(source) {
 			op.SetIn(len(op.Operands())-1, floats(b, biasOf(source, r.shifts), len(r.shifts)))
+		}
+		if r.blockScales != nil {
+			readBlocks(op, tflite.Blockwise(b, r.stored, r.blockScales))
+			continue
 		}
 		switch stored := tfl.Constant(b, r.stored); {
 		case isEmbedding(source):
@@ -106,11 +111,23 @@ func (e *emitter) withWeightsAs(f precision, source, op *ir.Op) {
 	}
 }
 
-// lookUp makes an op read its rows from a quantized table. The builtin takes only a vector of int32.
-func lookUp(op *ir.Op, table *ir.Value) {
+// readBlocks gives weights in blocks to a dense layer or to a lookup.
+func readBlocks(op *ir.Op, weights *ir.Value) {
+	if op.Is(tfl.FullyConnected) {
+		op.SetIn(1, weights)
+		op.SetAttr("asymmetric_quantize_inputs", true)
+	} else {
+		op = lookUp(op, weights)
+	}
+	op.SetAttr(tfl.BlocksVersion, tfl.VersionForBlocks[op.Def])
+}
+
+// lookUp makes an op read its rows from a quantized table, and returns the builtin that does it. That takes only a
+// vector of int32.
+func lookUp(op *ir.Op, table *ir.Value) *ir.Op {
 	if op.Is(tfl.EmbeddingLookup) {
 		op.SetIn(1, table)
-		return
+		return op
 	}
 	b, ids := ir.Before(op), op.In(1)
 	if ids.Elem() != ir.I32 {
@@ -119,13 +136,14 @@ func lookUp(op *ir.Op, table *ir.Value) {
 	if ids.Rank() == 1 {
 		op.Def, op.Attrs = tfl.EmbeddingLookup, nil
 		op.SetOperands([]*ir.Value{ids, table})
-		return
+		return op
 	}
 	count, shape := ids.Type().Count(), shapeOfRows(b, ids, table.Dim(1))
 	ids = b.MakeTyped(tfl.Reshape, ir.Tensor(ir.I32, count), tfl.Reshape.Attrs, ids, tfl.Vector(b, count))
 	rows := b.MakeTyped(tfl.EmbeddingLookup, ir.Tensor(ir.F32, count, table.Dim(1)), nil, ids, table)
 	op.Def, op.Attrs = tfl.Reshape, tfl.Reshape.Attrs
 	op.SetOperands([]*ir.Value{rows, shape})
+	return rows.Producer()
 }
 
 // shapeOfRows returns the sizes of what a table gives for these indices.

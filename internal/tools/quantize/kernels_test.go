@@ -39,17 +39,17 @@ func TestPullsFactorTheCovariance(t *testing.T) {
 	const rows, stride = 150, 100
 	inputs := strided{normal(rand.New(rand.NewPCG(2, 0)), rows*stride+laneCount), stride}
 	for _, n := range []int{1, 9, 32, 33, 96} {
-		rest, trace := make([]float64, n*n), 0.0
+		c := newCovariance(0, n)
+		c.add(inputs, rows/3)
+		c.add(inputs.from(rows/3*stride), rows-rows/3)
+		b, rest := c.factored(), make([]float64, n*n)
 		for i := range n * n {
 			for r := range rows {
-				rest[i] += float64(inputs.values[r*stride+i/n] * inputs.values[r*stride+i%n])
-			}
-			if i/n == i%n {
-				trace += rest[i]
+				rest[i] += float64(inputs.values[r*stride+b.inputs[i/n]] * inputs.values[r*stride+b.inputs[i%n]])
 			}
 		}
-		for j, compensation := range compensationOf(inputs, n, rows) {
-			pivot := rest[j*n+j] + damping*trace/float64(n)
+		for j, compensation := range b.compensation {
+			pivot := rest[j*n+j] + float64(c.damping())
 			for i, pull := range compensation {
 				if want := rest[j*n+j+1+i] / pivot; math.Abs(float64(pull)-want) > 1e-4 {
 					t.Fatalf("pull %d of %d among %d is %v, want %v", i, j, n, pull, want)

@@ -1,5 +1,7 @@
 package quantize
 
+import "github.com/tensorlathe/lathe/internal/base/dense"
+
 // lanes holds one number for each of the channels, or of the inputs, that are worked on together.
 type lanes [laneCount]float32
 
@@ -38,4 +40,16 @@ func (l *lanes) combinePlain(factors, rows strided, count int) {
 		}
 		l[lane], l[lane+1], l[lane+2], l[lane+3] = a, b, c, d
 	}
+}
+
+// newRows makes room for rows that lanes can read to their ends.
+func newRows(count, width int) strided {
+	stride := rowStride(width)
+	return strided{values: make([]float32, count*stride+laneCount), stride: stride}
+}
+
+// rowStride puts rows an odd number of cache lines apart, so that they do not evict one another.
+func rowStride(width int) int {
+	const line = 16
+	return (dense.CeilDiv(width, line) | 1) * line
 }

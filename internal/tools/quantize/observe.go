@@ -27,7 +27,8 @@ type calibratedModel struct {
 	floors    map[*ir.Op]*float64
 	patches   map[*ir.Op]*patches
 	roundings map[roundingKey]*rounding
-	guard     *guard // Of the first plan.
+	readers   map[string][]*ir.Op // Of each constant of weights.
+	guard     *guard              // Of the first plan.
 }
 
 // observer records a tensor's contents in each sample.
@@ -40,6 +41,7 @@ func (q *quantizer) newCalibratedModel(m ir.Module) *calibratedModel {
 	return &calibratedModel{
 		quantizer: q, m: m, histograms: map[*ir.Value]*histogram{}, channels: map[*ir.Op]*channelMagnitudes{},
 		floors: map[*ir.Op]*float64{}, patches: map[*ir.Op]*patches{}, roundings: map[roundingKey]*rounding{},
+		readers: readersByWeights(m),
 	}
 }
 
@@ -50,7 +52,13 @@ func (s *calibratedModel) observe(stage string) {
 			s.observeSet(own, stage)
 		}
 	}
-	inParallel(slices.Collect(maps.Values(s.patches)), (*patches).centre)
+	var distinct []*patches
+	for op, p := range s.patches {
+		if p.layer == op {
+			distinct = append(distinct, p)
+		}
+	}
+	inParallel(distinct, (*patches).centre)
 }
 
 func (s *calibratedModel) observeSet(own *evalSet, stage string) {
@@ -114,11 +122,8 @@ func (s *calibratedModel) observersFor(body *ir.Block, samples int) (observers [
 			}
 		}
 	}
-	for op := range body.Ops() {
-		if isLayer(op) && !op.Is(tfl.TransposeConv) && s.Mode != Float16 && s.patches[op] == nil {
-			s.patches[op] = &patches{layer: op, samples: samples}
-			observers = append(observers, observer{dataOf(op), s.patches[op].add})
-		}
+	if s.Mode != Float16 {
+		observers = s.patchObservers(body, samples)
 	}
 	if s.activations() == nil || s.trainedOnly {
 		return observers
@@ -135,6 +140,38 @@ func (s *calibratedModel) observersFor(body *ir.Block, samples int) (observers [
 			add(op.In(0), func(values []float32, width int) {
 				*floor = min(*floor, leastPeak(values, width)-(float64(bits+1)*math.Ln2+math.Log(float64(width)))/beta)
 			})
+		}
+	}
+	return observers
+}
+
+// patchObservers samples what each layer multiplies. Dense layers with the same input share their patches.
+func (s *calibratedModel) patchObservers(body *ir.Block, samples int) (observers []observer) {
+	type denseInput struct {
+		value *ir.Value
+		width int
+	}
+	byInput := map[denseInput]*patches{}
+	var widths []int
+	for op := range body.Ops() {
+		if !isLayer(op) || op.Is(tfl.TransposeConv) || s.patches[op] != nil {
+			continue
+		}
+		input, isDense := denseInput{dataOf(op), op.In(1).Dim(1)}, op.Is(tfl.FullyConnected)
+		if isDense && byInput[input] != nil {
+			s.patches[op] = byInput[input]
+			continue
+		}
+		s.patches[op] = &patches{layer: op, samples: samples}
+		observers = append(observers, observer{dataOf(op), s.patches[op].add})
+		if isDense {
+			byInput[input], widths = s.patches[op], append(widths, input.width)
+		}
+	}
+	if s.activations() == nil { // Only then are the weights the main source of noise.
+		span := spanFor(widths, maxMomentBytes/len(s.calibratedSets()))
+		for _, p := range byInput {
+			p.span = span
 		}
 	}
 	return observers

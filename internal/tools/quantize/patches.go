@@ -14,6 +14,9 @@ import (
 // The bounds on the patches of one layer, and on the numbers in them all.
 const minPatches, maxPatches, maxPatchValues = 8, 768, 1 << 20
 
+// maxJudgingPatches is enough where the patches only give the means, and judge what moments have led to.
+const maxJudgingPatches = 256
+
 // patches holds a sample of what a layer multiplies by its weights. Each row has the taps of the filter
 // for each channel in order.
 type patches struct {
@@ -25,6 +28,18 @@ type patches struct {
 	// means holds the inputs' means over the patches that are fitted to, and allMeans over all. Once they
 	// are known, the rows hold their differences from the former.
 	means, allMeans []float32
+	// span, if it is not 0, asks for moments of so many inputs together, should the data have more than the patches hold.
+	span    int
+	moments *secondMoments
+	places  int // How many rows, or windows, the data had.
+}
+
+// seen returns how much data the patches were drawn from.
+func (p *patches) seen() int {
+	if p == nil {
+		return 0
+	}
+	return p.places
 }
 
 func (p *patches) row(patch int) []float32 {
@@ -41,13 +56,22 @@ func (p *patches) add(data *tensor.Tensor, sample int) {
 	}
 	places := len(values) / max(p.channels, 1)
 	wanted := min(maxPatches, max(maxPatchValues/(p.taps*p.channels), 4*minPatches))
+	fittedSamples := p.samples * 3 / 4
+	if sample == 0 && p.span > 0 && places*fittedSamples > maxPatches {
+		p.moments = newSecondMoments(p.channels, p.span)
+	}
+	if p.moments != nil {
+		wanted = min(wanted, maxJudgingPatches)
+		if sample < fittedSamples {
+			p.moments.add(values)
+		}
+	}
+	p.places += places
 	quota := (sample+1)*wanted/p.samples - sample*wanted/p.samples
 	count := min(quota, places)
 	random := rand.New(rand.NewPCG(uint64(sample), 0))
 	if p.numbers.values == nil {
-		// Rows that lie an odd number of cache lines apart do not evict one another.
-		const line = 16
-		p.numbers.stride = (dense.CeilDiv(p.taps*p.channels, line) | 1) * line
+		p.numbers.stride = rowStride(p.taps * p.channels)
 		p.numbers.values = make([]float32, laneCount, min(wanted, places*p.samples)*p.numbers.stride+laneCount)
 	}
 	for i := range count {
@@ -65,6 +89,9 @@ func (p *patches) add(data *tensor.Tensor, sample int) {
 func (p *patches) centre() {
 	if p.means != nil {
 		return
+	}
+	if p.moments != nil {
+		p.moments.finish()
 	}
 	sums := make([]float64, p.taps*p.channels)
 	meansOf := func(first, end int) (means []float32) {

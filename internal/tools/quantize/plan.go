@@ -89,32 +89,41 @@ func (s *calibratedModel) keptFloat() map[*ir.Op]bool {
 	return kept
 }
 
-// chooseInt4 gives four bits to the largest weights, until half of all have them. Each layer that has
-// them adds about as much error, whatever its size. A least SQNR decides by measuring instead.
+// chooseInt4 gives four bits to all weights that can be in blocks. With scales for whole rows, it gives them to the
+// largest weights until half of all have them: each layer that has them adds about as much error, whatever its size. A
+// least SQNR decides by measuring instead.
 func (s *calibratedModel) chooseInt4(p plan) {
-	var able []*ir.Op
-	left, counted := 0, map[string]bool{}
+	all, counted := 0, map[string]bool{}
+	var able []*ir.Op // One reader of each matrix.
 	for op := range s.m.Walk() {
 		isWeights := op.Has(ir.ConstantLike) && op.Out(0).Rank() > 1 && op.Out(0).Type().Count() >= minWeights
 		if isWeights && !counted[op.Out(0).Constant().ID()] {
 			counted[op.Out(0).Constant().ID()] = true
-			left += op.Out(0).Type().Count()
+			all += op.Out(0).Type().Count()
 		}
-		if p.precisions[op] == asHybrid && hasInt4Kernel(op) {
+		isUnable := func(reader *ir.Op) bool { return p.precisions[reader] != asHybrid || !hasInt4Kernel(reader) }
+		if readers := s.sharers(op); readers[0] == op && !slices.ContainsFunc(readers, isUnable) {
 			able = append(able, op)
 		}
 	}
-	of := func(op *ir.Op) *ir.Constant { return op.In(weightsOf(op)[0].operand).Constant() }
-	largestFirst := func(a, b *ir.Op) int { return cmp.Compare(of(b).Type().Count(), of(a).Type().Count()) }
-	slices.SortStableFunc(able, largestFirst)
+	sizeOf, possible := func(op *ir.Op) int { return weightsIn(op).Type().Count() }, 0
 	for _, op := range able {
-		if id := of(op).ID(); !counted[id] || left >= 0 || s.MinSQNR != nil {
-			if p.precisions[op] = asInt4; counted[id] {
-				counted[id], left = false, left-2*of(op).Type().Count()
+		possible += sizeOf(op)
+	}
+	isLarge := possible >= minWeightsForBlocks && !s.NoBlocks
+	s.inBlocks = s.Int4Scales == Blocks || s.Int4Scales != Rows && isLarge
+	slices.SortStableFunc(able, func(a, b *ir.Op) int { return cmp.Compare(sizeOf(b), sizeOf(a)) })
+	chosen := 0
+	for _, op := range able {
+		fillsBlocks := s.inBlocks && weightsIn(op).Type().Shape()[1]%blockSize == 0
+		if fillsBlocks || 2*chosen <= all || s.MinSQNR != nil {
+			chosen += sizeOf(op)
+			for _, reader := range s.sharers(op) {
+				p.precisions[reader] = asInt4
 			}
 		}
 	}
-	if left > 0 && s.KeepFloat == nil {
+	if 2*chosen < all && s.KeepFloat == nil {
 		const text = "most weights stay int8, since TFLite has four-bit kernels only for dense layers and embeddings"
 		s.warnings = append(s.warnings, diag.Errorf(text))
 	}

@@ -39,11 +39,19 @@ const (
 	Percentile = "percentile"
 )
 
+// What shares a scale in the mode Int4.
+const (
+	Auto   = "auto" // Blocks in a large model, and Rows in a small one.
+	Blocks = "blocks"
+	Rows   = "rows"
+)
+
 // The choices that options have, each with its default first.
 var (
-	Modes   = []Mode{Dynamic, Float16, Int8, Int16x8, Int4}
-	Ranges  = []string{LeastError, MinMax, Percentile}
-	IOTypes = []string{"float32", "int8", "uint8", "int16"}
+	Modes      = []Mode{Dynamic, Float16, Int8, Int16x8, Int4}
+	Ranges     = []string{LeastError, MinMax, Percentile}
+	IOTypes    = []string{"float32", "int8", "uint8", "int16"}
+	Int4Scales = []string{Auto, Blocks, Rows}
 )
 
 // Options specify how to quantize.
@@ -54,8 +62,9 @@ type Options struct {
 	// MinSQNR, if set, is the ratio of signal to noise, in decibels, that every float output must reach.
 	MinSQNR *float64
 	// KeepFloat holds patterns for the names of nodes to leave as they are.
-	KeepFloat []string
-	IOType    string
+	KeepFloat  []string
+	IOType     string
+	Int4Scales string
 }
 
 // Validate refuses options that do not go together.
@@ -70,6 +79,12 @@ func (o Options) Validate() error {
 		return diag.Errorf("there is no way %q to choose ranges", o.Ranges).Fix("choose one of %v", Ranges)
 	case !slices.Contains(IOTypes, ioType):
 		return diag.Errorf("inputs and outputs cannot be %q", ioType).Fix("choose one of %v", IOTypes)
+	case o.Int4Scales != "" && !slices.Contains(Int4Scales, o.Int4Scales):
+		return diag.Errorf("four-bit weights cannot have scales for %q", o.Int4Scales).
+			Fix("choose one of %v", Int4Scales)
+	case o.Int4Scales != "" && o.Mode != Int4:
+		return diag.Errorf("only the mode int4 has a choice of scales").
+			Fix("leave out --int4-scales, or use --quantize int4")
 	case o.Ranges != "" && o.activations() == nil:
 		return diag.Errorf("the mode %s has no ranges of activations to choose", o.Mode).
 			Fix("leave out --ranges, or use --quantize int8")
@@ -107,6 +122,8 @@ type Job struct {
 	Progress func(stage string, done, total int64)
 	// Repair has ops raised until no output is ruined. It costs further runs, so it is for a second try.
 	Repair bool
+	// NoBlocks is set for an output that cannot hold weights in blocks.
+	NoBlocks bool
 }
 
 // Result is a quantized model.
@@ -127,6 +144,8 @@ type quantizer struct {
 	warnings []error
 	// trainedOnly gives integers only to the activations whose ranges training left, as the mode Dynamic does.
 	trainedOnly bool
+	// inBlocks is set if four-bit weights have a scale for each block.
+	inBlocks bool
 }
 
 // candidate is one way to quantize a model, with the SQNR of its worst output.
@@ -145,6 +164,10 @@ func Module(job Job, m ir.Module, options Options) (result *Result, err error) {
 	q := &quantizer{Job: job, Options: options, extents: map[string]interval{}}
 	if q.Mode == Dynamic && hasTrainedRanges(m) {
 		q.Mode, q.trainedOnly = Int8, true
+	}
+	if q.NoBlocks && q.Int4Scales == Blocks {
+		return nil, diag.InvalidInput.Errorf("StableHLO has no type for weights in blocks").
+			Fix("convert to .tflite, or leave out --int4-scales")
 	}
 	q.source = q.prepared(m)
 	q.evalSets = q.newEvalSets()

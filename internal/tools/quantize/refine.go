@@ -1,6 +1,10 @@
 package quantize
 
-import "github.com/tensorlathe/lathe/internal/base/dense"
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+)
 
 // Two refinements use a layer's patches. Bias correction takes the mean error of each channel off its
 // bias. Error-aware rounding lets each weight make up for the errors of those whose inputs go with its own.
@@ -16,6 +20,8 @@ type refiner struct {
 	places []int
 	// errs holds the errors of the tile that was rounded last: for each input, a lane for each channel.
 	errs strided
+	// blockErrs holds those of one block, in its order.
+	blockErrs strided
 }
 
 // tile is up to laneCount channels whose weights multiply the same inputs.
@@ -32,11 +38,12 @@ const testWork = 1 << 23
 func (p *patches) refine(m *matrix, weights []float32, mayReround bool) (stored []int8, shifts []float32) {
 	width := m.width()
 	r := &refiner{
-		patches: p,
-		matrix:  m,
-		weights: weights,
-		stored:  make([]int8, len(weights)),
-		errs:    strided{values: make([]float32, width*laneCount), stride: laneCount},
+		patches:   p,
+		matrix:    m,
+		weights:   weights,
+		stored:    make([]int8, len(weights)),
+		errs:      strided{values: make([]float32, width*laneCount), stride: laneCount},
+		blockErrs: strided{values: make([]float32, width*laneCount), stride: laneCount},
 	}
 	for i := range width {
 		r.places = append(r.places, i%p.taps*(width/p.taps)+i/p.taps)
@@ -65,7 +72,7 @@ func (p *patches) refine(m *matrix, weights []float32, mayReround bool) (stored 
 func (r *refiner) tiles(withBlocks bool) (tiles []tile) {
 	width := r.width()
 	groups := r.patches.taps * r.channels / width
-	each := len(r.scales) / groups
+	each := r.height() / groups
 	for group := range groups {
 		t := tile{offset: group * width}
 		if withBlocks {
@@ -85,30 +92,33 @@ func (r *refiner) round(t tile, aware bool) {
 		return
 	}
 	width := r.width()
-	for lane, scale := range r.scales[t.first:][:t.count] {
+	for lane := range t.count {
 		channel := t.first + lane
 		stored, row := r.stored[channel*width:][:width], r.weights[channel*width:][:width]
 		r.roundRow(stored, row, channel)
 		for i, place := range r.places {
-			r.errs.values[i*laneCount+lane] = float32(stored[place])*scale - row[place]
+			r.errs.values[i*laneCount+lane] = float32(stored[place])*r.scalesOf(channel)[place/r.group] - row[place]
 		}
 	}
 }
 
 func (r *refiner) reround(t tile) {
-	width, limit, scales := r.width(), r.limit(), r.scales[t.first:][:t.count]
-	stored, weights := r.stored[t.first*width:], r.weights[t.first*width:]
+	width, groups := r.width(), r.width()/r.group
+	stored, weights, scales := r.stored[t.first*width:], r.weights[t.first*width:], r.scales[t.first*groups:]
 	var correction lanes
 	for _, b := range t.blocks {
-		for j := len(b.compensation) - 1; j >= 0; j-- {
-			input := b.first + j
-			correction.combine(strided{b.compensation[j], 1}, r.errs.from((input+1)*laneCount), len(b.compensation[j]))
-			errs, place := r.errs.values[input*laneCount:][:len(scales)], r.places[input]
-			for lane, scale := range scales {
-				steps := nearest((weights[place]-correction[lane])/scale, limit)
+		for j, input := range slices.Backward(b.inputs) {
+			later := b.compensation[j]
+			correction.combine(strided{later, 1}, r.blockErrs.from((j+1)*laneCount), len(later))
+			errs, place := r.blockErrs.values[j*laneCount:][:t.count], r.places[input]
+			group := place / r.group
+			for lane := range errs {
+				scale := scales[group+lane*groups]
+				steps := r.steps.nearest((weights[place] - correction[lane]) / scale)
 				stored[place], errs[lane] = int8(steps), steps*scale-weights[place]
 				place += width
 			}
+			copy(r.errs.values[input*laneCount:], errs)
 		}
 	}
 }

@@ -17,6 +17,8 @@ import (
 // rounding is weights as integers with no zero point.
 type rounding struct {
 	stored *ir.Constant
+	// blockScales is set if the weights are in blocks. Otherwise the type of stored has the scales.
+	blockScales *ir.Constant
 	// shifts holds the mean error of each channel's result, or is nil.
 	shifts []float32
 }
@@ -24,18 +26,22 @@ type rounding struct {
 type roundingKey struct {
 	op *ir.Op
 	weights
-	bits int
+	bits     int
+	inBlocks bool
 }
 
-// matrix is weights with a row for each scale.
+// matrix is weights with a row for each channel.
 type matrix struct {
 	source *ir.Constant
 	order  []int // The permutation that brings the channels first.
 	axis   int
 	bits   int
 	rows   *ir.Constant
+	steps  steps
+	// group is how many weights share a scale: a row, or a block.
+	group  int
 	scales []float32
-	// taps is how many weights of a row meet one input channel, or 0 if the rows are not summed over.
+	// taps is how many weights of a row meet one input channel, or 0 if their errors are not to be balanced.
 	taps int
 }
 
@@ -48,21 +54,29 @@ func newMatrix(c *ir.Constant, axis, bits int) *matrix {
 		m.order, channels = slices.Insert(slices.Delete(m.order, axis, axis+1), 0, axis), c.Type().Shape()[axis]
 	}
 	m.rows = c.Transpose(m.order...).Reshape(channels, c.Type().Count()/channels)
+	limit := float32(int(1)<<(bits-1) - 1) // Stock kernels misread the most negative integer.
+	m.steps, m.group = steps{low: -limit, high: limit}, m.width()
 	return m
 }
 
-// limit is the greatest magnitude of an integer. Stock kernels misread the most negative one.
-func (m *matrix) limit() float32 { return float32(int(1)<<(m.bits-1) - 1) }
+func (m *matrix) height() int { return m.rows.Type().Shape()[0] }
+func (m *matrix) width() int  { return m.rows.Type().Shape()[1] }
 
-func (m *matrix) width() int { return m.rows.Type().Shape()[1] }
+func (m *matrix) scalesOf(channel int) []float32 {
+	groups := m.width() / m.group
+	return m.scales[channel*groups:][:groups]
+}
 
-// nearest rounds to an integer within a limit. Adding the constant leaves a float32 no bits for a fraction.
-func nearest(x, limit float32) float32 {
+// steps holds the least and the greatest integer that a weight may become.
+type steps struct{ low, high float32 }
+
+// nearest rounds to such an integer. Adding the constant leaves a float32 no bits for a fraction.
+func (s steps) nearest(x float32) float32 {
 	const noFraction = 3 << 22
-	if x > limit {
-		x = limit
-	} else if x < -limit {
-		x = -limit
+	if x > s.high {
+		x = s.high
+	} else if x < s.low {
+		x = s.low
 	}
 	return float32(x+noFraction) - noFraction
 }
@@ -82,17 +96,17 @@ func (m *matrix) chooseScales(values []float32) {
 	}
 	for row := range slices.Chunk(values, m.width()) {
 		greatest, smallest := magnitudesOf(row)
-		best, least := max(overall, 1e-20)/m.limit(), float32(math.Inf(1))
+		best, least := max(overall, 1e-20)/m.steps.high, float32(math.Inf(1))
 		try := func(scale float32) {
-			if noise := roundingNoise(row, scale, m.limit()); noise < least {
+			if noise := m.steps.noise(row, scale); noise < least {
 				best, least = scale, noise
 			}
 		}
 		for i := 0; i < len(shares) && greatest > 1e-30; i++ {
-			try(greatest * shares[i] / m.limit())
+			try(greatest * shares[i] / m.steps.high)
 		}
 		for _, step := range []float32{finest, smallest} {
-			if greatest > 1e-30 && greatest < step*(m.limit()+0.5) {
+			if greatest > 1e-30 && greatest < step*(m.steps.high+0.5) {
 				try(step)
 			}
 		}
@@ -110,28 +124,33 @@ func magnitudesOf(values []float32) (greatest, least float32) {
 	return math.Float32frombits(high), math.Float32frombits(low + 1)
 }
 
-func roundingNoise(row []float32, scale, limit float32) (noise float32) {
+// noise returns the square error of rounding with a scale.
+func (s steps) noise(row []float32, scale float32) (noise float32) {
 	inverse := 1 / scale
 	for _, w := range row {
-		steps := w * inverse
-		off := nearest(steps, limit) - steps
+		exact := w * inverse
+		off := s.nearest(exact) - exact
 		noise += off * off
 	}
 	return noise * scale * scale
 }
 
 func (m *matrix) roundRow(stored []int8, row []float32, channel int) {
-	inverse, limit := 1/m.scales[channel], m.limit()
-	for i, w := range row {
-		stored[i] = int8(nearest(w*inverse, limit))
+	for i, scale := range m.scalesOf(channel) {
+		inverse, first := 1/scale, i*m.group
+		for j, w := range row[first:][:m.group] {
+			stored[first+j] = int8(m.steps.nearest(w * inverse))
+		}
 	}
+	if m.taps == 0 {
+		return
+	}
+	inverse, limit := 1/m.scales[channel], m.steps.high
 	// Inputs mostly share a mean, and neighbouring pixels are alike. Errors that sum to zero cancel on those.
-	for first, channels := 0, len(row)/max(m.taps, 1); m.taps > 1 && channels > 1 && first < channels; first++ {
+	for first, channels := 0, len(row)/m.taps; m.taps > 1 && channels > 1 && first < channels; first++ {
 		balance(stored[first:len(row)], row[first:], channels, inverse, limit)
 	}
-	if m.taps > 0 {
-		balance(stored, row, 1, inverse, limit)
-	}
+	balance(stored, row, 1, inverse, limit)
 }
 
 // balance rounds a few weights the other way, those nearest to a tie, so that the errors of every
@@ -160,18 +179,18 @@ func balance(stored []int8, row []float32, stride int, inverse, limit float32) {
 
 // nearestIntegers rounds the weights with no knowledge of the data, when they are needed.
 func (m *matrix) nearestIntegers() *ir.Constant {
-	name := fmt.Sprint("rounded ", m.bits, m.taps, m.scales)
+	name := fmt.Sprint("rounded ", m.steps, m.taps, dense.Fingerprint(dense.Bytes(m.scales)))
 	return ir.Recipe(m.rows.Type().WithElem(ir.I8), name, func(in []*tensor.Tensor) *tensor.Tensor {
 		values, stored, width := dense.Values[float32](in[0]), make([]int8, in[0].Len()), m.width()
-		for channel := range m.scales {
+		for channel := range m.height() {
 			m.roundRow(stored[channel*width:], values[channel*width:][:width], channel)
 		}
 		return dense.Of(stored, in[0].Shape()...)
 	}, m.rows)
 }
 
-// quantized gives rows of integers the shape of the weights, and their scales.
-func (m *matrix) quantized(rows *ir.Constant) *ir.Constant {
+// inRows gives rows of integers the shape of the weights, and their scales.
+func (m *matrix) inRows(rows *ir.Constant, shifts []float32) *rounding {
 	storage, shape := ir.Signed(m.bits), m.source.Type().Shape()
 	q := symmetricQuant(storage, len(m.scales))
 	q.Axis = m.axis
@@ -182,19 +201,22 @@ func (m *matrix) quantized(rows *ir.Constant) *ir.Constant {
 		q.Axis = oneScale
 	}
 	integers := rows.Reshape(dense.Pick(shape, m.order)...).Transpose(dense.Inverse(m.order)...)
-	return integers.As(ir.Tensor(ir.Quantized(q), shape...))
+	return &rounding{stored: integers.As(ir.Tensor(ir.Quantized(q), shape...)), shifts: shifts}
 }
 
 // round quantizes an op's weights, with scales no less than floors if those are given.
-func (s *calibratedModel) round(key roundingKey, shared bool, floors []float32) *rounding {
+func (s *calibratedModel) round(key roundingKey, floors []float32) *rounding {
 	m := newMatrix(key.op.In(key.operand).Constant(), key.axis, key.bits)
 	if shape := m.source.Type().Shape(); key.op.Is(tfl.Conv2D, tfl.DepthwiseConv2D) {
 		m.taps = shape[1] * shape[2]
 	} else if !key.op.Is(tfl.Gather, tfl.EmbeddingLookup) {
 		m.taps = 1
 	}
-	values := dense.Values[float32](m.rows.Must())
-	if err := diag.Try(key.op.Loc, func() { m.chooseScales(values) }); err != nil {
+	values, finish := dense.Values[float32](m.rows.Must()), m.inRows
+	if key.inBlocks && suitsBlocks(values) {
+		m.chooseBlockScales(values)
+		finish = m.inBlocks
+	} else if err := diag.Try(key.op.Loc, func() { m.chooseScales(values) }); err != nil {
 		diag.Throw(err)
 	}
 	for channel, floor := range floors {
@@ -202,14 +224,15 @@ func (s *calibratedModel) round(key roundingKey, shared bool, floors []float32) 
 	}
 	p := s.patches[key.op]
 	if p == nil || p.count < minPatches {
-		return &rounding{stored: m.quantized(m.nearestIntegers())}
+		return finish(m.nearestIntegers(), nil)
 	}
-	stored, shifts := p.refine(m, values, !shared)
-	rows := ir.ConstantOf(dense.Of(stored, m.rows.Type().Shape()...))
-	if shared {
-		rows = m.nearestIntegers() // The same integers, in a form that the file holds only once.
+	_, isLed := s.leader(key.op)
+	mayReround := isLed && floors == nil
+	stored, shifts := p.refine(m, values, mayReround)
+	if !mayReround {
+		return finish(m.nearestIntegers(), shifts) // The same integers, in a form that the file holds only once.
 	}
-	return &rounding{stored: m.quantized(rows), shifts: shifts}
+	return finish(ir.ConstantOf(dense.Of(stored, m.rows.Type().Shape()...)), shifts)
 }
 
 // symmetricQuant describes integers with a zero point of 0 in each channel. The caller adds the scales.

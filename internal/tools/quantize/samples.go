@@ -85,6 +85,8 @@ type feeder struct {
 	saved.Signature
 	splitters []*splitter
 	fed       bool
+	// misfit is why the data, which has the names of its inputs, cannot serve this signature.
+	misfit error
 }
 
 func newFeeder(s saved.Signature) *feeder {
@@ -143,21 +145,35 @@ func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
 				lacks = append(lacks, f.missingInputError(batch))
 				continue
 			}
-			for _, c := range f.splitters {
-				c.cut(batch[c.name])
-			}
 			f.fed = true
+			f.attempt(func() {
+				for _, c := range f.splitters {
+					c.cut(batch[c.name])
+				}
+			})
 		}
 		if len(lacks) == len(feeders) {
 			diag.Throw(errors.Join(lacks...))
 		}
 	}
-	for _, f := range feeders {
-		counts = append(counts, f.count())
-	}
 	diag.InvalidInput.Require(slices.ContainsFunc(feeders, func(f *feeder) bool { return f.fed }),
 		"the calibration data is empty")
+	counts = make([]int, len(feeders))
+	for i, f := range feeders {
+		f.attempt(func() { counts[i] = f.count() })
+	}
+	if slices.Max(counts) == 0 {
+		diag.Throw(errors.Join(dense.Map(feeders, func(f *feeder) error { return f.misfit })...))
+	}
 	return counts
+}
+
+// attempt notes a step's refusal. A decoder's signatures take inputs of the same names in other shapes, so data that
+// does not fit one signature may be meant for another.
+func (f *feeder) attempt(step func()) {
+	if f.misfit == nil {
+		f.misfit = diag.Attempt(diag.Location{}, step)
+	}
 }
 
 // samplesOf returns the inputs of each call that the data holds for a signature. They are the caller's to keep.
