@@ -78,17 +78,18 @@ func clampCacheStarts(m ir.Module) {
 	}
 }
 
-// startOfRun returns the first of some indices that count up by one, and declines any others.
+// startOfRun returns the first of some indices that count up by one, and declines any others. The ops that
+// give them may be builtins already.
 func (b builder) startOfRun(indices *ir.Value) *ir.Value {
 	count := indices.Type().Count()
-	for indices.From(tfbuild.Views...) != nil {
+	for indices.From(tf.Reshape, tf.ExpandDims, tfl.Reshape, tfl.ExpandDims) != nil {
 		indices = indices.Producer().In(0)
 	}
-	if counting := indices.From(tf.Range); counting != nil && tfbuild.Is(counting.In(2), 1) {
+	if counting := indices.From(tf.Range, tfl.Range); counting != nil && tfbuild.Is(counting.In(2), 1) {
 		return counting.In(0)
 	}
-	sum := indices.From(tf.AddV2, tf.Add)
-	only(sum != nil)
+	sum := indices.From(tf.AddV2, tf.Add, tfl.Add)
+	only(sum != nil && (isTF(sum) || activationOf(sum) == "NONE"))
 	position, run := sum.In(0), sum.In(1)
 	if position.Constant() != nil {
 		position, run = run, position

@@ -54,7 +54,7 @@ var (
 		},
 	})
 	Dequantize = pure("dequantize", 6, "input -> output", options(38), kernel{
-		takes:   "qui8 qi8:2 qi16:3 f16:3",
+		takes:   "qui8 qi8:2 qi16:3 f16:3 qi4:6",
 		version: func(op *ir.Op) int { return since(5, perAxis(op.In(0))) },
 	})
 	FakeQuant = pure("fake_quant", 80, "input -> output",

@@ -131,12 +131,23 @@ func Unsupported() map[string][]byte {
 		s.endSubgraph([]int{x}, []int{y})
 		return s.bytes()
 	}
+	undecomposed := func(index int) []byte {
+		s := newSample()
+		x, y := s.floats("x", 1, 4), s.floats("y", 1, 2)
+		options := s.table(slots{compositeName: s.CreateString("app.fused"), compositeDecompositionSubgraphIndex: index})
+		values := slots{operatorBuiltinOptions2Type: int8(options2Composite), operatorBuiltinOptions2: options}
+		s.operator(builtinStablehloComposite, "", []int{x}, []int{y}, values)
+		s.endSubgraph([]int{x}, []int{y})
+		return s.bytes()
+	}
 	return map[string][]byte{
-		"INT2":          layer(weights(19, 2, plain), nil),
-		"UINT4":         layer(weights(20, 4, plain), nil),
-		"FLOAT8_E4M3FN": layer(weights(21, 8, plain), nil),
-		"FLOAT8_E5M2":   layer(weights(22, 8, plain), nil),
-		"type 99":       layer(weights(99, 8, plain), nil),
+		`composite "app.fused"`: undecomposed(-1),
+		"no decomposition":      undecomposed(0),
+		"INT2":                  layer(weights(19, 2, plain), nil),
+		"UINT4":                 layer(weights(20, 4, plain), nil),
+		"FLOAT8_E4M3FN":         layer(weights(21, 8, plain), nil),
+		"FLOAT8_E5M2":           layer(weights(22, 8, plain), nil),
+		"type 99":               layer(weights(99, 8, plain), nil),
 		"external buffer": layer(weights(float32Code, 0, func(*sample) slots {
 			return slots{tensorExternalBuffer: 1}
 		}), nil),
