@@ -39,7 +39,10 @@ func (g *graph) time(b *testing.B, flops int64, result *ir.Value) {
 		}
 		best = min(best, time.Since(started))
 	}
-	b.ReportMetric(float64(flops)/float64(best), "best-GFLOP/s")
+	b.ReportMetric(float64(best)/1e3, "best-µs")
+	if flops > 0 {
+		b.ReportMetric(float64(flops)/float64(best), "best-GFLOP/s")
+	}
 }
 
 func BenchmarkPeak(b *testing.B) {

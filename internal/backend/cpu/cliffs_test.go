@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -18,6 +19,11 @@ var halfTypes = []tensor.DType{tensor.Float16, tensor.BFloat16}
 var integerTypes = []tensor.DType{
 	tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Uint32, tensor.Int64, tensor.Uint64,
 }
+
+var (
+	byRows     = stablehlo.Indexing{Window: []int{1}, Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}
+	byElements = stablehlo.Indexing{Collapsed: []int{0, 1}, IndexMap: []int{0, 1}, IndexVector: 1}
+)
 
 // plainGoSteps returns the steps of a finished graph that the cpu device runs outside generated code.
 func (g *graph) plainGoSteps(t *testing.T) (steps []string) {
@@ -114,7 +120,7 @@ func TestIntegersOfEveryLength(t *testing.T) {
 			by := g.BroadcastTo(g.ConstantOf(dense.FromNumbers(dtype, []int64{divisor})), 1003)
 			results = append(results, g.Div(x, by), g.Rem(x, by))
 		}
-		exact := g.And(x, g.ConstantOf(dense.FromNumbers(dtype, []int64{-1 << 12 | 1<<11}))) // The reference's float64 holds it.
+		exact := g.And(x, g.ConstantOf(dense.FromNumbers(dtype, []int64{-1<<12 | 1<<11}))) // The reference's float64 holds it.
 		if dtype.Size() < 8 {
 			exact = x
 		}
@@ -151,8 +157,6 @@ func TestWideIntegersInEveryLayout(t *testing.T) {
 }
 
 func TestMovesWithEveryIndexAndLength(t *testing.T) {
-	byRows := stablehlo.Indexing{Window: []int{1}, Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}
-	byElements := stablehlo.Indexing{Collapsed: []int{0, 1}, IndexMap: []int{0, 1}, IndexVector: 1}
 	for i, width := range []int{1, 3, 16, 70, 129, 1 << 14, 1<<15 + 5, 20} {
 		g, count := newGraph(1), min(40, 1+200_000/width)
 		x, bytes := g.input(6, width), g.feed(g.random(tensor.Int8, 6, width))
@@ -165,6 +169,45 @@ func TestMovesWithEveryIndexAndLength(t *testing.T) {
 			g.Scatter(x, far, g.input(count, width), byRows, stablehlo.Add),
 			g.Scatter(bytes, near, g.feed(g.random(tensor.Int8, count, width)), byRows, nil),
 			g.Scatter(x, pairs, g.input(20_000), byElements, stablehlo.Add))
+	}
+}
+
+func TestScattersCombineInEveryType(t *testing.T) {
+	for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16, tensor.BFloat16, tensor.Int32, tensor.Int64} {
+		g := newGraph(1)
+		var results []*ir.Value
+		for _, combine := range plan.ScatterCombiners {
+			width := pick(g, 1, 7, 70)
+			x, updates := g.feed(g.random(dtype, 1100, width)), g.random(dtype, 30, width)
+			copy(updates.Bytes(), cornersOf(dtype).Bytes()[:3*dtype.Size()])
+			rows := g.Abs(g.feed(g.random(tensor.Int32, 30)))
+			results = append(results, g.Scatter(x, rows, g.feed(updates), byRows, combine))
+		}
+		g.checkGenerated(t, results...)
+	}
+}
+
+// Bounds decide which of these run in int32, and some lie just past its range.
+func TestWideArithmeticOnSmallNumbers(t *testing.T) {
+	for seed := range uint64(40) {
+		g := newGraph(seed)
+		const size = 19
+		wide := g.feed(g.anyBits(tensor.Int64, size))
+		constant := func() *ir.Value { return g.Like(wide, pick[float64](g, 1, 3, -7, 1<<15, 1<<31-size, 1<<31, 1<<40)) }
+		values := []*ir.Value{
+			wide, g.Iota(wide.Type(), 0), g.Rem(wide, constant()), g.Clamp(g.Like(wide, -5), wide, constant()),
+			g.Convert(g.feed(g.extremes(pick(g, tensor.Int16, tensor.Int32, tensor.Uint32), size)), ir.I64),
+			g.Convert(g.feed(g.random(tensor.Bool, size)), ir.I64), g.ConstantOf(g.random(tensor.Int64, size)),
+		}
+		for range 12 {
+			x, y := pick(g, values...), pick(g, pick(g, values...), constant())
+			combine := pick(g, stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min)
+			values = append(values, pick(g,
+				g.Make(combine, nil, x, y), g.Sub(x, y), g.Div(x, constant()), g.Select(g.Lt(x, y), y, x),
+				g.BroadcastTo(g.Reduce(combine, x, 0), size)))
+		}
+		last := values[len(values)-4:]
+		g.check(t, 0, last[0], last[1], g.Convert(last[2], ir.I16), g.Ge(last[3], last[0]))
 	}
 }
 

@@ -37,8 +37,8 @@ func (r *reducer) loadParameters() {
 		if operand < 0 {
 			return 0
 		}
-		a, dtype := r.address(operand), r.Operands[operand].Buffer.Type
-		items := fromMemory(r.b, r.b.Load(a.base, a.offset, a.Access), dtype)
+		dtype := r.Operands[operand].Buffer.Type
+		items := r.address(operand).load(r.b, dtype).Low
 		if isFloat(dtype) {
 			return items
 		}

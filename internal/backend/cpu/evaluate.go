@@ -37,6 +37,21 @@ type address struct {
 	decodedAs int // 0 for the memory itself, or else 1 + the vector of columns that was decoded from it.
 }
 
+func (a address) load(b *vec.Builder, dtype tensor.DType) value {
+	if isWide(dtype) {
+		return b.LoadWide(a.base, a.offset, a.Access)
+	}
+	return value{Low: fromMemory(b, b.Load(a.base, a.offset, a.Access), dtype)}
+}
+
+func (a address) store(b *vec.Builder, dtype tensor.DType, v value) {
+	if isWide(dtype) {
+		b.StoreWide(a.base, a.offset, a.Access, v)
+		return
+	}
+	b.Store(a.base, a.offset, a.Access, toMemory(b, v.Low, dtype))
+}
+
 func (g *generator) newEvaluator(at position) *evaluator {
 	return &evaluator{generator: g, at: at, loaded: make([]loaded, 0, 16)}
 }
@@ -98,10 +113,8 @@ func (e *evaluator) load(view int, dtype tensor.DType) value {
 	case e.views[view].counting:
 		first := b.Splat(b.Offset(a.base, a.offset))
 		v.Low = b.IntAdd(first, b.IntMul(b.LaneIndex(), b.Int(a.Stride)))
-	case isWide(dtype):
-		v = b.LoadWide(a.base, a.offset, a.Access)
 	default:
-		v.Low = fromMemory(b, b.Load(a.base, a.offset, a.Access), dtype)
+		v = a.load(b, dtype)
 	}
 	e.loaded = append(e.loaded, loaded{a, v})
 	return v
@@ -160,13 +173,8 @@ func (e *evaluator) value(n *node) value {
 func (e *evaluator) finish(c cell) {
 	e.moveTo(c, nil)
 	e.loaded = e.loaded[:0] // Loading again costs less than holding a register that the sums need.
-	v, dtype := e.value(e.stored), e.Store.Value.Type
-	a := e.address(len(e.Operands))
-	if isWide(dtype) {
-		e.b.StoreWide(a.base, a.offset, a.Access, v)
-		return
-	}
-	e.b.Store(a.base, a.offset, a.Access, toMemory(e.b, v.Low, dtype))
+	v := e.value(e.stored)
+	e.address(len(e.Operands)).store(e.b, e.Store.Value.Type, v)
 }
 
 // accumulate takes one term into a cell's sum.

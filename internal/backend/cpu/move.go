@@ -101,8 +101,11 @@ type move struct {
 	parts []*movePart
 }
 
-// compileMove returns nil if the system denies executable memory.
+// compileMove returns nil if there is no vector code for the combination, or the system denies executable memory.
 func (set *instructionSet) compileMove(planned *plan.Move, l *runner.Linker) runner.Step {
+	if planned.Combine != nil && !slices.Contains(laneTypes, planned.To.Buffer.Type) {
+		return nil
+	}
 	m := &move{Move: planned}
 	for _, loops := range loopsOf(planned) {
 		part := &movePart{moveLoops: loops, kernel: set.build(loops.generate)}

@@ -3,6 +3,8 @@ package cpu
 import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // generate writes the kernel of a move. Its arguments are a count of boxes and a pointer for each view.
@@ -77,7 +79,7 @@ func (p placer) admits(b *vec.Builder, index vec.S) vec.S {
 // copyBox emits the loops from one level inwards. It leaves the pointers as they are.
 func (m moveLoops) copyBox(b *vec.Builder, to, from vec.S, level int) {
 	l := line{
-		count: m.dims[level], size: m.To.Buffer.Type.Size(), adds: m.Adds,
+		count: m.dims[level], size: m.To.Buffer.Type.Size(), dtype: m.To.Buffer.Type, combine: m.Combine,
 		toStep: m.views[moveTo].Strides[level], fromStep: m.views[moveFrom].Strides[level],
 	}
 	if level == len(m.dims)-1 {
@@ -91,7 +93,8 @@ func (m moveLoops) copyBox(b *vec.Builder, to, from vec.S, level int) {
 type line struct {
 	count, size      int
 	toStep, fromStep int
-	adds             bool
+	dtype            tensor.DType
+	combine          *ir.Def // Or nil.
 }
 
 // repeat emits a loop whose body takes some elements, and returns the pointers past them all.
@@ -111,8 +114,8 @@ func (l line) repeat(b *vec.Builder, times, elements int, to, from vec.S, body f
 func (l line) copy(b *vec.Builder, to, from vec.S) {
 	const word, unrolled = 4, 4
 	adjacent := l.count == 1 || l.toStep == l.size && l.fromStep == l.size
-	if bytes := l.count * l.size; adjacent && bytes%word == 0 {
-		l = line{count: bytes / word, size: word, toStep: word, fromStep: word, adds: l.adds}
+	if bytes := l.count * l.size; adjacent && bytes%word == 0 && l.combine == nil {
+		l = line{count: bytes / word, size: word, toStep: word, fromStep: word}
 	}
 	lanes := b.Lanes
 	if !vec.Reaches(l.toStep, lanes) || !vec.Reaches(l.fromStep, lanes) {
@@ -130,13 +133,24 @@ func (l line) copy(b *vec.Builder, to, from vec.S) {
 
 // copyVector takes elements that are wider than a lane a word at a time.
 func (l line) copyVector(b *vec.Builder, to, from vec.S, first, lanes int) {
+	if l.combine != nil {
+		l.combineVector(b, to, from, first, lanes)
+		return
+	}
 	size := min(l.size, 4)
 	target, source := vec.Strided(lanes, size, l.toStep), vec.Strided(lanes, size, l.fromStep)
 	for part := 0; part < l.size; part += size {
 		v := b.Load(from, first*l.fromStep+part, source)
-		if l.adds {
-			v = b.Add(b.Load(to, first*l.toStep+part, target), v)
-		}
 		b.Store(to, first*l.toStep+part, target, v)
 	}
+}
+
+func (l line) combineVector(b *vec.Builder, to, from vec.S, first, lanes int) {
+	target := address{base: to, offset: first * l.toStep, Access: vec.Strided(lanes, l.size, l.toStep)}
+	source := address{base: from, offset: first * l.fromStep, Access: vec.Strided(lanes, l.size, l.fromStep)}
+	target.Format, source.Format = formatOf(l.dtype), formatOf(l.dtype)
+	operand := &plan.Expr{Kind: plan.Load, Type: l.dtype}
+	combined := &plan.Expr{Kind: plan.Apply, Type: l.dtype, Op: l.combine, Args: []*plan.Expr{operand, operand}}
+	both := [3]value{target.load(b, l.dtype), source.load(b, l.dtype)}
+	target.store(b, l.dtype, emitterFor(combined)(b, both, lanes))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/klauspost/cpuid/v2"
 	syscpu "golang.org/x/sys/cpu"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/amd64"
@@ -51,7 +52,7 @@ func offered() (sets []*instructionSet) {
 		}
 	}
 	x86, neon := &syscpu.X86, runtime.GOARCH == "arm64"
-	avx2 := runtime.GOARCH == "amd64" && x86.HasAVX2 && x86.HasFMA
+	avx2 := runtime.GOARCH == "amd64" && x86.HasAVX2 && x86.HasFMA && cpuid.CPU.Has(cpuid.F16C)
 	avx512 := avx2 && x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL
 	add(avx512 && x86.HasAVX512VNNI, "avx512-vnni", amd64.AVX512, amd64.Encode, tensor.Uint8)
 	add(avx512, "avx512", amd64.AVX512, amd64.Encode, 0)

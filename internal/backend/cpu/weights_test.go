@@ -151,3 +151,18 @@ func TestGathersDecodeOnlyTheirRows(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkStoredWeights times a matrix that is too large for the caches.
+func BenchmarkStoredWeights(b *testing.B) {
+	const columns, terms = 32768, 1024
+	for _, rows := range []int{1, 128} {
+		benchmark(b, fmt.Sprint(rows, " rows/float32"), func(g *graph) *ir.Value {
+			return g.MatMul(g.input(rows, terms), g.weights(terms, columns))
+		})
+		for _, name := range []string{"float16", "int8", "int4 in blocks"} {
+			benchmark(b, fmt.Sprint(rows, " rows/", name), func(g *graph) *ir.Value {
+				return g.MatMul(g.input(rows, terms), g.Constant(g.encoded(storedForms[name], columns, terms).Transpose(1, 0)))
+			})
+		}
+	}
+}

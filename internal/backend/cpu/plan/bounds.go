@@ -31,6 +31,9 @@ func tracked(dtype tensor.DType) bool {
 	return dtype == tensor.Float32 || isInteger(dtype) && dtype.Size() <= 4
 }
 
+// bounded reports whether a survey knows more of some values of a type than the type tells.
+func bounded(dtype tensor.DType) bool { return tracked(dtype) || dtype == tensor.Int64 }
+
 func spanning(values ...float64) bounds {
 	if b := (bounds{low: slices.Min(values), high: slices.Max(values)}); !math.IsNaN(b.low) {
 		return b
@@ -38,7 +41,7 @@ func spanning(values ...float64) bounds {
 	return typeBounds(tensor.Float32)
 }
 
-// boundsOf looks at all the elements of a tensor, whose type is tracked.
+// boundsOf looks at all the elements of a tensor, whose type is bounded.
 func boundsOf(t *tensor.Tensor) bounds {
 	switch t.DType() {
 	case tensor.Int8:
@@ -115,7 +118,7 @@ func (s *survey) ofBuffer(buffer *Buffer) bounds {
 		return b
 	case buffer.narrow != nil:
 		b = s.ofBuffer(buffer.narrow)
-	case buffer.Storage == Constant && tracked(buffer.Type) && buffer.Count > 0 && buffer.Count <= maxSurveyed:
+	case buffer.Storage == Constant && bounded(buffer.Type) && buffer.Count > 0 && buffer.Count <= maxSurveyed:
 		b = boundsOf(buffer.Constant.Must())
 	default:
 		b = typeBounds(buffer.Type)
@@ -124,12 +127,24 @@ func (s *survey) ofBuffer(buffer *Buffer) bounds {
 	return b
 }
 
+func (s *survey) ofView(v View) bounds {
+	if v.Buffer.Storage != Counting {
+		return s.ofBuffer(v.Buffer)
+	}
+	low, high := v.Extent(s.nest.Dims)
+	return bounds{low: float64(low), high: float64(high)}
+}
+
 func (s *survey) of(e *Expr) bounds {
 	b, ok := s.exprs[e]
 	if !ok {
-		b = typeBounds(e.Type)
-		if tracked(e.Type) && !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !tracked(arg.Type) }) {
+		switch {
+		case e.Type == tensor.Int64:
+			b = s.ofWide(e)
+		case tracked(e.Type) && !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !bounded(arg.Type) }):
 			b = s.find(e)
+		default:
+			b = typeBounds(e.Type)
 		}
 		s.exprs[e] = b
 	}
@@ -139,7 +154,7 @@ func (s *survey) of(e *Expr) bounds {
 func (s *survey) find(e *Expr) bounds {
 	switch e.Kind {
 	case Load:
-		return s.ofBuffer(s.nest.Operands[e.Operand].Buffer)
+		return s.ofView(s.nest.Operands[e.Operand])
 	case Literal:
 		return boundsOf(e.Value)
 	case Reduced:
@@ -167,6 +182,11 @@ func (s *survey) find(e *Expr) bounds {
 		return spanning(x.low-y.high, x.high-y.low).as(e.Type)
 	case e.Op == stablehlo.Mul:
 		return spanning(x.low*y.low, x.low*y.high, x.high*y.low, x.high*y.high).as(e.Type)
+	case !isInteger(e.Type) || y.low < 1:
+	case e.Op == stablehlo.Div:
+		return x.union(bounds{})
+	case e.Op == stablehlo.Rem:
+		return spanning(0, max(x.low, -y.high), min(x.high, y.high))
 	}
 	return typeBounds(e.Type)
 }

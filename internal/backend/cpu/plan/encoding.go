@@ -181,7 +181,8 @@ func (m *Move) code(c *Codec) {
 	c.Ints(&m.Box)
 	c.view(&m.From)
 	c.view(&m.To)
-	c.Bool(&m.ShiftsTo, &m.Scatters, &m.Adds)
+	c.Bool(&m.ShiftsTo, &m.Scatters)
+	c.operator(&m.Combine)
 	cache.List(c.Codec, &m.Starts, func(start *Start) {
 		c.view(&start.Index)
 		c.Int(&start.Limit, &start.Stride)

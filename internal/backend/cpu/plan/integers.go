@@ -31,7 +31,7 @@ func newCoding(from *Buffer, dtype tensor.DType, shift int) coding {
 }
 
 func (c coding) encode(e *Expr) *Expr {
-	return converted(plus(converted(e, tensor.Int32), -c.shift), c.to.Type)
+	return converted(plus(converted(asInt32(e), tensor.Int32), -c.shift), c.to.Type)
 }
 
 func (c coding) decode(e *Expr, to tensor.DType) *Expr {
@@ -80,6 +80,7 @@ func narrowIntegers(steps []Step, target Target) []Step {
 	for _, step := range w.steps {
 		if n, ok := step.(*Nest); ok {
 			w.recode(n)
+			settled.narrowWide(n)
 			settled.settle(n)
 		}
 		settled.record(step)
@@ -91,7 +92,7 @@ func computesWithIntegers(step Step) bool {
 	n, ok := step.(*Nest)
 	return ok && slices.ContainsFunc(n.Exprs(), func(e *Expr) bool {
 		widens := e.Op == stablehlo.Convert && isInteger(e.Type) && e.Args[0].Type.Size() < 4
-		return widens || e.Kind == Reduced && e.Type == tensor.Int32
+		return widens || e.Kind == Reduced && e.Type == tensor.Int32 || e.Kind == Apply && e.Type == tensor.Int64
 	})
 }
 
@@ -194,14 +195,16 @@ func (w *narrower) copied(user *Nest, from View, count int, dtype tensor.DType, 
 	return c
 }
 
-// recode has a nest load and store the buffers that replace its own. Other int32 are stored as int16
-// if they fit, which halves their traffic.
+var halfAsWide = map[tensor.DType]tensor.DType{tensor.Int32: tensor.Int16, tensor.Int64: tensor.Int32}
+
+// recode has a nest load and store the buffers that replace its own. Other integers are stored at half their
+// width if they fit, which halves their traffic.
 func (w *narrower) recode(n *Nest) {
 	from := n.Store.Buffer
 	c, ok := w.codings[from]
 	b, surveyed := w.buffers[from]
-	if !ok && surveyed && from.Type == tensor.Int32 && w.replaceable(from) && b.fits(tensor.Int16) {
-		c, ok = newCoding(from, tensor.Int16, 0), true
+	if half := halfAsWide[from.Type]; !ok && surveyed && half != 0 && w.replaceable(from) && b.fits(half) {
+		c, ok = newCoding(from, half, 0), true
 		w.codings[from] = c
 	}
 	if ok {

@@ -15,6 +15,7 @@ type recaster struct{ hlo.Builder }
 var recastRules = map[*ir.Def]recastRule{
 	hlo.FFT: fourier, hlo.SelectAndScatter: unpool, hlo.Reduce: reduceByHalves,
 	hlo.Convert: decodeOnce, hlo.Sub: decodeOnce, hlo.Mul: decodeOnce, hlo.Gather: gatherStored,
+	hlo.Scatter: scatterInFloats,
 }
 
 // worthwhile is the fewest elements for which the interpreter is slower than compiling more steps.

@@ -140,3 +140,14 @@ func (b recaster) placed(values *ir.Value, start, strides, margin, shape []int) 
 	}
 	return b.Pad(values, b.Scalar(values.Elem(), 0), low, high, interior)
 }
+
+// scatterInFloats has 16-bit floats combine in float32 and round once, as they do in a reduction.
+func scatterInFloats(b recaster, op *ir.Op) []*ir.Value {
+	combine, _ := hlo.Combiner(op.Regions()[0])
+	if !isHalf(op.Out(0).Type().DType()) || !slices.Contains(ScatterCombiners, combine) {
+		return nil
+	}
+	x, updates := b.Convert(op.In(0), ir.F32), b.Convert(op.In(2), ir.F32)
+	combined := b.Scatter(x, op.In(1), updates, hlo.IndexingOf(op), combine)
+	return []*ir.Value{b.Convert(combined, op.Out(0).Elem())}
+}

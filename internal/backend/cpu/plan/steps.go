@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
@@ -14,10 +15,13 @@ type Move struct {
 	From, To       View
 	Starts         []Start
 	ShiftsTo       bool // Whether the starts place the box in To, rather than in From.
-	// Scatters has the boxes written in order, and those whose start is out of range dropped. Adds has float32
-	// added to what is there.
-	Scatters, Adds bool
+	// Scatters has the boxes written in order, and those whose start is out of range dropped.
+	Scatters bool
+	Combine  *ir.Def // If set, one of ScatterCombiners, which takes what is there and the update.
 }
+
+// ScatterCombiners lists the ops with which a Move can combine.
+var ScatterCombiners = []*ir.Def{stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min}
 
 // Start places a box along one axis.
 type Start struct {

@@ -42,7 +42,7 @@ func positionsFirst(d stablehlo.Indexing, boxes array) View {
 	return boxes.transposed(slices.Concat(stablehlo.OtherAxes(len(boxes.shape), d.Window), d.Window)).View
 }
 
-// scatter takes replacements and sums whose boxes are each wholly inside the operand, or wholly outside it.
+// scatter takes replacements and plain combinations whose boxes each lie wholly inside the operand, or outside it.
 func (t *translator) scatter(op *ir.Op) (array, bool) {
 	operand := op.In(0).Type()
 	if len(op.Results()) != 1 || !computableOp(op) || operand != op.Out(0).Type() || operand.Count() == 0 {
@@ -50,14 +50,15 @@ func (t *translator) scatter(op *ir.Op) (array, bool) {
 	}
 	d, region := stablehlo.IndexingOf(op), op.Regions()[0]
 	combine, _ := stablehlo.Combiner(region)
-	adds, boxAxes := combine == stablehlo.Add && op.In(0).Elem() == ir.F32, d.BoxAxes(op.In(0).Rank())
+	hasCode := slices.Contains([]*ir.Type{ir.F32, ir.F64, ir.I32, ir.I64}, operand.Elem())
+	combines, boxAxes := hasCode && slices.Contains(ScatterCombiners, combine), d.BoxAxes(op.In(0).Rank())
 	mayStraddle := slices.ContainsFunc(d.IndexMap, func(axis int) bool { return slices.Contains(boxAxes, axis) })
-	if mayStraddle || !adds && !stablehlo.Replaces(region) {
+	if mayStraddle || !combines && !stablehlo.Replaces(region) {
 		return array{}, false
 	}
 	result, updates := t.toUpdate(op), t.in(op.In(2))
 	move, boxes := indexed(d, result, t.in(op.In(1)), slices.Repeat([]int{1}, len(result.shape)))
-	move.Box, move.ShiftsTo, move.Scatters, move.Adds = dense.Pick(updates.shape, d.Window), true, true, adds
+	move.Box, move.ShiftsTo, move.Scatters, move.Combine = dense.Pick(updates.shape, d.Window), true, true, combine
 	move.From, move.To = positionsFirst(d, updates), boxes
 	t.move(move)
 	return result, true

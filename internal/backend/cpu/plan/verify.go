@@ -43,6 +43,9 @@ func (p *Plan) verify(inputs, outputs []int) {
 		switch step := step.(type) {
 		case *Nest:
 			step.verify()
+		case *Move:
+			require(step.From.Buffer.Type == step.To.Buffer.Type)
+			require(step.Combine == nil || slices.Contains(ScatterCombiners, step.Combine))
 		case *Strips:
 			step.verify()
 		case *Control:

@@ -29,10 +29,8 @@ func (l *Linker) move(planned *plan.Move) Step {
 			return step
 		}
 	}
-	if planned.Adds {
-		m := newMove[float32](l, planned)
-		m.line = addLine
-		return m
+	if planned.Combine != nil {
+		return l.combiningMove(planned)
 	}
 	switch planned.From.Buffer.Type.Size() {
 	case 1:
@@ -116,12 +114,6 @@ func copyLine[T any](dst, src []T, to, from, count, toStep, fromStep int) {
 	}
 	for i := range count {
 		dst[to+i*toStep] = src[from+i*fromStep]
-	}
-}
-
-func addLine(dst, src []float32, to, from, count, toStep, fromStep int) {
-	for i := range count {
-		dst[to+i*toStep] += src[from+i*fromStep]
 	}
 }
 
