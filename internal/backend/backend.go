@@ -1,4 +1,4 @@
-// Package backend says what a device is: something that compiles StableHLO and runs it.
+// Package backend defines a device: something that compiles StableHLO and runs it.
 package backend
 
 import (
@@ -19,14 +19,14 @@ type Device interface {
 	Close() error
 }
 
-// The attributes, each an []int, with which a function says which of its arguments and results are the values
+// The attributes, each an []int, with which a function marks which of its arguments and results are the values
 // of variables. Those tensors never change, so a device with memory of its own may keep copies.
 const (
 	StateInputs  = "lathe.state_inputs"
 	StateOutputs = "lathe.state_outputs"
 )
 
-// InOrder is the attribute, a bool, with which a function says that its ops' order keeps memory low. A device
+// InOrder is the attribute, a bool, with which a function states that its ops' order keeps memory low. A device
 // should then put off no work, which would keep the operands alive.
 const InOrder = "lathe.in_order"
 

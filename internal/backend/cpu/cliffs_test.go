@@ -89,7 +89,8 @@ func TestEveryHalfRoundsAsTheReferenceDoes(t *testing.T) {
 			dense.View[uint32](floats.Bytes())[i] = uint32(i<<16 + g.IntN(16)<<12 + g.IntN(3) - 1)
 		}
 		x, y := g.feed(all), g.feed(others)
-		g.checkGenerated(t, g.Convert(x, ir.F32), g.Convert(g.feed(floats), x.Elem()), g.Sub(g.Mul(x, y), x), g.Div(x, y))
+		narrowed := g.Convert(g.feed(floats), x.Elem())
+		g.checkGenerated(t, g.Convert(x, ir.F32), narrowed, g.Sub(g.Mul(x, y), x), g.Div(x, y))
 	}
 }
 
@@ -113,14 +114,16 @@ func TestIntegersOfEveryLength(t *testing.T) {
 		x, y := g.feed(g.anyBits(dtype, 1003)), g.feed(g.anyBits(dtype, 1003))
 		counts := g.And(y, g.Like(y, 127))
 		results := []*ir.Value{g.Add(x, y), g.Sub(x, y), g.Mul(x, y), g.Max(x, y), g.Lt(x, y), g.Eq(x, y)}
-		for _, shift := range []*ir.Def{stablehlo.ShiftLeft, stablehlo.ShiftRightLogical, stablehlo.ShiftRightArithmetic} {
+		shifts := []*ir.Def{stablehlo.ShiftLeft, stablehlo.ShiftRightLogical, stablehlo.ShiftRightArithmetic}
+		for _, shift := range shifts {
 			results = append(results, g.Make(shift, nil, x, counts))
 		}
 		for _, divisor := range []int64{1, -1, 3, 7, -10, 64, 101, 1<<31 - 1, 1<<40 + 1, math.MinInt64 + 1} {
 			by := g.BroadcastTo(g.ConstantOf(dense.FromNumbers(dtype, []int64{divisor})), 1003)
 			results = append(results, g.Div(x, by), g.Rem(x, by))
 		}
-		exact := g.And(x, g.ConstantOf(dense.FromNumbers(dtype, []int64{-1<<12 | 1<<11}))) // The reference's float64 holds it.
+		exact := g.And(x,
+			g.ConstantOf(dense.FromNumbers(dtype, []int64{-1<<12 | 1<<11}))) // The reference's float64 holds it.
 		if dtype.Size() < 8 {
 			exact = x
 		}
@@ -152,7 +155,8 @@ func TestWideIntegersInEveryLayout(t *testing.T) {
 		g.checkGenerated(t,
 			g.Sub(g.Transpose(x, 1, 0), g.Reverse(x, 1)), g.Add(x, g.feed(g.anyBits(tensor.Int64, size, 1))),
 			g.Pad(x, g.Scalar(x.Elem(), 3), []int{0, 1}, []int{0, 0}, []int{0, 2}), g.Add(x, g.Iota(x.Type(), 1)),
-			g.Reduce(stablehlo.Add, x, 0), g.Reduce(stablehlo.Min, x, 1), g.Reduce(stablehlo.Add, x, 0, 1), g.MatMul(x, x))
+			g.Reduce(stablehlo.Add, x, 0), g.Reduce(stablehlo.Min, x, 1), g.Reduce(stablehlo.Add, x, 0, 1),
+			g.MatMul(x, x))
 	}
 }
 
@@ -193,7 +197,10 @@ func TestWideArithmeticOnSmallNumbers(t *testing.T) {
 		g := newGraph(seed)
 		const size = 19
 		wide := g.feed(g.anyBits(tensor.Int64, size))
-		constant := func() *ir.Value { return g.Like(wide, pick[float64](g, 1, 3, -7, 1<<15, 1<<31-size, 1<<31, 1<<40)) }
+		constant := func() *ir.Value {
+			return g.Like(wide,
+				pick[float64](g, 1, 3, -7, 1<<15, 1<<31-size, 1<<31, 1<<40))
+		}
 		values := []*ir.Value{
 			wide, g.Iota(wide.Type(), 0), g.Rem(wide, constant()), g.Clamp(g.Like(wide, -5), wide, constant()),
 			g.Convert(g.feed(g.extremes(pick(g, tensor.Int16, tensor.Int32, tensor.Uint32), size)), ir.I64),

@@ -15,7 +15,9 @@ func EachSet(use func(name string, device backend.Device)) {
 	const tinyCache = 16 << 10
 	sets := offered()
 	if len(sets) > 0 && sets[0].byteData == 0 {
-		sets = append(sets, &instructionSet{name: "emulated bytes", Machine: sets[0].Machine, encode: sets[0].encode, byteData: tensor.Uint8})
+		emulated := &instructionSet{name: "emulated bytes", byteData: tensor.Uint8}
+		emulated.Machine, emulated.encode = sets[0].Machine, sets[0].encode
+		sets = append(sets, emulated)
 	}
 	for i, set := range sets {
 		if best, _ := host(); best != nil {

@@ -37,12 +37,16 @@ func (g *graph) grow(x *ir.Value, values []*ir.Value) *ir.Value {
 		}
 		return g.Reshape(x, factors...)
 	case 2:
-		return g.Slice(x, perAxis(func(size int) int { return g.IntN(size/2 + 1) }), shape, perAxis(func(int) int { return pick(g, 1, 1, 2) }))
+		starts := perAxis(func(size int) int { return g.IntN(size/2 + 1) })
+		steps := perAxis(func(int) int { return pick(g, 1, 1, 2) })
+		return g.Slice(x, starts, shape, steps)
 	case 3:
 		return g.Reverse(x, axis)
 	case 4:
 		edge := func(size int) int { return max(-size/2, g.IntN(3)-1) }
-		return g.Pad(x, pick(g, g.Scalar(ir.F32, 1), g.input()), perAxis(edge), perAxis(edge), perAxis(func(int) int { return pick(g, 0, 0, 0, 1) }))
+		value, low, high := pick(g, g.Scalar(ir.F32, 1), g.input()), perAxis(edge), perAxis(edge)
+		interior := perAxis(func(int) int { return pick(g, 0, 0, 0, 1) })
+		return g.Pad(x, value, low, high, interior)
 	case 5:
 		return g.Concatenate(axis, g.Neg(x), x, g.Abs(x))
 	case 6:
@@ -55,7 +59,8 @@ func (g *graph) grow(x *ir.Value, values []*ir.Value) *ir.Value {
 	case 10:
 		return g.Select(g.Gt(x, g.Iota(x.Type(), axis)), g.Iota(x.Type(), g.IntN(rank)), x)
 	case 11:
-		return g.BroadcastInDim(x, slices.Insert(shape, axis, pick(g, 1, 2)), stablehlo.OtherAxes(rank+1, []int{axis})...)
+		kept := stablehlo.OtherAxes(rank+1, []int{axis})
+		return g.BroadcastInDim(x, slices.Insert(shape, axis, pick(g, 1, 2)), kept...)
 	}
 	alike := slices.DeleteFunc(slices.Clone(values), func(v *ir.Value) bool { return v.Type() != x.Type() })
 	return bounded(g.Binary(pick(g, stablehlo.Add, stablehlo.Mul, stablehlo.Max), x, pick(g, alike...)))

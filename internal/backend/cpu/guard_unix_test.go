@@ -20,16 +20,17 @@ func guarded(t *testing.T, tensors []*tensor.Tensor, atEnd bool) (copies []*tens
 	var mappings [][]byte
 	for _, original := range tensors {
 		size := len(original.Bytes())
-		mapping := diag.Must(unix.Mmap(-1, 0, (dense.CeilDiv(size, page)+3)*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
-		open := mapping[page : len(mapping)-page]
-		if err := unix.Mprotect(open, unix.PROT_READ|unix.PROT_WRITE); err != nil {
+		length := (dense.CeilDiv(size, page) + 3) * page
+		mapping := diag.Must(unix.Mmap(-1, 0, length, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
+		usable := mapping[page : len(mapping)-page]
+		if err := unix.Mprotect(usable, unix.PROT_READ|unix.PROT_WRITE); err != nil {
 			t.Fatal(err)
 		}
 		if atEnd {
-			open = open[len(open)-size:]
+			usable = usable[len(usable)-size:]
 		}
-		copy(open, original.Bytes())
-		copies = append(copies, diag.Must(tensor.FromBytes(original.DType(), open[:size], original.Shape()...)))
+		copy(usable, original.Bytes())
+		copies = append(copies, diag.Must(tensor.FromBytes(original.DType(), usable[:size], original.Shape()...)))
 		mappings = append(mappings, mapping)
 	}
 	return copies, func() {

@@ -47,7 +47,9 @@ func TestQuantizedNetworks(t *testing.T) {
 			if g.IntN(3) == 0 {
 				inputs, outputs, groups = 1, inputs*pick(g, 1, 1, 2), inputs
 			}
-			weights := pick(g, g.ConstantOf, g.ConstantOf, g.feed)(g.extremes(pick(g, tensor.Int8, tensor.Int8, tensor.Uint8), size, size, inputs, outputs))
+			source := pick(g, g.ConstantOf, g.ConstantOf, g.feed)
+			stored := pick(g, tensor.Int8, tensor.Int8, tensor.Uint8)
+			weights := source(g.extremes(stored, size, size, inputs, outputs))
 			conv := sameConv(size, pick(g, 1, 1, 2), groups)
 			conv.BaseDilations = []int{pick(g, 1, 1, 1, 2), 1}
 			x = g.requantized(g.Convolution(g.centred(x), g.Convert(weights, ir.I32), conv), dtype)
@@ -63,7 +65,8 @@ func TestIntegerProductsTakeTheNarrowPath(t *testing.T) {
 		x := g.centred(g.feed(g.extremes(tensor.Int8, 9, terms)))
 		g.check(t, 0, g.MatMul(x, g.Convert(g.ConstantOf(g.extremes(tensor.Int8, terms, 50)), ir.I32)))
 		for _, device := range devices[2:] {
-			if steps := g.stepsOn(t, device); terms > 1 && !slices.ContainsFunc(steps, func(s string) bool { return strings.HasPrefix(s, "matrix of ") }) {
+			isNarrow := func(s string) bool { return strings.HasPrefix(s, "matrix of ") }
+			if steps := g.stepsOn(t, device); terms > 1 && !slices.ContainsFunc(steps, isNarrow) {
 				t.Errorf("%s: the steps for %d terms are %q", device.name, terms, steps)
 			}
 		}

@@ -31,7 +31,8 @@ func TestMatrixProducts(t *testing.T) {
 			terms := termCounts[(i+2*j)%len(termCounts)]
 			x := g.input(rows, terms)
 			g.check(t, 0,
-				g.relu6(g.Add(g.Add(g.MatMul(x, g.weights(terms, columns)), g.weights(columns)), g.input(rows, columns))),
+				g.relu6(g.Add(g.Add(g.MatMul(x, g.weights(terms, columns)), g.weights(columns)),
+					g.input(rows, columns))),
 				g.MatMul(x, g.input(terms, columns)),
 				g.MatMul(g.Transpose(g.input(terms, rows), 1, 0), g.Transpose(g.input(columns, terms), 1, 0)),
 				g.MatMul(g.weights(2, rows, terms), g.input(2, terms, columns)),
@@ -51,7 +52,8 @@ func (g *graph) randomWindow(axes int) (w stablehlo.Window) {
 	for range axes {
 		w.Sizes, w.Strides = append(w.Sizes, pick(g, 1, 2, 3, 3, 5)), append(w.Strides, pick(g, 1, 1, 2, 3))
 		w.Low, w.High = append(w.Low, g.IntN(4)-1), append(w.High, g.IntN(4)-1)
-		w.BaseDilations, w.Dilations = append(w.BaseDilations, pick(g, 1, 1, 1, 2, 3)), append(w.Dilations, pick(g, 1, 1, 2))
+		w.BaseDilations = append(w.BaseDilations, pick(g, 1, 1, 1, 2, 3))
+		w.Dilations = append(w.Dilations, pick(g, 1, 1, 2))
 	}
 	return w
 }
@@ -60,7 +62,10 @@ func TestConvolutions(t *testing.T) {
 	for seed := range uint64(120) {
 		g := newGraph(seed)
 		spatial := pick(g, 1, 2, 2, 2, 3)
-		conv := stablehlo.Conv{ConvLayout: stablehlo.ChannelsLast(spatial), Window: g.randomWindow(spatial), FeatureGroups: 1, BatchGroups: 1}
+		conv := stablehlo.Conv{
+			ConvLayout: stablehlo.ChannelsLast(spatial), Window: g.randomWindow(spatial), FeatureGroups: 1,
+			BatchGroups: 1,
+		}
 		batch, inputs, outputs := 1+g.IntN(2), pick(g, 1, 3, 8), pick(g, 1, 3, 8, 17, 24)
 		switch g.IntN(6) {
 		case 0, 1:
@@ -101,7 +106,8 @@ func TestDepthwiseTiles(t *testing.T) {
 			x := g.input(1, 3, width, channels)
 			var results []*ir.Value
 			for _, size := range [][2]int{{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}} {
-				results = append(results, g.Convolution(x, g.weights(size[0], size[0], 1, channels), sameConv(size[0], size[1], channels)))
+				filter := g.weights(size[0], size[0], 1, channels)
+				results = append(results, g.Convolution(x, filter, sameConv(size[0], size[1], channels)))
 			}
 			g.check(t, 0, results...)
 		}
@@ -125,21 +131,25 @@ func TestPools(t *testing.T) {
 func TestReductions(t *testing.T) {
 	combiners := map[tensor.DType][]*ir.Def{
 		tensor.Float32: {stablehlo.Add, stablehlo.Max, stablehlo.Min}, tensor.Float64: {stablehlo.Add},
-		tensor.Int32: {stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min}, tensor.Int8: {stablehlo.Add, stablehlo.Min},
-		tensor.Bool: {stablehlo.And, stablehlo.Or},
+		tensor.Int32: {stablehlo.Add, stablehlo.Mul, stablehlo.Max, stablehlo.Min},
+		tensor.Int8:  {stablehlo.Add, stablehlo.Min},
+		tensor.Bool:  {stablehlo.And, stablehlo.Or},
 	}
 	for seed := range uint64(150) {
 		g := newGraph(seed)
-		dtype := pick(g, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Float64)
+		dtype := pick(g,
+			tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int32, tensor.Bool, tensor.Int8, tensor.Float64)
 		shape := []int{pick(g, rowCounts...), pick(g, 1, 2, 5), pick(g, slices.Concat(columnCounts, termCounts)...)}
-		g.check(t, 0, g.Reduce(pick(g, combiners[dtype]...), g.feed(g.random(dtype, shape...)), g.Perm(3)[:g.IntN(4)]...))
+		combine := pick(g, combiners[dtype]...)
+		g.check(t, 0, g.Reduce(combine, g.feed(g.random(dtype, shape...)), g.Perm(3)[:g.IntN(4)]...))
 	}
 }
 
 func TestLongReductions(t *testing.T) {
 	g := newGraph(1)
 	x, y := g.input(10007), g.input(3, 5003, 9)
-	g.check(t, 0, g.Reduce(stablehlo.Add, g.Mul(x, x), 0), g.Neg(g.Reduce(stablehlo.Add, y, 1)), g.Reduce(stablehlo.Max, y, 0, 1, 2), g.Reduce(stablehlo.Add, y, 1, 2))
+	g.check(t, 0, g.Reduce(stablehlo.Add, g.Mul(x, x), 0), g.Neg(g.Reduce(stablehlo.Add, y, 1)),
+		g.Reduce(stablehlo.Max, y, 0, 1, 2), g.Reduce(stablehlo.Add, y, 1, 2))
 }
 
 func TestGathersAndSlices(t *testing.T) {
@@ -147,8 +157,12 @@ func TestGathersAndSlices(t *testing.T) {
 		g := newGraph(1)
 		x := g.feed(g.random(dtype, 4, 5, 6))
 		indices := g.feed(g.random(tensor.Int32, 4, 3, 2)) // Some are out of range, and must be clamped.
-		starts := []*ir.Value{g.feed(tensor.Scalar[int64](-1)), g.feed(tensor.Scalar[int64](9)), g.feed(tensor.Scalar[int64](1))}
-		batched := stablehlo.Indexing{Window: []int{1}, Collapsed: []int{2}, OperandBatching: []int{0}, IndicesBatching: []int{0}, IndexMap: []int{2, 1}, IndexVector: 2}
+		start := func(at int64) *ir.Value { return g.feed(tensor.Scalar(at)) }
+		starts := []*ir.Value{start(-1), start(9), start(1)}
+		batched := stablehlo.Indexing{
+			Window: []int{1}, Collapsed: []int{2}, OperandBatching: []int{0}, IndicesBatching: []int{0},
+			IndexMap: []int{2, 1}, IndexVector: 2,
+		}
 		g.check(t, 0, g.Take(x, indices, 0), g.Take(x, indices, 1), g.Take(g.Transpose(x, 2, 0, 1), indices, 2),
 			g.Gather(x, indices, batched, []int{1, 2, 1}), g.DynamicSlice(x, starts, []int{2, 3, 4}),
 			g.DynamicUpdateSlice(x, g.feed(g.random(dtype, 2, 3, 4)), starts))
@@ -159,9 +173,10 @@ func TestLoops(t *testing.T) {
 	for trips := range 4 {
 		g := newGraph(1)
 		x, captured, w := g.input(2, 9), g.input(2, 9), g.weights(9, 9)
-		g.check(t, 0, g.For(trips, []*ir.Value{x, captured}, func(b stablehlo.Builder, _ *ir.Value, carried []*ir.Value) []*ir.Value {
+		body := func(b stablehlo.Builder, _ *ir.Value, carried []*ir.Value) []*ir.Value {
 			return []*ir.Value{carried[1], b.Add(b.MatMul(carried[0], w), captured)}
-		})...)
+		}
+		g.check(t, 0, g.For(trips, []*ir.Value{x, captured}, body)...)
 	}
 }
 
@@ -170,15 +185,16 @@ func TestLoopsFillArraysInPlace(t *testing.T) {
 		for _, readsToo := range []bool{false, true} {
 			g := newGraph(2)
 			rows, row, w := g.input(3, 9), g.input(1, 9), g.weights(9, 9)
-			results := g.For(trips, []*ir.Value{rows, row, rows}, func(b stablehlo.Builder, index *ir.Value, carried []*ir.Value) []*ir.Value {
+			body := func(b stablehlo.Builder, index *ir.Value, carried []*ir.Value) []*ir.Value {
 				at, next := []*ir.Value{index, b.Scalar(index.Elem(), 0)}, b.MatMul(carried[1], w)
 				filled := b.DynamicUpdateSlice(carried[0], next, at)
 				if readsToo {
 					next = b.DynamicSlice(carried[0], at, []int{1, 9})
 				}
-				added := b.Scatter(carried[2], b.Reshape(index, 1), next, stablehlo.Indexing{Window: []int{1}, Collapsed: []int{0}, IndexMap: []int{0}, IndexVector: 1}, stablehlo.Add)
+				added := b.Scatter(carried[2], b.Reshape(index, 1), next, byRows, stablehlo.Add)
 				return []*ir.Value{filled, b.Sign(next), added}
-			})
+			}
+			results := g.For(trips, []*ir.Value{rows, row, rows}, body)
 			g.check(t, 0, append(results, g.Neg(rows))...)
 			wholeCopies := slices.DeleteFunc(g.steps(t), func(step string) bool { return step != "loop [27]" })
 			if !readsToo && len(wholeCopies) > 1 {

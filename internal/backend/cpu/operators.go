@@ -12,7 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// class says how a nest runs.
+// class is how a nest runs.
 type class int
 
 const (

@@ -104,7 +104,7 @@ func quotient(b *vec.Builder, e *plan.Expr, x, y vec.V, lanes int) vec.V {
 	return b.NegateWhere(negative, size)
 }
 
-// ordering says how a comparison follows from x > y.
+// ordering holds how a comparison follows from x > y.
 var ordering = map[stablehlo.Direction]struct{ swaps, negates bool }{
 	stablehlo.NE: {negates: true}, stablehlo.LE: {negates: true},
 	stablehlo.LT: {swaps: true}, stablehlo.GE: {swaps: true, negates: true},

@@ -8,26 +8,35 @@ import (
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
 var corners = []float64{
-	math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1), 1, -1, 2, -3, 0.5, -0.5, 1.5, 2.5, 0.49999997, 1e-40, 1e-30, -1e-8,
+	math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1), 1, -1, 2, -3, 0.5, -0.5, 1.5, 2.5, 0.49999997,
+	1e-40, 1e-30, -1e-8,
 	87.5, 88.6, -88.6, -103, 100, 255.5, 300, 8388609, 2147483648, -2147483904, 1e20, 3e38, -3e38,
 }
 
-var integerCorners = []int64{0, 1, -1, 2, -7, 100, math.MaxInt8, math.MinInt8, math.MaxInt32, math.MinInt32, math.MaxInt64, math.MinInt64}
+var integerCorners = []int64{
+	0, 1, -1, 2, -7, 100, math.MaxInt8, math.MinInt8, math.MaxInt32, math.MinInt32, math.MaxInt64, math.MinInt64,
+}
 
 var realTypes = []tensor.DType{
-	tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Uint32, tensor.Int64, tensor.Uint64,
+	tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Uint16, tensor.Int32, tensor.Uint32, tensor.Int64,
+	tensor.Uint64,
 	tensor.Float16, tensor.BFloat16, tensor.Float32, tensor.Float64,
 }
 
 // ulps returns a tolerance of some units in the last place.
 func ulps(n float64, dtype tensor.DType) float64 {
-	return n * map[tensor.DType]float64{tensor.Float16: 0x1p-10, tensor.BFloat16: 0x1p-7, tensor.Float32: 0x1p-23, tensor.Float64: 0x1p-52}[dtype]
+	info := dtypes.Tensor[dtype]
+	if info.Mantissa == 0 {
+		return 0
+	}
+	return math.Ldexp(n, -info.Mantissa)
 }
 
 func cornersOf(dtype tensor.DType) *tensor.Tensor {
@@ -40,11 +49,13 @@ func cornersOf(dtype tensor.DType) *tensor.Tensor {
 // applyAll returns every operator that is defined on x and y.
 func (g *graph) applyAll(x, y *ir.Value) (results []*ir.Value) {
 	for _, def := range plan.Operators {
-		if operands := len(def.Inputs()); operands <= 2 && !slices.Contains([]*ir.Def{stablehlo.Compare, stablehlo.Convert, stablehlo.BitcastConvert}, def) {
+		needsMore := []*ir.Def{stablehlo.Compare, stablehlo.Convert, stablehlo.BitcastConvert}
+		if operands := len(def.Inputs()); operands <= 2 && !slices.Contains(needsMore, def) {
 			_ = diag.Try(g.Loc, func() { results = append(results, g.Make(def, nil, []*ir.Value{x, y}[:operands]...)) })
 		}
 	}
-	return append(results, g.Eq(x, y), g.Ne(x, y), g.Lt(x, y), g.Le(x, y), g.Gt(x, y), g.Ge(x, y), g.Select(g.Lt(x, y), y, x))
+	results = append(results, g.Eq(x, y), g.Ne(x, y), g.Lt(x, y), g.Le(x, y), g.Gt(x, y), g.Ge(x, y))
+	return append(results, g.Select(g.Lt(x, y), y, x))
 }
 
 func TestOperatorsAtTheirCorners(t *testing.T) {
@@ -77,8 +88,10 @@ func TestAccuracyOfFunctions(t *testing.T) {
 			return g.feed(dense.FromNumbers(tensor.Float32, values, len(values)))
 		}
 		x, positive := draw(-scale, scale), draw(scale/100, scale)
-		g.check(t, ulps(4, tensor.Float32), g.Exp(x), g.Expm1(x), g.Logistic(x), g.Tanh(x), g.Log(positive), g.Log1p(x), g.Rsqrt(positive),
-			g.Sin(x), g.Cos(x), g.Unary(stablehlo.Tan, x), g.Atan2(x, draw(-scale, scale)), g.Rem(x, positive), g.Pow(positive, draw(-3, 3)), g.RoundAway(x))
+		g.check(t, ulps(4, tensor.Float32), g.Exp(x), g.Expm1(x), g.Logistic(x), g.Tanh(x), g.Log(positive), g.Log1p(x),
+			g.Rsqrt(positive),
+			g.Sin(x), g.Cos(x), g.Unary(stablehlo.Tan, x), g.Atan2(x, draw(-scale, scale)), g.Rem(x, positive),
+			g.Pow(positive, draw(-3, 3)), g.RoundAway(x))
 	}
 }
 

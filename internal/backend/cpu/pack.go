@@ -6,7 +6,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// packing says which elements of a constant go into packed weights.
+// packing describes which elements of a constant go into packed weights.
 type packing struct {
 	offset                int
 	batches, batchStrides []int

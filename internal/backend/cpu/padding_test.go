@@ -91,7 +91,9 @@ func (p dynamicProgram) pad(t *testing.T, device backend.Device) paddedProgram {
 		t.Fatal(err)
 	}
 	fn := diag.Must(lower(t, function.Body))
-	padded := paddedProgram{Function: function, inputs: ir.Types(fn.Body().Args()), results: ir.Types(fn.Body().Returned())}
+	padded := paddedProgram{
+		Function: function, inputs: ir.Types(fn.Body().Args()), results: ir.Types(fn.Body().Returned()),
+	}
 	if padded.code, err = device.(backend.PaddingDevice).CompilePadded(t.Context(), fn, function.Padding); err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +101,9 @@ func (p dynamicProgram) pad(t *testing.T, device backend.Device) paddedProgram {
 }
 
 // run reports false if the call breaks a condition.
-func (p paddedProgram) run(ctx context.Context, inputs []*tensor.Tensor) (results []*tensor.Tensor, ok bool, err error) {
+func (p paddedProgram) run(ctx context.Context, inputs []*tensor.Tensor) (
+	results []*tensor.Tensor, ok bool, err error,
+) {
 	var binding capacity.Binding
 	var numbers []int
 	padded, outputs := dense.Map(p.inputs, garbage), dense.Map(p.results, garbage)

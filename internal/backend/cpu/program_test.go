@@ -25,7 +25,8 @@ func TestFailedGuardNamesItsNode(t *testing.T) {
 	g.returns(x)
 	for _, device := range devices {
 		program := g.compile(t, device)
-		if err := program.Run(t.Context(), g.inputs, g.outputs()); err == nil || err.Error() != "positive: x must be above 0" {
+		err := program.Run(t.Context(), g.inputs, g.outputs())
+		if err == nil || err.Error() != "positive: x must be above 0" {
 			t.Errorf("%s: got %v", device.name, err)
 		}
 		if err := program.Run(t.Context(), []*tensor.Tensor{dense.Vector[float32](1, 2)}, g.outputs()); err != nil {

@@ -43,7 +43,7 @@ var setNames = map[string][]string{
 
 const noGeneratedCode = "portable"
 
-// offered returns the sets that the processor says it has, the best first.
+// offered returns the sets that the processor reports, the best first.
 func offered() (sets []*instructionSet) {
 	add := func(has bool, name string, m vec.Machine, encode encoder, byteData tensor.DType) {
 		if has {

@@ -21,7 +21,8 @@ func TestChainsInStrips(t *testing.T) {
 			switch g.IntN(5) {
 			case 0:
 				x = g.ReduceWindow(stablehlo.Max, x, stablehlo.Window{
-					Sizes: []int{1, size, size, 1}, Strides: []int{1, stride, 1, 1}, Low: []int{0, size / 2, size, 0}, High: []int{0, 1, 0, 0},
+					Sizes: []int{1, size, size, 1}, Strides: []int{1, stride, 1, 1}, Low: []int{0, size / 2, size, 0},
+					High: []int{0, 1, 0, 0},
 				})
 			case 1:
 				x = g.Concatenate(pick(g, 1, 3), g.Neg(x), g.Reverse(x, 1))
@@ -38,7 +39,9 @@ func TestChainsInStrips(t *testing.T) {
 		}
 		g.check(t, 0, x)
 		var profile backend.Profile
-		if err := g.compile(t, devices[min(2, len(devices)-1)]).Run(backend.WithProfile(t.Context(), &profile), g.inputs, g.outputs()); err != nil {
+		device := devices[min(2, len(devices)-1)]
+		ctx := backend.WithProfile(t.Context(), &profile)
+		if err := g.compile(t, device).Run(ctx, g.inputs, g.outputs()); err != nil {
 			t.Fatal(err)
 		}
 		if slices.ContainsFunc(profile.Steps(), func(s backend.StepProfile) bool { return s.Runs > 1 }) {

@@ -161,7 +161,8 @@ func BenchmarkStoredWeights(b *testing.B) {
 		})
 		for _, name := range []string{"float16", "int8", "int4 in blocks"} {
 			benchmark(b, fmt.Sprint(rows, " rows/", name), func(g *graph) *ir.Value {
-				return g.MatMul(g.input(rows, terms), g.Constant(g.encoded(storedForms[name], columns, terms).Transpose(1, 0)))
+				return g.MatMul(g.input(rows, terms),
+					g.Constant(g.encoded(storedForms[name], columns, terms).Transpose(1, 0)))
 			})
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-// schedule says, by flat positions and in order, which source element goes into which target element.
+// schedule lists, by flat positions and in order, which source element goes into which target element.
 type schedule func(combine func(target, source int))
 
 // accumulate is what reductions and scatters share. It returns copies of targets, into which a region of
@@ -17,7 +17,8 @@ type schedule func(combine func(target, source int))
 func (m *machine) accumulate(body *ir.Block, targets, sources []*tensor.Tensor, steps schedule) []*tensor.Tensor {
 	// These ops give the same whether integers wrap after each step or only after the last.
 	if def, ok := hlo.Combiner(body); ok && (def.Traits&ir.Commutative != 0 || def == hlo.Sub) {
-		combine := byKind(targets[0].DType(), combineAs[int64], combineAs[uint64], combineAs[float64], combineAs[complex128])
+		dtype := targets[0].DType()
+		combine := byKind(dtype, combineAs[int64], combineAs[uint64], combineAs[float64], combineAs[complex128])
 		return []*tensor.Tensor{combine(def, body, targets[0], sources[0], steps)}
 	}
 	results := make([]*tensor.Tensor, len(targets))
@@ -55,7 +56,7 @@ func elements(tensors []*tensor.Tensor, flat int) []*tensor.Tensor {
 	return scalars
 }
 
-// predicate returns what a region says of the elements of tensors at two flat positions. It takes them in
+// predicate returns the outcome of a region for the elements of tensors at two flat positions. It takes them in
 // pairs: both of the first tensor, then both of the next.
 func (m *machine) predicate(body *ir.Block, tensors ...*tensor.Tensor) func(i, j int) bool {
 	if op := body.Returned()[0].From(hlo.Compare); op != nil && slices.Equal(op.Operands(), body.Args()[:2]) {

@@ -18,7 +18,7 @@ func compare(c call) *tensor.Tensor {
 	return dense.Of(results, c.shape()...)
 }
 
-// relation returns what a compare says of element i of x and element j of y.
+// relation returns the outcome of a compare for element i of x and element j of y.
 func relation(op *ir.Op, x, y *tensor.Tensor) func(i, j int) bool {
 	direction := hlo.DirectionOf(op)
 	switch kind := kindOf(x.DType()); {

@@ -41,7 +41,8 @@ func dotAs[T wide](c call) *tensor.Tensor {
 	lhs, rhs, d := c.in[0], c.in[1], hlo.DotOf(c.op)
 	lhsFree, rhsFree := d.LhsFree(lhs.Rank()), d.RhsFree(rhs.Rank())
 	count := func(t *tensor.Tensor, axes []int) int { return dense.Count(dense.Pick(t.Shape(), axes)) }
-	batch, rows, depth, columns := count(lhs, d.LhsBatching), count(lhs, lhsFree), count(lhs, d.LhsContracting), count(rhs, rhsFree)
+	batch, depth := count(lhs, d.LhsBatching), count(lhs, d.LhsContracting)
+	rows, columns := count(lhs, lhsFree), count(rhs, rhsFree)
 	left := widen[T](permuted(lhs, slices.Concat(d.LhsBatching, lhsFree, d.LhsContracting)))
 	right := widen[T](permuted(rhs, slices.Concat(d.RhsBatching, d.RhsContracting, rhsFree)))
 	sums, addProduct := make([]T, batch*rows*columns), productAdder[T](c.dtype(), depth)

@@ -28,7 +28,8 @@ func functionOf[T wide](def *ir.Def, dtype tensor.DType) func(x, y T) T {
 
 // apply runs an elementwise op of one or two operands that has a row in functions.
 func apply(def *ir.Def, result tensor.DType, operands ...*tensor.Tensor) *tensor.Tensor {
-	return byKind(operands[0].DType(), applyAs[int64], applyAs[uint64], applyAs[float64], applyAs[complex128])(def, result, operands)
+	apply := byKind(operands[0].DType(), applyAs[int64], applyAs[uint64], applyAs[float64], applyAs[complex128])
+	return apply(def, result, operands)
 }
 
 func applyAs[T wide](def *ir.Def, result tensor.DType, operands []*tensor.Tensor) *tensor.Tensor {
@@ -87,14 +88,15 @@ func convert(c call) *tensor.Tensor {
 	if from == ir.FloatKind && to.IsInteger() {
 		return saturate(widen[float64](x), to)
 	}
-	return byKind(x.DType(), convertAs[int64], convertAs[uint64], convertAs[float64], convertAs[complex128])(x, to.DType())
+	convert := byKind(x.DType(), convertAs[int64], convertAs[uint64], convertAs[float64], convertAs[complex128])
+	return convert(x, to.DType())
 }
 
 func convertAs[T wide](x *tensor.Tensor, to tensor.DType) *tensor.Tensor {
 	return narrow(to, widen[T](x), x.Shape())
 }
 
-// saturate truncates floats to integers. Go leaves the result open where they do not fit.
+// saturate truncates floats to integers. Go leaves the result undefined where they do not fit.
 func saturate(values []float64, to *ir.Type) *tensor.Tensor {
 	low, high := to.IntRange()
 	integers := make([]uint64, len(values))

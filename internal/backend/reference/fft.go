@@ -38,7 +38,9 @@ func fft(c call) *tensor.Tensor {
 }
 
 // mapLines replaces each line along an axis by the first length elements of what f makes of it.
-func (m *machine) mapLines(values []complex128, shape []int, axis, length int, f func([]complex128) []complex128) []complex128 {
+func (m *machine) mapLines(
+	values []complex128, shape []int, axis, length int, f func([]complex128) []complex128,
+) []complex128 {
 	outer, inner := dense.Count(shape[:axis]), dense.Count(shape[axis+1:])
 	mapped, line := make([]complex128, outer*length*inner), make([]complex128, shape[axis])
 	for _, at := range indices([]int{outer, inner}) {

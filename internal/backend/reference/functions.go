@@ -36,27 +36,36 @@ var functions = map[*ir.Def]function{
 		signed: func(x, _ int64) int64 { return max(x, -x) }, float: unary(math.Abs),
 		complex: func(z, _ complex128) complex128 { return complex(cmplx.Abs(z), 0) },
 	},
-	hlo.Sign:  {signed: func(x, _ int64) int64 { return max(min(x, 1), -1) }, float: sign, complex: complexSign},
-	hlo.Real:  inexact(func(x float64) float64 { return x }, func(z complex128) complex128 { return z }),
-	hlo.Imag:  inexact(func(float64) float64 { return 0 }, func(z complex128) complex128 { return complex(imag(z), 0) }),
+	hlo.Sign: {signed: func(x, _ int64) int64 { return max(min(x, 1), -1) }, float: sign, complex: complexSign},
+	hlo.Real: inexact(func(x float64) float64 { return x }, func(z complex128) complex128 { return z }),
+	hlo.Imag: inexact(
+		func(float64) float64 { return 0 },
+		func(z complex128) complex128 { return complex(imag(z), 0) },
+	),
 	hlo.Atan2: {float: math.Atan2, complex: complexAtan2},
 
 	hlo.Ceil: {float: unary(math.Ceil)}, hlo.Floor: {float: unary(math.Floor)},
 	hlo.RoundAway: {float: unary(math.Round)}, hlo.RoundEven: {float: unary(math.RoundToEven)},
 	hlo.IsFinite: {float: func(x, _ float64) float64 { return truth[float64](math.Abs(x) <= math.MaxFloat64) }},
 
-	hlo.Sqrt:     inexact(math.Sqrt, cmplx.Sqrt),
-	hlo.Rsqrt:    inexact(func(x float64) float64 { return 1 / math.Sqrt(x) }, func(z complex128) complex128 { return 1 / cmplx.Sqrt(z) }),
-	hlo.Cbrt:     inexact(math.Cbrt, func(z complex128) complex128 { return complexPow(z, 1.0/3) }),
-	hlo.Exp:      inexact(math.Exp, cmplx.Exp),
-	hlo.Expm1:    inexact(math.Expm1, complexExpm1),
-	hlo.Log:      inexact(math.Log, cmplx.Log),
-	hlo.Log1p:    inexact(math.Log1p, complexLog1p),
-	hlo.Logistic: inexact(func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }, func(z complex128) complex128 { return 1 / (1 + cmplx.Exp(-z)) }),
-	hlo.Sin:      inexact(math.Sin, cmplx.Sin),
-	hlo.Cos:      inexact(math.Cos, cmplx.Cos),
-	hlo.Tan:      inexact(math.Tan, cmplx.Tan),
-	hlo.Tanh:     inexact(math.Tanh, complexTanh),
+	hlo.Sqrt: inexact(math.Sqrt, cmplx.Sqrt),
+	hlo.Rsqrt: inexact(
+		func(x float64) float64 { return 1 / math.Sqrt(x) },
+		func(z complex128) complex128 { return 1 / cmplx.Sqrt(z) },
+	),
+	hlo.Cbrt:  inexact(math.Cbrt, func(z complex128) complex128 { return complexPow(z, 1.0/3) }),
+	hlo.Exp:   inexact(math.Exp, cmplx.Exp),
+	hlo.Expm1: inexact(math.Expm1, complexExpm1),
+	hlo.Log:   inexact(math.Log, cmplx.Log),
+	hlo.Log1p: inexact(math.Log1p, complexLog1p),
+	hlo.Logistic: inexact(
+		func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
+		func(z complex128) complex128 { return 1 / (1 + cmplx.Exp(-z)) },
+	),
+	hlo.Sin:  inexact(math.Sin, cmplx.Sin),
+	hlo.Cos:  inexact(math.Cos, cmplx.Cos),
+	hlo.Tan:  inexact(math.Tan, cmplx.Tan),
+	hlo.Tanh: inexact(math.Tanh, complexTanh),
 
 	hlo.And:       {bits: func(x, y uint64, _ int) uint64 { return x & y }},
 	hlo.Or:        {bits: func(x, y uint64, _ int) uint64 { return x | y }},
@@ -66,8 +75,10 @@ var functions = map[*ir.Def]function{
 	hlo.Clz:       {bits: func(x, _ uint64, width int) uint64 { return uint64(width - bits.Len64(x)) }},
 	hlo.ShiftLeft: {bits: func(x, y uint64, _ int) uint64 { return x << y }},
 
-	hlo.ShiftRightLogical:    {bits: func(x, y uint64, _ int) uint64 { return x >> y }},
-	hlo.ShiftRightArithmetic: {bits: func(x, y uint64, width int) uint64 { return uint64(int64(x<<(64-width)) >> (64 - width) >> y) }},
+	hlo.ShiftRightLogical: {bits: func(x, y uint64, _ int) uint64 { return x >> y }},
+	hlo.ShiftRightArithmetic: {bits: func(x, y uint64, width int) uint64 {
+		return uint64(int64(x<<(64-width)) >> (64 - width) >> y)
+	}},
 }
 
 func unary[T wide](f func(T) T) func(x, _ T) T { return func(x, _ T) T { return f(x) } }

@@ -56,7 +56,8 @@ func pad(c call) *tensor.Tensor {
 		steps[axis] *= step
 	}
 	result, strides := spread(c.in[1], shape), dense.Strides(x.Shape())
-	place(result, offsetOf(landing, dense.Strides(shape)), steps, dense.Strided(x, offsetOf(first, strides), kept, strides))
+	part := dense.Strided(x, offsetOf(first, strides), kept, strides)
+	place(result, offsetOf(landing, dense.Strides(shape)), steps, part)
 	return result
 }
 

@@ -50,8 +50,9 @@ func init() {
 
 		hlo.Reshape: single(reshape), hlo.Transpose: single(transpose), hlo.BroadcastInDim: single(broadcast),
 		hlo.Reverse: single(reverse), hlo.Concatenate: single(concatenate), hlo.Pad: single(pad),
-		hlo.Slice: single(slice), hlo.DynamicSlice: single(dynamicSlice), hlo.DynamicUpdateSlice: single(dynamicUpdateSlice),
-		hlo.Gather: single(gather), hlo.Scatter: scatter,
+		hlo.Slice: single(slice), hlo.DynamicSlice: single(dynamicSlice),
+		hlo.DynamicUpdateSlice: single(dynamicUpdateSlice),
+		hlo.Gather:             single(gather), hlo.Scatter: scatter,
 
 		hlo.Reduce: reduce, hlo.ReduceWindow: reduceWindow, hlo.SelectAndScatter: selectAndScatter, hlo.Sort: sortAlong,
 		hlo.DotGeneral: single(dotGeneral), hlo.Convolution: single(convolution),

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// port says how one of a program's inputs or outputs travels.
+// port is how one of a program's inputs or outputs travels.
 type port struct {
 	split   bool // Each device has an equal run of its first axis. Otherwise each has all of it.
 	isState bool // It is a variable's value, which stays on the devices.
@@ -40,7 +40,8 @@ func adapt(fn ir.Func, replicas int) *adapted {
 		}
 		return ports
 	}
-	if a.inputs = describe(body.Args(), backend.StateInputs, replicas); slices.ContainsFunc(a.inputs, func(p port) bool { return p.split }) {
+	a.inputs = describe(body.Args(), backend.StateInputs, replicas)
+	if slices.ContainsFunc(a.inputs, func(p port) bool { return p.split }) {
 		a.devices = replicas
 	}
 	a.outputs = describe(body.Returned(), backend.StateOutputs, a.devices)
@@ -54,7 +55,8 @@ func adapt(fn ir.Func, replicas int) *adapted {
 	flatten(body)
 	fn.Attrs = ir.Attrs{"sym_name": "main"}
 	if a.devices > 1 {
-		fn.Attrs["arg_attrs"], fn.Attrs["res_attrs"] = a.shardings(a.inputs, len(body.Args())), a.shardings(a.outputs, len(body.Returned()))
+		fn.Attrs["arg_attrs"] = a.shardings(a.inputs, len(body.Args()))
+		fn.Attrs["res_attrs"] = a.shardings(a.outputs, len(body.Returned()))
 	}
 	return a
 }
@@ -92,7 +94,8 @@ func sumInFloat32(op *ir.Op) {
 
 func flatten(body *ir.Block) {
 	for i, result := range body.Returned() {
-		body.Last().SetIn(i, before(body.Last()).MakeTyped(hlo.Reshape, result.Type().WithShape(result.Type().Count()), nil, result))
+		flat := result.Type().WithShape(result.Type().Count())
+		body.Last().SetIn(i, before(body.Last()).MakeTyped(hlo.Reshape, flat, nil, result))
 	}
 	for _, arg := range body.Args() {
 		shaped, uses := arg.Type(), slices.Clone(arg.Uses())

@@ -44,8 +44,10 @@ var (
 	bufferToHost      = function{70, "Buffer_ToHostBuffer"}
 
 	needed = []function{
-		errorDestroy, errorMessage, pluginInitialize, eventDestroy, eventAwait, clientCreate, clientDestroy, clientPlatform, clientDevices,
-		clientCompile, bufferFromHost, descriptionID, descriptionKind, deviceDescription, executableDestroy, executableDevices,
+		errorDestroy, errorMessage, pluginInitialize, eventDestroy, eventAwait, clientCreate, clientDestroy,
+		clientPlatform, clientDevices,
+		clientCompile, bufferFromHost, descriptionID, descriptionKind, deviceDescription, executableDestroy,
+		executableDevices,
 		executableExecute, bufferDestroy, bufferToHost,
 	}
 )
@@ -149,7 +151,7 @@ type toHostArgs struct {
 	done        handle
 }
 
-// executeOptions are all zero: no callbacks, and nothing to say of donation, since no program aliases an input.
+// executeOptions are all zero: no callbacks, and no donation, since no program aliases an input.
 type executeOptions struct{}
 
 type executeArgs struct {

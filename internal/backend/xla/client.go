@@ -12,7 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
-// Config chooses a plugin and says how to use it.
+// Config chooses a plugin and how to use it.
 type Config struct {
 	Path     string
 	Replicas int            // How many devices share a batch; 0 means 1.
@@ -51,7 +51,8 @@ func connect(config Config) *client {
 	}
 	if found := len(c.devices); found < wanted {
 		c.release()
-		diag.Throw(diag.Errorf("the PJRT plugin has %d %s devices, and %d are needed", found, c.platform, wanted).Fix("see lathe devices, and ask for fewer replicas"))
+		diag.Throw(diag.Errorf("the PJRT plugin has %d %s devices, and %d are needed", found, c.platform, wanted).
+			Fix("see lathe devices, and ask for fewer replicas"))
 	}
 	return c
 }
@@ -63,8 +64,13 @@ func sharedClient(p *plugin, options map[string]any) *client {
 	if clients.byKey[key] == nil {
 		var pinner runtime.Pinner
 		defer pinner.Unpin()
-		c := &client{plugin: p, key: key, handle: call(p, clientCreate, createArgs{options: spanOf(namedValues(options, &pinner))}).client}
-		if err := diag.Try(diag.Location{}, func() { c.platform, c.devices = p.text(clientPlatform, c.handle), p.handles(clientDevices, c.handle) }); err != nil {
+		args := createArgs{options: spanOf(namedValues(options, &pinner))}
+		c := &client{plugin: p, key: key, handle: call(p, clientCreate, args).client}
+		describe := func() {
+			c.platform, c.devices = p.text(clientPlatform, c.handle),
+				p.handles(clientDevices, c.handle)
+		}
+		if err := diag.Try(diag.Location{}, describe); err != nil {
 			p.destroy(clientDestroy, c.handle)
 			diag.Throw(err)
 		}
@@ -100,7 +106,8 @@ func namedValues(options map[string]any, pinner *runtime.Pinner) (values []named
 				v.value = 1
 			}
 		default:
-			diag.Throwf("the plugin's option %q is a %T, where a string, an int64, a float32 or a bool is expected", name, option)
+			diag.Throwf("the plugin's option %q is a %T, where a string, an int64, a float32 or a bool is expected",
+				name, option)
 		}
 		values = append(values, v)
 	}

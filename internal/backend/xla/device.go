@@ -48,7 +48,10 @@ type (
 // Open starts a device.
 func Open(config Config) (device backend.Device, err error) {
 	defer diag.Catch(&err)
-	return &Device{client: connect(config), replicas: max(config.Replicas, 1), owned: map[any]owned{}, weights: map[string]weak.Pointer[weightToken]{}}, nil
+	return &Device{
+		client: connect(config), replicas: max(config.Replicas, 1),
+		owned: map[any]owned{}, weights: map[string]weak.Pointer[weightToken]{},
+	}, nil
 }
 
 // Close implements backend.Device.
@@ -134,7 +137,8 @@ func (c *client) upload(dtype tensor.DType, data []byte, device handle) handle {
 		data = make([]byte, 16) // Some plugins take a null pointer amiss.
 	}
 	args := call(c.plugin, bufferFromHost, fromHostArgs{
-		client: c.handle, data: unsafe.Pointer(&data[0]), elem: int32(dtypes.Tensor[dtype].PJRT), dims: spanOf(length), semantics: onlyDuringCall, device: device,
+		client: c.handle, data: unsafe.Pointer(&data[0]), elem: int32(dtypes.Tensor[dtype].PJRT), dims: spanOf(length),
+		semantics: onlyDuringCall, device: device,
 	})
 	defer runtime.KeepAlive(data)
 	if err := c.await(args.done); err != nil {
@@ -150,7 +154,8 @@ func (c *client) download(buffer handle, data []byte) {
 		return
 	}
 	defer runtime.KeepAlive(data)
-	if err := c.await(call(c.plugin, bufferToHost, toHostArgs{buffer: buffer, destination: spanOf(data)}).done); err != nil {
+	args := toHostArgs{buffer: buffer, destination: spanOf(data)}
+	if err := c.await(call(c.plugin, bufferToHost, args).done); err != nil {
 		diag.Throw(err)
 	}
 }

@@ -78,7 +78,7 @@ func (g *guards) loop(op *ir.Op, status *ir.Value) *ir.Value {
 }
 
 // moveOutOfCondition has the guards of a loop's condition, which can return no status, run before the loop
-// and after each turn. It returns the first op that it put before the loop.
+// and after each iteration. It returns the first op that it put before the loop.
 func moveOutOfCondition(loop *ir.Op) *ir.Op {
 	condition, body, previous := loop.Regions()[0], loop.Regions()[1], loop.Prev()
 	ir.Before(loop).Inline(condition, loop.Operands(), ir.Mapping{})

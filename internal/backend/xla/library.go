@@ -14,11 +14,13 @@ import (
 func openLibrary(path string) (*apiHeader, error) {
 	library, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
-		return nil, diag.Errorf("cannot load the PJRT plugin: %w", err).Fix("name a shared library built for this system, with what it depends on installed")
+		return nil, diag.Errorf("cannot load the PJRT plugin: %w", err).
+			Fix("name a shared library built for this system, with what it depends on installed")
 	}
 	entry, err := purego.Dlsym(library, "GetPjrtApi")
 	if err != nil {
-		return nil, diag.Errorf("%s is a library, but not a PJRT plugin: it has no GetPjrtApi", path).Fix("name a plugin, such as xla_cuda_plugin.so or libtpu.so")
+		return nil, diag.Errorf("%s is a library, but not a PJRT plugin: it has no GetPjrtApi", path).
+			Fix("name a plugin, such as xla_cuda_plugin.so or libtpu.so")
 	}
 	var table func() *apiHeader
 	purego.RegisterFunc(&table, entry)

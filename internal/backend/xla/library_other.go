@@ -9,7 +9,8 @@ import (
 )
 
 func openLibrary(string) (*apiHeader, error) {
-	return nil, diag.Errorf("this build of lathe cannot load PJRT plugins").Fix("build it for 64-bit Linux or macOS, without the tag nopjrt")
+	return nil, diag.Errorf("this build of lathe cannot load PJRT plugins").
+		Fix("build it for 64-bit Linux or macOS, without the tag nopjrt")
 }
 
 func invoke(uintptr, unsafe.Pointer) handle { return 0 }

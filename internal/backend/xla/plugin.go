@@ -22,7 +22,8 @@ var plugins = struct {
 
 func loadPlugin(path string) *plugin {
 	if _, err := os.Stat(path); err != nil {
-		diag.Throw(diag.Errorf("there is no PJRT plugin at %q: %w", path, err).Fix("give the path of a plugin's shared library, as in pjrt:/opt/xla_cuda_plugin.so"))
+		diag.Throw(diag.Errorf("there is no PJRT plugin at %q: %w", path, err).
+			Fix("give the path of a plugin's shared library, as in pjrt:/opt/xla_cuda_plugin.so"))
 	}
 	// A bare name would be looked for among the system's libraries.
 	api := diag.Must(openLibrary(diag.Must(filepath.Abs(path))))
@@ -43,10 +44,13 @@ func pluginOf(path string, api *apiHeader) (*plugin, error) {
 		return nil, diag.Errorf("the PJRT plugin %s gives no table of functions", path)
 	}
 	if api.major != majorVersion || api.minor < oldestMinor {
-		return nil, diag.Errorf("the PJRT plugin %s has version %d.%d of the C API, and lathe needs %d.%d or a later %d.x", path, api.major, api.minor, majorVersion, oldestMinor, majorVersion).
-			Fix("use another release of the plugin")
+		return nil,
+			diag.Errorf("the PJRT plugin %s has version %d.%d of the C API, and lathe needs %d.%d or a later %d.x",
+				path, api.major, api.minor, majorVersion, oldestMinor, majorVersion).
+				Fix("use another release of the plugin")
 	}
-	p := &plugin{unsafe.Slice((*uintptr)(unsafe.Add(unsafe.Pointer(api), start)), (api.size-start)/unsafe.Sizeof(uintptr(0)))}
+	count := (api.size - start) / unsafe.Sizeof(uintptr(0))
+	p := &plugin{unsafe.Slice((*uintptr)(unsafe.Add(unsafe.Pointer(api), start)), count)}
 	var missing []string
 	for _, f := range needed {
 		if f.index >= len(p.table) || p.table[f.index] == 0 {

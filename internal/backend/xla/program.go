@@ -39,11 +39,13 @@ func (d *Device) Compile(ctx context.Context, fn ir.Func) (compiled backend.Prog
 		return nil, err
 	}
 	p.executable = call(d.plugin, clientCompile, compileArgs{
-		client: d.handle, program: extended(programText{spanOf(code.Bytes()), spanOf([]byte("mlir"))}), options: spanOf(compileOptions(p.devices)),
+		client: d.handle, program: extended(programText{spanOf(code.Bytes()), spanOf([]byte("mlir"))}),
+		options: spanOf(compileOptions(p.devices)),
 	}).executable
 	own(d, p, executableKey(p.executable), owned{executableDestroy, p.executable})
 	p.targets = d.handles(executableDevices, p.executable)
-	diag.Require(len(p.targets) == p.devices, "XLA placed on %d devices of this process a program for %d", len(p.targets), p.devices)
+	diag.Require(len(p.targets) == p.devices, "XLA placed on %d devices of this process a program for %d",
+		len(p.targets), p.devices)
 	p.constants = make([][]handle, p.devices)
 	for _, constant := range p.weights {
 		token, buffers := d.weight(constant, p.targets)

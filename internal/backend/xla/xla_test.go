@@ -35,7 +35,8 @@ func pluginPath(t *testing.T) string {
 func load(t *testing.T, text string, replicas int) (func(...*tensor.Tensor) (*tensor.Tensor, error), *Device) {
 	t.Helper()
 	device := diag.Must(Open(Config{Path: pluginPath(t), Replicas: replicas}))
-	config := executor.Config{Device: executor.NewDevice("pjrt", func(int) (backend.Device, error) { return device, nil })}
+	connected := func(int) (backend.Device, error) { return device, nil }
+	config := executor.Config{Device: executor.NewDevice("pjrt", connected)}
 	model := diag.Must(executor.Load(t.Context(), diag.Must(mlirtext.Read("test", []byte(text))), config))
 	t.Cleanup(func() { model.Close() })
 	return func(args ...*tensor.Tensor) (*tensor.Tensor, error) {
@@ -77,7 +78,8 @@ func TestUnfitTablesAreRefused(t *testing.T) {
 		"lacks PJRT_Buffer_ToHostBuffer": func(api *table) { api.size -= 20 * unsafe.Sizeof(uintptr(0)) },
 		"gives no table":                 func(api *table) { api.size = 0 },
 	} {
-		api := &table{apiHeader{header: header{size: unsafe.Sizeof(table{})}, minor: 67}, [80]uintptr(slices.Repeat([]uintptr{1}, 80))}
+		functions := [80]uintptr(slices.Repeat([]uintptr{1}, 80))
+		api := &table{apiHeader{header: header{size: unsafe.Sizeof(table{})}, minor: 67}, functions}
 		spoil(api)
 		if _, err := pluginOf("plugin.so", &api.apiHeader); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -148,7 +150,8 @@ func TestEveryDTypeTravels(t *testing.T) {
   %0 = stablehlo.transpose %x, dims = [1, 0] : (tensor<?x2xT>) -> tensor<2x?xT>
   return %0 : tensor<2x?xT>
 }`, "T", ir.ElemOf(dtype).String()), 1)
-		for _, x := range []*tensor.Tensor{dense.FromNumbers(dtype, []int{0, 1, 2, 3, 0, 5}, 3, 2), dense.Zeros(dtype, 0, 2)} {
+		full := dense.FromNumbers(dtype, []int{0, 1, 2, 3, 0, 5}, 3, 2)
+		for _, x := range []*tensor.Tensor{full, dense.Zeros(dtype, 0, 2)} {
 			if got, err := call(x); err != nil || !got.Equal(dense.Transpose(x, []int{1, 0})) {
 				t.Errorf("%v gives %v, %v", x, got, err)
 			}
@@ -196,7 +199,8 @@ func TestReplicasGiveOneDevicesResults(t *testing.T) {
 			for i := range want {
 				want[i] = rows*(rows-1) + rows*(i%2) - i
 			}
-			if got, err := call(dense.FromNumbers(tensor.Float32, dense.Iota(2*rows), rows, 2)); err != nil || !slices.Equal(dense.Ints(got), want) {
+			x := dense.FromNumbers(tensor.Float32, dense.Iota(2*rows), rows, 2)
+			if got, err := call(x); err != nil || !slices.Equal(dense.Ints(got), want) {
 				t.Errorf("%d rows give %v, %v; want %v", rows, got, err, want)
 			}
 		})
@@ -205,7 +209,8 @@ func TestReplicasGiveOneDevicesResults(t *testing.T) {
 }
 
 // accumulator adds its argument, and weights that count from 0, to a variable.
-var accumulator = strings.NewReplacer("VECTOR", "tensor<8192xf32>", "HANDLE", "tensor<!tf_type.resource<tensor<8192xf32>>>",
+var accumulator = strings.NewReplacer("VECTOR",
+	"tensor<8192xf32>", "HANDLE", "tensor<!tf_type.resource<tensor<8192xf32>>>",
 	"WEIGHTS", fmt.Sprintf(`"0x%X"`, dense.FromNumbers(tensor.Float32, dense.Iota(8192), 8192).Bytes())).Replace(`
 "tf_saved_model.global_tensor"() {is_mutable, sym_name = "v", type = VECTOR, value = dense<0.0> : VECTOR} : () -> ()
 func.func @main(%x: tensor<?xf32>) -> VECTOR {
@@ -219,11 +224,11 @@ func.func @main(%x: tensor<?xf32>) -> VECTOR {
 
 func TestWeightsAndVariablesAreSentOnce(t *testing.T) {
 	call, device := load(t, accumulator, 1)
-	for turn := 1; turn <= 6; turn++ {
-		size := []int{1, 8192}[turn%2] // Two programs.
+	for iteration := 1; iteration <= 6; iteration++ {
+		size := []int{1, 8192}[iteration%2] // Two programs.
 		got := diag.Must(call(dense.FromNumbers(tensor.Float32, slices.Repeat([]int{1}, size), size)))
-		if last := dense.Ints(got)[8191]; last != turn*8192 {
-			t.Fatalf("turn %d gives %d", turn, last)
+		if last := dense.Ints(got)[8191]; last != iteration*8192 {
+			t.Fatalf("iteration %d gives %d", iteration, last)
 		}
 		clear(got.Bytes()) // The result is the caller's own.
 	}

@@ -58,7 +58,8 @@ func unpack(s site) []*value {
 	axis := ir.Axis(s.op.Int("axis"), x.rank())
 	count := s.unify(x.dims[axis], s.constant(len(s.op.Results())))
 	x = s.wrap(s.tensor(x), with(x.dims, axis, count))
-	return dense.Map(s.emitAll(x.padded), func(result *ir.Value) *value { return s.wrap(result, without(x.dims, axis)) })
+	wrap := func(result *ir.Value) *value { return s.wrap(result, without(x.dims, axis)) }
+	return dense.Map(s.emitAll(x.padded), wrap)
 }
 
 // split is the rule of Split and SplitV, whose operands are in different orders.

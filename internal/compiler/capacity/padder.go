@@ -184,7 +184,7 @@ func (p *padder) wrap(x *ir.Value, dims []*size) *value {
 		if dim.isConstant() {
 			x = p.resize(x, axis, dim.constant)
 		} else {
-			dim.high = min(dim.high, x.Dim(axis)) // A condition now says so.
+			dim.high = min(dim.high, x.Dim(axis)) // A condition now ensures it.
 		}
 	}
 	return &value{elem: x.Elem(), dims: dims, padded: x}

@@ -181,7 +181,8 @@ func (s site) unflattenedResult() *value {
 		shape := s.tensor(x).Shape()
 		last := len(shape) - 1
 		result := s.emit(s.Reshape(x.padded, dense.Count(shape[:last]), shape[last]))
-		return s.wrap(s.Reshape(result, with(shape, last, result.Dim(1))...), with(x.dims, last, s.constant(result.Dim(1))))
+		dims := with(x.dims, last, s.constant(result.Dim(1)))
+		return s.wrap(s.Reshape(result, with(shape, last, result.Dim(1))...), dims)
 	case s.op.Is(tf.Sum, tf.Mean, tf.Max, tf.Min) && s.op.Bool("keep_dims") && x.isPadded():
 		if axes := s.ints(1); len(axes) == 1 && ir.Axis(axes[0], 2) == 1 {
 			return s.alongside(s.emit(s.tensor(x), s.indices(1, -1)), x.dims)

@@ -33,11 +33,13 @@ var rules = map[*ir.Def]rule{
 	tf.Einsum: one(einsum),
 
 	tf.Conv2D: windowed(hlo.Add), tf.Conv3D: windowed(hlo.Add), tf.DepthwiseConv2dNative: windowed(hlo.Add),
-	tf.MaxPool: windowed(hlo.Max), tf.MaxPool3D: windowed(hlo.Max), tf.AvgPool: windowed(nil), tf.AvgPool3D: windowed(nil),
+	tf.MaxPool: windowed(hlo.Max), tf.MaxPool3D: windowed(hlo.Max), tf.AvgPool: windowed(nil),
+	tf.AvgPool3D:           windowed(nil),
 	tf.Conv2DBackpropInput: one(transposedConvolution),
 
-	tf.LRN: batched(3), tf.ResizeBilinear: batched(3), tf.ResizeNearestNeighbor: batched(3), tf.ResizeBicubic: batched(3),
-	tf.SpaceToDepth: batched(3), tf.DepthToSpace: batched(3), tf.ExtractImagePatches: batched(3),
+	tf.LRN: batched(3), tf.ResizeBilinear: batched(3), tf.ResizeNearestNeighbor: batched(3),
+	tf.ResizeBicubic: batched(3),
+	tf.SpaceToDepth:  batched(3), tf.DepthToSpace: batched(3), tf.ExtractImagePatches: batched(3),
 	tf.FFT: batched(1), tf.IFFT: batched(1), tf.RFFT: batched(1), tf.IRFFT: batched(1),
 
 	tf.Reshape: one(reshape), tf.Transpose: one(transpose), tf.ExpandDims: one(expandDims), tf.Squeeze: one(squeeze),

@@ -14,8 +14,10 @@ func TestAVX512InEveryRegister(t *testing.T) {
 	}
 	for text, instr := range map[string]vec.Instr{
 		"vaddps D, A, B": {Op: vec.OpAdd}, "vdivps D, A, B": {Op: vec.OpDiv}, "vandnps D, B, A": {Op: vec.OpAndNot},
-		"vpmulld D, A, B": {Op: vec.OpIntMul}, "vpmaddwd D, A, B": {Op: vec.OpMulPairs}, "vcvtps2dq D, A": {Op: vec.OpRoundToInt},
-		"vpsrad D, A, 0x5": {Op: vec.OpShiftRight, Imm: 5}, "vrndscaleps D, A, 0x9": {Op: vec.OpRound, Imm: int64(vec.Down)},
+		"vpmulld D, A, B":  {Op: vec.OpIntMul},
+		"vpmaddwd D, A, B": {Op: vec.OpMulPairs}, "vcvtps2dq D, A": {Op: vec.OpRoundToInt},
+		"vpsrad D, A, 0x5":         {Op: vec.OpShiftRight, Imm: 5},
+		"vrndscaleps D, A, 0x9":    {Op: vec.OpRound, Imm: int64(vec.Down)},
 		"vshuff32x4 D, A, A, 0x4e": {Op: vec.OpSwap, Imm: 8},
 
 		"vmovaps D, C; vfmadd231ps D, A, B":                     {Op: vec.OpMulAdd},
@@ -38,7 +40,8 @@ func TestAVX512InEveryRegister(t *testing.T) {
 			if instr.Dst, instr.A, instr.B, instr.C = reg(0), reg(1), reg(2), reg(3); instr.Access.Size > 0 {
 				instr.A = 1
 			}
-			want, got := strings.NewReplacer("D", name(0), "A", name(1), "B", name(2), "C", name(3)).Replace(text), disassembleFor(t, AVX512, instr)
+			registers := strings.NewReplacer("D", name(0), "A", name(1), "B", name(2), "C", name(3))
+			want, got := registers.Replace(text), disassembleFor(t, AVX512, instr)
 			if strings.HasPrefix(got, "kmovw k2") {
 				_, got, _ = strings.Cut(got, "; ")
 			}

@@ -31,7 +31,8 @@ const (
 	addImmediate, subImmediate, subsOne            = 0x91000000, 0xd1000000, 0xf1000400
 	addRegister, orRegister                        = 0x8b000000, 0x2a000000
 	movn, movz, movk                               = 0x92800000, 0xd2800000, 0xf2800000
-	ldrX, strX, ldrW, strW, ldrsw, prfm            = 0xf9400000, 0xf9000000, 0xb9400000, 0xb9000000, 0xb9800000, 0xf9800000
+	ldrX, strX, ldrW, strW                         = 0xf9400000, 0xf9000000, 0xb9400000, 0xb9000000
+	ldrsw, prfm                                    = 0xb9800000, 0xf9800000
 	multiply, compareRegisters                     = 0x9b007c00, 0xeb00001f
 	selectIfGreater, selectIfLower, setIfNotHigher = 0x9a80c000, 0x9a803000, 0x9a9f87e0
 	cbz, bne, ret                                  = 0xb4000000, 0x54000001, 0xd65f03c0

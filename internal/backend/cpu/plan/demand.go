@@ -11,10 +11,10 @@ import (
 const Granule = 16
 
 // Demand works out which iterations of a plan's steps matter to a call that wants only the leading part of its
-// results. It goes backwards: what is needed of a buffer bounds the loops that write it, and those loops say
+// results. It goes backwards: what is needed of a buffer bounds the loops that write it, and those loops decide
 // what is needed of the buffers that they read.
 //
-// What is needed of a buffer is a few extents. Each has a period, and says that position p is needed only if
+// What is needed of a buffer is a few extents. Each has a period, and means that position p is needed only if
 // p mod period < extent. A mask's extent is the position after its last true element.
 //
 // A step may run more outer iterations than it is told to, and so compute garbage from garbage. It must run

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 )
 
-// fill says that values are a known number wherever a mask is false.
+// fill records that values are a known number wherever a mask is false.
 type fill struct {
 	mask   *Buffer
 	number float64

@@ -25,7 +25,7 @@ type fuser struct {
 	slots            []slot
 }
 
-// slot says when a step runs: at the place of the last step that it absorbed, and in its old order
+// slot is when a step runs: at the place of the last step that it absorbed, and in its old order
 // among others that absorbed the same one.
 type slot struct{ place, rank int }
 

@@ -34,9 +34,9 @@ type Target struct {
 	Threads, Lanes int
 	// Cache is the bytes of cache that a thread has to itself. With 0, nothing is run in strips.
 	Cache int
-	// InOrder says that no work may be put off past other work; see backend.InOrder.
+	// InOrder means that no work may be put off past other work; see backend.InOrder.
 	InOrder bool
-	// Pairs says that products of int16 with constants are fast. ByteData is the type of the bytes whose
+	// Pairs means that products of int16 with constants are fast. ByteData is the type of the bytes whose
 	// products with constant int8 are faster still, or 0.
 	Pairs    bool
 	ByteData tensor.DType
@@ -66,7 +66,7 @@ func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	return p
 }
 
-// Storage says where a buffer lives.
+// Storage is where a buffer lives.
 type Storage uint8
 
 // The places.

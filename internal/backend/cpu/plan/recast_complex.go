@@ -39,11 +39,15 @@ func (b recaster) times(z, w complexParts, mul func(x, y *ir.Value) *ir.Value) c
 	return complexParts{b.Sub(mul(z.re, w.re), mul(z.im, w.im)), b.Add(mul(z.re, w.im), mul(z.im, w.re))}
 }
 
-var partByPart = []*ir.Def{hlo.Reshape, hlo.Transpose, hlo.Slice, hlo.Reverse, hlo.BroadcastInDim, hlo.Pad, hlo.Concatenate, hlo.Add, hlo.Sub, hlo.Neg}
+var partByPart = []*ir.Def{
+	hlo.Reshape, hlo.Transpose, hlo.Slice, hlo.Reverse, hlo.BroadcastInDim, hlo.Pad, hlo.Concatenate, hlo.Add, hlo.Sub,
+	hlo.Neg,
+}
 
 // inParts keeps complex numbers apart once they are.
 func inParts(b recaster, op *ir.Op) []*ir.Value {
-	if !slices.ContainsFunc(op.Operands(), func(v *ir.Value) bool { return isComplex64(v) && v.From(hlo.Complex) != nil }) {
+	isApart := func(v *ir.Value) bool { return isComplex64(v) && v.From(hlo.Complex) != nil }
+	if !slices.ContainsFunc(op.Operands(), isApart) {
 		return nil
 	}
 	switch {
@@ -63,7 +67,9 @@ func inParts(b recaster, op *ir.Op) []*ir.Value {
 			re, im = append(re, z.re), append(im, z.im)
 		}
 		typ := op.Out(0).Type().WithElem(ir.F32)
-		return []*ir.Value{b.Complex(b.MakeTyped(op.Def, typ, op.Attrs, re...), b.MakeTyped(op.Def, typ, op.Attrs, im...))}
+		realPart := b.MakeTyped(op.Def, typ, op.Attrs, re...)
+		imaginaryPart := b.MakeTyped(op.Def, typ, op.Attrs, im...)
+		return []*ir.Value{b.Complex(realPart, imaginaryPart)}
 	}
 	return nil
 }
@@ -73,5 +79,6 @@ func (b recaster) magnitude(z complexParts) *ir.Value {
 	x, y := b.Abs(z.re), b.Abs(z.im)
 	larger, zero, infinity := b.Max(x, y), b.Like(x, 0), b.Like(x, math.Inf(1))
 	ratio := b.Select(b.Eq(larger, zero), zero, b.Div(b.Min(x, y), larger))
-	return b.Select(b.Or(b.Eq(x, infinity), b.Eq(y, infinity)), infinity, b.Mul(larger, b.Sqrt(b.Add(b.Mul(ratio, ratio), b.Like(x, 1)))))
+	factor := b.Sqrt(b.Add(b.Mul(ratio, ratio), b.Like(x, 1)))
+	return b.Select(b.Or(b.Eq(x, infinity), b.Eq(y, infinity)), infinity, b.Mul(larger, factor))
 }

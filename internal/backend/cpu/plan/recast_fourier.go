@@ -90,27 +90,32 @@ func (b recaster) transform(z complexParts, frequencies int, sign float64) compl
 			return b.Reshape(b.Transpose(b.Reshape(x, rows, down, across), 0, 2, 1), rows*across, down)
 		})
 	}
-	z = b.transform(swapped(z, first, second), first, sign).each(func(x *ir.Value) *ir.Value { return b.Reshape(x, rows, second, first) })
+	z = b.transform(swapped(z, first, second), first, sign)
+	z = z.each(func(x *ir.Value) *ir.Value { return b.Reshape(x, rows, second, first) })
 	z = b.times(z, b.roots(second, first, length, sign), b.Mul)
 	needed := dense.CeilDiv(frequencies, first)
 	z = swapped(b.transform(swapped(z, second, first), needed, sign), first, needed)
-	return z.each(func(x *ir.Value) *ir.Value { return b.SliceAxis(b.Reshape(x, rows, needed*first), 1, 0, frequencies) })
+	return z.each(func(x *ir.Value) *ir.Value {
+		return b.SliceAxis(b.Reshape(x, rows, needed*first), 1, 0, frequencies)
+	})
 }
 
 // roots returns the matrix of exp(sign·2πi·row·column/order).
 func (b recaster) roots(rows, columns, order int, sign float64) complexParts {
 	matrix := func(name string, f func(float64) float64) *ir.Value {
-		return b.Constant(ir.Recipe(ir.Tensor(ir.F32, rows, columns), fmt.Sprint(name, order, sign), func([]*tensor.Tensor) *tensor.Tensor {
+		compute := func([]*tensor.Tensor) *tensor.Tensor {
 			values := make([]float32, rows*columns)
 			for i := range values {
-				// At multiples of a quarter turn the result must be exact, or a real signal would gain an imaginary mean.
-				turn := i / columns * (i % columns) % order
-				if values[i] = float32(f(sign * 2 * math.Pi * float64(turn) / float64(order))); 4*turn%order == 0 {
+				// At right angles the result must be exact, or a real signal would gain an imaginary mean.
+				power := i / columns * (i % columns) % order
+				values[i] = float32(f(sign * 2 * math.Pi * float64(power) / float64(order)))
+				if 4*power%order == 0 {
 					values[i] = float32(math.Round(float64(values[i])))
 				}
 			}
 			return dense.Of(values, rows, columns)
-		}))
+		}
+		return b.Constant(ir.Recipe(ir.Tensor(ir.F32, rows, columns), fmt.Sprint(name, order, sign), compute))
 	}
 	return complexParts{matrix("cos", math.Cos), matrix("sin", math.Sin)}
 }

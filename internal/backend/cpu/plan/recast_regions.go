@@ -11,7 +11,8 @@ import (
 // isElementwise reports whether a region on scalars would do the same to each element of larger tensors.
 func isElementwise(region *ir.Block) bool {
 	for op := range region.Ops() {
-		scalar := !slices.ContainsFunc(slices.Concat(op.Operands(), op.Results()), func(v *ir.Value) bool { return v.Rank() != 0 })
+		hasAxes := func(v *ir.Value) bool { return v.Rank() != 0 }
+		scalar := !slices.ContainsFunc(slices.Concat(op.Operands(), op.Results()), hasAxes)
 		if !scalar || !op.Has(ir.Elementwise) && !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) {
 			return false
 		}
@@ -36,14 +37,15 @@ func (b recaster) applied(region *ir.Block, args ...*ir.Value) []*ir.Value {
 	}
 	for op := range region.Ops() {
 		if !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) {
-			widened[op.Out(0)] = b.MakeTyped(op.Def, op.Out(0).Type().WithShape(shape...), op.Attrs, wide(op.Operands())...)
+			typ := op.Out(0).Type().WithShape(shape...)
+			widened[op.Out(0)] = b.MakeTyped(op.Def, typ, op.Attrs, wide(op.Operands())...)
 		}
 	}
 	return wide(region.Returned())
 }
 
 // reduceByHalves is for reductions of several inputs, such as a maximum with its index. StableHLO leaves the
-// order in which elements are combined open.
+// order in which elements are combined unspecified.
 func reduceByHalves(b recaster, op *ir.Op) []*ir.Value {
 	count, region, axes := len(op.Results()), op.Regions()[0], op.Ints("dimensions")
 	values, kept := slices.Clone(op.Operands()[:count]), hlo.OtherAxes(op.In(0).Rank(), axes)
@@ -84,7 +86,8 @@ const maxTaps = 27
 func unpool(b recaster, op *ir.Op) []*ir.Value {
 	x, source, w := op.In(0), op.In(1), hlo.WindowOf(op)
 	combine, _ := hlo.Combiner(op.Regions()[1])
-	if combine != hlo.Add || !isElementwise(op.Regions()[0]) || dense.Count(w.Sizes) > maxTaps || source.Type().Count() == 0 ||
+	isSimple := combine == hlo.Add && isElementwise(op.Regions()[0]) && dense.Count(w.Sizes) <= maxTaps
+	if !isSimple || source.Type().Count() == 0 ||
 		source.Elem() != op.Out(0).Elem() || slices.Min(slices.Concat(w.Low, w.High)) < 0 {
 		return nil
 	}
@@ -125,10 +128,12 @@ func (b recaster) tiled(source, chosen *ir.Value, w hlo.Window, shape []int) *ir
 		tiles, joined = append(tiles, source.Dim(axis), size), append(joined, source.Dim(axis)*size)
 		positions, taps = append(positions, 2*axis), append(taps, 2*axis+1)
 	}
-	numbers := b.BroadcastInDim(b.Reshape(b.Ints(ir.I32, dense.Iota(dense.Count(w.Sizes))...), w.Sizes...), tiles, taps...)
+	tapNumbers := b.Ints(ir.I32, dense.Iota(dense.Count(w.Sizes))...)
+	numbers := b.BroadcastInDim(b.Reshape(tapNumbers, w.Sizes...), tiles, taps...)
 	source = b.BroadcastInDim(source, tiles, positions...)
 	sent := b.Select(b.Eq(b.BroadcastInDim(chosen, tiles, positions...), numbers), source, b.Like(source, 0))
-	return b.placed(b.Reshape(sent, joined...), make([]int, len(shape)), slices.Repeat([]int{1}, len(shape)), w.Low, shape)
+	ones := slices.Repeat([]int{1}, len(shape))
+	return b.placed(b.Reshape(sent, joined...), make([]int, len(shape)), ones, w.Low, shape)
 }
 
 // placed puts values among zeros, some strides apart, from a start that counts a margin which is cut off.

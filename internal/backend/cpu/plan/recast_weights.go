@@ -33,7 +33,8 @@ func gatherStored(b recaster, op *ir.Op) []*ir.Value {
 	}
 	rowsOf := func(c *ir.Constant) *ir.Value {
 		width := c.Type().Shape()[1]
-		return b.Reshape(b.Gather(b.plain(c), op.In(1), d, []int{1, width}), op.Out(0).Type().Count()/op.In(0).Dim(1), width)
+		count := op.Out(0).Type().Count() / op.In(0).Dim(1)
+		return b.Reshape(b.Gather(b.plain(c), op.In(1), d, []int{1, width}), count, width)
 	}
 	stored, grid := b.storedRows(e.Stored, rowsOf), e.Grid()
 	blocks := []int{stored.Dim(0), grid[1], e.Block[1]}

@@ -111,11 +111,13 @@ func scaledSums[T float32 | float64](n *nest, sum register, a, b int) func(frame
 	last := len(n.Dims) - 1
 	aStep, bStep, column := n.Operands[a].Strides[last], n.Operands[b].Strides[last], n.Operands[b].Strides[n.Outer-1]
 	return func(f frame, length int) {
-		out, scales, rows := read[T](f, sum), dense.View[T](f.call.Bytes(n.refs[a])), dense.View[T](f.call.Bytes(n.refs[b]))
+		out := read[T](f, sum)
+		scales, rows := dense.View[T](f.call.Bytes(n.refs[a])), dense.View[T](f.call.Bytes(n.refs[b]))
 		i, j, k := f.offsets[a], f.offsets[b], 0
 		for ; column == 1 && k+4 <= length; i, j, k = i+4*aStep, j+4*bStep, k+4 {
 			s0, s1, s2, s3 := scales[i], scales[i+aStep], scales[i+2*aStep], scales[i+3*aStep]
-			r0, r1, r2, r3 := rows[j:][:len(out)], rows[j+bStep:][:len(out)], rows[j+2*bStep:][:len(out)], rows[j+3*bStep:][:len(out)]
+			r0, r1 := rows[j:][:len(out)], rows[j+bStep:][:len(out)]
+			r2, r3 := rows[j+2*bStep:][:len(out)], rows[j+3*bStep:][:len(out)]
 			for c := range out {
 				out[c] += (s0*r0[c] + s1*r1[c]) + (s2*r2[c] + s3*r3[c])
 			}

@@ -92,7 +92,8 @@ func (n *nest) RunTask(c *runner.Call, thread *runner.Thread, task int) {
 		first := unit % n.unitsPerRow * n.width
 		f := frame{c, scratch, offsets[:len(n.views)], min(n.width, n.Dims[column]-first)}
 		for i, view := range n.views {
-			f.offsets[i] = view.Offset + dense.Locate(unit/n.unitsPerRow, n.Dims[:column], view.Strides) + first*view.Strides[column]
+			row := dense.Locate(unit/n.unitsPerRow, n.Dims[:column], view.Strides)
+			f.offsets[i] = view.Offset + row + first*view.Strides[column]
 		}
 		if n.Term != nil {
 			n.reduce(frame{c, scratch, offsets[len(n.views):], f.count}, f.offsets)

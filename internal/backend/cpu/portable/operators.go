@@ -120,7 +120,8 @@ func commonOperator[T lane](e *plan.Expr, dst register, args []register) instruc
 		return binary(dst, args, relation[T](e.Direction))
 	}
 	loop := map[*ir.Def]func(out, x, y []T){
-		stablehlo.Add: add[T], stablehlo.Sub: subtract[T], stablehlo.Mul: multiply[T], stablehlo.Max: maximum[T], stablehlo.Min: minimum[T],
+		stablehlo.Add: add[T], stablehlo.Sub: subtract[T], stablehlo.Mul: multiply[T], stablehlo.Max: maximum[T],
+		stablehlo.Min: minimum[T],
 	}[e.Op]
 	return func(f frame) { loop(read[T](f, dst), read[T](f, args[0]), read[T](f, args[1])) }
 }

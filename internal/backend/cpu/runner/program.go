@@ -20,7 +20,7 @@ import (
 // Step is one step of a program. It keeps no state of its own while it runs.
 type Step interface {
 	Run(*Call) error
-	// String says what the step does, for profiles.
+	// String describes the step, for profiles.
 	String() string
 }
 

@@ -13,9 +13,9 @@ type Machine struct {
 	Scalars int // General registers that a kernel may use, besides the one that points to its frame.
 	// Masked machines load and store any number of adjacent lanes at once.
 	Masked bool
-	// QuickMax says that OpMax and OpMin are single instructions.
+	// QuickMax means that OpMax and OpMin are single instructions.
 	QuickMax bool
-	// PairDots and ByteDots say that the machine has OpDotPairs and OpDotBytes.
+	// PairDots and ByteDots mean that the machine has OpDotPairs and OpDotBytes.
 	PairDots, ByteDots bool
 }
 
@@ -30,7 +30,7 @@ const (
 // Reg is a register: virtual before allocation and the machine's after it. Both count from 1.
 type Reg int32
 
-// Op is an operation. Its comment says what it does with an instruction's fields.
+// Op is an operation. Its comment states what it does with an instruction's fields.
 type Op int32
 
 // Operations on scalars, and control.
@@ -44,7 +44,7 @@ const (
 	OpGreatest                 // Dst = the greater of A and B.
 	OpLeastUnsigned            // Dst = the lesser of A and B, taken as unsigned.
 	OpAtMostUnsigned           // Dst = 1 if A ≤ B, taken as unsigned, and else 0.
-	OpLoadScalar               // Dst = the integer at address A, of 1 to 8 bytes as Access says.
+	OpLoadScalar               // Dst = the integer at address A, of 1 to 8 bytes by Access.
 	OpLoop                     // Starts a loop. If A is set, the loop is skipped when A is 0.
 	OpCountDown                // Dst = A - 1, for the OpRepeat that follows.
 	OpRepeat                   // Ends a loop, going round again unless the count reached 0.
@@ -59,8 +59,8 @@ const (
 	OpConst     Op = iota + 32 // Every lane = the bits in Imm.
 	OpLaneIndex                // Lane i = the integer i.
 	OpSplat                    // Every lane = the low 32 bits of the scalar A.
-	OpLoad                     // Dst = the memory at A + Imm, as Access says.
-	OpStore                    // The memory at A + Imm = B, as Access says.
+	OpLoad                     // Dst = the memory at A + Imm, by Access.
+	OpStore                    // The memory at A + Imm = B, by Access.
 	OpFill                     // Dst = the frame's vector at byte Imm.
 	OpSpill                    // The frame's vector at byte Imm = A.
 	OpFlag                     // Sets the frame's flag if one of the first Access.Lanes lanes of the mask A is set.
@@ -138,7 +138,7 @@ const (
 	NotEqual
 )
 
-// Access says which memory a load or a store touches. Nothing else is touched, so a vector can end
+// Access describes which memory a load or a store touches. Nothing else is touched, so a vector can end
 // where an array does. Lanes that a load leaves out hold anything.
 type Access struct {
 	Lanes  int32
@@ -147,7 +147,7 @@ type Access struct {
 	Format Format // Of elements narrower than a lane.
 }
 
-// Format says how a load widens narrow elements.
+// Format is how a load widens narrow elements.
 type Format int32
 
 // The formats.
