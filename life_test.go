@@ -19,11 +19,7 @@ import (
 
 const digitsModel = "examples/digits/model"
 
-var digitSamples = sync.OnceValue(func() lathe.Tensors {
-	file := diag.Must(os.Open("examples/digits/samples.npz"))
-	defer file.Close()
-	return diag.Must(tensor.ReadNPZ(file, diag.Must(file.Stat()).Size()))
-})
+var digitSamples = sync.OnceValue(func() lathe.Tensors { return readArrays("examples/digits/samples.npz") })
 
 func digitsBy(t testing.TB, model *lathe.Model) string {
 	outputs, err := model.Call(t.Context(), digitSamples())

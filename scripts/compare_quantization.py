@@ -17,7 +17,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
-from compare_speed import application, transformer
+from networks import application, transformer
 
 DIGITS = Path(__file__).resolve().parent.parent / "examples" / "digits"
 MODES = ("float16", "dynamic", "int8")

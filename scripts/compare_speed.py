@@ -1,141 +1,144 @@
-"""Times lathe beside TFLite (XNNPACK), TensorFlow (oneDNN) and XLA, and prints a Markdown table.
+"""Times a warm call in lathe and in six other runtimes, and prints a Markdown table of milliseconds.
 
-Needs TensorFlow 2.19 and Linux, and a machine that is doing nothing else:
+Needs Linux, a machine that is doing nothing else, and the packages in scripts/requirements.txt:
 
     go build -o lathe ./cmd/lathe
-    python scripts/compare_speed.py ./lathe --threads 1 [MODEL ...]
+    python scripts/networks.py FOLDER
+    python scripts/compare_speed.py ./lathe FOLDER [ROW ...] [--quick]
 
-Weights are random, and the batch is 1. The contenders take turns for some rounds, and each is given its best round's
-median. Start-up is the time from the .tflite file to its first result, once the process is running; it too is the best round's.
+A row is a network and a batch size, as in ResNet50:32. A network's name alone selects all its rows. The contenders take
+turns for some rounds, and each is given its best round's median. A result that differs from TFLite's ends the race.
 """
 
 import argparse
 import json
-import os
+import multiprocessing
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
+import numpy as np
+from peers import PEERS, limit_tensorflow
+from timing import figure, median_ms, once_ms, parser_for, pin, print_header, print_row, processor
 
-import keras  # noqa: E402
-import numpy as np  # noqa: E402
-import tensorflow as tf  # noqa: E402
-from keras import layers  # noqa: E402
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2  # noqa: E402
+ROUND_MS = 250
+SETTLE_SECONDS = 0.05  # Some runtimes' threads spin for a while after a call.
+# Bounds on a result's distance from TFLite's, over its norm. Rounding differs by whole steps in a quantized network.
+FLOAT_TOLERANCE, QUANTIZED_TOLERANCE = 1e-3, 0.1
 
-ROUND_MS = 400
-
-
-def application(name: str, side: int = 224) -> Callable[[], Any]:
-    def build() -> Any:
-        model = getattr(keras.applications, name)(weights=None, input_shape=(side, side, 3))
-        return with_statistics(model)
-
-    return build
+SEQUENTIAL = ["Transformer", "LSTM", "GRU"]
+CONVOLUTIONAL = ["MobileNetV2", "MobileNetV3Large", "EfficientNetB0", "ResNet50", "DenseNet121", "InceptionV3"]
+QUANTIZED = ["MobileNetV2-int8", "Transformer-dynamic"]
 
 
-def with_statistics(model: Any) -> Any:
-    """Untrained batch norms let activations fade into denormal numbers, which no trained network has."""
-    for layer in model.layers:
-        if isinstance(layer, layers.BatchNormalization):
-            layer.momentum = 0.0
-    model(np.random.default_rng(0).random((2, *model.input_shape[1:]), "float32"), training=True)
-    return model
+class Row(NamedTuple):
+    network: str
+    batch: int
 
 
-def transformer() -> Any:
-    x = tokens = keras.Input((128, 256))
-    for _ in range(4):
-        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(4, 64)(x, x))
-        x = layers.LayerNormalization()(x + layers.Dense(256)(layers.Dense(1024, activation="gelu")(x)))
-    return keras.Model(tokens, x)
+ROWS = [Row(name, 1) for name in CONVOLUTIONAL + SEQUENTIAL + QUANTIZED]
+ROWS += [Row(name, 32) for name in CONVOLUTIONAL + SEQUENTIAL]
+QUICK_ROWS = [row for row in ROWS if row.batch == 1 or row.network in ("MobileNetV2", "Transformer", "LSTM")]
+
+# A contender returns the median milliseconds of so many calls.
+Contender = Callable[[int], float]
 
 
-def recurrent(cell: Any) -> Callable[[], Any]:
-    return lambda: keras.Sequential([keras.Input((64, 80)), cell(256, return_sequences=True), cell(256), layers.Dense(32)])
+def peers_for(row: Row, quick: bool) -> list[str]:
+    if row.network in QUANTIZED:
+        return ["TFLite", "LiteRT"]  # The others would not do the same arithmetic.
+    if quick and row.network in CONVOLUTIONAL:
+        return [peer for peer in PEERS if peer != "XLA"]  # Its convolutions would take most of the time.
+    return list(PEERS)
 
 
-MODELS = {
-    **{name: application(name) for name in ("MobileNet", "MobileNetV2", "MobileNetV3Large", "EfficientNetB0", "ResNet50", "DenseNet121")},
-    "InceptionV3": application("InceptionV3", 299),
-    "Transformer": transformer,
-    "LSTM": recurrent(layers.LSTM),
-    "GRU": recurrent(layers.GRU),
-}
+def require_agreement(row: Row, name: str, got: Any, want: Any) -> None:
+    distance = np.linalg.norm(np.asarray(got) - want) / np.linalg.norm(want)
+    tolerance = QUANTIZED_TOLERANCE if row.network in QUANTIZED else FLOAT_TOLERANCE
+    if not distance <= tolerance:
+        raise SystemExit(f"{row.network} at batch {row.batch}: {name} differs from TFLite by {distance:.2g} of the norm")
 
 
-def export(model: Any, folder: Path) -> np.ndarray:
-    x = np.random.default_rng(1).random((1, *model.input_shape[1:]), "float32")
-    model.export(folder / "model", input_signature=[tf.TensorSpec(x.shape, name="x")], verbose=False)
-    (folder / "model.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "model")).convert())
-    np.savez(folder / "inputs.npz", x=x)
-    return x
+def run_lathe(lathe: Path, arguments: list[str]) -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run([lathe, "run", *arguments, "-o", f"{scratch}/results.npz"], check=True)
+        (result,) = np.load(f"{scratch}/results.npz").values()
+        return result
 
 
-def once_ms(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return 1000 * (time.perf_counter() - started)
+def time_lathe(lathe: Path, arguments: list[str], runs: int) -> float:
+    command = [str(lathe), "bench", *arguments, "--runs", str(runs), "--json"]
+    return float(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["median_ms"])
 
 
-def median_ms(call: Callable[[], object]) -> float:
-    return statistics.median(once_ms(call) for _ in range(max(3, round(ROUND_MS / once_ms(call)))))
+def race(options: argparse.Namespace, row: Row, threads: int) -> dict[str, float]:
+    folder = options.folder / row.network / str(row.batch)
+    model = folder / "model.tflite" if row.network in QUANTIZED else folder.parent / "model"
+    arguments = [str(model), "--inputs", str(folder / "inputs.npz"), "--threads", str(threads)]
+    x = np.load(folder / "inputs.npz")["x"]
+    calls = {peer: PEERS[peer](folder, x, threads) for peer in peers_for(row, options.quick)}
+    results = {peer: call() for peer, call in calls.items()} | {"lathe": run_lathe(options.lathe, arguments)}
+    for name, result in results.items():
+        require_agreement(row, name, result, results["TFLite"])
 
-
-def tflite(folder: Path, x: np.ndarray, threads: int) -> Callable[[], object]:
-    interpreter = tf.lite.Interpreter(model_path=str(folder / "model.tflite"), num_threads=threads)
-    interpreter.get_signature_runner()(x=x)
-    return interpreter.invoke
-
-
-def tensorflow(folder: Path, x: np.ndarray, xla: bool) -> Callable[[], object]:
-    loaded = tf.saved_model.load(str(folder / "model"))
-    frozen = convert_variables_to_constants_v2(loaded.signatures["serving_default"], lower_control_flow=not xla)
-    call = partial(tf.function(lambda x: frozen(x), jit_compile=xla, autograph=False), tf.constant(x))
-    call()
-    return call
-
-
-def bench(options: argparse.Namespace, model: Path, runs: int) -> dict[str, float]:
-    flags = ["--inputs", str(model.parent / "inputs.npz"), "--threads", str(options.threads), "--runs", str(runs), "--json"]
-    return json.loads(subprocess.run([options.lathe, "bench", model, *flags], check=True, capture_output=True).stdout)
-
-
-def race(options: argparse.Namespace, name: str, folder: Path) -> list[float]:
-    x = export(MODELS[name](), folder)
-    starts = []
+    contenders: dict[str, Contender] = {"lathe": partial(time_lathe, options.lathe, arguments)}
+    contenders |= {peer: partial(median_ms, call) for peer, call in calls.items()}
+    first_guess = once_ms(calls["TFLite"])
+    times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(options.rounds):
-        first = bench(options, folder / "model.tflite", 3)
-        starts.append((first["load_ms"] + first["median_ms"], once_ms(partial(tflite, folder, x, options.threads))))
-    peers = [tflite(folder, x, options.threads), tensorflow(folder, x, xla=False), tensorflow(folder, x, xla=True)]
-    runs = max(3, round(ROUND_MS / first["median_ms"]))
-    rounds = [[bench(options, folder / "model", runs)["median_ms"], *map(median_ms, peers)] for _ in range(options.rounds)]
-    best = [min(times) for times in zip(*rounds, strict=True)]
-    return [*best, best[0] / min(best[1:]), *map(min, zip(*starts, strict=True))]
+        for name, contender in contenders.items():
+            time.sleep(SETTLE_SECONDS)
+            runs = max(1, round(ROUND_MS / min(times[name], default=first_guess)))
+            times[name].append(contender(runs))
+    return {name: min(medians) for name, medians in times.items()}
+
+
+def print_races(options: argparse.Namespace, rows: list[Row], threads: int) -> list[float]:
+    pin(threads)
+    limit_tensorflow(threads)
+    ratios = []
+    for row in rows:
+        times = race(options, row, threads)
+        ours = times.pop("lathe")
+        ratios.append(ours / min(times.values()))
+        cells = [figure(times[peer]) if peer in times else "" for peer in PEERS]
+        verdict = f"**{ratios[-1]:.2f}**" if ratios[-1] > 1 else f"{ratios[-1]:.2f}"
+        print_row(row.network, row.batch, threads, figure(ours), *cells, verdict)
+    return ratios
+
+
+def select(parser: argparse.ArgumentParser, name: str) -> list[Row]:
+    rows = [row for row in ROWS if name in (row.network, f"{row.network}:{row.batch}")]
+    if not rows:
+        parser.error(f"{name} is none of {', '.join(f'{row.network}:{row.batch}' for row in ROWS)}")
+    return rows
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("lathe", type=Path)
-    parser.add_argument("models", nargs="*", default=list(MODELS), help=f"some of {', '.join(MODELS)}")
-    parser.add_argument("--threads", type=int, default=1)
+    parser = parser_for(__doc__)
+    parser.add_argument("rows", nargs="*")
+    parser.add_argument("--quick", action="store_true", help="three networks at batch 32, and no XLA on convolutions")
+    parser.add_argument("--threads", type=int, action="append", help="may be repeated (default: 1 and 2)")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_intermixed_args()
-    options.lathe = options.lathe.resolve()
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    tf.config.threading.set_intra_op_parallelism_threads(options.threads)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-    print("| ms | lathe | TFLite | TensorFlow | XLA | lathe / fastest | lathe's start-up | TFLite's |\n" + "|---" * 8 + "|")
-    for name in options.models:
-        with tempfile.TemporaryDirectory() as folder:
-            cells = [f"{figure:.3g}" if figure < 100 else f"{figure:.0f}" for figure in race(options, name, Path(folder))]
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    rows = [row for name in options.rows for row in select(parser, name)] or (QUICK_ROWS if options.quick else ROWS)
+    versions = (f"{name} {version(name)}" for name in ("tensorflow", "ai-edge-litert", "openvino", "onnxruntime"))
+    print(f"{processor()}; {', '.join(versions)}\n")
+    print_header(["Network"], ["Batch", "Threads", "lathe", *PEERS, "lathe / fastest"])
+    ratios = []
+    for threads in options.threads or (1, 2):
+        # TensorFlow's threads are set once, so each count needs a process of its own.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            ratios += process.submit(print_races, options, rows, threads).result()
+    mean, losses = statistics.geometric_mean(ratios), sum(ratio > 1 for ratio in ratios)
+    print(f"\nGeometric mean {mean:.2f}, at worst {max(ratios):.2f}; lathe loses {losses} of {len(ratios)} rows.")
 
 
 if __name__ == "__main__":
