@@ -2,6 +2,7 @@ package ir
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,8 @@ type Constant struct {
 	inputs  []*Constant
 	compute func([]*tensor.Tensor) *tensor.Tensor
 	stored  *stored
+	// scan, if set, gives the elements without holding them all.
+	scan func(unit int, visit Visitor)
 }
 
 var constantSerial atomic.Int64
@@ -143,7 +146,7 @@ func (c *Constant) As(typ *Type) *Constant {
 	}
 	reshape := func(in []*tensor.Tensor) *tensor.Tensor { return dense.Reshape(in[0], typ.shape...) }
 	view := Recipe(typ, "view", reshape, c)
-	view.source = c
+	view.source, view.scan = c, c.Scan
 	view.load = func() (*tensor.Tensor, error) { // It shares what the source has in the heap.
 		contents, err := c.load()
 		if err != nil {
@@ -171,6 +174,10 @@ func (c *Constant) Transpose(permutation ...int) *Constant {
 		return dense.Transpose(in[0], permutation)
 	}, c)
 	transposed.source, transposed.permutation = c, permutation
+	if c.elementSize() == 4 && isRotation(permutation) {
+		rows := dense.Count(c.typ.shape[:permutation[0]])
+		transposed.scan = func(unit int, visit Visitor) { transposed.scanTransposed(rows, unit, visit) }
+	}
 	return transposed
 }
 
@@ -178,44 +185,66 @@ func (c *Constant) Transpose(permutation ...int) *Constant {
 func (c *Constant) Scale(axis int, factors []float32) *Constant {
 	diag.Require(c.typ.elem == F32 && c.typ.shape[axis] == len(factors), "cannot scale axis %d of %s by %d factors", axis, c.typ.Describe(), len(factors))
 	inner := dense.Count(c.typ.shape[axis+1:])
-	return Recipe(c.typ, fmt.Sprint("scale", axis), func(in []*tensor.Tensor) *tensor.Tensor {
-		src, factors := dense.Values[float32](in[0]), dense.Values[float32](in[1])
-		dst := make([]float32, len(src))
-		for start := 0; start < len(src); start += len(factors) * inner {
-			scaleBlock(dst[start:][:len(factors)*inner], src[start:], factors, inner)
+	factors = slices.Clone(factors)
+	scale := func(first int, dst, src *tensor.Tensor) {
+		scaled, values := dense.Values[float32](dst), dense.Values[float32](src)
+		if inner == 1 {
+			scaleColumns(scaled, values, factors)
+			return
 		}
-		return dense.Of(dst, c.typ.shape...)
-	}, c, ConstantOf(dense.Vector(slices.Clone(factors)...)))
+		for index, run := range runsOf(first, len(values), inner) {
+			factor := factors[index%len(factors)]
+			for i := run.start; i < run.end; i++ {
+				scaled[i] = values[i] * factor
+			}
+		}
+	}
+	unit := 1
+	if inner == 1 {
+		unit = len(factors)
+	}
+	return c.Piecewise(c.typ, fmt.Sprint("scale", axis), unit, scale, ConstantOf(dense.Vector(factors...)))
 }
 
 // Real returns, in float32, the numbers that a quantized or narrower constant stands for.
 func (c *Constant) Real() *Constant {
-	return Recipe(c.typ.WithElem(F32), "real "+c.typ.key, func(in []*tensor.Tensor) *tensor.Tensor {
-		values := dense.Numbers[float32](in[0])
-		if q := c.typ.Quant(); q != nil {
-			inner := dense.Count(c.typ.shape[q.Axis+1:])
-			for start := 0; start < len(values); start += inner {
-				channel, run := start/inner%len(q.Scales), values[start:start+inner]
-				zero, scale := float32(q.ZeroPoints[channel]), float32(q.Scales[channel])
-				for i, value := range run {
-					run[i] = (value - zero) * scale
-				}
+	return c.Piecewise(c.typ.WithElem(F32), "real "+c.typ.key, 1, func(first int, dst, src *tensor.Tensor) {
+		values := dense.Values[float32](dst)
+		copy(values, dense.Numbers[float32](src))
+		q := c.typ.Quant()
+		if q == nil {
+			return
+		}
+		for index, run := range runsOf(first, len(values), dense.Count(c.typ.shape[q.Axis+1:])) {
+			channel := index % len(q.Scales)
+			zero, scale := float32(q.ZeroPoints[channel]), float32(q.Scales[channel])
+			for i := run.start; i < run.end; i++ {
+				values[i] = (values[i] - zero) * scale
 			}
 		}
-		return dense.Of(values, c.typ.shape...)
-	}, c)
+	})
 }
 
-func scaleBlock(dst, src, factors []float32, inner int) {
-	if inner == 1 {
+func scaleColumns(dst, src, factors []float32) {
+	for start := 0; start < len(src); start += len(factors) {
+		to, from := dst[start:][:len(factors)], src[start:][:len(factors)]
 		for i, factor := range factors {
-			dst[i] = src[i] * factor
+			to[i] = from[i] * factor
 		}
-		return
 	}
-	for i, factor := range factors {
-		for j := i * inner; j < (i+1)*inner; j++ {
-			dst[j] = src[j] * factor
+}
+
+type span struct{ start, end int }
+
+// runsOf takes all elements as runs of one length. For those runs that a piece meets, it yields their indices and
+// their places in the piece.
+func runsOf(first, count, length int) iter.Seq2[int, span] {
+	return func(yield func(int, span) bool) {
+		for index := first / length; index*length < first+count; index++ {
+			start := index*length - first
+			if !yield(index, span{start: max(start, 0), end: min(start+length, count)}) {
+				return
+			}
 		}
 	}
 }

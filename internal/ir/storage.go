@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"sync"
 
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/tensor"
@@ -13,6 +14,8 @@ import (
 type Storage interface {
 	// Lend calls use with the bytes, which must not outlive the call.
 	Lend(use func([]byte))
+	// Scan lends them in order, in pieces of which all but the last have a size.
+	Scan(size int, use func([]byte))
 	// CopyTo fills dst with them.
 	CopyTo(dst []byte)
 }
@@ -24,7 +27,7 @@ func Stored(typ *Type, storage Storage) *Constant {
 		defer diag.Catch(&err)
 		return s.load(), nil
 	})
-	c.stored = s
+	c.stored, c.scan = s, c.scanStored
 	return c
 }
 
@@ -111,6 +114,11 @@ func (c *Constant) Borrow(use func(*tensor.Tensor)) {
 	switch {
 	case c.stored != nil:
 		c.stored.lend(use)
+	case c.scan != nil && c.unreshaped() == c && !c.Small():
+		c.withScratch(c.typ.Count(), func(data []byte) {
+			c.CopyTo(data)
+			use(dense.Reshape(c.vectorOf(data), c.typ.shape...))
+		})
 	case c.compute != nil && !c.Small():
 		borrowAll(c.inputs, nil, func(contents []*tensor.Tensor) { use(c.compute(contents)) })
 	default:
@@ -126,17 +134,34 @@ func borrowAll(constants []*Constant, borrowed []*tensor.Tensor, use func([]*ten
 	constants[0].Borrow(func(t *tensor.Tensor) { borrowAll(constants[1:], append(borrowed, t), use) })
 }
 
-// Pinned returns contents that last as long as the constant does and its model is open. It throws.
-func (c *Constant) Pinned() []byte {
-	if c.source != nil && c.permutation == nil {
-		return c.source.Pinned()
+// Pinned returns contents that last as long as the constant does and its model is open. It reports false if they
+// are not in memory, and would have to be read or computed. It throws.
+func (c *Constant) Pinned() ([]byte, bool) {
+	switch c = c.unreshaped(); {
+	case c.Small():
+	case c.compute != nil || c.storage() != nil:
+		return nil, false
+	case c.stored != nil:
+		return c.stored.beginLoan().Bytes(), true
 	}
-	if s := c.stored; s != nil {
-		if storage, _ := s.whereabouts(); storage == nil {
-			return s.beginLoan().Bytes()
-		}
+	return c.Must().Bytes(), true
+}
+
+// unreshaped returns the constant of which c is only a reshape, or c.
+func (c *Constant) unreshaped() *Constant {
+	for c.source != nil && c.permutation == nil {
+		c = c.source
 	}
-	return c.Must().Bytes()
+	return c
+}
+
+// storage returns the storage that holds the bytes, or nil.
+func (c *Constant) storage() Storage {
+	if c.stored == nil {
+		return nil
+	}
+	storage, _ := c.stored.whereabouts()
+	return storage
 }
 
 // Detach copies what some constants have in storages to one region, which it returns for the caller to close. They

@@ -71,6 +71,40 @@ func spread[T any](dst []T, dstStep int, src []T, from, srcStep, count int) {
 	}
 }
 
+// piecewise returns how to pack a constant of count elements from pieces that start at multiples of a unit. Plain
+// matrices need little of the source at a time, and other weights need all of it.
+func (p packing) piecewise(count, panelBytes int) (unit int, fill func(dst []byte, first int, piece *tensor.Tensor)) {
+	runs, terms, termStride := p.runs()
+	isWhole := p.offset == 0 && len(p.batches) == 0
+	byColumns := p.columns*p.columnStride == count
+	hasPlainRows := len(runs) == 1 && p.columnStride == 1 && termStride == p.columns
+	byTerms := p.size == 4 && p.group == 1 && hasPlainRows && terms*p.columns == count
+	switch {
+	case isWhole && byColumns:
+		unit = p.panel * p.columnStride
+		return unit, func(dst []byte, first int, piece *tensor.Tensor) {
+			part := p
+			part.columns = piece.Len() / p.columnStride
+			part.fill(dst[first/unit*panelBytes:][:dense.CeilDiv(part.columns, p.panel)*panelBytes], piece)
+		}
+	case isWhole && byTerms:
+		return p.columns, func(dst []byte, first int, piece *tensor.Tensor) {
+			p.packTerms(dense.View[uint32](dst)[first/p.columns*p.panel:], dense.View[uint32](piece.Bytes()))
+		}
+	}
+	return count, func(dst []byte, _ int, all *tensor.Tensor) { p.fill(dst, all) }
+}
+
+// packTerms copies whole rows of floats. dst starts at the first one's place in the first panel.
+func (p packing) packTerms(dst, rows []uint32) {
+	for column := 0; column < p.columns; column += p.panel {
+		panel, width := dst[column*dense.Count(p.terms):], min(p.panel, p.columns-column)
+		for term := range len(rows) / p.columns {
+			copy(panel[term*p.panel:][:width], rows[term*p.columns+column:])
+		}
+	}
+}
+
 // pack lays out floats.
 func (p packing) pack(dst, src []uint32) {
 	runs, length, step := p.runs()

@@ -202,6 +202,8 @@ func (s *schedule) packed(view plan.View, form laneForm, l *runner.Linker) *stre
 	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
 	p.batches, p.batchStrides = lay(s.batches, st.batches)
 
-	st.ref = l.Weights(view.Buffer.Constant, runner.Layout{Name: fmt.Sprint("packed", p), Size: step, Fill: p.fill})
+	layout := runner.Layout{Name: fmt.Sprint("packed", p), Size: step}
+	layout.Unit, layout.Fill = p.piecewise(view.Buffer.Constant.Type().Count(), st.panelStride)
+	st.ref = l.Weights(view.Buffer.Constant, layout)
 	return st
 }

@@ -52,3 +52,11 @@ func Inverse(permutation []int) []int {
 
 // CeilDiv divides, rounding up, for a ≥ 0 and b > 0.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }
+
+// GCD returns the greatest common divisor.
+func GCD(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

@@ -10,7 +10,7 @@ import (
 
 // createDraft returns a file that has no name until it is given one, so that a killed process leaves nothing.
 func createDraft(path string) (file *os.File, name func() error, err error) {
-	descriptor, err := unix.Open(filepath.Dir(path), unix.O_WRONLY|unix.O_TMPFILE|unix.O_CLOEXEC, 0o666)
+	descriptor, err := unix.Open(filepath.Dir(path), unix.O_RDWR|unix.O_TMPFILE|unix.O_CLOEXEC, 0o666)
 	if err != nil {
 		return createNamed(path) // Not every file system can.
 	}

@@ -22,10 +22,19 @@ type Mapping struct {
 }
 
 // Map takes over the file.
-func (f *File) Map(name string) (m *Mapping, err error) {
+func (f *File) Map(name string) (*Mapping, error) {
+	m, err := f.view(name)
+	if err != nil || m.file == nil {
+		f.Close()
+	}
+	return m, err
+}
+
+// view is Map, but leaves the file open.
+func (f *File) view(name string) (m *Mapping, err error) {
 	m = &Mapping{name: name}
 	if f.Size() > math.MaxInt {
-		return nil, errors.Join(diag.Limit.Errorf("%s is too large for a 32-bit program", name), f.Close())
+		return nil, diag.Limit.Errorf("%s is too large for a 32-bit program", name)
 	}
 	if file, ok := f.Closer.(*os.File); ok {
 		// Pipes and some file systems cannot be mapped.
@@ -36,7 +45,6 @@ func (f *File) Map(name string) (m *Mapping, err error) {
 			}
 		}
 	}
-	defer f.Close()
 	if m.region, err = memory.NewRegion(int(f.Size())); err != nil {
 		return nil, err
 	}
@@ -100,9 +108,7 @@ const piece = 8 << 20
 
 // Scan lends a part of the file piece by piece.
 func (m *Mapping) Scan(offset, size int, use func([]byte)) {
-	for done := 0; done < size; done += piece {
-		m.Lend(offset+done, min(piece, size-done), use)
-	}
+	Range{File: m, Offset: offset, Size: size}.Scan(piece, use)
 }
 
 // Range is a part of a file.
@@ -113,6 +119,13 @@ type Range struct {
 
 // Lend is Mapping.Lend.
 func (r Range) Lend(use func([]byte)) { r.File.Lend(r.Offset, r.Size, use) }
+
+// Scan lends the part in pieces of a size.
+func (r Range) Scan(size int, use func([]byte)) {
+	for done := 0; done < r.Size; done += size {
+		r.File.Lend(r.Offset+done, min(size, r.Size-done), use)
+	}
+}
 
 // CopyTo fills dst with the part's bytes.
 func (r Range) CopyTo(dst []byte) {

@@ -21,6 +21,8 @@ func Replace(path string, write func(io.Writer) error) error {
 type Content struct {
 	Path  string
 	Write func(io.Writer) error
+	// Check, if set, sees what was written before that takes the name, and may refuse it.
+	Check func(*Mapping) error
 }
 
 // ReplaceAll is Replace for files that belong together. None takes its name until all are whole.
@@ -34,6 +36,11 @@ func ReplaceAll(contents ...Content) error {
 		defer d.discard()
 		if err := d.fill(content.Write); err != nil {
 			return aboutTarget(d.target, d.path, err)
+		}
+		if content.Check != nil {
+			if err := d.inspect(content.Check); err != nil {
+				return err
+			}
 		}
 		drafts = append(drafts, d)
 	}
@@ -86,6 +93,19 @@ func (d *draft) fill(write func(io.Writer) error) error {
 	return syncFile(d.file)
 }
 
+func (d *draft) inspect(check func(*Mapping) error) error {
+	size, err := d.file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return aboutTarget(d.target, d.path, err)
+	}
+	mapping, err := (&File{SectionReader: io.NewSectionReader(d.file, 0, size), Closer: d.file}).view(d.target)
+	if err != nil {
+		return aboutTarget(d.target, d.path, err)
+	}
+	defer mapping.region.Close()
+	return check(mapping)
+}
+
 func (d *draft) commit() error {
 	if err := d.link(); err != nil {
 		return err
@@ -115,7 +135,7 @@ func syncFolder(path string) {
 }
 
 func createNamed(path string) (file *os.File, name func() error, err error) {
-	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	return file, func() error { return nil }, err
 }
 

@@ -92,18 +92,11 @@ func (p *padder) relabel(x *value, dims []*size) *value {
 	for i, a := range from {
 		b := to[i]
 		p.unify(p.times(x.dims[a.axis], a.inner), p.times(dims[b.axis], b.inner))
-		step := b.inner / gcd(a.inner, b.inner)
+		step := b.inner / dense.GCD(a.inner, b.inner)
 		length := dense.CeilDiv(padded.Dim(a.axis), step) * step
 		padded, shape[b.axis] = p.resize(padded, a.axis, length), length*a.inner/b.inner
 	}
 	return p.wrap(p.Reshape(padded, shape...), dims)
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // repack reshapes by gathering, for shapes in which the padding lies elsewhere. It moves the longest runs that the
@@ -111,7 +104,7 @@ func gcd(a, b int) int {
 func (p *padder) repack(x *value, dims []*size) *value {
 	from, fromRun := splitRun(x.dims)
 	to, toRun := splitRun(dims)
-	run := gcd(fromRun, toRun)
+	run := dense.GCD(fromRun, toRun)
 	from, to = append(from, p.constant(fromRun/max(run, 1))), append(to, p.constant(toRun/max(run, 1)))
 
 	// Each run of the result finds its position among the live ones, and from that its index in x.

@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"math"
-	"runtime"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -15,7 +14,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/files"
-	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -27,7 +25,6 @@ type Reader struct {
 	entries map[string]*tfproto.BundleEntry
 	shards  []shard
 	digest  [16]byte
-	scratch memory.Pool
 }
 
 type shard struct {
@@ -67,7 +64,7 @@ func Open(fsys fs.FS, prefix string) (*Reader, error) {
 	if files.IsLFSPointer(index) {
 		return nil, lfsPointer(indexName)
 	}
-	r.digest, r.scratch.Limit = digestOf(index), runtime.GOMAXPROCS(0)
+	r.digest = digestOf(index)
 	var header tfproto.BundleHeader
 	if err := diag.Try(diag.Location{}, func() { r.readIndex(index, &header) }); err != nil {
 		return nil, diag.Errorf("the checkpoint index %s is damaged: %w", indexName, err)
@@ -149,7 +146,6 @@ func (r *Reader) checkExtents() error {
 
 // Close closes the data files.
 func (r *Reader) Close() error {
-	r.scratch.Close()
 	var faults []error
 	for _, shard := range r.shards {
 		faults = append(faults, shard.Close())
@@ -187,8 +183,8 @@ func (r *Reader) reading(name string, read func()) error {
 	return nil
 }
 
-func (r *Reader) readData(data []byte, entry *tfproto.BundleEntry) {
-	if n, err := r.shards[entry.ShardId].ReadAt(data, entry.Offset); n < len(data) {
+func (r *Reader) readData(data []byte, entry *tfproto.BundleEntry, offset int) {
+	if n, err := r.shards[entry.ShardId].ReadAt(data, entry.Offset+int64(offset)); n < len(data) {
 		diag.Throw(err)
 	}
 }
@@ -197,7 +193,7 @@ func (r *Reader) readData(data []byte, entry *tfproto.BundleEntry) {
 func (r *Reader) stored(entry *tfproto.BundleEntry) *tensor.Tensor {
 	diag.Require(len(entry.Slices) == 0, "a slice has slices of its own")
 	data := make([]byte, entry.Size)
-	r.readData(data, entry)
+	r.readData(data, entry, 0)
 	if entry.Dtype.DType() == tensor.String {
 		return storedStrings(entry, data)
 	}

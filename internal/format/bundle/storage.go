@@ -2,11 +2,13 @@ package bundle
 
 import (
 	"hash/crc32"
+	"math"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/format/tfproto"
 )
 
@@ -38,24 +40,39 @@ func (s Storage) CopyTo(dst []byte) {
 		return
 	}
 	err := s.Reader.reading(s.Name, func() {
-		s.Reader.readData(dst, entry)
+		s.Reader.readData(dst, entry, 0)
 		checkSum(entry, crc32.Checksum(dst, castagnoli))
 	})
 	diag.Must(0, err)
 }
 
-// Lend reads the bytes into memory that is used again.
-func (s Storage) Lend(use func([]byte)) {
+// Lend reads the bytes into scratch memory.
+func (s Storage) Lend(use func([]byte)) { s.Scan(math.MaxInt, use) }
+
+// Scan reads the bytes in pieces of a size. A wrong checksum shows before the last piece is lent.
+func (s Storage) Scan(size int, use func([]byte)) {
 	entry := s.whole()
 	if entry == nil {
-		use(diag.Must(s.Reader.ReadBox(s.Name, s.Box)).Bytes())
+		for piece := range slices.Chunk(diag.Must(s.Reader.ReadBox(s.Name, s.Box)).Bytes(), size) {
+			use(piece)
+		}
 		return
 	}
-	scratch := diag.Must(s.Reader.scratch.Get(int(entry.Size)))
-	defer s.Reader.scratch.Put(scratch)
-	data := scratch.Bytes()[:entry.Size:entry.Size]
-	s.CopyTo(data)
-	use(data)
+	total, sum := int(entry.Size), uint32(0)
+	err := memory.WithScratch(min(size, total), func(scratch []byte) {
+		for done := 0; done < total; done += len(scratch) {
+			piece := scratch[:min(len(scratch), total-done)]
+			diag.Must(0, s.Reader.reading(s.Name, func() {
+				s.Reader.readData(piece, entry, done)
+				sum = crc32.Update(sum, castagnoli, piece)
+				if done+len(piece) == total {
+					checkSum(entry, sum)
+				}
+			}))
+			use(piece)
+		}
+	})
+	diag.Must(0, diag.Limit.Wrap(err))
 }
 
 // Digest identifies the checkpoint's tensors, by the checksums in its index.

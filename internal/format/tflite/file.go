@@ -8,10 +8,10 @@ import (
 	"math"
 
 	flatbuffers "github.com/google/flatbuffers/go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // buffer is the data of a constant or of a metadata entry.
 type buffer struct {
 	start, size int64
-	load        func() ([]byte, error)
+	write       func(w io.Writer) // It throws.
 }
 
 // buffers gathers a file's buffers, each once. They count from 1, since 0 is the empty one.
@@ -47,22 +47,18 @@ func (b *buffers) addConstant(c *ir.Constant) int {
 	if c.Type().Elem() == ir.String {
 		return b.addBytes(encodeStrings(c.Must()))
 	}
-	pack := func(data []byte) []byte { return data }
+	unit, pack := 1, func(data []byte) []byte { return data }
 	if c.Type().Width() == 4 {
-		pack = packNibbles
+		unit, pack = 2, packNibbles
 	}
-	b.list = append(b.list, buffer{size: storedSize(c.Type()), load: func() ([]byte, error) {
-		contents, err := c.Tensor()
-		if err != nil {
-			return nil, err
-		}
-		return pack(contents.Bytes()), nil
+	b.list = append(b.list, buffer{size: storedSize(c.Type()), write: func(w io.Writer) {
+		c.Scan(unit, func(_ int, piece *tensor.Tensor) { diag.Must(w.Write(pack(piece.Bytes()))) })
 	}})
 	return len(b.list)
 }
 
 func (b *buffers) addBytes(data []byte) int {
-	b.list = append(b.list, buffer{size: int64(len(data)), load: func() ([]byte, error) { return data, nil }})
+	b.list = append(b.list, buffer{size: int64(len(data)), write: func(w io.Writer) { diag.Must(w.Write(data)) }})
 	return len(b.list)
 }
 
@@ -112,39 +108,22 @@ func (f *File) finish(b builder, model slots, limit int64) {
 func rootOf(data []byte) table { return table{flatbuffers.Table{Bytes: data}}.tableAt(0) }
 
 // Write writes the file, and tells progress, if that is set, how many bytes are done.
-func (f *File) Write(ctx context.Context, w io.Writer, progress func(done int64)) error {
-	// The next buffer is read and transformed while this one is written.
-	group, ctx := errgroup.WithContext(ctx)
-	loaded := make(chan []byte)
-	group.Go(func() error {
-		defer close(loaded)
-		for _, buffer := range f.buffers {
-			data, err := buffer.load()
-			if err != nil {
-				return err
-			}
-			select {
-			case loaded <- data:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+func (f *File) Write(ctx context.Context, w io.Writer, progress func(done int64)) (err error) {
+	defer diag.Catch(&err)
+	done := int64(diag.Must(w.Write(f.tables)))
+	for _, buffer := range f.buffers {
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		return nil
-	})
-	group.Go(func() (err error) {
-		defer diag.Catch(&err)
-		done, next := int64(diag.Must(w.Write(f.tables))), f.buffers
-		for data := range loaded {
-			diag.Must(w.Write(binary.LittleEndian.AppendUint32(make([]byte, next[0].start-4-done), uint32(len(data)))))
-			done, next = next[0].start+int64(diag.Must(w.Write(data))), next[1:]
-			if progress != nil {
-				progress(done)
-			}
+		diag.Must(w.Write(binary.LittleEndian.AppendUint32(make([]byte, buffer.start-4-done), uint32(buffer.size))))
+		buffer.write(w)
+		done = buffer.start + buffer.size
+		if progress != nil {
+			progress(done)
 		}
+	}
+	if len(f.attachments) == 0 {
 		return nil
-	})
-	if err := group.Wait(); err != nil || len(f.attachments) == 0 {
-		return err
 	}
 	return f.writeAttachments(w)
 }

@@ -2,7 +2,6 @@
 package convert
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -105,21 +104,14 @@ func (j *job) run(ctx context.Context, path string) (report Report, err error) {
 		j.target.encode = func(m ir.Module) (*output, error) { return withArena(m, &report) }
 	}
 	out := diag.Must(j.target.encode(m))
-	write := func(w io.Writer) error {
-		return out.write(ctx, w, func(done, total int64) { j.progress("writing", done, total) })
-	}
-	if verify != nil { // The very bytes are judged, so they wait in memory.
-		data := bytes.NewBuffer(make([]byte, 0, out.size))
-		if err := write(data); err != nil {
-			return report, err
-		}
-		if err := verify(diag.Must(j.readBack(data.Bytes()))); err != nil {
-			return report, err
-		}
-		write = func(w io.Writer) error { _, err := data.WriteTo(w); return err }
-	}
 	counted := &counter{}
-	err = files.Replace(path, func(w io.Writer) error { return write(io.MultiWriter(w, counted)) })
+	content := files.Content{Path: path, Write: func(w io.Writer) error {
+		return out.write(ctx, io.MultiWriter(w, counted), func(done, total int64) { j.progress("writing", done, total) })
+	}}
+	if verify != nil {
+		content.Check = func(draft *files.Mapping) error { return verify(diag.Must(j.readBack(draft))) }
+	}
+	err = files.ReplaceAll(content)
 	report.Ops, report.Bytes = out.ops, counted.bytes
 	return report, err
 }
@@ -211,8 +203,8 @@ func (j *job) quantize(env *ir.Env, m ir.Module, verify judge, report *Report) (
 }
 
 // readBack returns the module that an output's bytes hold, under the source's names.
-func (j *job) readBack(data []byte) (ir.Module, error) {
-	m, err := j.target.decode(data)
+func (j *job) readBack(file *files.Mapping) (ir.Module, error) {
+	m, err := j.target.decode(file)
 	if err != nil {
 		return m, diag.Faultf("the output cannot be read back: %v", err)
 	}

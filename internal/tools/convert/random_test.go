@@ -10,6 +10,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/compiler/passes"
 	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/dev/passtest"
+	"github.com/tensorlathe/lathe/internal/format/tflite"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime/fold"
 )
@@ -54,7 +55,7 @@ func TestRandomGraphs(t *testing.T) {
 			if _, err := File(t.Context(), modelOf(source), path, Options{NoCheck: true}); err != nil {
 				t.Fatal(err)
 			}
-			same(t, "the conversion", must(targetOf(".tflite").decode(must(os.ReadFile(path)))), source)
+			same(t, "the conversion", must(tflite.Read(must(os.ReadFile(path)))), source)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/compiler/passes"
 	"github.com/tensorlathe/lathe/internal/compiler/pipeline"
 	"github.com/tensorlathe/lathe/internal/compiler/tfliteops"
@@ -25,13 +26,12 @@ type target struct {
 	// fromBuiltins, if set, turns the tfl ops that the quantizer gives into the dialect.
 	fromBuiltins func(*ir.Env, ir.Module) (ir.Module, error)
 	encode       func(ir.Module) (*output, error)
-	decode       func([]byte) (ir.Module, error)
+	decode       func(*files.Mapping) (ir.Module, error)
 }
 
 // output is a converted model that is ready to write.
 type output struct {
 	ops   int
-	size  int64 // Or 0 if it is not known until it is written.
 	write func(ctx context.Context, w io.Writer, progress func(done, total int64)) error
 }
 
@@ -45,13 +45,13 @@ func targetFor(extension, dialect string) (target, error) {
 	switch {
 	case extension == ".tflite" && (dialect == "" || dialect == "tfl"):
 		return target{
-			builtins: true, lower: pipeline.BuiltinsAndComposites, encode: asFlatbuffer, decode: tflite.Read,
+			builtins: true, lower: pipeline.BuiltinsAndComposites, encode: asFlatbuffer, decode: readFlatbuffer,
 		}, nil
 	case extension == ".tflite":
 		return target{}, diag.Errorf("a .tflite file cannot hold the dialect %s", dialect).
 			Fix("name an output that ends in .mlir")
 	case extension == ".mlirbc" && (dialect == "" || dialect == "stablehlo"):
-		return target{oneSignature: true, lower: toStableHLO, encode: asArtifact, decode: mlirbytecode.Read}, nil
+		return target{oneSignature: true, lower: toStableHLO, encode: asArtifact, decode: readArtifact}, nil
 	case extension == ".mlirbc":
 		return target{}, diag.Errorf("a portable artifact cannot hold the dialect %s", dialect).
 			Fix("name an output that ends in .mlir")
@@ -65,7 +65,7 @@ func targetFor(extension, dialect string) (target, error) {
 	if !ok {
 		return target{}, diag.Errorf("there is no dialect %q", dialect).Fix("choose stablehlo, tf or tfl")
 	}
-	found.decode = func(text []byte) (ir.Module, error) { return mlirtext.Parse("the output", text) }
+	found.decode = readText
 	return found, nil
 }
 
@@ -120,9 +120,10 @@ func flatbuffer(file *tflite.File, err error) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &output{file.Ops, file.Size, func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
+	write := func(ctx context.Context, w io.Writer, progress func(done, total int64)) error {
 		return file.Write(ctx, w, func(done int64) { progress(done, file.Size) })
-	}}, nil
+	}
+	return &output{ops: file.Ops, write: write}, nil
 }
 
 func asArtifact(m ir.Module) (*output, error) {
@@ -144,4 +145,21 @@ func asText(m ir.Module) (*output, error) {
 		}
 	}
 	return out, nil
+}
+
+func readFlatbuffer(file *files.Mapping) (m ir.Module, err error) {
+	file.Lend(0, file.Size(), func(data []byte) { m, err = tflite.ReadMapped(data, file) })
+	return m, err
+}
+
+func readArtifact(file *files.Mapping) (ir.Module, error) { return mlirbytecode.Read(contentsOf(file)) }
+
+func readText(file *files.Mapping) (ir.Module, error) {
+	return mlirtext.Parse("the output", contentsOf(file))
+}
+
+func contentsOf(file *files.Mapping) []byte {
+	data := make([]byte, file.Size())
+	files.Range{File: file, Size: len(data)}.CopyTo(data)
+	return data
 }

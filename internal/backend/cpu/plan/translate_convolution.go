@@ -23,7 +23,7 @@ type phase struct {
 
 func phasesOf(w stablehlo.Window, axis, outputs int) []phase {
 	spread, stride, dilation := w.BaseDilations[axis], w.Strides[axis], w.Dilations[axis]
-	period, tapStep := spread/gcd(stride, spread), spread/gcd(dilation, spread)
+	period, tapStep := spread/dense.GCD(stride, spread), spread/dense.GCD(dilation, spread)
 	var phases []phase
 	for first := range min(period, outputs) {
 		p := phase{
@@ -38,13 +38,6 @@ func phasesOf(w stablehlo.Window, axis, outputs int) []phase {
 		phases = append(phases, p)
 	}
 	return phases
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 func (t *translator) convolution(op *ir.Op) (array, bool) {

@@ -45,8 +45,9 @@ func (l *Linker) Ref(b *plan.Buffer) Ref {
 type Layout struct {
 	Name string // It decides what Fill makes of a constant. It is empty for the constant as it is.
 	Size int
-	// Fill is given zeroed memory, and borrows the contents.
-	Fill func(dst []byte, contents *tensor.Tensor)
+	// Fill lays a piece of the constant out in zeroed memory. Pieces start at multiples of Unit; see Constant.Scan.
+	Fill func(dst []byte, first int, piece *tensor.Tensor)
+	Unit int
 }
 
 // Weights returns a constant in a layout. As long as some program of the device uses it, it is not made again.
@@ -68,18 +69,23 @@ func (l *Linker) Weights(c *ir.Constant, layout Layout) Ref {
 const ownEntry = 256 << 10
 
 func (l *Linker) makeBlob(c *ir.Constant, layout Layout) (blob *Blob) {
-	switch {
-	case l.device.disk != nil && layout.Size >= ownEntry:
+	if l.device.disk != nil && layout.Size >= ownEntry {
 		c.Borrow(func(contents *tensor.Tensor) { blob = l.device.throughDisk(contents, layout) })
-	case layout.Fill == nil:
-		blob = &Blob{data: c.Pinned(), owner: c}
-	default:
-		data, region, err := l.slabs.Allocate(layout.Size)
-		diag.Must(0, diag.Limit.Wrap(err))
-		c.Borrow(func(contents *tensor.Tensor) { layout.Fill(data, contents) })
-		blob = &Blob{data: data, owner: region}
+		return blob
 	}
-	return blob
+	if layout.Fill == nil {
+		if data, inMemory := c.Pinned(); inMemory {
+			return &Blob{data: data, owner: c}
+		}
+	}
+	data, region, err := l.slabs.Allocate(layout.Size)
+	diag.Must(0, diag.Limit.Wrap(err))
+	if layout.Fill == nil {
+		c.CopyTo(data)
+	} else {
+		c.Scan(layout.Unit, func(first int, piece *tensor.Tensor) { layout.Fill(data, first, piece) })
+	}
+	return &Blob{data: data, owner: region}
 }
 
 // throughDisk returns the cache's mapping of some weights, which it adds if need be.
@@ -92,7 +98,7 @@ func (d *Device) throughDisk(contents *tensor.Tensor, layout Layout) *Blob {
 	if layout.Fill == nil {
 		copy(region.Bytes(), contents.Bytes())
 	} else {
-		layout.Fill(region.Bytes(), contents)
+		layout.Fill(region.Bytes(), 0, contents)
 	}
 	d.disk.Put(key, region.Bytes())
 	d.diskGrew.Store(true)
