@@ -3,14 +3,22 @@ package lathe_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/tensorlathe/lathe"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dev/passtest"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
+	"github.com/tensorlathe/lathe/internal/format"
+	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/internal/tools/convert"
 )
 
 // statusMiB returns one of the sizes that Linux keeps for this process.
@@ -29,6 +37,42 @@ func forgetPeak(t testing.TB) {
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		t.Skipf("cannot reset the peak of resident memory: %v", err)
+	}
+}
+
+// largeFile writes a model that looks rows up in a table and multiplies them by a matrix, and returns its MiB.
+func largeFile(t *testing.T, path string, rows, width, columns int) float64 {
+	ones := func(g *passtest.Graph, shape ...int) *ir.Value {
+		return tf.ConstantOf(g.Builder, dense.Of(slices.Repeat([]float32{1}, dense.Count(shape)), shape...))
+	}
+	m := diag.Must(passtest.Program(ir.F32, func(g *passtest.Graph) passtest.Values {
+		found := g.Op(tf.GatherV2, ones(g, rows, width), g.Typed(ir.I32, 1), 0)
+		return passtest.Values{g.Op(tf.MatMul, found, ones(g, width, columns))}
+	}))
+	report := diag.Must(convert.File(t.Context(), &format.Model{Module: m}, path, convert.Options{NoCheck: true}))
+	return float64(report.Bytes) / (1 << 20)
+}
+
+func TestWeightsAreHeldOnce(t *testing.T) {
+	const few, many, width = 16, 24_000, 1024
+	for name, sizes := range map[string][2]int{"table": {many, few}, "matrix": {few, many}} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "model.tflite")
+			weights := largeFile(t, path, sizes[0], width, sizes[1])
+			forgetPeak(t)
+			before := residentMiB()
+			model := load(t, path, lathe.WithMappedFiles())
+			diag.Must(model.Call(t.Context(), lathe.Tensors{"arg0": dense.Vector[int32](3)}))
+			model.Close()
+			peak, left := (peakMiB()-before)/weights, (residentMiB()-before)/weights
+			if peak > 1.25 || left > 0.25 {
+				t.Errorf("a call takes %.2f times the weights, and Close leaves %.2f", peak, left)
+			}
+			diag.Must(lathe.Convert(t.Context(), path, filepath.Join(t.TempDir(), "copy.tflite")))
+			if peak := (peakMiB() - before) / weights; peak > 1.5 {
+				t.Errorf("a conversion takes %.2f times the weights", peak)
+			}
+		})
 	}
 }
 

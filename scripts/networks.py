@@ -44,17 +44,22 @@ def with_statistics(model: Any) -> Any:
     return model
 
 
-def encode(x: Any, depth: int, heads: int) -> Any:
+def gelu_by_erf(x: Any) -> Any:
+    """Keras's own uses Erfc, which ONNX lacks."""
+    return 0.5 * x * (1.0 + tf.math.erf(x / 1.4142135623730951))
+
+
+def encode(x: Any, depth: int, heads: int, activation: Any = "gelu") -> Any:
     width = x.shape[-1]
     for _ in range(depth):
         x = layers.LayerNormalization()(x + layers.MultiHeadAttention(heads, width // heads)(x, x))
-        x = layers.LayerNormalization()(x + layers.Dense(width)(layers.Dense(4 * width, activation="gelu")(x)))
+        x = layers.LayerNormalization()(x + layers.Dense(width)(layers.Dense(4 * width, activation)(x)))
     return x
 
 
-def transformer() -> Any:
+def transformer(activation: Any = "gelu") -> Any:
     tokens = keras.Input((128, 256))
-    return keras.Model(tokens, encode(tokens, depth=4, heads=4))
+    return keras.Model(tokens, encode(tokens, depth=4, heads=4, activation=activation))
 
 
 def recurrent(cell: Any, steps: int | None = 64) -> Any:
@@ -98,7 +103,7 @@ classifier = partial(application, classifier_activation=None)
 RACED: dict[str, Builder] = {
     "MobileNetV2": classifier("MobileNetV2"),
     "ResNet50": classifier("ResNet50"),
-    "Transformer": transformer,
+    "Transformer": partial(transformer, gelu_by_erf),
     "LSTM": partial(recurrent, layers.LSTM),
     "GRU": partial(recurrent, layers.GRU),
     "MobileNetV3Large": classifier("MobileNetV3Large"),

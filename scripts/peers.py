@@ -44,11 +44,9 @@ def load_tflite(interpreter_class: Any, folder: Path, x: Any, threads: int) -> C
 def load_tensorflow(folder: Path, x: Any, threads: int, xla: bool = False) -> Call:
     graph = tf.compat.v1.GraphDef.FromString((folder / "frozen.pb").read_bytes())
 
-    def network(x: Any) -> Any:
-        return tf.graph_util.import_graph_def(graph, input_map={"x:0": x}, return_elements=["Identity:0"])[0]
-
-    given = tf.constant(x)
-    return partial(tf.function(network, jit_compile=xla, autograph=False).get_concrete_function(given), given)
+    imported = tf.compat.v1.wrap_function(lambda: tf.graph_util.import_graph_def(graph, name=""), [])
+    network = imported.prune("x:0", "Identity:0")
+    return partial(tf.function(lambda x: network(x), jit_compile=xla, autograph=False), tf.constant(x))
 
 
 def load_openvino(folder: Path, x: Any, threads: int) -> Call:

@@ -49,3 +49,22 @@ func TestTheFileIsSyncedBeforeItsRenameAndTheFolderAfter(t *testing.T) {
 		t.Errorf("the syncs are %q", events)
 	}
 }
+
+func TestARefusedDraftLeavesTheOldFile(t *testing.T) {
+	folder := t.TempDir()
+	path, wrong := filepath.Join(folder, "out"), errors.New("wrong")
+	diag.Must(0, os.WriteFile(path, []byte("old"), 0o666))
+	var seen string
+	err := ReplaceAll(Content{
+		Path:  path,
+		Write: func(w io.Writer) error { _, err := io.WriteString(w, "new"); return err },
+		Check: func(draft *Mapping) error {
+			draft.Lend(0, draft.Size(), func(data []byte) { seen = string(data) })
+			return wrong
+		},
+	})
+	got, left := string(diag.Must(os.ReadFile(path))), diag.Must(os.ReadDir(folder))
+	if !errors.Is(err, wrong) || seen != "new" || got != "old" || len(left) != 1 {
+		t.Errorf("the check sees %q and gives %v, which leaves %q among %v", seen, err, got, left)
+	}
+}
