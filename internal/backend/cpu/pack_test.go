@@ -18,3 +18,13 @@ func TestWeightsOfSeveralPieces(t *testing.T) {
 		g.MatMul(x, byColumns(g.random(tensor.Float32, columns, terms))),
 		g.MatMul(integers, narrow))
 }
+
+func TestEncodedWeightsOfSeveralPieces(t *testing.T) {
+	const terms, columns = 512, 531
+	for name, form := range storedForms {
+		t.Run(name, func(t *testing.T) {
+			g := newGraph(1)
+			g.check(t, 0, g.MatMul(g.input(1, terms), g.Constant(g.encoded(form, columns, terms).Transpose(1, 0))))
+		})
+	}
+}

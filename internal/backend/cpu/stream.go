@@ -203,7 +203,7 @@ func (s *schedule) packed(view plan.View, form laneForm, l *runner.Linker) *stre
 	p.batches, p.batchStrides = lay(s.batches, st.batches)
 
 	layout := runner.Layout{Name: fmt.Sprint("packed", p), Size: step}
-	layout.Unit, layout.Fill = p.piecewise(view.Buffer.Constant.Type().Count(), st.panelStride)
+	layout.Unit, layout.Fill = p.piecewise(view.Buffer.Count, st.panelStride)
 	st.ref = l.Weights(view.Buffer.Constant, layout)
 	return st
 }
