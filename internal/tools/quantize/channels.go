@@ -135,6 +135,8 @@ func addUnordered(sums []channel, got, want []float32) {
 const (
 	// minValues show a variance. Neighbouring channels that have fewer are judged together.
 	minValues = 16
+	// Among more than longAxis channels, as in a vocabulary, some pool of minValues is always flat by chance.
+	longAxis, minValuesOnLongAxis = 8192, 256
 	// minNonzero numbers that are not zero show that a channel carries a signal.
 	minNonzero = 8
 	// minForMagnitude numbers that are not zero show a channel's size, if not its variance.
@@ -172,13 +174,16 @@ func (c *channels) worst() (worst damage) {
 // compare gives the noise of each channel of an axis, with the signal against which it is to be held.
 func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int, noise, signal float64)) {
 	var pooled, constants channel
-	lastConstant := 0
+	lastConstant, isLong, poolSize := 0, len(sums) > longAxis, float64(minValues)
+	if isLong {
+		poolSize = minValuesOnLongAxis
+	}
 	for index, own := range sums {
-		if own.want.count < minValues && own.active >= minForMagnitude && !c.selected && c.calibrated {
+		if own.want.count < minValues && own.active >= minForMagnitude && !c.selected && c.calibrated && !isLong {
 			// A large neighbour would hide it. So few numbers may be small by chance, and count double.
 			judge(index, c.noiseOf(own), 2*own.want.squares/own.want.count)
 		}
-		if pooled = pooled.plus(own); pooled.want.count < minValues {
+		if pooled = pooled.plus(own); pooled.want.count < poolSize {
 			continue
 		}
 		variance, level := pooled.want.variance(), pooled.want.mean()*pooled.want.mean()
