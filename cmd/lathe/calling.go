@@ -36,6 +36,7 @@ func (c *callFlags) add(command *cobra.Command) {
 
 // load returns the model with only the chosen signature, which is thus its default.
 func (c *callFlags) load(ctx context.Context, path string) (*lathe.Model, error) {
+	deferCollection()
 	options := append(c.options(), lathe.WithSignatures(c.signature), lathe.WithDevice(c.device.chosen()))
 	options = append(options, lathe.WithMappedFiles())
 	if c.cache != "" {

@@ -1,6 +1,8 @@
 package dense
 
 import (
+	"encoding/binary"
+
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/dtypes"
 	"github.com/tensorlathe/lathe/tensor"
@@ -105,19 +107,38 @@ func apply[To, From any](dst []To, src []From, f func(From) To) {
 // RowSums cuts integers into this many equal runs, and adds up each.
 func RowSums(t *tensor.Tensor, rows int) []int32 {
 	if t.DType() == tensor.Int8 {
-		return rowSums(Values[int8](t), rows)
+		return rowSums(Values[int8](t), rows, sumOfBytes)
 	}
-	return rowSums(Numbers[int32](t), rows)
+	return rowSums(Numbers[int32](t), rows, sumOf)
 }
 
-func rowSums[T int8 | int32](values []T, rows int) []int32 {
+func rowSums[T int8 | int32](values []T, rows int, sum func([]T) int32) []int32 {
 	sums := make([]int32, rows)
 	for row := range sums {
-		var sum int32
-		for _, value := range values[row*(len(values)/rows):][:len(values)/rows] {
-			sum += int32(value)
-		}
-		sums[row] = sum
+		sums[row] = sum(values[row*(len(values)/rows):][:len(values)/rows])
 	}
 	return sums
+}
+
+func sumOf[T int8 | int32](values []T) (sum int32) {
+	for _, value := range values {
+		sum += int32(value)
+	}
+	return sum
+}
+
+// sumOfBytes adds eight at a time, made unsigned, in four lanes of 16 bits.
+func sumOfBytes(values []int8) (sum int32) {
+	const signs, evens, lanes, mostBytes = 0x8080808080808080, 0x00ff00ff00ff00ff, 0x0001000100010001, 256
+	for len(values) >= 8 {
+		count := min(len(values)&^7, mostBytes)
+		var sums uint64
+		for block := Bytes(values[:count]); len(block) >= 8; block = block[8:] {
+			word := binary.LittleEndian.Uint64(block) ^ signs
+			sums += word&evens + word>>8&evens
+		}
+		sum += int32(sums*lanes>>48) - 128*int32(count)
+		values = values[count:]
+	}
+	return sum + sumOf(values)
 }
