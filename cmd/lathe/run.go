@@ -45,6 +45,7 @@ func runCommand() *cobra.Command {
 			}
 			defer model.Close()
 			signature := diag.Must(model.Signature(""))
+			go signature.Outputs() // This prepares the signature, while the inputs are read.
 			given := flags.inputs.read(readerOf(command.Context(), signature))
 			var labels []string
 			if labelFile != "" {
@@ -64,7 +65,11 @@ func runCommand() *cobra.Command {
 				err = inputs.WriteTop(command.OutOrStdout(), described(signature.Outputs()), results, top, labels)
 			}
 			if output != "" && err == nil {
-				err = files.Replace(output, func(w io.Writer) error { return tensor.WriteNPZ(w, results) })
+				err = files.ReplaceAll(files.Content{
+					Path:         output,
+					Write:        func(w io.Writer) error { return tensor.WriteNPZ(w, results) },
+					Reproducible: true,
+				})
 			}
 			if top > 0 || output != "" {
 				return err

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"runtime"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/files"
 	"github.com/tensorlathe/lathe/internal/format/tflite"
@@ -58,11 +61,24 @@ func (f *File) check(ctx context.Context, file *files.File) (err error) {
 func (f *File) Close() error { return f.mapping.Close() }
 
 // Digest identifies the file's contents.
-func (f *File) Digest() (digest [16]byte, err error) {
-	defer diag.Catch(&err)
-	hash := xxh3.New()
-	f.mapping.Scan(0, f.mapping.Size(), func(data []byte) { diag.Must(hash.Write(data)) })
-	return hash.Sum128().Bytes(), nil
+func (f *File) Digest() ([16]byte, error) {
+	const pieceSize, sumSize = 2 << 20, 16
+	size := f.mapping.Size()
+	sums := make([]byte, sumSize*dense.CeilDiv(size, pieceSize))
+	var hashers errgroup.Group
+	hashers.SetLimit(runtime.GOMAXPROCS(0))
+	for start := 0; start < size; start += pieceSize {
+		hashers.Go(func() (err error) {
+			defer diag.Catch(&err)
+			f.mapping.Lend(start, min(pieceSize, size-start), func(piece []byte) {
+				sum := xxh3.Hash128(piece).Bytes()
+				copy(sums[start/pieceSize*sumSize:], sum[:])
+			})
+			return nil
+		})
+	}
+	err := hashers.Wait()
+	return xxh3.Hash128(sums).Bytes(), err
 }
 
 // Read uses the file up. Large constants are read from the model's files as they are needed, until it is closed.

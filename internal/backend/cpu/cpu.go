@@ -7,6 +7,8 @@
 package cpu
 
 import (
+	"strconv"
+
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/portable"
@@ -49,7 +51,9 @@ func (set *instructionSet) compile(n *plan.Nest, l *runner.Linker) runner.Step {
 	if !s.reachesAllLanes() {
 		return portable.Compile(n, l)
 	}
-	main := set.build(func(b *vec.Builder) { generate(s, b) })
+	main := set.byForm.Get(strconv.Itoa(l.Cache())+" "+n.Form(), func() *kernel {
+		return set.build(func(b *vec.Builder) { generate(s, b) })
+	})
 	var decoder *kernel
 	if s.decodesAhead() {
 		decoder = set.build(func(b *vec.Builder) { generateDecoder(s, b) })

@@ -31,6 +31,8 @@ type instructionSet struct {
 	byteData tensor.DType
 	// kernels are shared by all models, since they hold neither weights nor addresses.
 	kernels runner.Cache[kernel]
+	// byForm finds a kernel without writing it again.
+	byForm runner.Cache[kernel]
 }
 
 type encoder func(*vec.Program, vec.Machine) []byte

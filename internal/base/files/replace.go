@@ -23,6 +23,9 @@ type Content struct {
 	Write func(io.Writer) error
 	// Check, if set, sees what was written before that takes the name, and may refuse it.
 	Check func(*Mapping) error
+	// Reproducible marks contents that are quick to make again, and that show if they are damaged. They are synced
+	// only if they replace a file.
+	Reproducible bool
 }
 
 // ReplaceAll is Replace for files that belong together. None takes its name until all are whole.
@@ -34,6 +37,7 @@ func ReplaceAll(contents ...Content) error {
 			return err
 		}
 		defer d.discard()
+		d.synced = d.replaces || !content.Reproducible
 		if err := d.fill(content.Write); err != nil {
 			return aboutTarget(d.target, d.path, err)
 		}
@@ -50,16 +54,19 @@ func ReplaceAll(contents ...Content) error {
 		}
 	}
 	for _, d := range drafts {
-		syncFolder(filepath.Dir(d.target))
+		if d.synced {
+			syncFolder(filepath.Dir(d.target))
+		}
 	}
 	return nil
 }
 
 // draft is a file that will take the place of its target.
 type draft struct {
-	file         *os.File
-	path, target string
-	link         func() error // Gives the file its path, if it was created without one.
+	file             *os.File
+	path, target     string
+	link             func() error // Gives the file its path, if it was created without one.
+	replaces, synced bool
 }
 
 func draftBeside(path string) string { return filepath.Join(filepath.Dir(path), ".lathe-"+rand.Text()) }
@@ -72,7 +79,7 @@ func newDraft(target string) (*draft, error) {
 	if err == nil && !old.Mode().IsRegular() {
 		return nil, fmt.Errorf("cannot write %s: it is not an ordinary file", target)
 	}
-	d := &draft{path: draftBeside(target), target: target}
+	d := &draft{path: draftBeside(target), target: target, replaces: old != nil}
 	if d.file, d.link, err = createDraft(d.path); err != nil {
 		return nil, aboutTarget(target, d.path, err)
 	}
@@ -87,7 +94,7 @@ func (d *draft) fill(write func(io.Writer) error) error {
 	if err := write(buffered); err != nil {
 		return err
 	}
-	if err := buffered.Flush(); err != nil {
+	if err := buffered.Flush(); err != nil || !d.synced {
 		return err
 	}
 	return syncFile(d.file)

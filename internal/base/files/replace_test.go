@@ -68,3 +68,19 @@ func TestARefusedDraftLeavesTheOldFile(t *testing.T) {
 		t.Errorf("the check sees %q and gives %v, which leaves %q among %v", seen, err, got, left)
 	}
 }
+
+func TestReproducibleContentsAreSyncedOnlyOverAFile(t *testing.T) {
+	syncs := 0
+	defer func(original func(*os.File) error) { syncFile = original }(syncFile)
+	syncFile = func(*os.File) error {
+		syncs++
+		return nil
+	}
+	content := Content{Path: filepath.Join(t.TempDir(), "out"), Reproducible: true}
+	content.Write = func(io.Writer) error { return nil }
+	for _, want := range []int{0, 2} {
+		if err := ReplaceAll(content); err != nil || syncs != want {
+			t.Errorf("%d syncs and the error %v, want %d", syncs, err, want)
+		}
+	}
+}

@@ -55,7 +55,11 @@ func boundsOf(t *tensor.Tensor) bounds {
 }
 
 func extremes[T dense.Number](values []T) bounds {
-	return spanning(float64(slices.Min(values)), float64(slices.Max(values)))
+	low, high := values[0], values[0]
+	for _, value := range values {
+		low, high = min(low, value), max(high, value)
+	}
+	return spanning(float64(low), float64(high))
 }
 
 func (b bounds) union(other bounds) bounds {

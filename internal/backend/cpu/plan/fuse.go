@@ -23,6 +23,7 @@ type fuser struct {
 	steps            []Step
 	readers, writers map[*Buffer]map[int]bool // Of the arena's buffers.
 	slots            []slot
+	classes          map[*Nest]int
 }
 
 // slot is when a step runs: at the place of the last step that it absorbed, and in its old order
@@ -45,6 +46,7 @@ func newFuser(steps []Step, target Target) *fuser {
 	f := &fuser{
 		target:  target,
 		steps:   make([]Step, len(steps)),
+		classes: map[*Nest]int{},
 		readers: map[*Buffer]map[int]bool{},
 		writers: map[*Buffer]map[int]bool{},
 	}
@@ -102,15 +104,25 @@ func (f *fuser) elementwise(place int) (*Nest, bool) {
 	return n, ok && n.isElementwise()
 }
 
+// classOf remembers each nest's class. Fusion changes only copies.
+func (f *fuser) classOf(n *Nest) int {
+	class, known := f.classes[n]
+	if !known {
+		class = f.target.Class(n)
+		f.classes[n] = class
+	}
+	return class
+}
+
 // partners returns copies of the nests at some places, if the steps there can all be merged with n.
 func (f *fuser) partners(n *Nest, places map[int]bool) (map[int]*Nest, bool) {
 	if len(places) > maxCopies {
 		return nil, false
 	}
-	nests, class := map[int]*Nest{}, f.target.Class(n)
+	nests := map[int]*Nest{}
 	for place := range places {
 		other, ok := f.steps[place].(*Nest)
-		if !ok || !n.isCopy() && !other.isCopy() && f.target.Class(other) != class {
+		if !ok || !n.isCopy() && !other.isCopy() && f.classOf(other) != f.classOf(n) {
 			return nil, false
 		}
 		nests[place] = other.clone()

@@ -8,6 +8,8 @@
 package plan
 
 import (
+	"sync"
+
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -46,7 +48,32 @@ type Target struct {
 // the values, other than constants, that it captures. padding may be nil. Build throws if it cannot.
 func Build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	recast(block)
+	defer readAhead(block, target)()
 	return build(block, target, padding)
+}
+
+// readAhead has another thread compute the small constants, which remember their contents. It returns the function
+// that waits for that.
+func readAhead(block *ir.Block, target Target) (wait func()) {
+	var small []*ir.Constant
+	for op := range block.Ops() {
+		if op.Has(ir.ConstantLike) && target.Threads > 1 {
+			if c := op.Out(0).Constant(); c != nil && c.Small() && c.Splat() == nil {
+				small = append(small, c)
+			}
+		}
+	}
+	var reading sync.WaitGroup
+	if len(small) > 0 {
+		reading.Go(func() {
+			_ = diag.Try(diag.Location{}, func() { // Whoever needs a constant that fails reports it.
+				for _, c := range small {
+					c.Must()
+				}
+			})
+		})
+	}
+	return reading.Wait
 }
 
 func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {

@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Form describes all of a nest but its location, its buffers' places and its constants' contents. Nests of one form
+// can share their code.
+func (n *Nest) Form() string {
+	form := make([]byte, 0, 512)
+	numbers := func(values ...int) {
+		form = binary.AppendVarint(form, int64(len(values)))
+		for _, value := range values {
+			form = binary.AppendVarint(form, int64(value))
+		}
+	}
+	var exprs exprIndex
+	exprs.visit(n.Store.Value)
+	exprs.visit(n.Term)
+	numbers(n.Outer, len(n.Operands), slices.Index(Operators, n.Combine), exprs.find(n.Store.Value), exprs.find(n.Term))
+	numbers(n.Dims...)
+	numbers(n.Variable...)
+
+	seen := make([]*Buffer, 0, 16)
+	var buffer func(*Buffer)
+	buffer = func(b *Buffer) {
+		if numbers(slices.Index(seen, b)); slices.Contains(seen, b) {
+			return
+		}
+		if seen = append(seen, b); b == nil {
+			numbers()
+			return
+		}
+		numbers(int(b.Storage), int(b.Type), b.Count, bit(b.Nibbles), bit(b.Encoded != nil))
+		if e := b.Encoded; e != nil {
+			buffer(e.Stored)
+			buffer(e.Zeros)
+			buffer(e.Scales)
+			numbers(e.Sizes...)
+			numbers(e.Strides...)
+		}
+	}
+	for _, v := range n.Views() {
+		buffer(v.Buffer)
+		numbers(v.Offset)
+		numbers(v.Strides...)
+	}
+	for _, e := range exprs.list {
+		numbers(int(e.Kind), int(e.Type), e.Operand, slices.Index(Operators, e.Op))
+		numbers(bit(e.InRange), len(e.Direction), len(e.Args))
+		form = append(form, e.Direction...)
+		for _, arg := range e.Args {
+			numbers(exprs.find(arg))
+		}
+		if e.Kind == Literal {
+			form = append(form, e.Value.Bytes()...)
+		}
+	}
+	return string(form)
+}
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
