@@ -25,7 +25,7 @@ type planner struct {
 
 func newPlanner(e *engine, fn ir.Func) *planner {
 	p := &planner{engine: e, numbers: map[*ir.Value]int{}}
-	p.policy = policy{placements: map[*ir.Op]placement{}, known: map[*ir.Value]bool{}}
+	p.policy = policy{placements: map[*ir.Op]placement{}, known: map[*ir.Value]bool{}, weights: map[*ir.Value]bool{}}
 	if !e.config.Device.external {
 		p.updates = updatesOfVariables(fn)
 	}
@@ -150,27 +150,35 @@ func (p *planner) single(op *ir.Op) action {
 	return &hostOp{ports: ports, kernel: kernels.Find(op), borrows: op.Is(tf.AssignVariableOp)}
 }
 
-// cluster copies ops into a function of their own, with its own handles to the constants that they read.
+// cluster copies ops into a function of their own, with its own handles to the constants and weights that they read.
 func (p *planner) cluster(ops []*ir.Op) (c *cluster, inputs, outputs []*ir.Value) {
 	body, mapping, inside := ir.NewBlock(), ir.Mapping{}, map[*ir.Op]bool{}
-	for _, op := range ops {
+	var add func(op *ir.Op)
+	add = func(op *ir.Op) {
 		for _, v := range op.Reads() {
 			switch {
 			case mapping[v] != nil:
-			case isConstant(v):
-				body.Insert(v.Producer().Clone(mapping), nil)
+			case isConstant(v) || p.weights[v]:
+				add(v.Producer())
 			default:
 				inputs, mapping[v] = append(inputs, v), body.AddArg(v.Type())
 			}
 		}
 		body.Insert(op.Clone(mapping), nil)
+	}
+	for _, op := range ops {
+		add(op)
 		for nested := range op.Walk() {
 			inside[nested] = true
 		}
 	}
 	for _, op := range ops {
 		for _, result := range op.Results() {
-			if slices.ContainsFunc(result.Uses(), func(use ir.Use) bool { return !inside[use.Op] }) {
+			needsIt := func(use ir.Use) bool {
+				makesItsOwn := p.weights[result] && p.joinsCluster(use.Op)
+				return !inside[use.Op] && !makesItsOwn
+			}
+			if slices.ContainsFunc(result.Uses(), needsIt) {
 				outputs = append(outputs, result)
 			}
 		}

@@ -3,6 +3,8 @@ package runtime
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
+	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -28,6 +30,9 @@ type policy struct {
 	placements map[*ir.Op]placement
 	// known holds the values that follow from shapes and constants alone.
 	known map[*ir.Value]bool
+	// weights holds the large values that are constants widened, scaled or rearranged. Each cluster that reads one
+	// makes it again, so that the device sees the stored form and no call computes it.
+	weights map[*ir.Value]bool
 	// updates holds the ops that run on the host, so as to write a variable in place.
 	updates map[*ir.Op]bool
 }
@@ -46,6 +51,7 @@ func (p *policy) rounds(block *ir.Block) []round {
 		}
 		p.placements[op] = placement
 		p.markKnown(op, operands)
+		p.markWeights(op)
 		var at moment
 		for _, operand := range operands {
 			at = max(at, ready[operand])
@@ -128,6 +134,25 @@ func (p *policy) markKnown(op *ir.Op, operands []*ir.Value) {
 			p.known[result] = true
 		}
 	}
+}
+
+var decodingOps = slices.Concat(tfbuild.Views, []*ir.Def{
+	tf.Cast, tf.Transpose, tf.Sub, tf.Mul,
+	stablehlo.Convert, stablehlo.Reshape, stablehlo.Transpose, stablehlo.BroadcastInDim, stablehlo.Sub, stablehlo.Mul,
+})
+
+func (p *policy) markWeights(op *ir.Op) {
+	if !op.Is(decodingOps...) || !p.joinsCluster(op) || op.Out(0).Type().Count() <= ir.SmallConstant {
+		return
+	}
+	varies := func(v *ir.Value) bool { return !isConstant(v) && !p.weights[v] }
+	if !slices.ContainsFunc(op.Operands(), varies) {
+		p.weights[op.Out(0)] = true
+	}
+}
+
+func (p *policy) joinsCluster(op *ir.Op) bool {
+	return !op.Has(ir.Terminator) && !p.updates[op] && placementOf(op) == onDevice
 }
 
 // decidingInputs returns the inputs of a cluster whose values, and not only shapes, decide a shape in it.
