@@ -18,7 +18,7 @@ const (
 	minRepeatedBytes = 8 << 20
 )
 
-// designFor finds the repetition, in the sources' sizes, that saves the most trials.
+// designFor finds the repetition, in the sources' sizes, that covers the most of them with the shortest period.
 func designFor(sources []noiseSource) design {
 	best := design{count: len(sources)}
 	for period := 2; period <= maxPeriod; period++ {
@@ -27,7 +27,7 @@ func designFor(sources []noiseSource) design {
 				continue
 			}
 			d := design{count: len(sources), first: first, blocks: (end - first) / period, period: period}
-			if d.saved() > best.saved() && d.isCostly(sources) {
+			if d.covered() > max(best.covered(), d.blocks+d.period) && d.isCostly(sources) {
 				best = d
 			}
 			first = end - period + 1
@@ -36,9 +36,9 @@ func designFor(sources []noiseSource) design {
 	return best
 }
 
-func (d design) saved() int { return d.blocks*d.period - d.blocks - d.period }
+func (d design) covered() int { return d.blocks * d.period }
 
-func (d design) end() int { return d.first + d.blocks*d.period }
+func (d design) end() int { return d.first + d.covered() }
 
 // isCostly reports whether the repeated sources are all weights, and large ones.
 func (d design) isCostly(sources []noiseSource) bool {

@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 func normal(random *rand.Rand, count int) []float32 {
@@ -92,6 +95,80 @@ func TestHistogramCountsEveryNumber(t *testing.T) {
 			if row != nil && *row != [1 << mantissaBits]int64{} {
 				t.Errorf("the counts of exponent %d are off by %v", exponent, *row)
 			}
+		}
+	}
+}
+
+func TestMomentsStayWithinTheirBytes(t *testing.T) {
+	for _, widths := range [][]int{{1}, {576, 1536}, slices.Repeat([]int{700, 4100}, 4)} {
+		const most = 16 << 20
+		span, bytes := spanFor(widths, most), 0
+		for _, width := range widths {
+			covered := 0
+			for _, c := range newSecondMoments(width, span).spans {
+				covered, bytes = covered+c.n, bytes+4*len(c.sums)
+			}
+			if covered != width {
+				t.Errorf("spans of %d cover %d of %d inputs", span, covered, width)
+			}
+		}
+		if bytes > most || bytes < most/4 && span < slices.Max(widths) {
+			t.Errorf("inputs of %v take %d bytes in spans of %d", widths, bytes, span)
+		}
+	}
+}
+
+func TestStorableScalesSurviveBothFormats(t *testing.T) {
+	for scale := float32(1e-9); scale < maxBlockScale; scale *= 1.013 {
+		stored := storableScale(scale)
+		half := dense.Numbers[float32](dense.FromNumbers(tensor.Float16, []float32{stored}, 1))[0]
+		isNear := math.Abs(float64(stored-scale)) <= max(float64(scale)/256, minBlockScale)
+		if half != stored || math.Float32bits(stored)<<16 != 0 || stored <= 0 || !isNear {
+			t.Fatalf("%v becomes %v, and %v in float16", scale, stored, half)
+		}
+	}
+}
+
+func TestRepeatedLayersAreMeasuredByBlockAndPlace(t *testing.T) {
+	const blocks, megabyte = 30, 1 << 20
+	sources, want := []noiseSource{{bytes: 50 * megabyte}}, []float64{17}
+	for block := range blocks {
+		for place, size := range []int{3, 1, 1, 3, 8, 8, 8} {
+			sources = append(sources, noiseSource{bytes: size * megabyte})
+			want = append(want, float64(1+block%7)*float64(2+place))
+		}
+	}
+	sources, want = append(sources, noiseSource{bytes: 5}), append(want, 4)
+	d := designFor(sources)
+	noises := dense.Map(d.trials(), func(on []int) (sum float64) {
+		for _, i := range on {
+			sum += want[i]
+		}
+		return sum
+	})
+	isNear := func(x, y float64) bool { return math.Abs(x-y) < 1e-9 }
+	if got := d.apportion(noises); len(noises) > blocks+7+2 || !slices.EqualFunc(got, want, isNear) {
+		t.Errorf("%d trials give %v, want %v", len(noises), got, want)
+	}
+	if small := slices.Repeat([]noiseSource{{bytes: 4096}}, 40); len(designFor(small).trials()) != len(small) {
+		t.Error("the layers of a small model are not measured alone")
+	}
+}
+
+func TestAVocabularyIsRuinedByALostRunAndNotByChance(t *testing.T) {
+	const vocabulary = 50000
+	for _, lost := range []int{0, 150} {
+		random, c := rand.New(rand.NewPCG(4, 0)), channels{outputRole: outputRole{calibrated: true}}
+		for range 4 {
+			want, got := normal(random, vocabulary), normal(random, vocabulary)
+			for i := range got {
+				got[i] = want[i] + got[i]/4 // 12 dB.
+			}
+			clear(got[7000:][:lost])
+			c.add(dense.Vector(got...), dense.Vector(want...))
+		}
+		if worst := c.worst(); (worst.ratio > ruinous) != (lost > 0) {
+			t.Errorf("with %d channels lost, %s", lost, worst.text)
 		}
 	}
 }
