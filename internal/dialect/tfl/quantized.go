@@ -61,8 +61,9 @@ var hybridVersions = map[*ir.Def]struct{ weights, whole, perChannel, asymmetric 
 	BidirectionalSequenceLSTM:  {2, 2, 2, 3},
 }
 
-// VersionForBlocks gives the versions from which kernels take weights in blocks.
-var VersionForBlocks = map[*ir.Def]int{FullyConnected: 13, EmbeddingLookup: 5}
+// VersionForBlocks gives the versions to state for weights in blocks. TensorFlow 2.19 accepts version 13 of
+// FULLY_CONNECTED and then crashes on blocks, so they get the next one, which it refuses.
+var VersionForBlocks = map[*ir.Def]int{FullyConnected: 14, EmbeddingLookup: 5}
 
 // biasTypeVersions gives the versions from which kernels heed the option quantized_bias_type.
 var biasTypeVersions = map[*ir.Def]int{Conv2D: 8, FullyConnected: 11, TransposeConv: 5}
