@@ -44,6 +44,9 @@ func (r *reducer) loadParameters() {
 		}
 		return r.b.Unary(vec.OpToFloat, items)
 	}
+	if r.compact.nibbles && r.group == 1 && r.Lanes == 1<<4 {
+		r.nibbleTable = r.b.Unary(vec.OpToFloat, extended(r.b, r.b.LaneIndex(), 4, isSigned(r.compact.dtype)))
+	}
 	r.parameters = r.parameters[:0]
 	for _, c := range r.cells {
 		if c.row == 0 {
@@ -63,11 +66,12 @@ func (e *evaluator) decodedWeights() vec.V {
 		return known.Low
 	}
 	weights := e.loadAt(a)
-	if e.compact.nibbles {
-		weights = e.nibble(weights, vector%2 == 1)
-	}
-	if e.group == 1 {
-		weights = e.realWeights(weights, e.parameters[vector])
+	high := vector%2 == 1
+	switch {
+	case e.group == 1:
+		weights = e.scaled(e.storedFloats(weights, high), e.parameters[vector])
+	case e.compact.nibbles:
+		weights = e.nibble(weights, high)
 	}
 	e.loaded = append(e.loaded, loaded{key, value{Low: weights}})
 	return weights
@@ -91,11 +95,23 @@ func (e *evaluator) nibble(x vec.V, high bool) vec.V {
 	return extended(b, x, 4, isSigned(e.compact.dtype))
 }
 
-// realWeights rounds as decoding the whole constant would, so that the products are the same.
-func (e *evaluator) realWeights(x vec.V, p blockParameters) vec.V {
-	if x = fromMemory(e.b, x, e.compact.dtype); !isFloat(e.compact.dtype) {
-		x = e.b.Unary(vec.OpToFloat, x)
+// storedFloats returns the numbers that were loaded, or one half of them if they are nibbles.
+func (e *evaluator) storedFloats(x vec.V, high bool) vec.V {
+	switch dtype := e.compact.dtype; {
+	case isFloat(dtype):
+		return fromMemory(e.b, x, dtype)
+	case e.nibbleTable != 0 && high:
+		return e.b.Binary(vec.OpLookUp, e.nibble(x, high), e.nibbleTable)
+	case e.nibbleTable != 0:
+		return e.b.Binary(vec.OpLookUp, x, e.nibbleTable)
+	case e.compact.nibbles:
+		x = e.nibble(x, high)
 	}
+	return e.b.Unary(vec.OpToFloat, x)
+}
+
+// scaled rounds as decoding the whole constant would, so that the products are the same.
+func (e *evaluator) scaled(x vec.V, p blockParameters) vec.V {
 	if p.zeros != 0 {
 		x = e.b.Sub(x, p.zeros)
 	}

@@ -10,10 +10,11 @@ import (
 // evaluator emits a nest's expressions for the cells of one tile.
 type evaluator struct {
 	*generator
-	at         position
-	pointers   map[rowOf]vec.S // For streams with tables.
-	loaded     []loaded
-	parameters []blockParameters // By vector of columns, where weights are decoded.
+	at          position
+	pointers    map[rowOf]vec.S // For streams with tables.
+	loaded      []loaded
+	parameters  []blockParameters // By vector of columns, where weights are decoded.
+	nibbleTable vec.V             // If set, the float that each nibble stands for.
 
 	// The cell at hand, and the index of its term from where the pointers stand.
 	cell cell

@@ -40,6 +40,7 @@ var binaryOpcodes = map[vec.Op]opcode{
 	vec.OpIntMax: {1, 2, 0x3d}, vec.OpIntMin: {1, 2, 0x39},
 	vec.OpIntEqual: {1, 1, 0x76}, vec.OpIntGreater: {1, 1, 0x66},
 	vec.OpShiftLeftBy: {1, 2, 0x47}, vec.OpShiftRightBy: {1, 2, 0x46}, vec.OpShiftRightLogicalBy: {1, 2, 0x45},
+	vec.OpLookUp:   vpermps,
 	vec.OpMulPairs: {1, 1, 0xf5}, vec.OpDotPairs: {1, 2, 0x52}, vec.OpDotBytes: {1, 2, 0x50},
 }
 

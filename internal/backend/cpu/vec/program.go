@@ -67,6 +67,7 @@ const (
 	OpMove
 	OpSwap    // Lane i = lane i^Imm of A, where Imm is a power of two.
 	OpShuffle // The lanes of A, by the Shuffle in Imm.
+	OpLookUp  // The lanes of B that the low four bits of those of A name. Only machines with 16 lanes have it.
 
 	OpAdd
 	OpSub
