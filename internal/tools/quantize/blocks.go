@@ -2,7 +2,6 @@ package quantize
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -21,8 +20,8 @@ const (
 )
 
 // suitsBlocks reports whether float16 has the range for the scales of these weights, and of their smaller blocks.
-func suitsBlocks(values []float32) bool {
-	greatest, _ := magnitudesOf(values)
+func suitsBlocks(weights *ir.Constant) bool {
+	greatest, _ := magnitudesIn(weights)
 	return greatest >= 1<<12*minBlockScale && greatest <= maxBlockScale
 }
 
@@ -40,10 +39,10 @@ func storableScale(scale float32) float32 {
 var blockShares = []float32{1, 1.04, 0.96, 0.92, 0.88, 0.84}
 
 // chooseBlockScales gives each block the scale that rounds it with the least error. Its kernels take -8 too.
-func (m *matrix) chooseBlockScales(values []float32) {
+func (m *matrix) chooseBlockScales() {
 	m.steps.low, m.group, m.taps = -m.steps.high-1, blockSize, 0
-	m.scales = make([]float32, 0, len(values)/blockSize)
-	for block := range slices.Chunk(values, blockSize) {
+	m.scales = make([]float32, 0, m.rows.Type().Count()/blockSize)
+	eachChunk(m.rows, blockSize, func(block []float32) {
 		extent := extentOf(block)
 		unclipped := max(float32(extent.low)/m.steps.low, float32(extent.high)/m.steps.high, 0)
 		best, least := float32(0), float32(math.Inf(1))
@@ -54,7 +53,7 @@ func (m *matrix) chooseBlockScales(values []float32) {
 			}
 		}
 		m.scales = append(m.scales, best)
-	}
+	})
 }
 
 func (m *matrix) inBlocks(rows *ir.Constant, shifts []float32) *rounding {

@@ -165,7 +165,7 @@ func (s *calibratedModel) float16Operands(op *ir.Op) (operands []int) {
 		if builtin == nil || v.Constant() == nil || !isFloat(v) || slices.Contains(builtin.State, i) {
 			continue
 		}
-		if greatest, _ := magnitudesOf(dense.Values[float32](v.Constant().Must())); !(greatest <= maxFloat16) {
+		if greatest, _ := magnitudesIn(v.Constant()); !(greatest <= maxFloat16) {
 			return nil
 		}
 		operands, worthwhile = append(operands, i), worthwhile || v.Type().Count() >= minFloat16Elements
@@ -180,10 +180,12 @@ func (e *emitter) storeAsFloat16(op *ir.Op) {
 	for _, i := range e.float16Operands(op) {
 		v := op.In(i)
 		op.SetIn(i, e.once(op, v, ir.F16, func(b *ir.Builder) *ir.Value {
-			half := ir.Recipe(v.Type().WithElem(ir.F16), "float16", func(in []*tensor.Tensor) *tensor.Tensor {
-				return dense.FromNumbers(tensor.Float16, dense.Values[float32](in[0]), in[0].Shape()...)
-			}, v.Constant())
+			half := v.Constant().Piecewise(v.Type().WithElem(ir.F16), "float16", 1, toFloat16)
 			return b.MakeTyped(tfl.Dequantize, v.Type(), nil, tfl.Constant(b, half))
 		}))
 	}
+}
+
+func toFloat16(_ int, dst, src *tensor.Tensor) {
+	copy(dst.Bytes(), dense.FromNumbers(tensor.Float16, dense.Values[float32](src), src.Len()).Bytes())
 }

@@ -1,9 +1,6 @@
 package quantize
 
 import (
-	"slices"
-
-	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
@@ -80,13 +77,12 @@ func (g *guard) protectRawUnits() {
 // columnMagnitudes returns the greatest weight for each input, as a share of the greatest in its output's channel.
 func columnMagnitudes(weights *ir.Value) []float32 {
 	columns := make([]float32, weights.Dim(-1))
-	values := dense.Values[float32](weights.Constant().Must())
-	for channel := range slices.Chunk(values, len(values)/weights.Dim(0)) {
+	eachChunk(weights.Constant(), weights.Type().Count()/weights.Dim(0), func(channel []float32) {
 		greatest, _ := magnitudesOf(channel)
 		for i := 0; i < len(channel) && greatest > 0; i++ {
 			share := max(channel[i], -channel[i]) / float32(greatest)
 			columns[i%len(columns)] = max(columns[i%len(columns)], share)
 		}
-	}
+	})
 	return columns
 }

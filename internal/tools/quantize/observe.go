@@ -214,7 +214,7 @@ func (c *channelMagnitudes) add(values []float32, width int) {
 func (s *calibratedModel) extent(v *ir.Value) interval {
 	if c := v.Constant(); c != nil && c.Type().Count() > 0 {
 		if _, known := s.extents[c.ID()]; !known {
-			s.extents[c.ID()] = extentOf(dense.Values[float32](c.Must()))
+			s.extents[c.ID()] = extentIn(c)
 		}
 		return s.extents[c.ID()]
 	}

@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -35,28 +34,7 @@ func (q *quantizer) prepared(m ir.Module) ir.Module {
 				Fix("quantize the float model that it was made from"))
 		}
 	}
-	if q.Calibration != nil && q.activations() != nil {
-		loadWeights(m)
-	}
 	return m
-}
-
-// loadWeights keeps the weights in memory. Each trial would otherwise read and fold them all again.
-func loadWeights(m ir.Module) {
-	holders := map[string][]*ir.Op{}
-	for op := range m.Walk() {
-		if op.Has(ir.ConstantLike) && isFloat(op.Out(0)) {
-			if c := op.Out(0).Constant(); c != nil && !c.Small() && c.Splat() == nil {
-				holders[c.ID()] = append(holders[c.ID()], op)
-			}
-		}
-	}
-	inParallel(slices.Collect(maps.Values(holders)), func(ops []*ir.Op) {
-		loaded := ir.ConstantOf(ops[0].Out(0).Constant().Must())
-		for _, op := range ops {
-			op.SetAttr("value", loaded)
-		}
-	})
 }
 
 func (q *quantizer) run(m ir.Module, passes ...*ir.Pass) {

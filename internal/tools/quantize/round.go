@@ -83,8 +83,8 @@ func (s steps) nearest(x float32) float32 {
 
 // chooseScales gives each row the scale, of a few, that rounds it with the least error. Clipping the
 // greatest weight pays with few bits, and weights that training left on a grid find that grid again.
-func (m *matrix) chooseScales(values []float32) {
-	overall, finest := magnitudesOf(values)
+func (m *matrix) chooseScales() {
+	overall, finest := magnitudesIn(m.rows)
 	diag.Require(isFinite(overall), "its weights hold a NaN or an infinity")
 	shares := []float32{1, 0.97, 0.94, 0.91}
 	if m.bits < 8 || m.width() < 64 {
@@ -94,7 +94,7 @@ func (m *matrix) chooseScales(values []float32) {
 		}
 		shares = append(shares, 1)
 	}
-	for row := range slices.Chunk(values, m.width()) {
+	eachChunk(m.rows, m.width(), func(row []float32) {
 		greatest, smallest := magnitudesOf(row)
 		best, least := max(overall, 1e-20)/m.steps.high, float32(math.Inf(1))
 		try := func(scale float32) {
@@ -111,7 +111,7 @@ func (m *matrix) chooseScales(values []float32) {
 			}
 		}
 		m.scales = append(m.scales, best)
-	}
+	})
 }
 
 // magnitudesOf returns the greatest magnitude among numbers, and the least that is not zero.
@@ -180,13 +180,13 @@ func balance(stored []int8, row []float32, stride int, inverse, limit float32) {
 // nearestIntegers rounds the weights with no knowledge of the data, when they are needed.
 func (m *matrix) nearestIntegers() *ir.Constant {
 	name := fmt.Sprint("rounded ", m.steps, m.taps, dense.Fingerprint(dense.Bytes(m.scales)))
-	return ir.Recipe(m.rows.Type().WithElem(ir.I8), name, func(in []*tensor.Tensor) *tensor.Tensor {
-		values, stored, width := dense.Values[float32](in[0]), make([]int8, in[0].Len()), m.width()
-		for channel := range m.height() {
-			m.roundRow(stored[channel*width:], values[channel*width:][:width], channel)
+	width := m.width()
+	return m.rows.Piecewise(m.rows.Type().WithElem(ir.I8), name, width, func(first int, dst, src *tensor.Tensor) {
+		stored, values := dense.Values[int8](dst), dense.Values[float32](src)
+		for start := 0; start < len(values); start += width {
+			m.roundRow(stored[start:], values[start:][:width], (first+start)/width)
 		}
-		return dense.Of(stored, in[0].Shape()...)
-	}, m.rows)
+	})
 }
 
 // inRows gives rows of integers the shape of the weights, and their scales.
@@ -212,11 +212,11 @@ func (s *calibratedModel) round(key roundingKey, floors []float32) *rounding {
 	} else if !key.op.Is(tfl.Gather, tfl.EmbeddingLookup) {
 		m.taps = 1
 	}
-	values, finish := dense.Values[float32](m.rows.Must()), m.inRows
-	if key.inBlocks && suitsBlocks(values) {
-		m.chooseBlockScales(values)
+	finish := m.inRows
+	if key.inBlocks && suitsBlocks(m.rows) {
+		m.chooseBlockScales()
 		finish = m.inBlocks
-	} else if err := diag.Try(key.op.Loc, func() { m.chooseScales(values) }); err != nil {
+	} else if err := diag.Try(key.op.Loc, m.chooseScales); err != nil {
 		diag.Throw(err)
 	}
 	for channel, floor := range floors {
@@ -228,7 +228,9 @@ func (s *calibratedModel) round(key roundingKey, floors []float32) *rounding {
 	}
 	_, isLed := s.leader(key.op)
 	mayReround := isLed && floors == nil
-	stored, shifts := p.refine(m, values, mayReround)
+	var stored []int8
+	var shifts []float32
+	m.rows.Borrow(func(rows *tensor.Tensor) { stored, shifts = p.refine(m, dense.Values[float32](rows), mayReround) })
 	if !mayReround {
 		return finish(m.nearestIntegers(), shifts) // The same integers, in a form that the file holds only once.
 	}
@@ -249,5 +251,7 @@ func symmetricQuant(storage *ir.Type, channels int) ir.Quant {
 
 // quantizedConstant rounds a constant to a type with one scale, when its elements are needed.
 func quantizedConstant(c *ir.Constant, typ *ir.Type, name string) *ir.Constant {
-	return ir.Recipe(typ, name, func(in []*tensor.Tensor) *tensor.Tensor { return compare.Stored(typ, in[0]) }, c)
+	return c.Piecewise(typ, name, 1, func(_ int, dst, src *tensor.Tensor) {
+		copy(dst.Bytes(), compare.Stored(typ, src).Bytes())
+	})
 }

@@ -225,13 +225,13 @@ func shiftedConstant(from *Buffer, dtype tensor.DType, shift int) *Buffer {
 		from = from.narrow
 	}
 	typ := from.Constant.Type().WithElem(ir.ElemOf(dtype))
-	recipe := ir.Recipe(typ, fmt.Sprint("less ", shift), func(in []*tensor.Tensor) *tensor.Tensor {
-		values := dense.Numbers[int32](in[0])
+	recipe := from.Constant.Piecewise(typ, fmt.Sprint("less ", shift), 1, func(_ int, dst, src *tensor.Tensor) {
+		values := dense.Numbers[int32](src)
 		for i := range values {
 			values[i] -= int32(shift)
 		}
-		return dense.FromNumbers(dtype, values, in[0].Shape()...)
-	}, from.Constant)
+		copy(dst.Bytes(), dense.FromNumbers(dtype, values, len(values)).Bytes())
+	})
 	return &Buffer{Storage: Constant, Type: dtype, Count: from.Count, Constant: recipe}
 }
 
