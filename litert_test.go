@@ -61,7 +61,8 @@ func TestLiteRTsHybridKernels(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, model := range litertModels(t, name) {
 				for _, key := range []string{"decode", "prefill_4"} {
-					got, want := diag.Must(callWith(t, model)(key, recorded(name, key, "in"))), recorded(name, key, "out")
+					got := diag.Must(callWith(t, model)(key, recorded(name, key, "in")))
+					want := recorded(name, key, "out")
 					if len(got) != len(want) {
 						t.Fatalf("%s gives %d results, want %d", key, len(got), len(want))
 					}

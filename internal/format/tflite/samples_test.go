@@ -134,7 +134,9 @@ func Unsupported() map[string][]byte {
 	undecomposed := func(index int) []byte {
 		s := newSample()
 		x, y := s.floats("x", 1, 4), s.floats("y", 1, 2)
-		options := s.table(slots{compositeName: s.CreateString("app.fused"), compositeDecompositionSubgraphIndex: index})
+		options := s.table(slots{
+			compositeName: s.CreateString("app.fused"), compositeDecompositionSubgraphIndex: index,
+		})
 		values := slots{operatorBuiltinOptions2Type: int8(options2Composite), operatorBuiltinOptions2: options}
 		s.operator(builtinStablehloComposite, "", []int{x}, []int{y}, values)
 		s.endSubgraph([]int{x}, []int{y})

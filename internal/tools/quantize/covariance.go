@@ -1,36 +1,38 @@
 package quantize
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
 )
 
 // block is some inputs whose weights make up for one another.
 type block struct {
-	// inputs go from the least variance to the greatest. They are rounded from the last to the first, so that the
-	// weights which matter most have the most others to make up for them.
+	// inputs are rounded from the last to the first.
 	inputs []int
 	// compensation[j][i] is how far an error in the weight of inputs[j+1+i] should move that of inputs[j].
 	compensation [][]float32
 }
 
-const maxBlockSize = 96
+const (
+	maxBlockSize = 96
+	// sampleDamping is the share of the inputs' mean variance that is added to each, since few patches make inputs
+	// look more alike than they are.
+	sampleDamping = 0.05
+)
 
 // blocksOf divides the inputs of one group of channels. Neighbouring pixels of one channel are the most
 // alike, so a block has all the taps of its channels.
 func (p *patches) blocksOf(inputs strided, width int) (blocks []block) {
 	if p.moments != nil {
-		return dense.Map(p.moments.spans, covariance.factored)
+		return p.moments.blocks()
 	}
 	size := min(maxBlockSize, p.fitted()/3)
 	size = max(size/p.taps*p.taps, min(size, p.taps))
 	for first := 0; first < width; first += size {
 		c := newCovariance(first, min(size, width-first))
 		c.add(inputs, p.fitted())
-		blocks = append(blocks, c.factored())
+		blocks = append(blocks, c.factored(dense.Iota(c.n), sampleDamping))
 	}
 	return blocks
 }
@@ -63,28 +65,24 @@ func (c *covariance) add(inputs strided, rows int) {
 	}
 }
 
-// damping returns what is added to each variance, since few rows make inputs look more alike than they are.
-func (c covariance) damping() float32 {
-	var trace float32
+func (c covariance) trace() (trace float32) {
 	for i := range c.n {
 		trace += c.at(i, i)
 	}
-	return trace / float32(c.n) * max(0.15*float32(c.n)/float32(c.rows), 0.01)
+	return trace
 }
 
 // factored factors the covariance as Uᵀ·U. The error of a row of weights is then a sum of squares, one for each row
 // of U, and each weight, from the last to the first, can bring its own square near zero.
-func (c covariance) factored() block {
-	n, order := c.n, dense.Iota(c.n)
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(c.at(i, i), c.at(j, j)) })
+func (c covariance) factored(order []int, damping float32) block {
+	n, trace := c.n, c.trace()
 	upper := newRows(n, n)
 	row := func(j int) []float32 { return upper.values[j*upper.stride:][j:n] }
 	var b block
 	for j, input := range order {
 		b.inputs, b.compensation = append(b.inputs, c.first+input), append(b.compensation, row(j)[1:])
 	}
-	damping := c.damping()
-	if !(damping > 1e-24 && damping < 1e26) {
+	if !(trace > 1e-20 && trace < 1e30) {
 		return b
 	}
 	var sums lanes
@@ -96,7 +94,7 @@ func (c covariance) factored() block {
 				own[i+lane] = c.at(order[j], order[j+i+lane]) - sums[lane]
 			}
 		}
-		own[0] = float32(math.Sqrt(float64(max(own[0], 0) + damping)))
+		own[0] = float32(math.Sqrt(float64(max(own[0], 0) + damping*trace/float32(n))))
 		divide(b.compensation[j], own[0])
 	}
 	for j := range n {

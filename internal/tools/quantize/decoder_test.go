@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
-	. "github.com/tensorlathe/lathe/internal/dev/passtest" //nolint:staticcheck // Programs read best without the prefix.
+	. "github.com/tensorlathe/lathe/internal/dev/passtest" //nolint:staticcheck // It reads best so.
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
@@ -94,7 +94,8 @@ func TestSharedWeightsAreStoredOnce(t *testing.T) {
 			for _, c.options.Calibration = range []quantize.Batches{nil, prompts()} {
 				o := mustQuantize(t, decoder(), c.options)
 				byBits, blocks := storedWeights(o.file)
-				if byBits[4] != c.int4 || byBits[8] != c.int8 || byBits[32] != 0 || blocks != c.blocks || o.sqnr < c.sqnr {
+				asWanted := byBits[4] == c.int4 && byBits[8] == c.int8 && byBits[32] == 0 && blocks == c.blocks
+				if !asWanted || o.sqnr < c.sqnr {
 					t.Errorf("got %.1f dB from the matrices %v, of which %d are in blocks", o.sqnr, byBits, blocks)
 				}
 				isCalibrated := func(q quantize.Quality) bool { return q.Calibrated }
@@ -140,7 +141,7 @@ func TestBlocksConfineOutliers(t *testing.T) {
 			served = byBits[8] == 1 && o.sqnr > 15
 		}
 		if !served {
-			t.Errorf("weights of size %v give %.1f dB from the matrices %v, %d in blocks", scale, o.sqnr, byBits, blocks)
+			t.Errorf("weights of size %v give %.1f dB from %v, %d in blocks", scale, o.sqnr, byBits, blocks)
 		}
 	}
 }

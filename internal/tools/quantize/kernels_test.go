@@ -45,14 +45,14 @@ func TestPullsFactorTheCovariance(t *testing.T) {
 		c := newCovariance(0, n)
 		c.add(inputs, rows/3)
 		c.add(inputs.from(rows/3*stride), rows-rows/3)
-		b, rest := c.factored(), make([]float64, n*n)
+		b, rest := c.factored(rand.New(rand.NewPCG(5, 0)).Perm(n), sampleDamping), make([]float64, n*n)
 		for i := range n * n {
 			for r := range rows {
 				rest[i] += float64(inputs.values[r*stride+b.inputs[i/n]] * inputs.values[r*stride+b.inputs[i%n]])
 			}
 		}
 		for j, compensation := range b.compensation {
-			pivot := rest[j*n+j] + float64(c.damping())
+			pivot := rest[j*n+j] + sampleDamping*float64(c.trace())/float64(n)
 			for i, pull := range compensation {
 				if want := rest[j*n+j+1+i] / pivot; math.Abs(float64(pull)-want) > 1e-4 {
 					t.Fatalf("pull %d of %d among %d is %v, want %v", i, j, n, pull, want)

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -84,4 +85,14 @@ func (m *secondMoments) flush() {
 func (m *secondMoments) finish() {
 	m.flush()
 	m.waiting = strided{}
+}
+
+// blocks has the inputs of most variance rounded first, so that they have the most others to make up for them.
+// The more rows there are for each input, the less damping they need.
+func (m *secondMoments) blocks() []block {
+	return dense.Map(m.spans, func(c covariance) block {
+		order := dense.Iota(c.n)
+		slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(c.at(i, i), c.at(j, j)) })
+		return c.factored(order, max(0.15*float32(c.n)/float32(c.rows), 0.01))
+	})
 }

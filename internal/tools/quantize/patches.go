@@ -28,7 +28,7 @@ type patches struct {
 	// means holds the inputs' means over the patches that are fitted to, and allMeans over all. Once they
 	// are known, the rows hold their differences from the former.
 	means, allMeans []float32
-	// span, if it is not 0, asks for moments of so many inputs together, should the data have more than the patches hold.
+	// span, if it is not 0, asks for moments of so many inputs together, if the patches cannot hold all the data.
 	span    int
 	moments *secondMoments
 	places  int // How many rows, or windows, the data had.
