@@ -44,16 +44,19 @@ func (c *Constant) Root() *Constant {
 	return c
 }
 
-// Bits returns the width of the type in which the elements came, which may be less than a byte.
+// Bits returns the width of the narrowest type that the elements have had, which may be less than a byte.
 func (c *Constant) Bits() int {
-	typ := c.Root().typ
-	if q := typ.Quant(); q != nil {
-		return q.Storage.Width()
+	bits := 8 * c.typ.DType().Size()
+	for ; c != nil; c = c.source {
+		elem := c.typ.Elem()
+		if q := elem.Quant(); q != nil {
+			elem = q.Storage
+		}
+		if elem.IsInteger() {
+			bits = min(bits, elem.Width())
+		}
 	}
-	if typ.IsInteger() && typ.IsUnsigned() == c.typ.IsUnsigned() {
-		return typ.Width()
-	}
-	return 8 * typ.DType().Size()
+	return bits
 }
 
 // Grid returns the number of blocks along each axis.

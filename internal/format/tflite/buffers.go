@@ -50,13 +50,17 @@ func storedSize(typ *ir.Type) int64 {
 	return size
 }
 
-// unpackNibbles gives a byte to each signed integer of four bits. The low half of a byte comes first.
-func unpackNibbles(data []byte, count int) []byte {
-	unpacked := make([]byte, count)
-	for i := range unpacked {
-		unpacked[i] = byte(int8(data[i/2]<<(4-4*(i%2))) >> 4)
+// unpackNibbles gives a byte to each integer of four bits. The low half of a byte comes first.
+func unpackNibbles(data []byte, typ *ir.Type) []byte {
+	var sign byte
+	if typ.DType() == tensor.Int8 {
+		sign = 8
 	}
-	return unpacked
+	unpacked := make([]byte, 2*len(data))
+	for i, both := range data {
+		unpacked[2*i], unpacked[2*i+1] = (both&0xf^sign)-sign, (both>>4^sign)-sign
+	}
+	return unpacked[:typ.Count()]
 }
 
 func packNibbles(data []byte) []byte {
