@@ -61,7 +61,7 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 	start := g.newEvaluator(at)
 	for i := range cells {
 		cells[i].sum = start.startingSum(cells[i])
-		for n := 2; g.style == across && n*rows <= inFlight/2; n++ {
+		for range g.sumsPerCell(len(cells)) - 1 {
 			r.extraSums[i] = append(r.extraSums[i], g.emptySum())
 		}
 	}
@@ -77,6 +77,17 @@ func (g *generator) reduce(at position, rows int, cells []cell) {
 			cells[i].sum = g.combineLanes(cells[i].sum)
 		}
 	}
+}
+
+// sumsPerCell returns among how many sums a cell's terms are dealt, so that few cells do not wait on one another.
+func (s *schedule) sumsPerCell(cells int) int {
+	switch {
+	case s.style == across:
+		return max(1, inFlight/2/cells)
+	case s.style == plain && dense.Count(s.Inner()) >= 4*inFlight:
+		return max(1, inFlight/cells)
+	}
+	return 1
 }
 
 // combineLanes returns the outcome in each lane.
@@ -219,8 +230,10 @@ func (r *reducer) block(count int) {
 		tap[last] *= r.termsPerStep(last)
 		for i, c := range r.cells {
 			if r.style == across {
-				sums := append([]value{c.sum}, r.extraSums[i]...)
-				c.lanes, c.sum = min(r.Lanes, sizes[last]-tap[last]), sums[group%len(sums)]
+				c.lanes = min(r.Lanes, sizes[last]-tap[last])
+			}
+			if extra := group % (1 + len(r.extraSums[i])); extra > 0 {
+				c.sum = r.extraSums[i][extra-1]
 			}
 			terms = append(terms, term{cell: c, tap: tap, group: group})
 		}

@@ -14,6 +14,7 @@ var (
 	vpmovm2d   = opcode{2, 2, 0x38}
 	vpmovd2m   = opcode{2, 2, 0x39}
 	vpternlogd = opcode{1, 3, 0x25}
+	vscalefps  = opcode{1, 2, 0x2c}
 	vshuff32x4 = opcode{1, 3, 0x23}
 
 	truncatingStores = map[int32]opcode{1: {2, 2, 0x31}, 2: {2, 2, 0x33}, 4: vmovupsStore}
@@ -73,6 +74,10 @@ func (e *encoder) maskedOp(in *vec.Instr) bool {
 		e.op(vcmpps, zmm, passingMask, a, register(a), ordered)
 		e.move(dst, a)
 		e.evex(binaryOpcodes[in.Op], zmm, passingMask, dst, a, register(b))
+	case vec.OpScale:
+		const notLess = 0x15
+		e.op(vcmpps, zmm, passingMask, b, register(vector(in.C)), notLess)
+		e.evex(vscalefps, zmm, passingMask|zeroing, dst, a, register(b))
 	case vec.OpSelect:
 		e.selectBits(dst, a, b, vector(in.C))
 	default:

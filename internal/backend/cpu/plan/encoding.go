@@ -52,7 +52,9 @@ type codedStep interface {
 }
 
 func (c *Codec) step(step *Step) {
-	kinds := []func(Step) (codedStep, bool){as[Nest], as[Strips], as[Move], as[Sort], as[Check], as[Control]}
+	kinds := []func(Step) (codedStep, bool){
+		as[Nest], as[Strips], as[Attention], as[Move], as[Sort], as[Check], as[Control],
+	}
 	kind := slices.IndexFunc(kinds, func(as func(Step) (codedStep, bool)) bool {
 		_, ok := as(*step)
 		return ok

@@ -80,6 +80,9 @@ func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	p := &Plan{}
 	steps := translate(block, target)
 	steps = fuse(steps, target)
+	if padding == nil && !target.InOrder {
+		steps = findAttention(steps, target)
+	}
 	steps = narrowIntegers(steps, target)
 	steps = arrange(steps)
 	if padding != nil {
@@ -122,7 +125,7 @@ type Buffer struct {
 // Size returns the buffer's bytes.
 func (b *Buffer) Size() int { return b.Count * b.Type.Size() }
 
-// Step is a *Nest, *Strips, *Move, *Sort, *Check, *Control or *Evaluate.
+// Step is a *Nest, *Strips, *Attention, *Move, *Sort, *Check, *Control or *Evaluate.
 type Step interface {
 	// Location returns the nodes whose work the step does.
 	Location() diag.Location

@@ -27,7 +27,7 @@ func spanSizes(spans ...[]Span) []int {
 
 func require(ok bool) {
 	if !ok {
-		diag.Throwf("a stored plan is not sound")
+		diag.Throw(diag.Faultf("a plan is not sound"))
 	}
 }
 
@@ -47,6 +47,8 @@ func (p *Plan) verify(inputs, outputs []int) {
 			require(step.From.Buffer.Type == step.To.Buffer.Type)
 			require(step.Combine == nil || slices.Contains(ScatterCombiners, step.Combine))
 		case *Strips:
+			step.verify()
+		case *Attention:
 			step.verify()
 		case *Control:
 			step.verify()

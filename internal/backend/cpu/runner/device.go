@@ -120,8 +120,11 @@ func (l *Linker) steps(p *plan.Plan) []step {
 				if p.Demand != nil && p.Demand.Varies(planned) {
 					steps[i].variable = planned
 				}
-				if nest, ok := planned.(*plan.Nest); ok {
-					steps[i].flops = nest.Flops()
+				switch planned := planned.(type) {
+				case *plan.Nest:
+					steps[i].flops = planned.Flops()
+				case *plan.Attention:
+					steps[i].flops = int64(planned.Flops)
 				}
 			}
 			return nil
@@ -155,6 +158,8 @@ func (l *Linker) step(planned plan.Step) Step {
 		return l.device.compile(planned, l)
 	case *plan.Strips:
 		return l.strips(planned)
+	case *plan.Attention:
+		return l.attention(planned)
 	case *plan.Move:
 		return l.move(planned)
 	case *plan.Sort:

@@ -182,10 +182,14 @@ func (c *Call) run(steps []step) error {
 			return err
 		}
 	}
+	c.forget()
+	return nil
+}
+
+func (c *Call) forget() {
 	clear(c.inputs)
 	clear(c.outputs)
 	c.ctx, c.profile, c.inputs, c.outputs = nil, nil, c.inputs[:0], c.outputs[:0]
-	return nil
 }
 
 func (s *step) run(c *Call) error {

@@ -83,19 +83,19 @@ func (b *Builder) polynomial(x V, c ...float64) V {
 	return sum
 }
 
-// splitExponent returns n, in the low bits of a vector, and r, with x = n·ln 2 + r and |r| ≤ ln 2 / 2.
-// The bias is added to those bits.
-func (b *Builder) splitExponent(x V, bias float64) (bits, r V) {
+// splitExponent returns n, in the low bits of a vector and as a float, and r, with x = n·ln 2 + r and
+// |r| ≤ ln 2 / 2. The bias is added to those bits.
+func (b *Builder) splitExponent(x V, bias float64) (bits, n, r V) {
 	bits = b.MulAdd(x, b.Float(math.Log2E), b.Float(wholeNumbers+bias))
-	n := b.Sub(bits, b.Float(wholeNumbers+bias))
-	return bits, b.MulSub(n, b.Float(ln2Low), b.MulSub(n, b.Float(ln2High), x))
+	n = b.Sub(bits, b.Float(wholeNumbers+bias))
+	return bits, n, b.MulSub(n, b.Float(ln2Low), b.MulSub(n, b.Float(ln2High), x))
 }
 
-// smallExpm1 returns e^r - 1 for |r| ≤ ln 2 / 2. The coefficients are a minimax fit of the relative error.
-func (b *Builder) smallExpm1(r V) V {
-	square := b.Mul(r, r)
-	return b.MulAdd(square, b.polynomial(r, 0.499999982, 0.166665435, 0.0416672004, 0.00836653829, 0.00138825181), r)
-}
+// expm1Series follows r + r²·…, as a minimax fit of the relative error.
+var expm1Series = []float64{0.499999982, 0.166665435, 0.0416672004, 0.00836653829, 0.00138825181}
+
+// smallExpm1 returns e^r - 1 for |r| ≤ ln 2 / 2.
+func (b *Builder) smallExpm1(r V) V { return b.MulAdd(b.Mul(r, r), b.polynomial(r, expm1Series...), r) }
 
 // scale returns x·2^n for integers n. Two steps reach denormals and infinity.
 func (b *Builder) scale(x, n V) V {
@@ -107,8 +107,13 @@ func (b *Builder) scale(x, n V) V {
 // Exp returns e^x.
 func (b *Builder) Exp(x V) V {
 	// Masked scores are common, and some processors take a hundred cycles to underflow.
+	if b.Masked {
+		_, exponent, r := b.splitExponent(b.AtMost(b.Float(89), x), 0)
+		mantissa := b.polynomial(r, append([]float64{1, 1}, expm1Series...)...)
+		return b.vector(Instr{Op: OpScale, A: Reg(mantissa), B: Reg(exponent), C: Reg(b.Float(-150))})
+	}
 	vanishes := b.Compare(x, Less, b.Float(-104))
-	bits, r := b.splitExponent(b.AtMost(b.Float(89), b.Binary(OpAndNot, x, vanishes)), 0)
+	bits, _, r := b.splitExponent(b.AtMost(b.Float(89), b.Binary(OpAndNot, x, vanishes)), 0)
 	mantissa := b.Add(b.smallExpm1(r), b.Float(1))
 	exponent := b.Binary(OpIntSub, bits, b.Float(wholeNumbers))
 	return b.Binary(OpAndNot, b.scale(mantissa, exponent), vanishes)
@@ -116,7 +121,7 @@ func (b *Builder) Exp(x V) V {
 
 // boundedExpm1 returns e^x - 1 for |x| ≤ 87.
 func (b *Builder) boundedExpm1(x V) V {
-	bits, r := b.splitExponent(x, exponentBias)
+	bits, _, r := b.splitExponent(x, exponentBias)
 	power := b.ShiftLeft(bits, mantissaBits)
 	return b.MulAdd(power, b.smallExpm1(r), b.Sub(power, b.Float(1)))
 }

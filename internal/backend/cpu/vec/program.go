@@ -79,6 +79,7 @@ const (
 	OpMin
 	OpMulAdd // C + A·B, rounded once.
 	OpMulSub // C - A·B, rounded once.
+	OpScale  // A·2^B for whole numbers B, or 0 where B < C. Only a Masked machine has it.
 	OpSqrt
 	OpRound      // To a whole number, by the Rounding in Imm.
 	OpCompare    // A mask, by the Predicate in Imm.

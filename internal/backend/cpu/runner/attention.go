@@ -1,0 +1,138 @@
+package runner
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/base/dense"
+)
+
+// attention runs a plan.Attention. A tile's steps stay on its task's thread.
+type attention struct {
+	*plan.Attention
+	windows []Ref
+	peaks   Ref
+	tiles   []tile
+}
+
+type tile struct {
+	start, finish []step
+	keys          [][]step
+}
+
+func (l *Linker) attention(planned *plan.Attention) Step {
+	a := &attention{Attention: planned}
+	for _, window := range planned.Windows {
+		a.windows = append(a.windows, l.Ref(window.Buffer))
+	}
+	if planned.Peaks.Buffer != nil {
+		a.peaks = l.Ref(planned.Peaks.Buffer)
+	}
+	threads := l.threads
+	l.threads = 1
+	for _, t := range planned.Tiles {
+		keys := dense.Map(t.Keys, l.steps)
+		a.tiles = append(a.tiles, tile{start: l.steps(t.Start), keys: keys, finish: l.steps(t.Finish)})
+		l.stripSize = max(l.stripSize, t.ArenaSize)
+	}
+	l.threads = threads
+	return a
+}
+
+func (a *attention) String() string {
+	return fmt.Sprintf("attention %v of %d queries, %d keys", a.Heads, a.Queries.Total, a.Keys.Total)
+}
+
+func (a *attention) Run(c *Call) error {
+	err := c.Parallel(dense.Count(a.Heads)*a.Queries.Count(), a)
+	for _, thread := range c.threads {
+		c.Generated = c.Generated || thread.strip.Generated
+	}
+	return err
+}
+
+func shapeOf(blocks plan.Blocks, block int) int {
+	if blocks.IsShort(block) {
+		return 1
+	}
+	return 0
+}
+
+func (a *attention) RunTask(c *Call, thread *Thread, task int) {
+	head, queryBlock := task/a.Queries.Count(), task%a.Queries.Count()
+	t, firstQuery := &a.tiles[shapeOf(a.Queries, queryBlock)], queryBlock*a.Queries.Size
+	var starts [plan.MaxWindows]int
+	for i, window := range a.Windows {
+		starts[i] = a.locate(window, head, firstQuery)
+	}
+	inner := thread.strip
+	inner.ctx = c.ctx
+	run := func(steps []step, firstKey int) bool {
+		inner.inputs = inner.inputs[:0]
+		for i, window := range a.Windows {
+			start := starts[i] + firstKey*window.Strides[len(a.Heads)+1]
+			inner.inputs = append(inner.inputs, c.Bytes(a.windows[i])[start*window.Buffer.Type.Size():])
+		}
+		for i := range steps {
+			if err := steps[i].Run(inner); err != nil {
+				c.fail(err)
+				return false
+			}
+		}
+		return c.Err() == nil
+	}
+	defer inner.forget()
+
+	mask := a.maskOf(c, head, firstQuery)
+	ok := run(t.start, 0)
+	for block := 0; ok && block < a.Keys.Count(); block++ {
+		if !mask.hides(block) {
+			ok = run(t.keys[shapeOf(a.Keys, block)], block*a.Keys.Size)
+		}
+	}
+	if ok {
+		run(t.finish, 0)
+	}
+}
+
+func (a *attention) locate(v plan.View, head, query int) int {
+	return v.Offset + dense.Locate(head, a.Heads, v.Strides) + query*v.Strides[len(a.Heads)]
+}
+
+// tileMask holds a row of peaks for each of a tile's queries, or one for all. The zero value hides nothing.
+type tileMask struct {
+	peaks        []float32
+	rows, stride int
+	// floor is the least of the rows' highest peaks.
+	floor float32
+}
+
+func (a *attention) maskOf(c *Call, head, firstQuery int) tileMask {
+	if a.Peaks.Buffer == nil {
+		return tileMask{}
+	}
+	m := tileMask{rows: 1, stride: a.Peaks.Strides[len(a.Heads)], floor: math.MaxFloat32}
+	m.peaks = dense.View[float32](c.Bytes(a.peaks))[a.locate(a.Peaks, head, firstQuery):]
+	if m.stride != 0 {
+		m.rows = min(a.Queries.Size, a.Queries.Total-firstQuery)
+	}
+	for row := range m.rows {
+		highest := float32(math.Inf(-1))
+		for _, peak := range m.peaks[row*m.stride:][:a.Keys.Count()] {
+			highest = max(highest, peak)
+		}
+		m.floor = min(m.floor, highest)
+	}
+	return m
+}
+
+// hides is false wherever a NaN or a row that is wholly masked leaves a doubt.
+func (m tileMask) hides(block int) bool {
+	for row := range m.rows {
+		if hidden := m.floor-m.peaks[row*m.stride+block] >= plan.MaskedBy; !hidden {
+			return false
+		}
+	}
+	return m.rows > 0
+}
