@@ -80,7 +80,7 @@ func TestLiteRTsHybridKernels(t *testing.T) {
 func TestLiteRTsSignaturesShareTheirWeights(t *testing.T) {
 	for _, name := range []string{"decoder", "int8", "int4_blocks", "hadamard"} {
 		m := diag.Must(tflite.Read(diag.Must(os.ReadFile(litert + name + "/model.tflite"))))
-		byContents, readers := map[string]*tensor.Tensor{}, 0
+		byContents, readers := map[string]*ir.Constant{}, 0
 		for op := range m.Walk() {
 			if len(op.Results()) != 1 || op.Out(0).Constant() == nil || op.Out(0).Type().Count() < 1024 {
 				continue
@@ -89,11 +89,10 @@ func TestLiteRTsSignaturesShareTheirWeights(t *testing.T) {
 			if form, ok := op.Attrs[tfl.Blocks].(ir.Attrs); ok {
 				stored = form["integers"].(*ir.Constant)
 			}
-			contents := stored.Must()
-			first := byContents[string(contents.Bytes())]
-			if first == nil {
-				byContents[string(contents.Bytes())] = contents
-			} else if readers++; &first.Bytes()[0] != &contents.Bytes()[0] {
+			contents := string(stored.Must().Bytes())
+			if first := byContents[contents]; first == nil {
+				byContents[contents] = stored
+			} else if readers++; first != stored {
 				t.Errorf("%s holds %s twice", name, op.Loc)
 			}
 		}

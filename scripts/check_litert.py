@@ -58,7 +58,10 @@ def files(lathe: str, folder: Path, scratch: Path) -> Iterator[tuple[str, Path, 
     source, converted = folder / "model.tflite", scratch / "converted.tflite"
     least = FLOAT_DB if folder.name in FLOAT_KERNELS else HYBRID_DB
     yield "as it is", source, least
-    for label, flags in ({"copied": []} | (MODES if folder.name == "decoder" else {})).items():
+    conversions: dict[str, list[str]] = {"copied": []}
+    if folder.name == "decoder":
+        conversions |= MODES
+    for label, flags in conversions.items():
         subprocess.run([lathe, "convert", source, *flags, "-o", converted], check=True, stdout=subprocess.DEVNULL)
         yield label, converted, least if label in ("copied", "float16") else HYBRID_DB
 

@@ -55,7 +55,7 @@ func prompts() quantize.Batches {
 
 // storedWeights counts the large matrices of a file by their width in bits, each once however many ops read it.
 func storedWeights(file ir.Module) (byBits map[int]int, inBlocks int) {
-	byBits, seen := map[int]int{}, map[*byte]bool{}
+	byBits, seen := map[int]int{}, map[*ir.Constant]bool{}
 	for op := range file.Walk() {
 		if !op.Is(tfl.FullyConnected, tfl.EmbeddingLookup, tfl.Gather) {
 			continue
@@ -69,8 +69,8 @@ func storedWeights(file ir.Module) (byBits map[int]int, inBlocks int) {
 		if isBlockwise {
 			stored = form["integers"].(*ir.Constant)
 		}
-		if first := &stored.Must().Bytes()[0]; !seen[first] {
-			seen[first] = true
+		if !seen[stored] {
+			seen[stored] = true
 			byBits[stored.Type().Width()]++
 			if isBlockwise {
 				inBlocks++
@@ -157,5 +157,25 @@ func TestMomentsKeepALayersOutput(t *testing.T) {
 	options.Calibration = batches(samples(m, 12, 1))
 	if refined := mustQuantize(t, m, options); refined.sqnr < plain.sqnr+6 {
 		t.Errorf("calibration takes blocks from %.1f dB only to %.1f", plain.sqnr, refined.sqnr)
+	}
+}
+
+func TestDataThatFitsNoSignatureIsRefused(t *testing.T) {
+	data := batches(compare.Tensors{"tokens": dense.Of(make([]int32, 14), 2, 7)})
+	_, err := tryQuantize(t, decoder(), quantize.Options{Mode: quantize.Int4, Calibration: data})
+	wantWords(t, err, "takes int32[1]", "takes int32[48]")
+}
+
+func TestATableIsTiedToALayerThatIsAppliedTwice(t *testing.T) {
+	m := program(func(g *Graph) *ir.Value {
+		table, transposed := g.Weights(width, width), ir.Attrs{"transpose_b": true}
+		x := g.Op(tf.GatherV2, table, g.Op(tf.Abs, g.Typed(ir.I32, 5)), 0)
+		return g.Op(tf.MatMul, transposed, g.Op(tf.Abs, g.Op(tf.MatMul, transposed, x, table)), table)
+	})
+	for _, options := range []quantize.Options{{Mode: quantize.Dynamic}, calibrated(m, quantize.Dynamic)} {
+		o := mustQuantize(t, m, options)
+		if byBits, _ := storedWeights(o.file); len(byBits) != 1 || byBits[8] != 1 || o.sqnr < 35 {
+			t.Errorf("got %.1f dB from the matrices %v", o.sqnr, byBits)
+		}
 	}
 }

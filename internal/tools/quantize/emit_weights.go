@@ -44,7 +44,7 @@ func (s *calibratedModel) keysFor(f precision, op *ir.Op) (keys []roundingKey) {
 		if !isIntegerLayer && !(weightsOnly && isLarge) {
 			continue
 		}
-		if leader, found := s.leader(op); found && leader != op {
+		if leader, _ := s.leader(op); leader != op {
 			key.op, key.operand = leader, weightsOf(leader)[0].operand
 		}
 		keys = append(keys, key)

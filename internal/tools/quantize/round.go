@@ -226,8 +226,8 @@ func (s *calibratedModel) round(key roundingKey, floors []float32) *rounding {
 	if p == nil || p.count < minPatches {
 		return finish(m.nearestIntegers(), nil)
 	}
-	_, isLed := s.leader(key.op)
-	mayReround := isLed && floors == nil
+	_, mayFit := s.leader(key.op)
+	mayReround := mayFit && floors == nil
 	var stored []int8
 	var shifts []float32
 	m.rows.Borrow(func(rows *tensor.Tensor) { stored, shifts = p.refine(m, dense.Values[float32](rows), mayReround) })

@@ -162,10 +162,28 @@ func (q *quantizer) countSamples(signatures []saved.Signature) (counts []int) {
 	for i, f := range feeders {
 		f.attempt(func() { counts[i] = f.count() })
 	}
-	if slices.Max(counts) == 0 {
-		diag.Throw(errors.Join(dense.Map(feeders, func(f *feeder) error { return f.misfit })...))
-	}
+	requireAllUsed(feeders)
 	return counts
+}
+
+// requireAllUsed refuses data that has an array which fits none of the signatures that take its name.
+func requireAllUsed(feeders []*feeder) {
+	var used []string
+	for _, f := range feeders {
+		if f.fed && f.misfit == nil {
+			used = append(used, f.Inputs...)
+		}
+	}
+	isUnused := func(name string) bool { return !slices.Contains(used, name) }
+	var misfits []error
+	for _, f := range feeders {
+		if f.misfit != nil && slices.ContainsFunc(f.Inputs, isUnused) {
+			misfits = append(misfits, f.misfit)
+		}
+	}
+	if len(misfits) > 0 {
+		diag.Throw(errors.Join(misfits...))
+	}
 }
 
 // attempt notes a step's refusal. A decoder's signatures take inputs of the same names in other shapes, so data that

@@ -39,8 +39,8 @@ func (s *calibratedModel) sharers(op *ir.Op) []*ir.Op {
 
 // leader returns the op whose rounding serves op too: the same layer in the signature with the most calibration data.
 // A table of embeddings follows the dense layer that it is tied to. A layer that one function applies several times
-// has no leader, since each use has inputs of its own.
-func (s *calibratedModel) leader(op *ir.Op) (leader *ir.Op, found bool) {
+// leads only itself, and may not fit its integers to its own inputs.
+func (s *calibratedModel) leader(op *ir.Op) (leader *ir.Op, mayFit bool) {
 	sharers := s.sharers(op)
 	if len(sharers) == 1 {
 		return op, true
