@@ -1,12 +1,16 @@
 package lathe_test
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tensorlathe/lathe"
 	"github.com/tensorlathe/lathe/internal/backend"
+	"github.com/tensorlathe/lathe/internal/backend/cpu"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/tensor"
@@ -31,6 +35,41 @@ func TestNoCallWidensWeightsForALaterCluster(t *testing.T) {
 	for _, step := range profile.Steps() {
 		if strings.Contains(step.What, "8000") {
 			t.Errorf("the step %q widens the weights", step.What)
+		}
+	}
+}
+
+func TestQuantizedFilesRunAtTheirStoredSize(t *testing.T) {
+	if set, _ := cpu.InstructionSet(); set == "portable" {
+		t.Skip("no code is generated here")
+	}
+	values := make([]float32, 256*192)
+	for i := range values {
+		values[i] = float32(i*i%15 - 7)
+	}
+	source := filepath.Join(t.TempDir(), "layer.mlir")
+	diag.Must(0, os.WriteFile(source, fmt.Appendf(nil, `func.func @main(%%x: tensor<1x256xf32>) -> tensor<1x192xf32> {
+		%%w = "tf.Const"() {value = dense<"0x%x"> : tensor<256x192xf32>} : () -> tensor<256x192xf32>
+		%%r = "tf.MatMul"(%%x, %%w) : (tensor<1x256xf32>, tensor<256x192xf32>) -> tensor<1x192xf32>
+		return %%r : tensor<1x192xf32> }`, dense.Bytes(values)), 0o600))
+	for name, c := range map[string]struct{ mode, scales, step string }{
+		"float16": {mode: "float16", step: "matrix from float16"},
+		"rows":    {mode: "int4", scales: "rows", step: " from nibbles"},
+		"blocks":  {mode: "int4", scales: "blocks", step: "matrix from nibbles"},
+	} {
+		file, options := filepath.Join(t.TempDir(), "layer.tflite"), []lathe.Option{lathe.WithQuantization(c.mode)}
+		if c.scales != "" {
+			options = append(options, lathe.WithInt4Scales(c.scales))
+		}
+		diag.Must(lathe.Convert(t.Context(), source, file, options...))
+		model := diag.Must(lathe.Load(t.Context(), file))
+		defer model.Close()
+		var profile backend.Profile
+		inputs := lathe.Tensors{"arg0": dense.Zeros(tensor.Float32, 1, 256)}
+		diag.Must(model.Call(backend.WithProfile(t.Context(), &profile), inputs))
+		steps := dense.Map(profile.Steps(), func(step backend.StepProfile) string { return step.What })
+		if !strings.Contains(strings.Join(steps, "; "), c.step) {
+			t.Errorf("%s: no step of %q has %q", name, steps, c.step)
 		}
 	}
 }

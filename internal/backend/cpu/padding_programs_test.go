@@ -65,6 +65,11 @@ func pool(padding string, size, stride int) ir.Attrs {
 }
 
 var dynamicPrograms = map[string]func(g *dynamic) passtest.Values{
+	"stored weights": func(g *dynamic) passtest.Values {
+		stored := tf.Constant(g.Builder, newGraph(1).encoded(storedForms["int4 in blocks"], 200, 96))
+		x := g.Op(tf.GatherV2, stored, g.Op(tf.Cast, g.ids(batch, length), ir.I64), 0)
+		return passtest.Values{g.Op(tf.BatchMatMulV2, x, stored, ir.Attrs{"adj_y": true})}
+	},
 	"encoder": func(g *dynamic) passtest.Values {
 		ids := g.ids(batch, length)
 		places := g.slice(g.Weights(70, 8), []int{0}, g.Op(tf.Pack, g.dim(ids, 1)), []int{1}, nil)
