@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Without it OpenVINO sends no usage reports.
+warnings.filterwarnings("ignore", module="tensorflow.lite")  # It points to LiteRT, which runs here too.
 
 import onnxruntime  # noqa: E402
 import openvino  # noqa: E402

@@ -152,11 +152,16 @@ func (v *variant) fits(f *frame) bool {
 		case size < 0 || size > capacity:
 			return false
 		case v.ahead && v.program != nil:
-		case size <= 1 || capacity > oversize*capacityFor(size, leastCapacity):
+		case size <= 1 || isOversized(capacity, size, oversize):
 			return false
 		}
 	}
 	return true
+}
+
+// isOversized counts doublings, so the little more that long rows get does not count against them.
+func isOversized(capacity, size, factor int) bool {
+	return bits.Len(uint(capacity)) > bits.Len(uint(factor*capacityFor(size, leastCapacity)))
 }
 
 // repeats reports whether another variant was made from the same call.

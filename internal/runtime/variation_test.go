@@ -66,6 +66,16 @@ func TestNewSizesShareAProgramForEachDoubling(t *testing.T) {
 	expectFlattened(t, m, 3, 7)
 }
 
+func TestAProgramServesSizesThreeDoublingsSmaller(t *testing.T) {
+	m, device := loadCounting(t)
+	for _, length := range []int{200, 201, 202, 100, 50, 17} {
+		expectFlattened(t, m, 1, length)
+	}
+	expect(t, device.counts(), exactShapes, 1)
+	expectFlattened(t, m, 1, 16)
+	expect(t, device.counts(), exactShapes, 2)
+}
+
 func TestConcurrentCallsOfManySizes(t *testing.T) {
 	m, _ := loadCounting(t)
 	var group sync.WaitGroup
