@@ -26,7 +26,7 @@ def commands(folder: Path, output: str) -> dict[str, list[str]]:
         "`convert`": convert,
         "to `float16`": [*convert, "--quantize", "float16"],
         "to `dynamic`": [*convert, "--quantize", "dynamic"],
-        "to `int8`": [*convert, "--quantize", "int8", "--calibration", inputs],
+        "to `int8`": [*convert, "--quantize", "int8", "--calibration", str(folder / "samples.npz")],
     }
 
 

@@ -5,6 +5,7 @@ Needs TensorFlow 2.19 and tf2onnx. A network that is already in the folder is le
     python scripts/networks.py FOLDER [NETWORK ...]
 
     FOLDER/NETWORK/model/       a SavedModel with dynamic dimensions
+    FOLDER/NETWORK/samples.npz  calibration data
     FOLDER/NETWORK/BATCH/       for one batch size: inputs.npz, model.tflite and, for a race, frozen.pb and model.onnx
     FOLDER/NETWORK/requests/    for traffic: one .npz file for each request, and no shape twice
 """
@@ -24,7 +25,8 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 Builder = Callable[[], Any]
 
-WORDS, ITEMS, REQUESTS = 30522, 100_000, 100
+WORDS, ITEMS = 30522, 100_000
+REQUESTS, SAMPLES = 100, 16
 
 
 def application(name: str, side: int = 224, **settings: Any) -> Builder:
@@ -138,6 +140,11 @@ def save(model: Any, folder: Path, shape: list[int | None]) -> None:
     model.export(folder / "model", input_signature=[spec], verbose=False)
 
 
+def save_with_samples(model: Any, folder: Path) -> None:
+    save(model, folder, [None, *model.input_shape[1:]])
+    np.savez(folder / "samples.npz", x=sample(model, [SAMPLES, *model.input_shape[1:]]))
+
+
 def trace(model: Any, folder: Path, batch: int) -> Any:
     """Writes a batch of inputs, and returns the model's function for their shape."""
     x = sample(model, [batch, *model.input_shape[1:]])
@@ -163,7 +170,7 @@ def write_raced(name: str, folder: Path) -> None:
     import tf2onnx  # Slow to import, and other scripts need only the builders.
 
     model = RACED[name]()
-    save(model, folder, [None, *model.input_shape[1:]])
+    save_with_samples(model, folder)
     for batch in (1, 32):
         place = folder / str(batch)
         frozen = freeze(trace(model, place, batch))
@@ -181,7 +188,7 @@ def write_quantized(name: str, folder: Path) -> None:
 
 def write_large(name: str, folder: Path) -> None:
     model = LARGE[name]()
-    save(model, folder, [None, *model.input_shape[1:]])
+    save_with_samples(model, folder)
     write_tflite(freeze(trace(model, folder / "1", 1)), folder / "1")
 
 
