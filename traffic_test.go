@@ -12,7 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-var networks = flag.String("networks", "", "the `folder` that scripts/networks.py wrote, for the benchmarks that need it")
+var networks = flag.String("networks", "", "the `folder` that scripts/networks.py wrote, for some benchmarks")
 
 // network returns a path in the folder of networks.
 func network(b *testing.B, path ...string) string {

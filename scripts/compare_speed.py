@@ -45,7 +45,9 @@ class Row(NamedTuple):
 
 ROWS = [Row(name, 1) for name in CONVOLUTIONAL + SEQUENTIAL + QUANTIZED]
 ROWS += [Row(name, 32) for name in CONVOLUTIONAL + SEQUENTIAL]
-QUICK_ROWS = [row for row in ROWS if row.batch == 1 or row.network in ("MobileNetV2", "Transformer", "LSTM")]
+QUICK_ROWS = [Row(name, 1) for name in ("MobileNetV2", "EfficientNetB0", "ResNet50", "InceptionV3")]
+QUICK_ROWS += [Row(name, 1) for name in ("Transformer", "LSTM", *QUANTIZED)]
+QUICK_ROWS += [Row(name, 32) for name in ("MobileNetV2", "Transformer", "LSTM")]
 
 # A contender returns the median milliseconds of so many calls.
 Contender = Callable[[int], float]
@@ -124,7 +126,7 @@ def select(parser: argparse.ArgumentParser, name: str) -> list[Row]:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("rows", nargs="*")
-    parser.add_argument("--quick", action="store_true", help="three networks at batch 32, and no XLA on convolutions")
+    parser.add_argument("--quick", action="store_true", help="about half of the rows, and no XLA on convolutions")
     parser.add_argument("--threads", type=int, action="append", help="may be repeated (default: 1 and 2)")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_intermixed_args()

@@ -26,7 +26,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 Builder = Callable[[], Any]
 
 WORDS, ITEMS = 30522, 100_000
-REQUESTS, SAMPLES = 100, 16
+REQUESTS = 100
 
 
 def application(name: str, side: int = 224, **settings: Any) -> Builder:
@@ -140,9 +140,9 @@ def save(model: Any, folder: Path, shape: list[int | None]) -> None:
     model.export(folder / "model", input_signature=[spec], verbose=False)
 
 
-def save_with_samples(model: Any, folder: Path) -> None:
+def save_with_samples(model: Any, folder: Path, count: int) -> None:
     save(model, folder, [None, *model.input_shape[1:]])
-    np.savez(folder / "samples.npz", x=sample(model, [SAMPLES, *model.input_shape[1:]]))
+    np.savez(folder / "samples.npz", x=sample(model, [count, *model.input_shape[1:]]))
 
 
 def trace(model: Any, folder: Path, batch: int) -> Any:
@@ -170,7 +170,8 @@ def write_raced(name: str, folder: Path) -> None:
     import tf2onnx  # Slow to import, and other scripts need only the builders.
 
     model = RACED[name]()
-    save_with_samples(model, folder)
+    # With more samples, int8 is found to ruin a deep random network, and the repair takes minutes.
+    save_with_samples(model, folder, count=1)
     for batch in (1, 32):
         place = folder / str(batch)
         frozen = freeze(trace(model, place, batch))
@@ -188,7 +189,7 @@ def write_quantized(name: str, folder: Path) -> None:
 
 def write_large(name: str, folder: Path) -> None:
     model = LARGE[name]()
-    save_with_samples(model, folder)
+    save_with_samples(model, folder, count=16)
     write_tflite(freeze(trace(model, folder / "1", 1)), folder / "1")
 
 

@@ -183,7 +183,8 @@ func (c *Constant) Transpose(permutation ...int) *Constant {
 
 // Scale returns a float32 constant with slice i along axis multiplied by factors[i].
 func (c *Constant) Scale(axis int, factors []float32) *Constant {
-	diag.Require(c.typ.elem == F32 && c.typ.shape[axis] == len(factors), "cannot scale axis %d of %s by %d factors", axis, c.typ.Describe(), len(factors))
+	diag.Require(c.typ.elem == F32 && c.typ.shape[axis] == len(factors),
+		"cannot scale axis %d of %s by %d factors", axis, c.typ.Describe(), len(factors))
 	inner := dense.Count(c.typ.shape[axis+1:])
 	factors = slices.Clone(factors)
 	scale := func(first int, dst, src *tensor.Tensor) {

@@ -105,8 +105,9 @@ func (j *job) run(ctx context.Context, path string) (report Report, err error) {
 	}
 	out := diag.Must(j.target.encode(m))
 	counted := &counter{}
+	progress := func(done, total int64) { j.progress("writing", done, total) }
 	content := files.Content{Path: path, Write: func(w io.Writer) error {
-		return out.write(ctx, io.MultiWriter(w, counted), func(done, total int64) { j.progress("writing", done, total) })
+		return out.write(ctx, io.MultiWriter(w, counted), progress)
 	}}
 	if verify != nil {
 		content.Check = func(draft *files.Mapping) error { return verify(diag.Must(j.readBack(draft))) }
