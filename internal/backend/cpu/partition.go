@@ -5,7 +5,7 @@ import "github.com/tensorlathe/lathe/internal/base/dense"
 // Amounts of work, in operations on vectors, of which a core does a few thousand in a microsecond.
 const (
 	maxCallWork = 400_000 // Go cannot interrupt a kernel.
-	minTaskWork = 10_000  // Less is not worth handing to another thread.
+	minTaskWork = 4_000   // Less is not worth handing to another thread.
 	// tasksPerThread lets a thread that is ahead take work from one that is behind.
 	tasksPerThread = 8
 )

@@ -303,6 +303,8 @@ func (s *schedule) panelVectors() int {
 		return 4
 	case s.hasNibbles():
 		return 2
+	case len(s.Inner()) > 1 && 4*dense.Count(s.Inner())*4*s.Lanes > s.nearCache:
+		return 2 // A wider panel of a deep convolution would leave the cache before all its rows had passed.
 	case s.Vectors > 16 && vectors%4 == 0 && vectors%3 != 0:
 		return 4
 	case s.Vectors > 16 && vectors%3 != 1 && vectors > 2, vectors%2 == 1 && vectors%3 != 1 && s.scratchRegisters() == 1:

@@ -46,11 +46,13 @@ func Encode(p *vec.Program, m vec.Machine) []byte {
 		e.keepMasks(p)
 	}
 	e.setFloatMode(p, flushingMode)
-	for i := range p.Instrs {
-		instr := &p.Instrs[i]
-		if instr.Op < vec.OpConst {
+	for i := 0; i < len(p.Instrs); i++ {
+		switch instr := &p.Instrs[i]; {
+		case instr.Op < vec.OpConst:
 			e.scalarOp(instr)
-		} else {
+		case i < len(p.Fleeting) && p.Fleeting[i] && e.fold(instr, &p.Instrs[i+1]):
+			i++
+		default:
 			e.vectorOp(instr)
 		}
 	}

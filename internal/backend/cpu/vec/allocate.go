@@ -211,6 +211,8 @@ func (p *Program) assign(m Machine, lifetimes []lifetime) {
 		assigned[reg], busy[choice] = choice, life.end
 		return choice
 	}
+	p.Fleeting = make([]bool, len(p.Instrs))
+	var justLoaded Reg
 	for i := range p.Instrs {
 		instr := &p.Instrs[i]
 		if instr.Op != OpConst && instr.Imm != int64(int32(instr.Imm)) {
@@ -218,7 +220,16 @@ func (p *Program) assign(m Machine, lifetimes []lifetime) {
 		}
 		instr.Temp = place(instr.Temp)
 		// Reusing an operand's register saves a move on machines whose multiply-add overwrites one.
-		instr.Dst = place(instr.Dst, instr.B, instr.A, instr.C)
+		preferred := [...]Reg{instr.B, instr.A, instr.C}
+		if instr.C == justLoaded { // It may never be in a register.
+			preferred = [...]Reg{instr.C, instr.B, instr.A}
+		}
+		life := &lifetimes[instr.Dst]
+		p.Fleeting[i] = instr.Dst != 0 && life.start == 2*i+1 && life.end == 2*i+2
+		if justLoaded = 0; p.Fleeting[i] && (instr.Op == OpLoad || instr.Op == OpConst || instr.Op == OpFill) {
+			justLoaded = instr.Dst
+		}
+		instr.Dst = place(instr.Dst, preferred[:]...)
 		instr.A, instr.B, instr.C = assigned[instr.A], assigned[instr.B], assigned[instr.C]
 	}
 }

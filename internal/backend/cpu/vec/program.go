@@ -198,6 +198,9 @@ type Program struct {
 	// FlushesDenormals lets the kernel take floats below 2⁻¹²⁶ for zero, on machines where they are slow.
 	FlushesDenormals bool
 
+	// Fleeting marks, once registers are allocated, the instructions whose result only the next one reads.
+	Fleeting []bool
+
 	isVector []bool // By virtual register.
 }
 
