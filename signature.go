@@ -92,13 +92,16 @@ func (s *Signature) Call(ctx context.Context, inputs Tensors) (Tensors, error) {
 // CallInto is [Signature.Call] for a caller that brings the outputs' memory. Each result is written into
 // the tensor that outputs has under its name, which must have the result's dtype and shape, and may share
 // memory with an input. Results that outputs lacks are added to it, so one map can serve call after call.
-// If the call fails, the tensors hold anything.
+// If the call fails, the tensors hold anything, except those that are inputs too.
+//
+// A model may take its state as an input and return it with a part changed, as a decoder does with its cache of
+// keys. Pass one tensor as both, and the call writes only that part.
 //
 // Once warm, a call of a model that only computes, in loops or not, then allocates nothing.
 func (s *Signature) CallInto(ctx context.Context, inputs, outputs Tensors) (err error) {
 	defer diag.Catch(&err)
 	inputs = diag.Must(runtime.Complete(ctx, s.stated.optional, inputs))
-	if d := s.model.deferred; d != nil && d.stub.Serves(ctx, inputs) {
+	if d := s.model.deferred; d != nil && !runtime.Aliases(inputs, outputs) && d.stub.Serves(ctx, inputs) {
 		return d.stub.CallInto(ctx, s.signature, inputs, outputs)
 	}
 	if err := ctx.Err(); err != nil {

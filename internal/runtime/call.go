@@ -40,6 +40,10 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs Tens
 	}
 	s.CheckInputs(inputs)
 	s.checkOutputs(outputs)
+	donates := p.passesState && Aliases(inputs, outputs)
+	if donates {
+		p = diag.Must(s.donating().prepare(ctx))
+	}
 
 	f := p.begin(ctx, m.engine)
 	defer p.end(f)
@@ -50,6 +54,9 @@ func (m *Model) CallInto(ctx context.Context, s *Signature, inputs, outputs Tens
 		input := inputs[name]
 		if p.writes { // A variable may come to hold it.
 			input = input.Clone()
+		}
+		if donates && isAmong(input, outputs) && overlapping(input, inputs) == 1 {
+			f.state.Donate(input)
 		}
 		f.values[p.body.args[i]] = input
 	}
@@ -92,7 +99,7 @@ func (s *Signature) deliver(p *prepared, f *frame, outputs Tensors) {
 			const message = "the output %q is %v%v, but the tensor given for it is %v%v"
 			diag.Throw(diag.Errorf(message, name, result.DType(), result.Shape(), given.DType(), given.Shape()).
 				Fix("delete it from the outputs to have a new one made"))
-		case p.fresh[i]:
+		case p.fresh[i], given == result:
 		case given == nil:
 			result = result.Clone()
 		default: // It may be an input that another output is about to overwrite.

@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/base/cache"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/internal/runtime/host"
@@ -21,20 +22,65 @@ func updatesOfVariables(fn ir.Func) map[*ir.Op]bool {
 		if !op.Is(tf.AssignVariableOp) {
 			continue
 		}
-		if typ := op.In(1).Type(); typ.Static() && typ.LeastBytes() < minInPlaceBytes {
-			continue
-		}
-		for _, update := range updatesLeadingTo(op.In(1)) {
-			found[update] = true
-		}
+		addUpdates(found, op.In(1), func(v *ir.Value) bool { return v.From(tf.ReadVariableOp) != nil })
 	}
 	return found
 }
 
+// updatesOfArguments is the same for state that the caller passes in and takes back, such as a cache of keys.
+func updatesOfArguments(fn ir.Func) map[*ir.Op]bool {
+	found := map[*ir.Op]bool{}
+	for _, result := range fn.Body().Returned() {
+		addUpdates(found, result, func(v *ir.Value) bool { return v.Producer() == nil && v.Block() == fn.Body() })
+	}
+	return found
+}
+
+func addUpdates(found map[*ir.Op]bool, value *ir.Value, isOrigin func(*ir.Value) bool) {
+	if typ := value.Type(); typ.Static() && typ.LeastBytes() < minInPlaceBytes {
+		return
+	}
+	for _, update := range updatesLeadingTo(value, isOrigin) {
+		found[update] = true
+	}
+}
+
+// Aliases reports whether a call passes one tensor as an input and as an output.
+func Aliases(inputs, outputs Tensors) bool {
+	for _, input := range inputs {
+		if isAmong(input, outputs) {
+			return true
+		}
+	}
+	return false
+}
+
+func isAmong(t *tensor.Tensor, tensors Tensors) bool {
+	for _, other := range tensors {
+		if t != nil && other == t {
+			return true
+		}
+	}
+	return false
+}
+
+// donating returns the form of a signature that updates its arguments in place. Other calls are better off with
+// one cluster.
+func (s *Signature) donating() *Signature {
+	if s.inPlace.Load() == nil {
+		variant := newSignature(s.engine, s.Signature)
+		if variant.updatesArguments = true; s.identity != (cache.Key{}) {
+			variant.identity = s.identity.With("in place")
+		}
+		s.inPlace.CompareAndSwap(nil, variant)
+	}
+	return s.inPlace.Load()
+}
+
 // updatesLeadingTo follows a value back through updates, loops and branches. It returns the updates if that leads
-// to a variable.
-func updatesLeadingTo(value *ir.Value) (updates []*ir.Op) {
-	seen, isRead := map[*ir.Value]bool{}, false
+// to an origin.
+func updatesLeadingTo(value *ir.Value, isOrigin func(*ir.Value) bool) (updates []*ir.Op) {
+	seen, arrives := map[*ir.Value]bool{}, false
 	for pending := []*ir.Value{value}; len(pending) > 0; {
 		v := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -43,12 +89,12 @@ func updatesLeadingTo(value *ir.Value) (updates []*ir.Op) {
 		}
 		seen[v] = true
 		switch op := v.Producer(); {
+		case isOrigin(v):
+			arrives = true
 		case op == nil:
 			if loop := v.Block().Parent(); loop.Is(tf.WhileRegion) {
 				pending = append(pending, loop.Out(slices.Index(v.Block().Args(), v)))
 			}
-		case op.Is(tf.ReadVariableOp):
-			isRead = true
 		case op.Is(tf.WhileRegion):
 			i := slices.Index(op.Results(), v)
 			pending = append(pending, op.In(i), op.Regions()[1].Returned()[i])
@@ -61,7 +107,7 @@ func updatesLeadingTo(value *ir.Value) (updates []*ir.Op) {
 			pending = append(pending, op.In(0))
 		}
 	}
-	if !isRead {
+	if !arrives {
 		return nil
 	}
 	return updates

@@ -27,6 +27,9 @@ type Signature struct {
 	exact    bool
 	prepared atomic.Pointer[prepared]
 	unranked atomic.Pointer[Signature]
+	inPlace  atomic.Pointer[Signature]
+	// updatesArguments marks the form for calls that donate their inputs.
+	updatesArguments bool
 }
 
 // prepared is a signature that is ready to run, or the reason why it cannot be.
@@ -34,12 +37,13 @@ type prepared struct {
 	refusal error
 	results []*ir.Type
 
-	body      *block
-	registers []host.Value    // What a call starts with: the constants that host ops read.
-	resources []host.Resource // The state that a call uses.
-	writes    bool
-	fresh     []bool    // For each result, whether nothing else can share its memory.
-	idle      sync.Pool // Of *frame.
+	body        *block
+	registers   []host.Value    // What a call starts with: the constants that host ops read.
+	resources   []host.Resource // The state that a call uses.
+	writes      bool
+	passesState bool      // Whether it returns an argument with a part overwritten.
+	fresh       []bool    // For each result, whether nothing else can share its memory.
+	idle        sync.Pool // Of *frame.
 }
 
 func newSignature(e *engine, signature saved.Signature) *Signature {
@@ -92,12 +96,17 @@ func (p *prepared) build(ctx context.Context, s *Signature) {
 	planner.identity = s.identity
 	_, devicePads := s.engine.device.(backend.PaddingDevice)
 	planner.mayPad = devicePads && !s.exact && s.engine.config.MemoryBudget == 0
+	p.writes = fn.Contains(writesResource)
+	if updates := updatesOfArguments(fn); len(updates) > 0 && !p.writes && !s.engine.config.Device.external {
+		if p.passesState = true; s.updatesArguments {
+			planner.updates = updates
+		}
+	}
 	p.body = planner.block(fn.Body())
 	p.registers = planner.registers
 	for _, result := range fn.Body().Returned() {
 		p.fresh = append(p.fresh, planner.isFresh(result))
 	}
-	p.writes = fn.Contains(writesResource)
 	p.resources = resourcesOf(fn)
 }
 

@@ -16,6 +16,8 @@ type lease struct {
 	resource Resource
 	// pinned means that the buffer came from the store. Otherwise only this call can reach it.
 	pinned bool
+	// donated means that it is the caller's, who gets it back as it was if the call fails.
+	donated bool
 	// assigned means that, for this call, the resource's value is the buffer after the first mark writes of its log.
 	assigned bool
 	mark     int
@@ -31,6 +33,13 @@ func (t *Transaction) pin(resource Resource) {
 		b.pins++
 		t.leases = append(t.leases, lease{buffer: b, resource: resource, pinned: true, assigned: true})
 	}
+}
+
+// Donate lets the call write one of its caller's tensors in place.
+func (t *Transaction) Donate(x *tensor.Tensor) {
+	b := &buffer{tensor: x, writer: t}
+	t.donated = append(t.donated, b)
+	t.leases = append(t.leases, lease{buffer: b, donated: true})
 }
 
 func (t *Transaction) releaseAll() {
@@ -137,17 +146,20 @@ type Editor struct {
 func (e Editor) Span(start, length int) []byte {
 	bytes := e.data[start:][:length]
 	e.lease.touch(span{start: start, length: length})
-	if e.lease.pinned || e.lease.assigned {
+	if e.lease.pinned || e.lease.assigned || e.lease.donated {
 		e.lease.save(start, bytes)
 	}
 	return bytes
 }
 
 // Edit returns x as write changes it, in so many spans of one length. That is x itself if no other call reads it,
-// and if this one has no more use for the old contents. Only a call that may write can use it.
+// and if this one has no more use for the old contents.
 func (t *Transaction) Edit(x *tensor.Tensor, lastUse bool, spans, length int, write func(Editor)) *tensor.Tensor {
 	l, logBytes := t.leaseOf(x), spans*(length+spanBytes)
 	copyIsCheaper := logBytes > len(x.Bytes())
+	if l != nil && l.donated { // Its log cannot be dropped.
+		copyIsCheaper = l.logBytes()+logBytes > len(x.Bytes())
+	}
 	if l == nil || !lastUse || copyIsCheaper || !t.claim(l) {
 		copied := &buffer{tensor: x.Clone(), writer: t}
 		if l == nil { // Only a tensor with a lease can change.

@@ -14,6 +14,7 @@ type Transaction struct {
 	base, written Snapshot
 	held          []chan struct{}
 	leases        []lease
+	donated       []*buffer
 	epoch         int
 }
 
@@ -94,6 +95,7 @@ func (t *Transaction) Draw(op *ir.Op, blocks int) (taken uint64) {
 
 // Commit makes all of the call's writes visible at once.
 func (t *Transaction) Commit() {
+	t.donated = slices.Delete(t.donated, 0, len(t.donated))
 	if len(t.written) == 0 {
 		return
 	}
@@ -115,6 +117,9 @@ func (t *Transaction) Commit() {
 
 // End undoes the writes in place that were not committed, and releases all that the call holds.
 func (t *Transaction) End() {
+	for _, b := range t.donated {
+		b.rollBack(0)
+	}
 	if len(t.leases) > 0 {
 		t.releaseAll()
 	}
@@ -124,6 +129,7 @@ func (t *Transaction) End() {
 	clear(t.written)
 	*t = Transaction{
 		written: t.written,
+		donated: slices.Delete(t.donated, 0, len(t.donated)),
 		held:    slices.Delete(t.held, 0, len(t.held)),
 		leases:  slices.Delete(t.leases, 0, len(t.leases)),
 	}
