@@ -2,13 +2,17 @@ package cpu_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/dense"
+	"github.com/tensorlathe/lathe/internal/base/diag"
+	"github.com/tensorlathe/lathe/internal/dev/passtest"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -162,5 +166,41 @@ func TestAttentionsMemoryIsLinear(t *testing.T) {
 	g.returns(g.attend(c))
 	if bytes := g.compile(t, devices[0]).(backend.Sized).TemporaryBytes(); bytes > length*length/8 {
 		t.Errorf("a call needs %d bytes", bytes)
+	}
+}
+
+func TestAttentionOnPadding(t *testing.T) {
+	const capacity = 272
+	for name, build := range map[string]func(g *dynamic) *ir.Value{
+		"plain":  func(g *dynamic) *ir.Value { return g.attention(g.in(batch, length, 8), false) },
+		"causal": func(g *dynamic) *ir.Value { return g.attention(g.in(batch, length, 8), true) },
+		"fixed queries": func(g *dynamic) *ir.Value {
+			keys := g.dense(g.in(batch, length, 8), 8, 8)
+			scores := g.Op(tf.BatchMatMulV2, g.in(batch, 20, 8), keys, ir.Attrs{"adj_y": true})
+			return g.Op(tf.BatchMatMulV2, g.Op(tf.Softmax, scores), keys)
+		},
+	} {
+		source := newDynamicProgram(func(g *dynamic) passtest.Values { return passtest.Values{build(g)} })
+		random := rand.New(rand.NewPCG(5, 6))
+		spoiled := source.random(random, batchCapacity, capacity)
+		for i, input := range spoiled {
+			spoiled[i] = garbage(ir.TypeOf(input))
+		}
+		for _, device := range devices[:2] {
+			program, profile := source.padTo(t, device.Device, capacity), &backend.Profile{}
+			for i, n := range []int{capacity, 0, 1, 63, 64, 65, 150} {
+				_, _, _ = program.run(t.Context(), spoiled)
+				inputs := source.random(random, 1+i%3, n)
+				want, refusal := source.exactly(t, inputs)
+				got, ok, err := program.run(backend.WithProfile(t.Context(), profile), inputs)
+				if ok && refusal == nil && diag.Must(true, err) {
+					checkResults(t, got, want, name+" on "+device.name, 1+i%3, n)
+				}
+			}
+			steps := dense.Map(profile.Steps(), func(s backend.StepProfile) string { return s.What })
+			if !hasAttention(steps) {
+				t.Errorf("%s runs as %q", name, steps)
+			}
+		}
 	}
 }

@@ -82,6 +82,10 @@ type paddedProgram struct {
 }
 
 func (p dynamicProgram) pad(t *testing.T, device backend.Device) paddedProgram {
+	return p.padTo(t, device, lengthCapacity)
+}
+
+func (p dynamicProgram) padTo(t *testing.T, device backend.Device, lengthCapacity int) paddedProgram {
 	example := dense.Map(p.at(3, 21), func(shape []int) capacity.Input { return capacity.Input{Shape: shape} })
 	capacities := dense.Map(slices.Concat(p.shapes...), func(dim int) int {
 		return map[int]int{batch: batchCapacity, length: lengthCapacity}[dim]

@@ -23,6 +23,8 @@ type Attention struct {
 	// are as those of Windows, but the last is for a block.
 	Peaks View
 	Flops int
+
+	footprint *footprint
 }
 
 // Blocks cuts a loop. The last block may be short.
@@ -81,7 +83,7 @@ func (t *Tile) place() {
 const MaskedBy = 5e8
 
 // MaxWindows bounds an attention's windows.
-const MaxWindows = 2*maxOperands + 2
+const MaxWindows = 2*maxOperands + 4
 
 func (a *Attention) buffers() (reads, writes []*Buffer) {
 	for _, window := range a.Windows[1:] {

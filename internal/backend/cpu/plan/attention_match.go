@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -18,21 +19,27 @@ type softmaxChain struct {
 	sharpness *Expr   // A positive literal that multiplies the differences from the maximum, or nil.
 	normalize *ir.Def // How the exponentials are combined with what sum stores.
 	factor    *Expr   // What multiplies the normalized weights, such as a mask, or nil.
+
+	isMask func(*Buffer) bool // Of padding.
+	guards []keyGuard
 }
 
 // findAttention replaces each softmax between two products by one step.
-func findAttention(steps []Step, target Target) []Step {
+func findAttention(steps []Step, target Target, padding *backend.Padding) []Step {
+	isMask := func(b *Buffer) bool {
+		return padding != nil && b.Storage == Input && slices.Contains(padding.Masks, b.Place)
+	}
 	f := newFuser(steps, target)
 	prepared := map[string]View{}
 	replacements := map[Step][]Step{}
 	for place := range steps {
-		chain, ok := f.softmaxBefore(place)
+		chain, ok := f.softmaxBefore(place, isMask)
 		if !ok {
 			continue
 		}
 		copies := slices.Concat(f.readThroughCopies(chain.scores), f.readThroughCopies(chain.output))
 		space, ok := chain.space()
-		if !ok {
+		if !ok || padding != nil && space.dims[space.key] < leastPaddedKeys {
 			continue
 		}
 		t := &tiler{attentionSpace: space, target: target, prepared: prepared}
@@ -79,7 +86,11 @@ func (c *softmaxChain) follow(f *fuser, n *Nest, e *Expr, readers int) *Nest {
 		return nil
 	}
 	c.places = append(c.places, place)
-	return f.steps[place].(*Nest).clone()
+	writer := f.steps[place].(*Nest).clone()
+	if _, _, isProduct := writer.Product(); !isProduct {
+		c.unguard(writer)
+	}
+	return writer
 }
 
 func (n *Nest) viewsOf(buffer *Buffer) (count int) {
@@ -105,13 +116,13 @@ func (n *Nest) reduces(combine *ir.Def, source *Nest) bool {
 }
 
 // softmaxBefore follows the factors of the product at a place back through a softmax.
-func (f *fuser) softmaxBefore(place int) (*softmaxChain, bool) {
+func (f *fuser) softmaxBefore(place int, isMask func(*Buffer) bool) (*softmaxChain, bool) {
 	output, ok := f.steps[place].(*Nest)
 	if !ok || !output.isFloatProduct() || len(output.Inner()) != 1 {
 		return nil, false
 	}
 	for _, factor := range output.Term.Args {
-		c := &softmaxChain{output: output.clone()}
+		c := &softmaxChain{output: output.clone(), isMask: isMask}
 		c.weights = c.follow(f, output, factor, 1)
 		epilogueReads := slices.ContainsFunc(Order(output.Store.Value), func(e *Expr) bool {
 			return e.Kind == Load && e.Operand == factor.Operand
@@ -296,7 +307,7 @@ func (c *softmaxChain) space() (*attentionSpace, bool) {
 			return strides
 		})
 	}
-	return s, s.readsWhatIsWritten() && s.findFactors()
+	return s, s.readsWhatIsWritten() && s.findFactors() && s.guardScores()
 }
 
 // loopsOf returns the space's loop for each of a nest's. It adds those that the scores do not have.
@@ -367,9 +378,9 @@ func (s *attentionSpace) findFactors() bool {
 // leastWorkOfHead is the multiply-adds that are worth the dozen calls of kernels that a head takes.
 const leastWorkOfHead = 4096
 
-func (s *attentionSpace) count(loops ...[]int) int {
-	return dense.Count(dense.Pick(s.dims, slices.Concat(loops...)))
-}
+func (s *attentionSpace) sizesOf(loops []int) []int { return dense.Pick(s.dims, loops) }
+
+func (s *attentionSpace) count(loops []int) int { return dense.Count(s.sizesOf(loops)) }
 
 // queryLoops returns the loops that share keys and values, the longest first.
 func (s *attentionSpace) queryLoops() []int {

@@ -58,6 +58,7 @@ func (t *tiler) build() *Attention {
 	for _, v := range t.outside {
 		t.step.Windows = append(t.step.Windows, v.withStrides(v.stridesOf(t.heads, []int{t.query, t.key})))
 	}
+	t.step.footprint = t.footprint()
 	return t.step
 }
 
@@ -73,7 +74,7 @@ func (t *tiler) chooseLoops() {
 	}
 	inTile := func(d int) bool { return d == t.key || slices.Contains(t.rows, d) }
 	t.heads = slices.DeleteFunc(slices.Clone(t.axes), inTile)
-	t.step.Heads = dense.Pick(t.dims, t.heads)
+	t.step.Heads = t.sizesOf(t.heads)
 }
 
 // addLoop returns a new loop of one iteration.
@@ -153,11 +154,11 @@ func offsetOf(e *Expr) *Expr {
 func (t *tiler) findPeaks(mask *Expr) {
 	loops := slices.DeleteFunc(append(slices.Clone(t.heads), t.query), func(d int) bool { return !t.varies(mask, d) })
 	blocks := t.step.Keys
-	peaks := temporary(tensor.Float32, append(dense.Pick(t.dims, loops), blocks.Count()))
+	peaks := temporary(tensor.Float32, append(t.sizesOf(loops), blocks.Count()))
 	var nests []*Nest
 	for shape, size := range blocks.sizes() {
 		first, count := blocks.ofShape(shape)
-		dims := append(dense.Pick(t.dims, loops), count, size)
+		dims := append(t.sizesOf(loops), count, size)
 		n := &Nest{located: t.scores.located, Dims: dims, Outer: len(dims) - 1, Combine: stablehlo.Max}
 		n.Term = substituting(func(e *Expr) *Expr {
 			v := t.scores.Operands[e.Operand]
@@ -206,7 +207,7 @@ func (t *tiler) spread(v View, loops []int) View {
 // copied returns a copy of a view in which the loops that it moves along lie in an order.
 func (t *tiler) copied(v View, order ...[]int) View {
 	loops := slices.DeleteFunc(slices.Concat(order...), func(d int) bool { return v.Strides[d] == 0 })
-	to := temporary(v.Buffer.Type, dense.Pick(t.dims, loops))
+	to := temporary(v.Buffer.Type, t.sizesOf(loops))
 	n := &Nest{located: t.scores.located, Dims: to.shape, Outer: len(loops)}
 	n.Store = Store{View: to.View, Value: n.load(v.withStrides(v.stridesOf(loops)))}
 	return t.spread(t.prepare(to.View, n), loops)
@@ -393,17 +394,19 @@ func (b *tileBuilder) attend() {
 	})
 }
 
+// withReduced returns an expression with another in place of its reduction.
+func withReduced(e, reduced *Expr) *Expr {
+	n := &Nest{Store: Store{Value: e}}
+	n.rewrite(func(e *Expr) *Expr {
+		if e.Kind == Reduced {
+			return reduced
+		}
+		return e
+	})
+	return n.Store.Value
+}
+
 func (b *tileBuilder) finish() {
-	withReduced := func(e, reduced *Expr) *Expr {
-		n := &Nest{Store: Store{Value: e}}
-		n.rewrite(func(e *Expr) *Expr {
-			if e.Kind == Reduced {
-				return reduced
-			}
-			return e
-		})
-		return n.Store.Value
-	}
 	b.assign(b.window(b.output.Store.View), func(load loader) *Expr {
 		mean := apply(b.normalize, load(b.mixed), withReduced(b.sum.Store.Value, load(b.total)))
 		return withReduced(b.carried(b.output, b.output.Store.Value, load), mean)

@@ -133,7 +133,7 @@ func (d *Demand) Varies(step Step) bool {
 	return loops != nil && (len(loops.bounds) > 0 || loops.terms != nil)
 }
 
-// Work returns the trip count of each loop of a nest or a move that Varies, or the indices of the strips to run.
+// Work returns the trip count of each loop of a step that Varies, or the indices of the strips to run.
 // It returns nil if there is nothing to do.
 func (d *Demand) Work(t *Trace, step Step) []int {
 	if strips, ok := step.(*Strips); ok {

@@ -37,6 +37,8 @@ func analyzeDemand(steps []Step, results []*ir.Value, padding backend.Padding) *
 		switch step := step.(type) {
 		case *Nest:
 			a.addNest(step)
+		case *Attention:
+			a.addAttention(step)
 		case *Move:
 			a.addMove(step)
 		default:

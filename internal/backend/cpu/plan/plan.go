@@ -80,8 +80,8 @@ func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	p := &Plan{}
 	steps := translate(block, target)
 	steps = fuse(steps, target)
-	if padding == nil && !target.InOrder {
-		steps = findAttention(steps, target)
+	if !target.InOrder {
+		steps = findAttention(steps, target, padding)
 	}
 	steps = narrowIntegers(steps, target)
 	steps = arrange(steps)

@@ -14,6 +14,9 @@ type attention struct {
 	windows []Ref
 	peaks   Ref
 	tiles   []tile
+	// What a call needs of the heads and the queries.
+	heads   []int
+	queries int
 }
 
 type tile struct {
@@ -22,7 +25,7 @@ type tile struct {
 }
 
 func (l *Linker) attention(planned *plan.Attention) Step {
-	a := &attention{Attention: planned}
+	a := &attention{Attention: planned, heads: planned.Heads, queries: planned.Queries.Total}
 	for _, window := range planned.Windows {
 		a.windows = append(a.windows, l.Ref(window.Buffer))
 	}
@@ -41,16 +44,24 @@ func (l *Linker) attention(planned *plan.Attention) Step {
 }
 
 func (a *attention) String() string {
-	return fmt.Sprintf("attention %v of %d queries, %d keys", a.Heads, a.Queries.Total, a.Keys.Total)
+	return fmt.Sprintf("attention %v of %d queries, %d keys", a.heads, a.queries, a.Keys.Total)
 }
 
 func (a *attention) Run(c *Call) error {
-	err := c.Parallel(dense.Count(a.Heads)*a.Queries.Count(), a)
+	err := c.Parallel(dense.Count(a.heads)*a.queryBlocks(), a)
 	for _, thread := range c.threads {
 		c.Generated = c.Generated || thread.strip.Generated
 	}
 	return err
 }
+
+func (a *attention) Resize(counts []int) Step {
+	resized := *a
+	resized.heads, resized.queries = counts[:len(a.Heads)], counts[len(a.Heads)]
+	return &resized
+}
+
+func (a *attention) queryBlocks() int { return dense.CeilDiv(a.queries, a.Queries.Size) }
 
 func shapeOf(blocks plan.Blocks, block int) int {
 	if blocks.IsShort(block) {
@@ -60,7 +71,7 @@ func shapeOf(blocks plan.Blocks, block int) int {
 }
 
 func (a *attention) RunTask(c *Call, thread *Thread, task int) {
-	head, queryBlock := task/a.Queries.Count(), task%a.Queries.Count()
+	head, queryBlock := task/a.queryBlocks(), task%a.queryBlocks()
 	t, firstQuery := &a.tiles[shapeOf(a.Queries, queryBlock)], queryBlock*a.Queries.Size
 	var starts [plan.MaxWindows]int
 	for i, window := range a.Windows {
@@ -97,7 +108,7 @@ func (a *attention) RunTask(c *Call, thread *Thread, task int) {
 }
 
 func (a *attention) locate(v plan.View, head, query int) int {
-	return v.Offset + dense.Locate(head, a.Heads, v.Strides) + query*v.Strides[len(a.Heads)]
+	return v.Offset + dense.Locate(head, a.heads, v.Strides) + query*v.Strides[len(a.Heads)]
 }
 
 // tileMask holds a row of peaks for each of a tile's queries, or one for all. The zero value hides nothing.
@@ -115,7 +126,7 @@ func (a *attention) maskOf(c *Call, head, firstQuery int) tileMask {
 	m := tileMask{rows: 1, stride: a.Peaks.Strides[len(a.Heads)], floor: math.MaxFloat32}
 	m.peaks = dense.View[float32](c.Bytes(a.peaks))[a.locate(a.Peaks, head, firstQuery):]
 	if m.stride != 0 {
-		m.rows = min(a.Queries.Size, a.Queries.Total-firstQuery)
+		m.rows = min(a.Queries.Size, a.queries-firstQuery)
 	}
 	for row := range m.rows {
 		highest := float32(math.Inf(-1))

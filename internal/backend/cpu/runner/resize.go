@@ -36,6 +36,8 @@ func (p *program) resize(c *Call) {
 			s.Step = s.Step.(Resizable).Resize(work)
 			if _, isNest := s.variable.(*plan.Nest); isNest && s.flops > 0 {
 				s.flops = 2 * int64(dense.Count(work))
+			} else {
+				s.flops = 0 // An attention's follow its mask.
 			}
 		}
 		c.resized = append(c.resized, s)
