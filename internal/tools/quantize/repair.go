@@ -1,9 +1,11 @@
 package quantize
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/saved"
@@ -147,6 +149,9 @@ func (s *calibratedModel) repair(first plan) plan {
 	const hopeless = 1e6
 	harm := func(q Quality) float64 { return min(q.damage().ratio, hopeless) }
 	sources := rankByNoisePerCost(s.sourcesOfNoise(first, s.evalSets, harm), first)
+	if s.inBlocks { // So the file is no larger than in the mode Dynamic, unless that needs a repair too.
+		slices.SortStableFunc(sources, func(a, b noiseSource) int { return cmp.Compare(b.precision, a.precision) })
+	}
 	for _, bar := range []float64{tolerable, ruinous} {
 		p := s.fewestRemoved(first, sources, "repairing", func(p plan) bool { return damageOf(p).ratio <= bar })
 		if s.quantizesAnything(p) {
