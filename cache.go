@@ -77,7 +77,7 @@ func loadCached(ctx context.Context, file *format.File, chosen settings) *Model 
 
 type outlineEntry struct {
 	runtime.Outline
-	stated ends
+	stated statedPorts
 }
 
 func (e *outlineEntry) code(c *cache.Codec) {
@@ -119,7 +119,7 @@ func outlined(ctx context.Context, key cache.Key, file *format.File, chosen sett
 	return &Model{
 		modelHandle: handle.NewDeferredModel(d.whole),
 		keys:        []string{stub.Signature.Key},
-		stated:      map[string]ends{stub.Signature.Key: entry.stated},
+		stated:      map[string]statedPorts{stub.Signature.Key: entry.stated},
 		deferred:    d,
 	}
 }

@@ -25,8 +25,8 @@ type Model struct {
 	modelHandle
 	keys     []string
 	refused  map[string]error
-	stated   map[string]ends // By key.
-	deferred *deferred       // Set if it started from the cache's outline of it.
+	stated   map[string]statedPorts // By key.
+	deferred *deferred              // Set if it started from the cache's outline of it.
 }
 
 type modelHandle = handle.Model
@@ -66,9 +66,9 @@ func load(ctx context.Context, file *format.File, chosen settings) *Model {
 	if len(keys) == 0 {
 		diag.Must(format.ChooseKey(keys, ""))
 	}
-	stated := map[string]ends{}
+	stated := map[string]statedPorts{}
 	for _, s := range saved.Signatures(source.Module) {
-		stated[s.Key] = ends{
+		stated[s.Key] = statedPorts{
 			inputs: inputs.InputsOf(s), outputs: inputs.Describe(s.Outputs, s.Func.Body().Returned()),
 			optional: source.Optional[s.Key],
 		}

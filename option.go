@@ -103,7 +103,8 @@ type Limits = limit.Limits
 // WithLimits changes the limits past which a model is refused, when it is read and in its calls.
 func WithLimits(limits Limits) Option {
 	return deviceOption("WithLimits", anyJob, func(s *handle.Settings) {
-		diag.Require(min(limits.Size, limits.Memory, int64(min(limits.Ops, limits.Rank, limits.Nesting))) >= 0, "a limit cannot be negative: %+v", limits)
+		least := min(limits.Size, limits.Memory, int64(min(limits.Ops, limits.Rank, limits.Nesting)))
+		diag.Require(least >= 0, "a limit cannot be negative: %+v", limits)
 		s.Limits = &limits
 	})
 }
@@ -140,7 +141,8 @@ func WithSignatures(keys ...string) Option {
 // WithShape pins the shape of the inputs with this name. A size of -1 stays as the model has it.
 func WithShape(input string, shape ...int) Option {
 	return newOption("WithShape", anyJob, func(s *settings) {
-		diag.Require(!slices.ContainsFunc(shape, func(size int) bool { return size < -1 }), "the shape %v of %q has a negative size", shape, input)
+		isNegative := func(size int) bool { return size < -1 }
+		diag.Require(!slices.ContainsFunc(shape, isNegative), "the shape %v of %q has a negative size", shape, input)
 		if s.reading.Shapes == nil {
 			s.reading.Shapes = map[string][]int{}
 		}

@@ -18,11 +18,11 @@ import (
 type Signature struct {
 	model     *Model
 	signature *runtime.Signature
-	stated    ends
+	stated    statedPorts
 }
 
-// ends is what the file says of a signature, where quantized tensors are not yet plain integers.
-type ends struct {
+// statedPorts is what the file states of a signature, where quantized tensors are not yet plain integers.
+type statedPorts struct {
 	inputs, outputs []inputs.Input
 	optional        saved.Optionals
 }

@@ -118,7 +118,7 @@ func writesResource(op *ir.Op) bool {
 // Optimized returns a copy of a flattened function, with its shapes inferred and the rewrites made.
 func Optimized(env *ir.Env, fn ir.Func) (ir.Func, error) {
 	module, clone := Alone(fn.Body().Clone(ir.Mapping{}))
-	return clone, env.Run(module, pipeline.Optimize...)
+	return clone, env.Run(module, pipeline.ForRunning...)
 }
 
 // Alone returns a module whose one function, which is public, has this body.

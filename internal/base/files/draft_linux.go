@@ -19,5 +19,6 @@ func createDraft(path string) (file *os.File, name func() error, err error) {
 		file.Close()
 		return createNamed(path)
 	}
-	return file, func() error { return unix.Linkat(unix.AT_FDCWD, link, unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW) }, nil
+	name = func() error { return unix.Linkat(unix.AT_FDCWD, link, unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW) }
+	return file, name, nil
 }

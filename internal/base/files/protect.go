@@ -14,7 +14,8 @@ func Protect(output string, sources ...string) error {
 	}
 	for _, source := range sources {
 		if info, err := os.Stat(source); err == nil && os.SameFile(info, written) {
-			return diag.InvalidInput.Errorf("the output %s would replace %s, which is the model's or an input's own file", output, source).
+			const message = "the output %s would replace %s, which is the model's or an input's own file"
+			return diag.InvalidInput.Errorf(message, output, source).
 				Fix("give the output another name")
 		}
 	}

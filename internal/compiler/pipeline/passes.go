@@ -22,7 +22,7 @@ var standalone = []*ir.Pass{
 
 // Passes returns every pass, ordered by name.
 func Passes() []*ir.Pass {
-	passes := slices.Concat(ToTF, Specialize, ToTFLite, RecoverRanges, ToStableHLO, bridge, standalone)
+	passes := slices.Concat(ToTF, ForRunning, Specialize, ToTFLite, RecoverRanges, ToStableHLO, bridge, standalone)
 	slices.SortFunc(passes, func(a, b *ir.Pass) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(passes)
 }

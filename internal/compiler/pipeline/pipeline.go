@@ -54,6 +54,12 @@ var Optimize = slices.Concat(
 	[]*ir.Pass{passes.CheckLimits},
 )
 
+// ForRunning is Optimize with the rewrites that would not suit a converted file.
+var ForRunning = slices.Concat(restoring, Optimize, restoring)
+
+// Row writes go first, so that shapes can be inferred. Projections show only once the views around them are gone.
+var restoring = []*ir.Pass{passes.RestoreSequences}
+
 // Prepare readies an imported module for the runtime or for a converter.
 var Prepare = slices.Concat(Flatten, Optimize)
 

@@ -33,11 +33,12 @@ var dynamicSizes = []int{3, 1}
 // that the calls give.
 func Results(t testing.TB, m ir.Module) (results []*tensor.Tensor) {
 	t.Helper()
-	model, err := runtime.Load(t.Context(), m.Clone(), runtime.Config{Device: runtime.Reference, Env: func(ctx context.Context) *ir.Env {
+	env := func(ctx context.Context) *ir.Env {
 		env := fold.NewEnv(ctx)
 		env.Skip = func(*ir.Pass) bool { return true }
 		return env
-	}})
+	}
+	model, err := runtime.Load(t.Context(), m.Clone(), runtime.Config{Device: runtime.Reference, Env: env})
 	if err != nil {
 		t.Fatal(err)
 	}
