@@ -115,6 +115,9 @@ func (e *evaluator) load(view int, dtype tensor.DType) value {
 		first := b.Splat(b.Offset(a.base, a.offset))
 		v.Low = b.IntAdd(first, b.IntMul(b.LaneIndex(), b.Int(a.Stride)))
 	default:
+		if next := e.views[view].next; next != 0 && a.Adjacent() && a.offset%cacheLine == 0 {
+			b.Prefetch(a.base, a.offset+next)
+		}
 		v = a.load(b, dtype)
 	}
 	e.loaded = append(e.loaded, loaded{a, v})

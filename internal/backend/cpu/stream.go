@@ -22,6 +22,7 @@ type stream struct {
 
 	batches, inner []int
 	row            int
+	next           int         // See plan.Buffer.Next.
 	neighbour      int         // Between most rows and the next, even if there is a table.
 	span           int         // Of all that the nest reaches.
 	table          *runner.Ref // If set, it has each row's offset as an int32, since they are not evenly spaced.
@@ -130,7 +131,7 @@ func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 	if st.counting {
 		st.size = 1
 	}
-	st.format = formatOf(buffer.Type)
+	st.format, st.next = formatOf(buffer.Type), buffer.Next*st.size
 	strides := make([]int, len(view.Strides))
 	for d, stride := range view.Strides {
 		strides[d] = stride * st.size

@@ -21,6 +21,7 @@ const (
 	fewQueries = 8
 	// manyQueries is the fewest for which a copy of each head's keys and values into one run pays.
 	manyQueries = 256
+	maxNext     = 1 << 24
 )
 
 // tiler makes the step for an attention.
@@ -300,6 +301,11 @@ func (b *tileBuilder) window(v View) View {
 	part := View{Strides: v.Strides}
 	_, last := part.Extent(b.sizes)
 	part.Buffer = &Buffer{Storage: Input, Place: place, Type: v.Buffer.Type, Count: last + 1}
+	// With few queries the time goes into reading keys and values, in runs too short for the processor to follow.
+	next := b.step.Keys.Size * v.Strides[b.key]
+	if b.keyLanes && b.isOnline() && next < maxNext && (v.equal(b.keys) || v.equal(b.values)) {
+		part.Buffer.Next = next
+	}
 	return part
 }
 

@@ -89,7 +89,7 @@ func (c *Codec) buffer(buffer **Buffer) {
 	c.buffers.Code(c.Codec, buffer, func(b *Buffer) {
 		cache.Enum(c.Codec, &b.Storage)
 		cache.Enum(c.Codec, &b.Type)
-		c.Int(&b.Place, &b.Count)
+		c.Int(&b.Place, &b.Count, &b.Next)
 		c.Constant(&b.Constant)
 		isEncoded := b.Encoded != nil
 		if c.Bool(&b.Nibbles, &isEncoded); isEncoded {

@@ -32,7 +32,7 @@ func (n *Nest) Form() string {
 			numbers()
 			return
 		}
-		numbers(int(b.Storage), int(b.Type), b.Count, bit(b.Nibbles), bit(b.Encoded != nil))
+		numbers(int(b.Storage), int(b.Type), b.Count, b.Next, bit(b.Nibbles), bit(b.Encoded != nil))
 		if e := b.Encoded; e != nil {
 			buffer(e.Stored)
 			buffer(e.Zeros)

@@ -117,6 +117,8 @@ type Buffer struct {
 	Constant *ir.Constant
 	Nibbles  bool     // Whether four bits hold each integer of a constant.
 	Encoded  *Encoded // Set if a constant has a smaller form.
+	// Next, unless it is 0, is the distance to the elements that will be wanted after those at hand.
+	Next int
 
 	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
 	slack  int     // The elements at its end that nothing writes.
