@@ -10,11 +10,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def parser_for(description: str | None, *, takes_lathe: bool = True) -> argparse.ArgumentParser:
+def parser_for(
+    description: str | None, *, takes_lathe: bool = True, folder: str = "where networks.py wrote"
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     if takes_lathe:
         parser.add_argument("lathe", type=lambda path: Path(path).resolve(), help="the lathe command")
-    parser.add_argument("folder", type=lambda path: Path(path).resolve(), help="where networks.py wrote")
+    parser.add_argument("folder", type=lambda path: Path(path).resolve(), help=folder)
     return parser
 
 
