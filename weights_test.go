@@ -73,3 +73,37 @@ func TestQuantizedFilesRunAtTheirStoredSize(t *testing.T) {
 		}
 	}
 }
+
+func TestVariablesThatStartUniformAreStoredOnce(t *testing.T) {
+	const length = 1 << 14
+	zeros, halves := make([]float32, length), slices.Repeat([]float32{0.5}, length)
+	nearlyZeros := append(make([]float32, length-1), 1)
+	var variables, body strings.Builder
+	for i, values := range [][]float32{zeros, halves, zeros, nearlyZeros, zeros, halves} {
+		fmt.Fprintf(&variables, `"tf_saved_model.global_tensor"() {
+			sym_name = "v%d", type = ROW, value = dense<"0x%x"> : ROW, is_mutable} : () -> ()
+			`, i, dense.Bytes(values))
+		fmt.Fprintf(&body, `%%h%[1]d = "tf.VarHandleOp"() {shared_name = "v%[1]d"} : () -> HANDLE
+			%%v%[1]d = "tf.ReadVariableOp"(%%h%[1]d) : (HANDLE) -> ROW
+			%%s%[2]d = "tf.AddV2"(%%s%[1]d, %%v%[1]d) : (ROW, ROW) -> ROW
+			"tf.AssignVariableOp"(%%h%[1]d, %%s%[2]d) : (HANDLE, ROW) -> ()
+			`, i, i+1)
+	}
+	text := variables.String() + "func.func @main(%s0: ROW) -> ROW {" + body.String() + "return %s6 : ROW }"
+	row := fmt.Sprintf("tensor<%dxf32>", length)
+	text = strings.NewReplacer("ROW", row, "HANDLE", "tensor<!tf_type.resource<"+row+">>").Replace(text)
+	source, file := filepath.Join(t.TempDir(), "caches.mlir"), filepath.Join(t.TempDir(), "caches.tflite")
+	diag.Must(0, os.WriteFile(source, []byte(text), 0o600))
+	diag.Must(lathe.Convert(t.Context(), source, file))
+	if rows := diag.Must(os.Stat(file)).Size() / (4 * length); rows > 3 {
+		t.Errorf("the file holds %d rows, of which 3 differ", rows)
+	}
+	model := diag.Must(lathe.Load(t.Context(), file))
+	defer model.Close()
+	inputs := lathe.Tensors{"arg0": dense.Zeros(tensor.Float32, length)}
+	for _, got := range diag.Must(model.Call(t.Context(), inputs)) {
+		if want := append(slices.Repeat([]int{1}, length-1), 2); !slices.Equal(dense.Ints(got), want) {
+			t.Error("the variables start with other values")
+		}
+	}
+}

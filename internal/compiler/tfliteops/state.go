@@ -1,6 +1,7 @@
 package tfliteops
 
 import (
+	"bytes"
 	"hash/crc32"
 	"math"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // gatherInitializers makes one function of the variables' first values and the initializers, and has
@@ -18,7 +20,8 @@ func gatherInitializers(m ir.Module) {
 	block := ir.NewBlock()
 	for _, variable := range saved.Variables(m) {
 		if b := newBuilder(ir.AtEnd(block, diag.Node(variable.Name))); variable.Value != nil {
-			b.Results(tf.AssignVariableOp, tf.Handle(b.IR(), variable.Name, variable.Type), b.Const(variable.Value))
+			handle := tf.Handle(b.IR(), variable.Name, variable.Type)
+			b.Results(tf.AssignVariableOp, handle, b.Const(splatIfUniform(variable.Value)))
 		}
 	}
 	b, initializers := ir.AtEnd(block, diag.Node("initialize")), saved.Initializers(m)
@@ -44,6 +47,27 @@ func gatherInitializers(m ir.Module) {
 			ir.Before(fn.Body().First()).Create(ir.State{Def: tfl.CallOnce, Attrs: attrs})
 		}
 	}
+}
+
+// splatIfUniform lets variables that start as one repeated number, as a decoder's caches do, share their bytes.
+func splatIfUniform(c *ir.Constant) *ir.Constant {
+	dtype := c.Type().DType()
+	if c.Small() || c.Splat() != nil || dtype == tensor.String {
+		return c
+	}
+	var element []byte
+	size, isUniform := dtype.Size(), true
+	c.Scan(1, func(_ int, piece *tensor.Tensor) {
+		data := piece.Bytes()
+		if element == nil {
+			element = bytes.Clone(data[:size])
+		}
+		isUniform = isUniform && bytes.HasPrefix(data, element) && bytes.HasPrefix(data, data[size:])
+	})
+	if !isUniform {
+		return c
+	}
+	return ir.Splat(c.Type(), diag.Must(tensor.FromBytes(dtype, element)))
 }
 
 func variableName(handle *ir.Op) string {
