@@ -6,8 +6,8 @@ Needs Go, and `pip install gguf torch transformers`. Build llama.cpp for this pr
     python scripts/export_pretrained.py models smollm
     python scripts/compare_llama_cpp.py ./lathe models --threads 1
 
-Each contender reads a prompt and then takes single tokens, the same ones for all. They take turns, and each has its best
-round. llama.cpp runs with and without flash attention, and has the better.
+Each contender reads a prompt and then takes single tokens, the same ones for all. They take turns, and each has its
+best round. llama.cpp runs with and without flash attention, and has the better.
 """
 
 import time
@@ -94,7 +94,8 @@ def main() -> None:
             results = race(session, theirs, tokens, args.threads, args.rounds)
         if len({int(rounds[-1][2].argmax()) for rounds in results}) > 1:
             raise SystemExit(f"in {mode}, the two predict different tokens for a repeated sentence")
-        for runtime, label, file, rounds in zip(["lathe", "llama.cpp"], [mode, kind], [ours, theirs], results, strict=True):
+        rows = [("lathe", mode, ours, results[0]), ("llama.cpp", kind, theirs, results[1])]
+        for runtime, label, file, rounds in rows:
             prompt = PROMPT / min(seconds for seconds, _, _ in rounds)
             generation = GENERATED / min(seconds for _, seconds, _ in rounds)
             size = file.stat().st_size  # A token reads each weight once, and the file holds little else.

@@ -30,7 +30,8 @@ def embed(model: Any, tokens: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def chat_tokens(tokenizer: Any, message: str) -> list[int]:
-    return tokenizer.apply_chat_template([{"role": "user", "content": message}], add_generation_prompt=True)["input_ids"]
+    messages = [{"role": "user", "content": message}]
+    return tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
 
 
 def record(name: str, source: Path, folder: Path) -> None:

@@ -27,7 +27,11 @@ class Decoder(Network):
             self.add_caches(f"model.layers.{layer}", context, config["num_key_value_heads"], self.depth)
 
     def signatures(self) -> dict[str, Any]:
-        methods = {"prefill": (self.prefill, self.chunk), "decode": (self.logits, 1), "score": (self.logits, self.chunk)}
+        methods = {
+            "prefill": (self.prefill, self.chunk),
+            "decode": (self.logits, 1),
+            "score": (self.logits, self.chunk),
+        }
         return {
             key: tf.function(method, input_signature=[tokens_spec(count), POSITION], autograph=False)
             for key, (method, count) in methods.items()

@@ -38,7 +38,8 @@ def write(source: Path, path: Path, kind: str) -> None:
         if layer in heads:
             weights = pair_halves(weights, heads[layer])
         stored = gguf.GGMLQuantizationType[kind if weights.ndim == 2 else "F32"]
-        writer.add_tensor(f"{names[name.removesuffix('.weight')]}.weight", gguf.quantize(weights, stored), raw_dtype=stored)
+        renamed = names.get_name(name, try_suffixes=[".weight"])
+        writer.add_tensor(renamed, gguf.quantize(weights, stored), raw_dtype=stored)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
