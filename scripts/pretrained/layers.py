@@ -18,7 +18,7 @@ def tokens_spec(count: int) -> tf.TensorSpec:
 class Network(tf.Module):
     def __init__(self, config: Config, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.sizes = {name: value for name, value in config.items() if isinstance(value, int | float)}
+        self.sizes: Config = {name: value for name, value in config.items() if isinstance(value, int | float)}
         self.weights = {name: tf.Variable(tf.cast(value, tf.float32)) for name, value in weights.items()}
         self.caches: dict[str, tf.Variable] = {}
 

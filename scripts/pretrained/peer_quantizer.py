@@ -56,7 +56,9 @@ class Editor:
 def with_lookups(source: Path) -> bytearray:
     """ai-edge-quantizer leaves a table in float if GATHER reads it, which would double its files."""
     model = flatbuffer_utils.read_model(str(source))
-    for graph in model.subgraphs:
+    for number, graph in enumerate(model.subgraphs):
+        for tensor in graph.tensors:  # It also needs names that are unique across subgraphs.
+            tensor.name += f"_{number}".encode()
         ops, graph.operators = graph.operators, []
         for op in ops:
             if model.operatorCodes[op.opcodeIndex].builtinCode == Op.GATHER and op.builtinOptions.axis == 0:
