@@ -1,7 +1,6 @@
 package quantize
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -148,10 +147,11 @@ func (s *calibratedModel) repair(first plan) plan {
 	}
 	const hopeless = 1e6
 	harm := func(q Quality) float64 { return min(q.damage().ratio, hopeless) }
-	sources := rankByNoisePerCost(s.sourcesOfNoise(first, s.evalSets, harm), first)
-	if s.inBlocks { // So the file is no larger than in the mode Dynamic, unless that needs a repair too.
-		slices.SortStableFunc(sources, func(a, b noiseSource) int { return cmp.Compare(b.precision, a.precision) })
+	sources := s.sourcesOfNoise(first, s.evalSets, harm)
+	if s.inBlocks {
+		sources = s.withMeasuredInt8(sources, first, harm)
 	}
+	sources = rankByNoisePerCost(sources, first)
 	for _, bar := range []float64{tolerable, ruinous} {
 		p := s.fewestRemoved(first, sources, "repairing", func(p plan) bool { return damageOf(p).ratio <= bar })
 		if s.quantizesAnything(p) {
@@ -168,6 +168,17 @@ func (s *calibratedModel) repair(first plan) plan {
 	}
 	diag.Throw(err.Fix("%s", s.remedy()))
 	return first
+}
+
+// withMeasuredInt8 measures the noise that layers would still have with weights of eight bits, in place of its
+// estimate. In a trained decoder a few layers have inputs with outliers, and rounding those does the harm.
+func (s *calibratedModel) withMeasuredInt8(sources []noiseSource, p plan, harm func(Quality) float64) []noiseSource {
+	inInt8 := p.clone()
+	for op, f := range inInt8.precisions {
+		inInt8.precisions[op] = min(f, asHybrid)
+	}
+	sources = slices.DeleteFunc(sources, func(n noiseSource) bool { return n.precision == asFloat })
+	return append(sources, s.sourcesOfNoise(inInt8, s.evalSets, harm)...)
 }
 
 func (s *calibratedModel) quantizesAnything(p plan) bool {
