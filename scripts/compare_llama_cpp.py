@@ -1,9 +1,10 @@
 """Races lathe against llama.cpp on SmolLM2-135M-Instruct, at equal bits, and prints tokens a second.
 
-Needs Go, and `pip install gguf torch transformers`. Build llama.cpp for this processor:
+Needs what check_pretrained.py does, and `pip install gguf`. Build llama.cpp for this processor:
 
     CMAKE_ARGS=-DGGML_NATIVE=ON pip install --no-binary llama-cpp-python llama-cpp-python
     python scripts/export_pretrained.py models smollm
+    python scripts/check_pretrained.py ./lathe models --models smollm --modes float32  # For its calibration data.
     python scripts/compare_llama_cpp.py ./lathe models --threads 1
 
 Each contender reads a prompt and then takes single tokens, the same ones for all. They take turns, and each has its
@@ -77,6 +78,7 @@ def main() -> None:
     parser = parser_for(__doc__, folder="where export_pretrained.py wrote")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--modes", nargs="+", choices=list(FORMATS), default=list(FORMATS))
     args = parser.parse_args()
     folder, pipe = args.folder / "smollm", build_pipe(args.folder)
     text = "The quick brown fox jumps over the lazy dog. " * PROMPT
@@ -86,8 +88,11 @@ def main() -> None:
     print(f"{processor()}, {args.threads} threads, which read {peak / 1e9:.1f} GB/s")
     print(f"llama-cpp-python {llama_cpp.__version__}: {llama_cpp.llama_print_system_info().decode()}\n")
     print_header(["Runtime", "Weights"], ["MB", "Prompt", "Generation", "Share of bandwidth"])
-    for mode, kind in FORMATS.items():
-        ours, theirs = files.converted(args.lathe, folder, mode), folder / f"{kind}.gguf"
+    for mode in args.modes:
+        kind = FORMATS[mode]
+        # Without data, lathe keeps some of this model's layers in higher precision, and the bits would be unequal.
+        ours = files.converted(args.lathe, folder, mode, None if mode == "float16" else folder / "calibration.npz")
+        theirs = folder / f"{kind}.gguf"
         if not theirs.exists():
             to_gguf.write(catalog.download("smollm"), theirs, kind)
         with Session(pipe, ours, args.threads) as session:

@@ -23,12 +23,12 @@ const repository = "../.."
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```")
-	exampleLink = regexp.MustCompile(`examples/\w+/main\.go`)
+	exampleLink = regexp.MustCompile(`examples/[\w/]+\.go`)
 	decimal     = regexp.MustCompile(`-?\d+\.\d+`)
 )
 
 // TestGuides follows each guide in a folder of its own. It runs the sh blocks, looks for each text block in the output
-// of the last command, and for each go block in the example that the guide links to.
+// of the last command, and for each go block in the examples that the guide links to.
 func TestGuides(t *testing.T) {
 	guides := diag.Must(filepath.Glob(repository + "/docs/guides/*.md"))
 	if len(guides) == 0 {
@@ -47,9 +47,11 @@ func TestGuides(t *testing.T) {
 				case "text":
 					expectLines(t, output, body)
 				case "go":
-					example := readPage(filepath.Join(repository, exampleLink.FindString(guide)))
-					if !strings.Contains(squeezed(example), squeezed(body)) {
-						t.Errorf("the example does not have this code:\n%s", body)
+					hasBody := func(example string) bool {
+						return strings.Contains(squeezed(readPage(filepath.Join(repository, example))), squeezed(body))
+					}
+					if !slices.ContainsFunc(exampleLink.FindAllString(guide, -1), hasBody) {
+						t.Errorf("no example has this code:\n%s", body)
 					}
 				}
 			}
@@ -104,8 +106,10 @@ func newShell(t *testing.T) shell {
 	listener := diag.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	sh := shell{t: t, folder: t.TempDir(), address: listener.Addr().String()}
-	if err := os.CopyFS(filepath.Join(sh.folder, "examples", "digits"), os.DirFS(digits)); err != nil {
-		t.Fatal(err)
+	for _, models := range []string{"examples/digits", "examples/text/testdata"} {
+		if err := os.CopyFS(filepath.Join(sh.folder, models), os.DirFS(filepath.Join(repository, models))); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return sh
 }

@@ -79,5 +79,5 @@ def quantized(source: Path, mode: str) -> Path:
         peer.add_weight_only_config(".*", qtyping.TFLOperationName.ALL_SUPPORTED, 16, algorithm_key="float_casting")
     else:
         peer.load_quantization_recipe(recipe.dynamic_wi4b32_afp32() if mode == "int4" else recipe.dynamic_wi8_afp32())
-    path.write_bytes(peer.quantize(enable_progress_report=False).quantized_model)
+    path.write_bytes(peer.quantize(enable_progress_bar=False, enable_progress_report=False).quantized_model)
     return path
