@@ -19,7 +19,7 @@ from pathlib import Path
 
 import llama_cpp
 import numpy as np
-from pretrained import catalog, files, to_gguf
+from pretrained import catalog, files, peer_quantizer, to_gguf
 from pretrained.session import Session, build_pipe
 from timing import figure, once_ms, parser_for, pin, print_header, print_row, processor
 from tokenizers import Tokenizer
@@ -27,6 +27,13 @@ from tokenizers import Tokenizer
 FORMATS = {"float16": "F16", "dynamic": "Q8_0", "int4": "Q4_0"}
 PROMPT, GENERATED = 256, 32
 Round = tuple[float, float, np.ndarray]  # The seconds for the prompt and for the tokens after it, and the last logits.
+
+
+def file_for(lathe: Path, folder: Path, mode: str) -> Path:
+    """Every matrix must have the mode's bits. lathe raises some in `dynamic`, and in `int4` if it has no data."""
+    if mode == "dynamic":
+        return peer_quantizer.quantized(files.converted(lathe, folder, "float32"), mode)
+    return files.converted(lathe, folder, mode, folder / "calibration.npz" if mode == "int4" else None)
 
 
 def lathe_round(session: Session, tokens: list[int]) -> Round:
@@ -90,9 +97,7 @@ def main() -> None:
     print_header(["Runtime", "Weights"], ["MB", "Prompt", "Generation", "Share of bandwidth"])
     for mode in args.modes:
         kind = FORMATS[mode]
-        # Without data, lathe keeps some of this model's layers in higher precision, and the bits would be unequal.
-        ours = files.converted(args.lathe, folder, mode, None if mode == "float16" else folder / "calibration.npz")
-        theirs = folder / f"{kind}.gguf"
+        ours, theirs = file_for(args.lathe, folder, mode), folder / f"{kind}.gguf"
         if not theirs.exists():
             to_gguf.write(catalog.download("smollm"), theirs, kind)
         with Session(pipe, ours, args.threads) as session:
