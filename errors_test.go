@@ -141,7 +141,7 @@ func TestErrorsHaveOneKind(t *testing.T) {
 				t.Errorf("%s: got %v, of the kind %q; want %q", name, err, diag.KindOf(err), want)
 			}
 			for _, kind := range errorKinds {
-				if kind != want && errors.Is(err, kind) {
+				if !errors.Is(kind, want) && errors.Is(err, kind) {
 					t.Errorf("%s: %v also has the kind %q", name, err, kind)
 				}
 			}

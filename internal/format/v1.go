@@ -35,7 +35,8 @@ func v1CheckpointIn(fsys fs.FS, folder, start string) string {
 // refuseMetaGraph returns nil unless the data is the graph that lies beside a checkpoint.
 func refuseMetaGraph(name string, data []byte, parse unmarshal) error {
 	var meta tfproto.MetaGraph
-	if parse(data, &meta) != nil || len(meta.GetGraphDef().GetNode()) == 0 {
+	isMetaGraph := parse(data, &meta) == nil && len(meta.GetGraphDef().GetNode()) > 0
+	if !isMetaGraph {
 		return nil
 	}
 	return diag.Unsupported.Errorf("%s is a checkpoint's MetaGraph, which holds a graph but no weights", name).

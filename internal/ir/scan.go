@@ -78,8 +78,7 @@ type Transform func(first int, dst, src *tensor.Tensor)
 // Piecewise returns a recipe over a constant of numbers that can be scanned. Its pieces start at multiples of unit.
 // The name and the parameters must decide what transform does.
 func (c *Constant) Piecewise(typ *Type, name string, unit int, transform Transform, parameters ...*Constant) *Constant {
-	var result *Constant
-	result = Recipe(typ, name, func(in []*tensor.Tensor) *tensor.Tensor {
+	result := Recipe(typ, name, func(in []*tensor.Tensor) *tensor.Tensor {
 		dst := dense.Zeros(typ.DType(), typ.Count())
 		if dst.Len() > 0 {
 			transform(0, dst, dense.Reshape(in[0], dst.Len()))

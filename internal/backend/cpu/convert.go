@@ -8,8 +8,6 @@ import (
 	"github.com/tensorlathe/lathe/tensor"
 )
 
-func isNarrow(dtype tensor.DType) bool { return ir.ElemOf(dtype).IsInteger() && dtype.Size() < 4 }
-
 func isHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype == tensor.BFloat16 }
 
 // isFloat reports whether a lane holds a type as a float32.

@@ -10,7 +10,7 @@ import (
 func Protect(output string, sources ...string) error {
 	written, err := os.Stat(output)
 	if err != nil {
-		return nil // There is nothing to lose.
+		return nil //nolint:nilerr // There is nothing to lose.
 	}
 	for _, source := range sources {
 		if info, err := os.Stat(source); err == nil && os.SameFile(info, written) {

@@ -29,7 +29,6 @@ func must[T any](value T, err error) T {
 }
 
 func modelOf(m ir.Module) *format.Model { return &format.Model{Module: m} }
-func targetOf(extension string) target  { return must(targetFor(extension, "")) }
 
 func wantWords(t *testing.T, err error, words ...string) {
 	t.Helper()

@@ -41,7 +41,8 @@ func (s *calibratedModel) keysFor(f precision, op *ir.Op) (keys []roundingKey) {
 		isIntegerLayer := f == asInteger && isLayer(op)
 		weightsOnly := f >= asWeightOnly && f < asInteger
 		isLarge := op.In(w.operand).Type().Count() >= minWeights
-		if !isIntegerLayer && !(weightsOnly && isLarge) {
+		isRounded := isIntegerLayer || weightsOnly && isLarge
+		if !isRounded {
 			continue
 		}
 		if leader, _ := s.leader(op); leader != op {

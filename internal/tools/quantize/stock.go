@@ -37,7 +37,8 @@ func (s *calibratedModel) stockKernelIsSound(op *ir.Op) bool {
 		// They sum in 32 bits. SUM cannot rescale int16.
 		terms, known := termsOf(op)
 		fits := known && terms < 1<<(31-s.activations().Width()) || !known && !wide
-		return fits && !(wide && op.Is(tfl.Sum))
+		rescalesInt16 := wide && op.Is(tfl.Sum)
+		return fits && !rescalesInt16
 	case op.Is(tfl.ResizeBilinear):
 		const unnoticed = 1.0 / 64 // Of a pixel, in int8.
 		drift := max(resizeDrift(op, 1), resizeDrift(op, 2))
