@@ -169,13 +169,18 @@ func errClosed() error { return diag.Errorf("the model is closed: %w", fs.ErrClo
 
 // acquire keeps the device alive until release, and fails if the model is closed.
 func (m *Model) acquire() error {
+	if m.closed.Load() || !m.retain() {
+		return errClosed()
+	}
+	return nil
+}
+
+// retain adds a user, unless the last has gone.
+func (e *engine) retain() bool {
 	for {
-		users := m.users.Load()
-		if users == 0 || m.closed.Load() {
-			return errClosed()
-		}
-		if m.users.CompareAndSwap(users, users+1) {
-			return nil
+		users := e.users.Load()
+		if users == 0 || e.users.CompareAndSwap(users, users+1) {
+			return users > 0
 		}
 	}
 }

@@ -55,7 +55,11 @@ func (s *Signature) InputTypes() []*ir.Type { return ir.Types(s.Func.Body().Args
 
 // OutputTypes returns the types of the outputs, as far as they follow from the inputs'.
 func (s *Signature) OutputTypes() []*ir.Type {
-	if p, _ := s.prepare(context.Background()); p != nil {
+	if s.engine.retain() {
+		_, _ = s.prepare(context.Background()) // A signature that is refused has types too.
+		_ = s.engine.release()
+	}
+	if p := s.prepared.Load(); p != nil {
 		return p.results
 	}
 	return ir.Types(s.Func.Body().Returned()) // The model is closed.
