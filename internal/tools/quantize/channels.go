@@ -159,7 +159,15 @@ func (c *channels) worst() (worst damage) {
 		}
 	}
 	for axis, sums := range c.axes {
-		c.compare(sums, axis < len(c.axes)-1, func(index int, noise, signal float64) {
+		isLast := axis == len(c.axes)-1
+		switch {
+		case len(sums) > longAxis && !c.calibrated: // Made-up tokens hardly move some words of a vocabulary.
+			sums = withNoiseUpTo(sums, 0)
+		case len(sums) >= minPositions && !isLast: // A token now and then is far off, as any one sample may be.
+			noises := slices.Sorted(slices.Values(dense.Map(sums, func(own channel) float64 { return own.noise })))
+			sums = withNoiseUpTo(sums, noises[len(noises)/2])
+		}
+		c.compare(sums, !isLast, func(index int, noise, signal float64) {
 			judge(noise, signal, func() string { return fmt.Sprintf("channel %d of axis %d", index, axis) })
 		})
 	}
@@ -169,6 +177,19 @@ func (c *channels) worst() (worst damage) {
 		})
 	}
 	return worst
+}
+
+// minPositions is the length from which an axis other than the last is likely to hold positions.
+const minPositions = 32
+
+// withNoiseUpTo caps the noise of each channel that has not become constant.
+func withNoiseUpTo(sums []channel, most float64) []channel {
+	return dense.Map(sums, func(own channel) channel {
+		if stillVaries := own.got.variance() > own.want.variance()/100; stillVaries {
+			own.noise = min(own.noise, most)
+		}
+		return own
+	})
 }
 
 // compare gives the noise of each channel of an axis, with the signal against which it is to be held.

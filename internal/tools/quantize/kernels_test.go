@@ -172,3 +172,26 @@ func TestAVocabularyIsRuinedByALostRunAndNotByChance(t *testing.T) {
 		}
 	}
 }
+
+func TestOneNoisyTokenIsNoRuinButASmallOrConstantChannelIs(t *testing.T) {
+	const rows, width = 64, 200
+	for name, c := range map[string]struct {
+		size, kept, noise float32 // Of one row.
+		isRuin            bool
+	}{"noisy": {1, 1, 1, false}, "small": {0.05, 1, 0.05, true}, "constant": {1, 0, 0, true}} {
+		random, sums := rand.New(rand.NewPCG(4, 0)), channels{outputRole: outputRole{calibrated: true}}
+		want, got := normal(random, rows*width), normal(random, rows*width)
+		for i := range got {
+			if i/width != 9 {
+				got[i] = want[i] + got[i]/20
+				continue
+			}
+			want[i] *= c.size
+			got[i] = c.kept*want[i] + c.noise*got[i]
+		}
+		sums.add(dense.Of(got, rows, width), dense.Of(want, rows, width))
+		if worst := sums.worst(); (worst.ratio > ruinous) != c.isRuin {
+			t.Errorf("with a %s row, %s", name, worst.text)
+		}
+	}
+}
