@@ -19,7 +19,7 @@ from pathlib import Path
 
 import llama_cpp
 import numpy as np
-from pretrained import catalog, files, peer_quantizer, to_gguf
+from pretrained import catalog, files, to_gguf
 from pretrained.session import Session, build_pipe
 from timing import figure, once_ms, parser_for, pin, print_header, print_row, processor
 from tokenizers import Tokenizer
@@ -30,9 +30,7 @@ Round = tuple[float, float, np.ndarray]  # The seconds for the prompt and for th
 
 
 def file_for(lathe: Path, folder: Path, mode: str) -> Path:
-    """Every matrix must have the mode's bits. lathe raises some in `dynamic`, and in `int4` if it has no data."""
-    if mode == "dynamic":
-        return peer_quantizer.quantized(files.converted(lathe, folder, "float32"), mode)
+    """Every matrix must have the mode's bits. lathe raises some in `int4` if it has no data."""
     return files.converted(lathe, folder, mode, folder / "calibration.npz" if mode == "int4" else None)
 
 

@@ -161,11 +161,11 @@ func (c *channels) worst() (worst damage) {
 	for axis, sums := range c.axes {
 		isLast := axis == len(c.axes)-1
 		switch {
-		case len(sums) > longAxis && !c.calibrated: // Made-up tokens hardly move some words of a vocabulary.
-			sums = withNoiseUpTo(sums, 0)
-		case len(sums) >= minPositions && !isLast: // A token now and then is far off, as any one sample may be.
-			noises := slices.Sorted(slices.Values(dense.Map(sums, func(own channel) float64 { return own.noise })))
-			sums = withNoiseUpTo(sums, noises[len(noises)/2])
+		case len(sums) < minPositions:
+		case !c.calibrated && (len(sums) > longAxis || isLast && hardlyMoves(sums)):
+			sums = withNoiseUpTo(sums, 0) // Made-up inputs do not show how far these channels vary.
+		case !isLast: // A token now and then is far off, as any one sample may be.
+			sums = withNoiseUpTo(sums, medianOf(sums, func(own channel) float64 { return own.noise }))
 		}
 		c.compare(sums, !isLast, func(index int, noise, signal float64) {
 			judge(noise, signal, func() string { return fmt.Sprintf("channel %d of axis %d", index, axis) })
@@ -181,6 +181,17 @@ func (c *channels) worst() (worst damage) {
 
 // minPositions is the length from which an axis other than the last is likely to hold positions.
 const minPositions = 32
+
+func medianOf(sums []channel, measure func(channel) float64) float64 {
+	return slices.Sorted(slices.Values(dense.Map(sums, measure)))[len(sums)/2]
+}
+
+// hardlyMoves reports whether most channels stay near their means, as a deep encoder's do on tokens that mean nothing.
+func hardlyMoves(sums []channel) bool {
+	variance := medianOf(sums, func(own channel) float64 { return own.want.variance() })
+	level := medianOf(sums, func(own channel) float64 { return own.want.mean() * own.want.mean() })
+	return variance < level/4
+}
 
 // withNoiseUpTo caps the noise of each channel that has not become constant.
 func withNoiseUpTo(sums []channel, most float64) []channel {

@@ -195,3 +195,19 @@ func TestOneNoisyTokenIsNoRuinButASmallOrConstantChannelIs(t *testing.T) {
 		}
 	}
 }
+
+func TestChannelsThatHardlyMoveAreJudgedOnlyOnRealData(t *testing.T) {
+	const rows, width = 20, 64
+	for _, calibrated := range []bool{false, true} {
+		random, sums := rand.New(rand.NewPCG(4, 0)), channels{outputRole: outputRole{calibrated: calibrated}}
+		means, want, got := normal(random, width), normal(random, rows*width), normal(random, rows*width)
+		for i := range got {
+			want[i] = means[i%width] + want[i]/20
+			got[i] = want[i] + got[i]/25
+		}
+		sums.add(dense.Of(got, rows, width), dense.Of(want, rows, width))
+		if worst := sums.worst(); (worst.ratio > ruinous) != calibrated {
+			t.Errorf("with calibration %v, %s", calibrated, worst.text)
+		}
+	}
+}
