@@ -104,7 +104,11 @@ func hasAttention(steps []string) bool {
 }
 
 func TestAttention(t *testing.T) {
-	for seed := range uint64(70) {
+	seeds := uint64(70)
+	if testing.Short() {
+		seeds = 12
+	}
+	for seed := range seeds {
 		g := newGraph(seed)
 		c := attentionCase{
 			batch: pick(g, 1, 1, 2), keyHeads: pick(g, 1, 2), group: pick(g, 1, 1, 3),
@@ -170,6 +174,9 @@ func TestAttentionsMemoryIsLinear(t *testing.T) {
 }
 
 func TestAttentionOnPadding(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it adds no kernel to those of TestAttention")
+	}
 	const capacity = 272
 	for name, build := range map[string]func(g *dynamic) *ir.Value{
 		"plain":  func(g *dynamic) *ir.Value { return g.attention(g.in(batch, length, 8), false) },

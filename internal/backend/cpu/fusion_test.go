@@ -74,7 +74,11 @@ func gcd(a, b int) int {
 }
 
 func TestRandomGraphs(t *testing.T) {
-	for seed := range uint64(1200) {
+	seeds := uint64(1200)
+	if testing.Short() {
+		seeds = 300
+	}
+	for seed := range seeds {
 		g := newGraph(seed)
 		values := []*ir.Value{g.input([]int{pick(g, 1, 2, 3), pick(g, 1, 4, 6), pick(g, 1, 3, 8, 16)}[g.IntN(3):]...)}
 		for range 2 + g.IntN(10) {

@@ -106,7 +106,11 @@ func (g *graph) check(t *testing.T, tolerance float64, results ...*ir.Value) {
 	if err := g.compile(t, reference.New()).Run(t.Context(), g.inputs, want); err != nil {
 		t.Fatal(err)
 	}
-	for i, device := range append(slices.Clip(devices), g.restoring(t)) {
+	tested := slices.Clip(devices)
+	if !testing.Short() {
+		tested = append(tested, g.restoring(t))
+	}
+	for i, device := range tested {
 		inputs, freeInputs := guarded(t, g.inputs, i%2 == 0)
 		got, freeOutputs := guarded(t, g.outputs(), i%2 == 0)
 		for _, output := range got {

@@ -137,6 +137,9 @@ func (p dynamicProgram) random(random *rand.Rand, b, n int) (inputs []*tensor.Te
 }
 
 func TestPaddedProgramsAgreeAtEveryLiveSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes minutes under an emulator")
+	}
 	devices := map[string]backend.Device{"portable": portable.New(2)}
 	cpu.EachSet(func(name string, device backend.Device) { devices[name] = device })
 	for name, build := range dynamicPrograms {
