@@ -37,6 +37,7 @@ type address struct {
 	offset int
 	vec.Access
 	decodedAs int // 0 for the memory itself, or else 1 + the vector of columns that was decoded from it.
+	lines     int // How many are loaded as one group, or 0.
 }
 
 func (a address) load(b *vec.Builder, dtype tensor.DType) value {
@@ -182,7 +183,9 @@ func (e *evaluator) finish(c cell) {
 	e.moveTo(c, nil)
 	e.loaded = e.loaded[:0] // Loading again costs less than holding a register that the sums need.
 	v := e.value(e.stored)
-	e.address(len(e.Operands)).store(e.b, e.Store.Value.Type, v)
+	to := e.address(len(e.Operands))
+	to.Format = e.storeFormat
+	to.store(e.b, e.Store.Value.Type, v)
 }
 
 // accumulate takes one term into a cell's sum.

@@ -33,11 +33,13 @@ type generator struct {
 	nextWeights vec.S
 	onlyDecodes bool // See generateDecoder.
 
-	stored   *node
-	term     *node
-	combiner emitter
-	identity uint64
-	epoch    int // Counts the cells and terms that have been at hand.
+	stored      *node
+	storeFormat vec.Format
+	term        *node
+	combiner    emitter
+	identity    uint64
+	width       int // The columns of the tile at hand.
+	epoch       int // Counts the cells and terms that have been at hand.
 }
 
 func (g *generator) nowhere() position { return make(position, len(g.streams)) }
@@ -141,6 +143,7 @@ type cell struct {
 }
 
 func (g *generator) tile(at position, rows, columns int) {
+	g.width = columns
 	cells := make([]cell, 0, rows*dense.CeilDiv(columns, g.Lanes))
 	for row := range rows {
 		for column := 0; column < columns; column += g.Lanes {

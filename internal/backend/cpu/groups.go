@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
+	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -18,41 +19,73 @@ func (s *schedule) groupTerms(byteData tensor.DType) bool {
 	data, weights, column, last := s.Operands[a], s.Operands[b], s.Outer-1, len(s.Dims)-1
 	dataFits := data.Strides[column] == 0 && data.Strides[last] == 1
 	weightsFit := weights.Strides[column] != 0 && weights.Strides[last] != 0
+	_, packable := s.constantFactor()
+	areBytes, group := data.Buffer.Type == byteData && weights.Buffer.Type == tensor.Int8, 0
 	switch kind := weights.Buffer.Type; {
+	case !packable || s.epilogueReads(a):
+		return false
+	case areBytes && s.IsDepthwise(data, weights):
+		s.groupsLines = true
+		s.groupLoop(s.Outer, 4)
+		return true
 	case !dataFits || !weightsFit:
 		return false
-	case data.Buffer.Type == byteData && kind == tensor.Int8:
-		s.group = 4
+	case areBytes:
+		group = 4
 	case data.Buffer.Type == tensor.Int16 && (kind == tensor.Int8 || kind == tensor.Uint8 || kind == tensor.Int16):
-		s.group = 2
+		group = 2
 	default:
 		return false
 	}
-	groups := dense.CeilDiv(s.Dims[last], s.group)
 	_, high := data.Extent(s.Dims)
-	_, packable := s.weights()
-	readsPastEnd := high+groups*s.group-s.Dims[last] >= data.Buffer.Count
-	if !packable || readsPastEnd || s.epilogueReads(a) {
-		s.group = 1
+	if unused := dense.CeilDiv(s.Dims[last], group)*group - s.Dims[last]; high+unused >= data.Buffer.Count {
 		return false
 	}
-	grouped := *s.Nest
-	grouped.Dims, grouped.Operands = append(slices.Clone(s.Dims[:last]), groups), slices.Clone(s.Operands)
-	for _, factor := range []*plan.View{&grouped.Operands[a], &grouped.Operands[b]} {
-		factor.Strides = append(slices.Clone(factor.Strides[:last]), s.group*factor.Strides[last])
-	}
-	s.Nest, s.terms, s.column, s.columns = &grouped, s.Dims[last], column, s.Dims[column]
+	s.groupLoop(last, group)
 	return true
+}
+
+// groupLoop has a loop count groups of its terms.
+func (s *schedule) groupLoop(loop, group int) {
+	a, b, _ := s.Product()
+	grouped := *s.Nest
+	grouped.Dims, grouped.Operands = slices.Clone(s.Dims), slices.Clone(s.Operands)
+	grouped.Dims[loop] = dense.CeilDiv(s.Dims[loop], group)
+	for _, factor := range []*plan.View{&grouped.Operands[a], &grouped.Operands[b]} {
+		factor.Strides = slices.Clone(factor.Strides)
+		factor.Strides[loop] *= group
+	}
+	s.group, s.terms, s.column, s.columns = group, s.Dims[loop], s.Outer-1, s.Dims[s.Outer-1]
+	s.Nest = &grouped
 }
 
 // accumulateGroup takes a group of terms into a cell's sum.
 func (e *evaluator) accumulateGroup(c cell) {
 	a, b, _ := e.Product()
-	data := e.address(a)
-	data.Size = 4
-	if x, y := e.loadAt(data), e.load(b, tensor.Int32).Low; e.group == 2 {
+	if x, y := e.loadGroup(a), e.load(b, tensor.Int32).Low; e.group == 2 {
 		e.b.AccumulatePairs(c.sum.Low, x, y)
 	} else {
 		e.b.AccumulateBytes(c.sum.Low, x, y)
 	}
+}
+
+func (e *evaluator) loadGroup(operand int) vec.V {
+	data := e.address(operand)
+	if !e.groupsLines {
+		data.Size = 4
+		return e.loadAt(data)
+	}
+	// All of a tile's columns are loaded at once.
+	data.offset, data.Lanes = data.offset-e.cell.column, 0
+	data.lines = min(e.group, e.terms-e.group*e.tap[0])
+	v := e.find(data)
+	if v.Low == 0 {
+		groups := e.b.LoadGroups(data.base, data.offset, e.width, data.lines, e.views[operand].inner[0]/e.group)
+		v = value{Low: groups[0], High: groups[1]}
+		e.loaded = append(e.loaded, loaded{data, v})
+	}
+	if e.cell.column > 0 {
+		return v.High
+	}
+	return v.Low
 }

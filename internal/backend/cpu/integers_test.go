@@ -89,3 +89,59 @@ func TestEveryOfferedSetPassesItsCheck(t *testing.T) {
 		t.Errorf("%q fail", failing)
 	}
 }
+
+func TestDepthwiseConvolutionsOfBytes(t *testing.T) {
+	for seed := range uint64(80) {
+		g := newGraph(seed)
+		dtype, channels := pick(g, tensor.Int8, tensor.Uint8), pick(g, 8, 9, 16, 17, 20, 32, 33, 44, 48, 70)
+		x := g.feed(g.extremes(dtype, 1+g.IntN(2), 1+g.IntN(12), 1+g.IntN(20), channels))
+		size := pick(g, 2, 3, 3, 4, 5, 7, 8, 9)
+		conv := sameConv(size, pick(g, 1, 1, 2, 3), channels)
+		weights := g.ConstantOf(g.extremes(tensor.Int8, size, size, 1, channels))
+		if g.IntN(4) == 0 {
+			conv.Dilations, conv.Low, conv.High = []int{2, 3}, []int{9, 12}, []int{7, 12}
+		}
+		if g.IntN(4) == 0 {
+			conv.Reversed = []bool{true, g.IntN(2) == 0}
+		}
+		sums := g.Convolution(g.centred(x), g.Convert(weights, ir.I32), conv)
+		g.check(t, 0, pick(g, sums, g.requantized(sums, dtype)))
+	}
+}
+
+func TestDepthwiseConvolutionsTakeBytesWhereThatIsFast(t *testing.T) {
+	g := newGraph(1)
+	x, weights := g.feed(g.extremes(tensor.Int8, 1, 9, 9, 32)), g.ConstantOf(g.extremes(tensor.Int8, 3, 3, 1, 32))
+	g.returns(g.Convolution(g.centred(x), g.Convert(weights, ir.I32), sameConv(3, 1, 32)))
+	for _, device := range devices[2:] {
+		steps := g.stepsOn(t, device)
+		takesBytes := slices.ContainsFunc(steps, func(s string) bool { return strings.HasPrefix(s, "window of bytes") })
+		if takesBytes != strings.HasPrefix(device.name, "avx512-vnni") {
+			t.Errorf("%s: the steps are %q", device.name, steps)
+		}
+	}
+}
+
+// Clamps move and conversions go, wherever bounds allow. The values here lie on and past each of those bounds.
+func TestRoundingToBytes(t *testing.T) {
+	for seed := range uint64(150) {
+		g := newGraph(seed)
+		dtype, count := pick(g, tensor.Int8, tensor.Uint8), pick(g, 1, 4, 8, 17, 24, 32, 35)
+		x := g.Convert(g.feed(g.extremes(pick(g, tensor.Int8, tensor.Int16), 5, count)), ir.F32)
+		if g.IntN(3) == 0 {
+			x = g.Mul(x, g.feed(g.awkward(corners, 5, count)))
+		}
+		var whole *ir.Value
+		for range 1 + g.IntN(2) {
+			low, _ := ir.ElemOf(dtype).IntRange()
+			zero := pick(g, 0, float64(low), 7)
+			x = g.Mul(x, g.Like(x, pick(g, 0.5, 0.013, -3, 1e6)))
+			x = g.Max(x, g.Like(x, float64(low)-zero+pick(g, 0, 0, 0, 3, 0.5, -1)))
+			x = g.Min(x, g.Like(x, float64(low)-zero+pick(g, 255, 255, 255, 200, 254.5, 256)))
+			whole = g.Convert(g.Unary(stablehlo.RoundEven, x), ir.I32)
+			x, whole = g.Convert(whole, ir.F32), g.Add(whole, g.Like(whole, zero))
+		}
+		signOfZero := g.Convert(g.Div(g.Like(x, 1), x), ir.I32)
+		g.check(t, 0, pick(g, g.Convert(whole, ir.ElemOf(dtype)), g.Convert(whole, ir.ElemOf(dtype)), signOfZero, g.Bitcast(x, ir.I32)))
+	}
+}

@@ -1,12 +1,14 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
+	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
 )
 
@@ -37,12 +39,39 @@ func (g *generator) chooseInstructions() {
 		n.args = dense.Map(args, func(arg *plan.Expr) *node { return nodes[arg] })
 		nodes[e] = n
 	}
-	g.stored = nodes[g.Store.Value]
+	stored, format := g.Store.Value, g.views[len(g.Operands)].format
+	if unclamped, saturated := saturation(stored); unclamped != nil && g.Masked && g.storesWholeRuns() {
+		stored, format = unclamped, saturated
+	}
+	g.stored, g.storeFormat = nodes[stored], format
 	if g.Term != nil {
 		g.term = nodes[g.Term]
 		g.combiner = emitterFor(combination(g.Nest))
 		g.identity = wideBits(plan.Identity(g.Combine, g.Term.Type))
 	}
+}
+
+// saturation returns the int32 that an expression clamps to a byte, and the format of a store that does the same.
+func saturation(e *plan.Expr) (*plan.Expr, vec.Format) {
+	limited := func(e *plan.Expr, op *ir.Def, limit int32) bool {
+		return e.Op == op && e.Type == tensor.Int32 && e.Args[1].Kind == plan.Literal && int32(wideBits(e.Args[1].Value)) == limit
+	}
+	if e.Op != stablehlo.Convert || !e.InRange {
+		return nil, 0
+	}
+	switch x := e.Args[0]; {
+	case e.Type == tensor.Uint8 && limited(x, stablehlo.Min, math.MaxUint8): // Being in range, it is not negative.
+		return x.Args[0], vec.SaturatedUnsigned
+	case e.Type == tensor.Int8 && limited(x, stablehlo.Min, math.MaxInt8) && limited(x.Args[0], stablehlo.Max, math.MinInt8):
+		return x.Args[0].Args[0], vec.SaturatedSigned
+	}
+	return nil, 0
+}
+
+// storesWholeRuns reports whether every cell is stored by one instruction.
+func (s *schedule) storesWholeRuns() bool {
+	out := s.views[len(s.Operands)]
+	return s.style != across && out.lane == out.size && s.columns%s.Lanes != 1
 }
 
 // instructionsFor returns the operator for an expression, which may cover some of its parts too, and what that takes.
@@ -51,11 +80,32 @@ func instructionsFor(e *plan.Expr) (emitter, []*plan.Expr) {
 	case e.InRange && e.Args[0].Op == stablehlo.RoundEven && e.Type != tensor.Float32 && e.Type != tensor.Uint32:
 		roundToInt := func(b *vec.Builder, x operands, _ int) vec.V { return b.Unary(vec.OpRoundToInt, x[0]) }
 		return inOneLane(roundToInt), e.Args[0].Args
+	case e.Op == stablehlo.Mul && e.Type == tensor.Float32:
+		if emit, x := fusedProduct(e.Args[0], e.Args[1]); emit != nil {
+			return inOneLane(emit), []*plan.Expr{x}
+		}
 	case continuesPolynomial(e):
 		mulAdd := func(b *vec.Builder, x operands, _ int) vec.V { return b.MulAdd(x[0], x[1], x[2]) }
 		return inOneLane(mulAdd), append(slices.Clip(e.Args[0].Args), e.Args[1])
 	}
 	return emitterFor(e), e.Args
+}
+
+// fusedProduct returns the function of one value that a product spells, if that has shorter code than its parts.
+func fusedProduct(a, b *plan.Expr) (operator, *plan.Expr) {
+	if a.Op == stablehlo.Logistic && a.Args[0] == b {
+		a, b = b, a
+	}
+	switch {
+	case b.Op == stablehlo.Logistic && b.Args[0] == a:
+		return unary(func(b *vec.Builder, x vec.V) vec.V { return b.TimesLogistic(x, x) }), a
+	case a.Op == stablehlo.Sign && b.Op == stablehlo.Floor && b.Args[0].Op == stablehlo.Add:
+		x, size, addend := a.Args[0], b.Args[0].Args[0], b.Args[0].Args[1]
+		if size.Op == stablehlo.Abs && size.Args[0] == x && isLiteral(addend, 0.5) {
+			return unary(func(b *vec.Builder, x vec.V) vec.V { return b.TruncateBeyond(x, 0.5) }), x
+		}
+	}
+	return nil, nil
 }
 
 // continuesPolynomial reports whether e is a later step of Horner's rule, whose product need not be rounded.

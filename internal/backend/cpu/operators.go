@@ -156,6 +156,8 @@ var bounding = map[*ir.Def]operator{
 func operatorFor(e *plan.Expr) operator {
 	from := e.Args[len(e.Args)-1].Type
 	switch {
+	case e.Op == stablehlo.Select && isLiteral(e.Args[2], 0):
+		return bitAnd
 	case e.Op == stablehlo.Select:
 		return func(b *vec.Builder, x operands, _ int) vec.V { return b.Select(x[0], x[1], x[2]) }
 	case e.Op == stablehlo.BitcastConvert, e.Op == stablehlo.Convert && from == e.Type:
@@ -205,6 +207,11 @@ func floatOperator(e *plan.Expr) operator {
 
 func isNumber(e *plan.Expr) bool {
 	return e.Kind == plan.Literal && !math.IsNaN(dense.Numbers[float64](e.Value)[0])
+}
+
+// isLiteral reports whether an expression is a float32 with the bits of a number.
+func isLiteral(e *plan.Expr, number float32) bool {
+	return e.Kind == plan.Literal && e.Type == tensor.Float32 && wideBits(e.Value) == uint64(math.Float32bits(number))
 }
 
 // wideBits returns a scalar as a lane holds it, or two.

@@ -124,3 +124,18 @@ func TestMoreValuesThanRegisters(t *testing.T) {
 	}
 	g.check(t, 0, g.Add(forwards, backwards))
 }
+
+func TestProductsThatSpellOneFunction(t *testing.T) {
+	g := newGraph(1)
+	x := g.feed(cornersOf(tensor.Float32))
+	nearest := g.Mul(g.Unary(stablehlo.Sign, x), g.Floor(g.Add(g.Abs(x), g.Like(x, 0.5))))
+	g.check(t, 0, nearest, g.Div(g.Like(x, 1), g.Mul(g.Unary(stablehlo.Sign, x), g.Floor(g.Add(g.Abs(x), g.Like(x, 0.5))))))
+
+	g = newGraph(1)
+	values := slices.DeleteFunc(slices.Clone(corners), func(x float64) bool { return x < -87 && x > -104 }) // Denormal gates.
+	for x := -87.0; x < 50; x += 0.0137 {
+		values = append(values, x)
+	}
+	x = g.feed(dense.FromNumbers(tensor.Float32, values, len(values)))
+	g.check(t, ulps(4, tensor.Float32), g.Mul(x, g.Logistic(x)), g.Mul(g.Logistic(x), x))
+}

@@ -58,7 +58,8 @@ func (s *schedule) inBlocks() bool {
 	if s.style != sliding || len(s.batches) == 0 || len(s.Inner()) == 1 {
 		return false
 	}
-	return s.views[s.inTerm[0]].span <= 2*s.nearCache
+	window := s.views[s.inTerm[0]]
+	return window.inner[len(window.inner)-1] > 0 && window.span <= 2*s.nearCache
 }
 
 // newLines returns the offsets of those lines of a stream's windows that the windows above did not read.

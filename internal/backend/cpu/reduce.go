@@ -147,6 +147,10 @@ func (r *reducer) termsPerStep(level int) int {
 
 func (r *reducer) chooseUnrolling() {
 	inner, cost := r.Inner(), len(r.cells)*max(r.termCost, 1)
+	if r.groupsLines { // The last group must not read past the window.
+		r.split, r.unrolled = 0, inner[0]+1
+		return
+	}
 	outermost := 0
 	if r.decodes() {
 		outermost = r.compact.steady
@@ -269,6 +273,9 @@ func (r *reducer) order(terms []term) []int {
 		window := r.views[r.inTerm[0]]
 		for i, t := range terms {
 			terms[i].group, terms[i].rank = t.column, window.distance(t.cell, t.tap)
+			if r.groupsLines {
+				terms[i].group = 0
+			}
 		}
 	case rows*rows < len(r.cells):
 		for i, t := range terms {

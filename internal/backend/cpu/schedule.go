@@ -35,8 +35,10 @@ type schedule struct {
 	// nearCache is the most bytes that can be expected to stay in the second-level cache.
 	nearCache int
 	style     style
-	// group is how many integer terms a lane holds. If it is more than 1, the last loop counts groups.
+	// group is how many integer terms a lane holds. If it is more than 1, a loop counts groups: the last, or with
+	// groupsLines that over a window's lines.
 	group, terms int // The terms in that loop.
+	groupsLines  bool
 
 	column            int // A loop, or -1.
 	rowLoops, batches []int
@@ -100,13 +102,16 @@ func (s *schedule) epilogueReads(operand int) bool {
 
 // weights returns the constant operand of a product, which can be packed in any layout.
 func (s *schedule) weights() (operand int, ok bool) {
-	_, b, ok := s.Product()
-	if !ok {
+	if s.Term == nil || s.Term.Type != tensor.Float32 && s.group == 1 {
 		return 0, false
 	}
-	hasPackedKernel := s.Term.Type == tensor.Float32 || s.group > 1
-	isConstant := s.Operands[b].Buffer.Storage == plan.Constant
-	if !hasPackedKernel || !isConstant || s.epilogueReads(b) {
+	return s.constantFactor()
+}
+
+// constantFactor is weights for products of any type.
+func (s *schedule) constantFactor() (operand int, ok bool) {
+	_, b, ok := s.Product()
+	if !ok || s.Operands[b].Buffer.Storage != plan.Constant || s.epilogueReads(b) {
 		return 0, false
 	}
 	reached := 1
@@ -230,6 +235,9 @@ func (s *schedule) chooseRows() {
 			s.style = sliding
 		}
 	}
+	if s.groupsLines {
+		s.style = sliding
+	}
 	s.batches = slices.DeleteFunc(others, func(d int) bool { return slices.Contains(s.rowLoops, d) })
 }
 
@@ -271,7 +279,9 @@ func (s *schedule) chooseTile() {
 			tileVectors *= max(1, min(inFlight, free/each)/tileVectors)
 		}
 	case sliding:
-		s.tileRows = inFlight
+		if s.tileRows = inFlight; s.groupsLines && s.Vectors > 16 {
+			tileVectors = 2
+		}
 	case across:
 		s.tileRows, s.tileColumns = inFlight/2, 1
 		return

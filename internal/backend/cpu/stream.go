@@ -199,7 +199,12 @@ func (s *schedule) packed(view plan.View, form laneForm, l *runner.Linker) *stre
 		offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column],
 		panel: st.panel, group: s.group, lastTerms: s.terms, laneForm: form,
 	}
-	p.terms, p.termStrides = lay(dense.Iota(len(s.Dims))[s.Outer:], st.inner)
+	if s.groupsLines { // A packing has its groups last.
+		p.terms, p.termStrides = lay([]int{s.Outer + 1, s.Outer}, st.inner)
+		slices.Reverse(st.inner)
+	} else {
+		p.terms, p.termStrides = lay(dense.Iota(len(s.Dims))[s.Outer:], st.inner)
+	}
 	st.panelStride, step = step, step*dense.CeilDiv(s.columns, st.panel)
 	p.batches, p.batchStrides = lay(s.batches, st.batches)
 

@@ -15,8 +15,8 @@ var scalarRegisters = [...]int{rax, rcx, rdx, rbx, rsi, 8, 9, 10, 11, 12, 13, 14
 // The machines that Encode writes for. AVX512 needs the F, BW, DQ and VL parts. Either may be given dot
 // products, if the processor has VNNI at that width.
 var (
-	AVX2   = vec.Machine{Lanes: 8, Vectors: 16, Scalars: len(scalarRegisters)}
-	AVX512 = vec.Machine{Lanes: 16, Vectors: 32, Scalars: len(scalarRegisters), Masked: true}
+	AVX2   = vec.Machine{Lanes: 8, Vectors: 16, Scalars: len(scalarRegisters), LooksUp: true}
+	AVX512 = vec.Machine{Lanes: 16, Vectors: 32, Scalars: len(scalarRegisters), LooksUp: true, Masked: true}
 )
 
 func scalar(reg vec.Reg) int { return scalarRegisters[reg-1] }

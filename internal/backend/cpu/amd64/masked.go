@@ -18,6 +18,7 @@ var (
 	vshuff32x4 = opcode{1, 3, 0x23}
 
 	truncatingStores = map[int32]opcode{1: {2, 2, 0x31}, 2: {2, 2, 0x33}, 4: vmovupsStore}
+	saturatingStores = map[vec.Format]opcode{vec.SaturatedSigned: {2, 2, 0x21}, vec.SaturatedUnsigned: {2, 2, 0x11}}
 )
 
 // Mask register 1 is for the moment. The others keep the masks of partial vectors throughout a kernel.
@@ -26,7 +27,7 @@ const passingMask, firstKeptMask, keptMasks = 1, 2, 6
 func (e *encoder) keepMasks(p *vec.Program) {
 	for i := range p.Instrs {
 		a := p.Instrs[i].Access
-		isPartial := a.Size > 0 && a.Adjacent() && !a.Single() && int(a.Lanes) < e.Lanes
+		isPartial := a.Size > 0 && a.Adjacent() && !a.Single() && needsMask(a)
 		if isPartial && len(e.masks) < keptMasks && !slices.Contains(e.masks, a.Lanes) {
 			e.loadMask(firstKeptMask+len(e.masks), a.Lanes)
 			e.masks = append(e.masks, a.Lanes)
@@ -36,9 +37,23 @@ func (e *encoder) keepMasks(p *vec.Program) {
 
 func (e *encoder) loadMask(reg int, lanes int32) { e.vex(kmovwLoad, xmm, reg, 0, e.pooled(1<<lanes-1)) }
 
-// maskOf returns a mask that selects the first lanes.
-func (e *encoder) maskOf(lanes int32) masking {
-	if int(lanes) == e.Lanes {
+// shortestVector returns the length of one that holds an access, and its lanes. A longer one could straddle a cache line.
+func shortestVector(a vec.Access) (length byte, lanes int) {
+	for length, lanes = xmm, pieceLanes; lanes < int(a.Lanes); lanes *= 2 {
+		length++
+	}
+	return length, lanes
+}
+
+func needsMask(a vec.Access) bool {
+	_, lanes := shortestVector(a)
+	return int(a.Lanes) < lanes
+}
+
+// maskOf returns a mask that selects the lanes of an access.
+func (e *encoder) maskOf(a vec.Access) masking {
+	lanes := a.Lanes
+	if !needsMask(a) {
 		return 0
 	}
 	if i := slices.Index(e.masks, lanes); i >= 0 {
@@ -87,15 +102,20 @@ func (e *encoder) maskedOp(in *vec.Instr) bool {
 }
 
 func (e *encoder) maskedAccess(in *vec.Instr) {
-	mask, at := e.maskOf(in.Access.Lanes), element(in, 0).sized(e.Lanes*int(in.Access.Size))
+	length, lanes := shortestVector(in.Access)
+	mask, at := e.maskOf(in.Access), element(in, 0).sized(lanes*int(in.Access.Size))
 	if in.Op == vec.OpStore {
-		e.evex(truncatingStores[in.Access.Size], zmm, mask, vector(in.B), 0, at)
+		op, saturates := saturatingStores[in.Access.Format]
+		if !saturates {
+			op = truncatingStores[in.Access.Size]
+		}
+		e.evex(op, length, mask, vector(in.B), 0, at)
 		return
 	}
 	if mask != 0 {
 		mask |= zeroing
 	}
-	e.evex(widening(in.Access), zmm, mask, vector(in.Dst), 0, at)
+	e.evex(widening(in.Access), length, mask, vector(in.Dst), 0, at)
 }
 
 // selectBits uses a truth table, whose first input is also its output.

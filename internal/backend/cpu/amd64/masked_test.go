@@ -12,6 +12,7 @@ func TestAVX512InEveryRegister(t *testing.T) {
 	access := func(lanes, size int32) vec.Access {
 		return vec.Access{Lanes: lanes, Size: size, Stride: size, Format: vec.Signed}
 	}
+	saturating := func(f vec.Format) vec.Access { return vec.Access{Lanes: 16, Size: 1, Stride: 1, Format: f} }
 	for text, instr := range map[string]vec.Instr{
 		"vaddps D, A, B": {Op: vec.OpAdd}, "vdivps D, A, B": {Op: vec.OpDiv}, "vandnps D, B, A": {Op: vec.OpAndNot},
 		"vpmulld D, A, B":  {Op: vec.OpIntMul},
@@ -31,8 +32,12 @@ func TestAVX512InEveryRegister(t *testing.T) {
 		"vmovups D, zmmword ptr [rax+0x4]":     {Op: vec.OpLoad, Imm: 4, Access: access(16, 4)},
 		"vpmovsxbd D, [rax-0x20]":              {Op: vec.OpLoad, Imm: -32, Access: access(16, 1)},
 		"vbroadcastss D, dword ptr [rax+0x10]": {Op: vec.OpLoad, Imm: 16, Access: access(1, 4)},
-		"vpmovdw [rax+0x40] {k2}, B":           {Op: vec.OpStore, Imm: 64, Access: access(5, 2)},
-		"vpmovsxwd D {k2} {z}, [rax]":          {Op: vec.OpLoad, Access: access(5, 2)},
+		"vpmovdw [rax+0x40] {k2}, B":           {Op: vec.OpStore, Imm: 64, Access: access(9, 2)},
+		"vpmovsxwd D {k2} {z}, [rax]":          {Op: vec.OpLoad, Access: access(9, 2)},
+		"vpmovusdb [rax+0x40], B":              {Op: vec.OpStore, Imm: 64, Access: saturating(vec.SaturatedUnsigned)},
+		"vpmovsdb [rax+0x40], B":               {Op: vec.OpStore, Imm: 64, Access: saturating(vec.SaturatedSigned)},
+		"vpunpcklbw D, A, B":                   {Op: vec.OpZipLowBytes}, "vpunpcklwd D, A, B": {Op: vec.OpZipLowPairs},
+		"vpunpckhwd D, A, B": {Op: vec.OpZipHighPairs},
 	} {
 		for first := range 32 {
 			reg := func(n int) vec.Reg { return vec.Reg((first+9*n)%32 + 1) }

@@ -40,7 +40,8 @@ var binaryOpcodes = map[vec.Op]opcode{
 	vec.OpIntMax: {1, 2, 0x3d}, vec.OpIntMin: {1, 2, 0x39},
 	vec.OpIntEqual: {1, 1, 0x76}, vec.OpIntGreater: {1, 1, 0x66},
 	vec.OpShiftLeftBy: {1, 2, 0x47}, vec.OpShiftRightBy: {1, 2, 0x46}, vec.OpShiftRightLogicalBy: {1, 2, 0x45},
-	vec.OpLookUp:   vpermps,
+	vec.OpLookUp:      vpermps,
+	vec.OpZipLowBytes: {1, 1, 0x60}, vec.OpZipLowPairs: {1, 1, 0x61}, vec.OpZipHighPairs: {1, 1, 0x69},
 	vec.OpMulPairs: {1, 1, 0xf5}, vec.OpDotPairs: {1, 2, 0x52}, vec.OpDotBytes: {1, 2, 0x50},
 }
 
@@ -72,6 +73,8 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		e.broadcastConstant(dst, in.Imm)
 	case vec.OpLaneIndex:
 		e.loadTable(dst, dense.Iota(e.Lanes))
+	case vec.OpTable:
+		e.loadTable(dst, dense.Map(dense.Iota(e.Lanes), vec.Table(in.Imm).Entry))
 	case vec.OpSplat:
 		e.op(vmovd, xmm, dst, 0, register(scalar(in.A)))
 		e.op(vbroadcastss, e.full, dst, 0, register(dst))

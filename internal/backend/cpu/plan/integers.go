@@ -79,9 +79,10 @@ func narrowIntegers(steps []Step, target Target) []Step {
 	settled := newSurvey()
 	for _, step := range w.steps {
 		if n, ok := step.(*Nest); ok {
+			storesIntegers := isInteger(n.Store.Buffer.Type)
 			w.recode(n)
 			settled.narrowWide(n)
-			settled.settle(n)
+			settled.settle(n, storesIntegers)
 		}
 		settled.record(step)
 	}
@@ -110,18 +111,19 @@ func (w *narrower) narrowProduct(n *Nest) {
 	data, weights := n.Operands[a], n.Operands[b]
 	x, y := w.ofBuffer(data.Buffer), w.ofBuffer(weights.Buffer)
 	grouped := weights.Buffer.Storage == Constant && data.Strides[n.Outer-1] == 0 && data.Strides[len(n.Dims)-1] == 1
-	if grouped && weights.Buffer.narrow != nil {
+	windows := w.target.ByteWindows && n.IsDepthwise(data, weights)
+	if (grouped || windows) && weights.Buffer.narrow != nil {
 		weights.Buffer = weights.Buffer.narrow
 	}
-	grouped = grouped && weights.Buffer.Type.Size() <= 2 && x.finite()
+	isNarrow := weights.Buffer.Type.Size() <= 2 && x.finite()
 	sum := &Expr{Kind: Reduced, Type: tensor.Int32}
 	switch bytes := w.target.ByteData; {
-	case grouped && bytes != 0 && x.high-x.low < 1<<8 && y.fits(tensor.Int8):
+	case (grouped || windows) && isNarrow && bytes != 0 && x.high-x.low < 1<<8 && y.fits(tensor.Int8):
 		shift := int(x.low - typeBounds(bytes).low)
 		if data = w.coded(n, data, bytes, shift); shift != 0 {
 			sum = apply(stablehlo.Add, sum, n.load(weightSums(n, weights, shift)))
 		}
-	case grouped && w.target.Pairs && x.fits(tensor.Int16) && y.fits(tensor.Int16):
+	case grouped && isNarrow && w.target.Pairs && x.fits(tensor.Int16) && y.fits(tensor.Int16):
 		data = w.coded(n, data, tensor.Int16, 0)
 	case x.magnitude()*y.magnitude()*float64(dense.Count(n.Inner())) <= exactFloats:
 		data, weights = w.coded(n, data, tensor.Float32, 0), w.coded(n, weights, tensor.Float32, 0)
@@ -140,6 +142,19 @@ func (w *narrower) narrowProduct(n *Nest) {
 		n.Term = apply(stablehlo.Mul, converted(n.Term.Args[0], tensor.Int32), converted(n.Term.Args[1], tensor.Int32))
 	}
 	n.rebuild(n.load)
+}
+
+// IsDepthwise reports whether a product applies a small window of constants to each of a run of channels. A lane can then
+// hold one channel's bytes from four lines.
+func (n *Nest) IsDepthwise(data, weights View) bool {
+	const fewestChannels, longestSide = 8, 8
+	channel, window := n.Outer-1, n.Inner()
+	if len(window) != 2 || slices.Max(window) > longestSide || n.Dims[channel] < fewestChannels {
+		return false
+	}
+	isSameFilter := !slices.ContainsFunc(weights.Strides[:channel], func(stride int) bool { return stride != 0 })
+	isWhole := !slices.Contains(weights.Strides[channel:], 0) && !slices.Contains(n.Variable, n.Outer)
+	return weights.Buffer.Storage == Constant && isSameFilter && isWhole && data.Strides[channel] == 1
 }
 
 // finishInFloats has a sum that is made in float32, and that is wanted so, take its bias as it is.

@@ -42,6 +42,8 @@ type Target struct {
 	// products with constant int8 are faster still, or 0.
 	Pairs    bool
 	ByteData tensor.DType
+	// ByteWindows means that such products are fast in a depthwise convolution too; see Nest.IsDepthwise.
+	ByteWindows bool
 }
 
 // Build plans a block whose shapes are static. The plan's inputs are the block's arguments and then

@@ -206,7 +206,7 @@ func (p *Program) withSpills(lifetimes []lifetime, spilled []bool, m Machine) *P
 			out.Instrs = append(out.Instrs, instr)
 			continue
 		}
-		if instr.Op == OpConst && lifetimes[reg].writes == 1 {
+		if (instr.Op == OpConst || instr.Op == OpTable) && lifetimes[reg].writes == 1 {
 			reloads[reg] = instr
 			continue
 		}

@@ -22,7 +22,8 @@ type Builder struct {
 }
 
 type constant struct {
-	bits uint32
+	op  Op
+	imm int64
 	V
 }
 
@@ -139,14 +140,16 @@ func (b *Builder) loop(count S, start Instr, body func()) {
 func (b *Builder) Variable(bits uint32) V { return b.vector(Instr{Op: OpConst, Imm: int64(bits)}) }
 
 // Bits returns a constant with these bits in each lane.
-func (b *Builder) Bits(bits uint32) V {
+func (b *Builder) Bits(bits uint32) V { return b.constant(OpConst, int64(bits)) }
+
+func (b *Builder) constant(op Op, imm int64) V {
 	for _, c := range b.constants {
-		if c.bits == bits {
+		if c.imm == imm && c.op == op {
 			return c.V
 		}
 	}
-	v := b.Variable(bits)
-	b.constants = append(b.constants, constant{bits, v})
+	v := b.vector(Instr{Op: op, Imm: imm})
+	b.constants = append(b.constants, constant{op, imm, v})
 	return v
 }
 

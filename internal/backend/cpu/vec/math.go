@@ -19,6 +19,9 @@ const (
 
 	// wholeNumbers is so large that adding it rounds to a whole number, which the low bits then hold.
 	wholeNumbers = 3 << (mantissaBits - 1)
+	wholeEighths = wholeNumbers / 8
+
+	cubicScale = 1.0 / 6
 )
 
 // Abs returns |x|.
@@ -69,9 +72,11 @@ func (b *Builder) Sign(x V) V {
 }
 
 // RoundAway rounds to a whole number, halves away from zero.
-func (b *Builder) RoundAway(x V) V {
-	belowHalf := float64(math.Nextafter32(0.5, 0))
-	return b.Round(b.Add(x, b.withSign(b.Float(belowHalf), x)), ToZero)
+func (b *Builder) RoundAway(x V) V { return b.TruncateBeyond(x, float64(math.Nextafter32(0.5, 0))) }
+
+// TruncateBeyond moves x away from zero by a distance, and drops the fraction.
+func (b *Builder) TruncateBeyond(x V, distance float64) V {
+	return b.Round(b.Add(x, b.withSign(b.Float(distance), x)), ToZero)
 }
 
 // polynomial returns c[0] + c[1]·x + c[2]·x² + ...
@@ -133,13 +138,29 @@ func (b *Builder) Expm1(x V) V {
 }
 
 // Logistic returns 1 / (1 + e^-x). Results that would be denormal may be 0.
-func (b *Builder) Logistic(x V) V {
-	// This is hot enough for a shorter e^-x of its own: x = r - n·ln 2, and the polynomial is e^-r.
-	x = b.clamp(-89, x, 87)
+func (b *Builder) Logistic(x V) V { return b.TimesLogistic(b.Float(1), x) }
+
+// TimesLogistic returns y / (1 + e^-x), as y·Logistic(x) would with one more rounding.
+func (b *Builder) TimesLogistic(y, x V) V {
+	// This is hot enough for a shorter e^-x of its own, which is the product of a power of two and a polynomial.
+	x = b.clamp(-89, x, 40)
+	if b.LooksUp {
+		bits := b.MulSub(x, b.Float(math.Log2E), b.Float(wholeEighths))
+		r := b.MulAdd(b.Sub(bits, b.Float(wholeEighths)), b.Float(math.Ln2), x)
+		// A cubic for e^-r / cubicScale. It leads with -1, so that its first step needs no multiplier.
+		cubic := b.MulAdd(b.MulAdd(b.Sub(b.Float(3.00025423), r), r, b.Float(-6.00000008)), r, b.Float(6))
+		return b.Div(y, b.MulAdd(cubic, b.power(bits), b.Float(1)))
+	}
 	bits := b.MulSub(x, b.Float(math.Log2E), b.Float(wholeNumbers+exponentBias))
 	r := b.MulAdd(b.Sub(bits, b.Float(wholeNumbers+exponentBias)), b.Float(math.Ln2), x)
 	exp := b.polynomial(r, 1, -1, 0.499992307, -0.166671151, 0.0418902736, -0.00831250802)
-	return b.Div(b.Float(1), b.MulAdd(exp, b.ShiftLeft(bits, mantissaBits), b.Float(1)))
+	return b.Div(y, b.MulAdd(exp, b.ShiftLeft(bits, mantissaBits), b.Float(1)))
+}
+
+// power returns cubicScale·2^(n/8), from the bits of wholeEighths + n/8. The entries of the table lack what the shift adds
+// to the mantissa.
+func (b *Builder) power(bits V) V {
+	return b.IntAdd(b.Binary(OpLookUp, bits, b.table(eighthPowers)), b.ShiftLeft(bits, mantissaBits-3))
 }
 
 // Tanh returns the hyperbolic tangent.

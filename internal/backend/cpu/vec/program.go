@@ -15,6 +15,8 @@ type Machine struct {
 	Masked bool
 	// QuickMax means that OpMax and OpMin are single instructions.
 	QuickMax bool
+	// LooksUp means that the machine has OpTable and OpLookUp, on at least 8 lanes.
+	LooksUp bool
 	// PairDots and ByteDots mean that the machine has OpDotPairs and OpDotBytes.
 	PairDots, ByteDots bool
 }
@@ -58,6 +60,7 @@ const (
 const (
 	OpConst     Op = iota + 32 // Every lane = the bits in Imm.
 	OpLaneIndex                // Lane i = the integer i.
+	OpTable                    // Lane i = entry i of the Table in Imm.
 	OpSplat                    // Every lane = the low 32 bits of the scalar A.
 	OpLoad                     // Dst = the memory at A + Imm, by Access.
 	OpStore                    // The memory at A + Imm = B, by Access.
@@ -67,7 +70,11 @@ const (
 	OpMove
 	OpSwap    // Lane i = lane i^Imm of A, where Imm is a power of two.
 	OpShuffle // The lanes of A, by the Shuffle in Imm.
-	OpLookUp  // The lanes of B that the low four bits of those of A name. Only machines with 16 lanes have it.
+	OpLookUp  // The lanes of B that the low bits of those of A name.
+	// These alternate the elements of A and B, from one half of each 128 bits. Machines that look up have them.
+	OpZipLowBytes
+	OpZipLowPairs
+	OpZipHighPairs
 
 	OpAdd
 	OpSub
@@ -144,7 +151,7 @@ const (
 // where an array does. Lanes that a load leaves out hold anything.
 type Access struct {
 	Lanes  int32
-	Size   int32  // Bytes in an element: 4, 2 or 1. A store's values must fit.
+	Size   int32  // Bytes in an element: 4, 2 or 1. A store's values must fit, unless it saturates.
 	Stride int32  // Bytes from one lane's element to the next. A load with 0 fills every lane.
 	Format Format // Of elements narrower than a lane.
 }
@@ -158,6 +165,9 @@ const (
 	Signed
 	Half      // A float16, to a float32. A store takes its bits, as an unsigned integer.
 	BytePairs // Two int8, to two int16. Only whole vectors are loaded so.
+	// A Masked machine can store the nearest byte: to an int32, or to a uint32.
+	SaturatedSigned
+	SaturatedUnsigned
 )
 
 // maxOffset is the farthest that an instruction reaches from its pointer, before the lanes' stride.

@@ -1,0 +1,34 @@
+package vec
+
+// LoadGroups reads up to four runs of adjacent bytes, which lie a distance apart and have at most the length of two
+// vectors. Byte k of lane i is element i of run k. The bytes past the last run hold anything.
+func (b *Builder) LoadGroups(s S, offset, length, runs, distance int) (groups [2]V) {
+	if b.Lanes != 16 || length%4 != 0 {
+		for i := 0; i*b.Lanes < length; i++ {
+			groups[i] = b.shiftedRuns(s, offset+i*b.Lanes, min(b.Lanes, length-i*b.Lanes), runs, distance)
+		}
+		return groups
+	}
+	var dealt [4]V
+	for k := range dealt {
+		if k >= runs {
+			dealt[k] = dealt[k-1]
+			continue
+		}
+		run := b.Load(s, offset+k*distance, Strided(length/4, 4, 4))
+		dealt[k] = b.Binary(OpLookUp, b.table(acrossQuarters), run)
+	}
+	first, second := b.Binary(OpZipLowBytes, dealt[0], dealt[1]), b.Binary(OpZipLowBytes, dealt[2], dealt[3])
+	if groups[0] = b.Binary(OpZipLowPairs, first, second); length > b.Lanes {
+		groups[1] = b.Binary(OpZipHighPairs, first, second)
+	}
+	return groups
+}
+
+func (b *Builder) shiftedRuns(s S, offset, lanes, runs, distance int) V {
+	groups := b.Load(s, offset, Strided(lanes, 1, 1))
+	for k := 1; k < runs; k++ {
+		groups = b.Or(groups, b.ShiftLeft(b.Load(s, offset+k*distance, Strided(lanes, 1, 1)), 8*k))
+	}
+	return groups
+}

@@ -1,0 +1,24 @@
+package vec
+
+import "math"
+
+// Table names a constant whose lanes differ.
+type Table int64
+
+const (
+	// acrossQuarters deals 16 lanes out to the four quarters of a vector.
+	acrossQuarters Table = iota
+	// eighthPowers serves Builder.power.
+	eighthPowers
+)
+
+// Entry returns the bits of a lane.
+func (t Table) Entry(lane int) int {
+	if t == acrossQuarters {
+		return lane%4*4 + lane/4
+	}
+	eighths := lane % 8
+	return int(math.Float32bits(float32(math.Exp2(float64(eighths)/8)*cubicScale))) - eighths<<(mantissaBits-3)
+}
+
+func (b *Builder) table(t Table) V { return b.constant(OpTable, int64(t)) }
