@@ -162,8 +162,8 @@ func (e *evaluator) value(n *node) value {
 	switch {
 	case n.emit != nil:
 		var args [3]value
-		for i, arg := range n.args {
-			args[i] = e.value(arg)
+		for _, i := range n.deepestFirst {
+			args[i] = e.value(n.args[i])
 		}
 		n.value = n.emit(e.b, args, e.cell.lanes)
 	case n.Kind == plan.Load:

@@ -7,6 +7,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // grow adds one random op that reads x and perhaps another value. Results stay exact in float32.
@@ -105,6 +106,17 @@ func TestValueUsedTwiceStaysInTheEpilogue(t *testing.T) {
 	x := g.Add(g.MatMul(g.input(7, 5), g.weights(5, 20)), g.weights(20))
 	g.check(t, 1e-6, g.Mul(x, g.Logistic(x)))
 	if steps := g.steps(t); len(steps) != 1 {
+		t.Errorf("the steps are %q", steps)
+	}
+}
+
+func TestRepeatedOperandsAreComputedOnce(t *testing.T) {
+	g := newGraph(1)
+	everywhere := g.ConstantOf(dense.FromNumbers(tensor.Bool, slices.Repeat([]int{1}, 40*50*60), 40, 50, 60))
+	visible := g.And(everywhere, g.BroadcastAll(g.feed(g.random(tensor.Bool, 60)), everywhere)[0])
+	x := g.input(40, 50, 60)
+	g.check(t, 0, g.Select(visible, x, g.Neg(x)), g.Select(visible, g.Abs(x), x))
+	if steps := g.steps(t); !slices.Contains(steps, "loop [60]") {
 		t.Errorf("the steps are %q", steps)
 	}
 }

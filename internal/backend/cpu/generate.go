@@ -20,6 +20,7 @@ const (
 	argRectangles        // Iterations of the last batch loop.
 	argNextWeights       // See fetchedWeights.
 	argGranules          // Of the first inner loop, if it varies.
+	argBacklog           // Room for its sums.
 	argStreams
 )
 
@@ -31,7 +32,8 @@ type generator struct {
 	b           *vec.Builder
 	tables      position
 	nextWeights vec.S
-	onlyDecodes bool // See generateDecoder.
+	backlog     *backlog // Or nil.
+	onlyDecodes bool     // See generateDecoder.
 
 	stored      *node
 	storeFormat vec.Format
@@ -94,9 +96,12 @@ func (g *generator) rectangle(at position) {
 	if fetched := g.fetchedWeights(); fetched != nil {
 		g.nextWeights = g.b.Sum(at[fetched.index], g.b.Arg(argNextWeights))
 	}
-	g.b.Loop(g.b.Arg(argFullRowTiles), func() { g.band(at, g.tileRows) })
+	bands := func(arg, rows int) {
+		g.overlapping(rows, func() { g.b.Loop(g.b.Arg(arg), func() { g.band(at, rows) }) })
+	}
+	bands(argFullRowTiles, g.tileRows)
 	if g.tiles.short > 0 || g.rowsVary() && g.tileRows > 1 {
-		g.b.Loop(g.b.Arg(argShortRowTiles), func() { g.band(at, g.tileRows-1) })
+		bands(argShortRowTiles, g.tileRows-1)
 	}
 }
 
@@ -152,6 +157,10 @@ func (g *generator) tile(at position, rows, columns int) {
 	}
 	if g.Term != nil {
 		g.reduce(at, rows, cells)
+	}
+	if g.joinsBacklog() {
+		g.setAside(at, cells)
+		return
 	}
 	e := g.newEvaluator(at)
 	e.loadTransposed(rows, columns)

@@ -224,3 +224,19 @@ func TestKernelsAreNotSharedAcrossOffsets(t *testing.T) {
 	from := func(first int) *ir.Value { return g.Slice(x, []int{first}, []int{first + 40}, []int{1}) }
 	g.check(t, 0, g.Sub(from(0), from(1)), g.Sub(from(0), from(2)), g.Sub(from(7), from(8)))
 }
+
+// Each tile's epilogue runs within the next, so it must find its own rows and columns again.
+func TestLongEpiloguesOfProducts(t *testing.T) {
+	for seed := range uint64(60) {
+		g := newGraph(seed)
+		height, width, terms := 1+g.IntN(7), 3+g.IntN(9), pick(g, 8, 24, 25, 61)
+		columns, stride := pick(g, 8, 16, 32, 48, 64, 72, 100, 160), pick(g, 1, 1, 2)
+		x := g.Convolution(g.input(1+g.IntN(2), height, width, terms), g.weights(1, 1, terms, columns), sameConv(1, stride, 1))
+		if g.IntN(3) == 0 {
+			x = g.Reshape(g.MatMul(g.input(2, height*width, terms), g.input(2, terms, columns)), 2, height, width, columns)
+		}
+		x = g.Add(g.Mul(g.Add(x, g.weights(columns)), g.input(x.Dim(2), 1)), g.input(x.Shape()...))
+		x = g.Add(g.Max(x, g.Like(x, -3)), g.Convert(g.Iota(x.Type().WithElem(ir.I32), 1+g.IntN(3)), ir.F32))
+		g.check(t, 0, pick(g, x, g.Pad(x, g.Scalar(ir.F32, 1), []int{0, 1, 1, 0}, []int{0, 0, 2, 0}, make([]int, 4))))
+	}
+}

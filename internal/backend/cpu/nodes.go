@@ -18,6 +18,9 @@ type node struct {
 	emit emitter // Or nil for a load, a literal or the reduction's outcome.
 	args []*node
 	bits uint64 // Of a literal.
+	// deepestFirst orders the arguments, so that the short ones hold no register while the long ones are computed.
+	deepestFirst []int
+	depth        int
 
 	value value
 	epoch int // The generator's, when value was emitted.
@@ -37,6 +40,11 @@ func (g *generator) chooseInstructions() {
 			n.emit, args = instructionsFor(e)
 		}
 		n.args = dense.Map(args, func(arg *plan.Expr) *node { return nodes[arg] })
+		n.deepestFirst = dense.Iota(len(args))
+		slices.SortStableFunc(n.deepestFirst, func(i, j int) int { return n.args[j].depth - n.args[i].depth })
+		if len(args) > 0 {
+			n.depth = 1 + n.args[n.deepestFirst[0]].depth
+		}
 		nodes[e] = n
 	}
 	stored, format := g.Store.Value, g.views[len(g.Operands)].format

@@ -53,6 +53,10 @@ func (g *generator) newReducer(at position, rows int, cells []cell, operands []i
 func (r *reducer) run(visit func(c cell, tap []int)) {
 	r.visit = visit
 	r.chooseUnrolling()
+	if r.joinsBacklog() {
+		r.loopBeside(r.backlog)
+		return
+	}
 	r.loop(0)
 }
 

@@ -23,19 +23,27 @@ type step struct {
 	argCount, frameWords int
 
 	partition
-	tables []runner.Ref // If set, by stream: those for the rows that are needed.
-	placed []uint64     // The arguments of each call, or nil.
+	constants []pointer // Their addresses never change. Tables of rows are among them.
+	moving    []pointer // The others, but for one to the scratch.
+	placed    []uint64  // The arguments of each call, or nil.
+}
+
+// pointer is an argument to which the address of some memory is added.
+type pointer struct {
+	arg int
+	ref runner.Ref
 }
 
 func newStep(s *schedule, k, decoder *kernel, l *runner.Linker) *step {
 	st := &step{schedule: s, kernel: k, decoder: decoder, threads: l.Threads(), cache: l.Cache()}
-	st.fetched, st.frameWords = s.fetchedWeights(), k.frameWords
-	l.NeedScratch(k.frameWords)
+	st.fetched, st.frameWords = s.fetchedWeights(), k.frameWords+backlogBytes/8
+	l.NeedScratch(st.frameWords)
 	if decoder != nil {
-		st.frameWords = max(k.frameWords, decoder.frameWords)
+		st.frameWords = max(st.frameWords, decoder.frameWords)
 		l.NeedScratch(st.frameWords + (cacheLine+s.tilesDecoded()*s.decodedTile())/8)
 	}
 	st.cut(s.Dims)
+	st.findPointers(func(s *stream) runner.Ref { return *s.table })
 	st.placeAhead()
 	return st
 }
@@ -53,12 +61,7 @@ func (s *step) Resize(counts []int) runner.Step {
 	resized.cut(counts)
 	if s.rowsHaveGaps() {
 		sizes, length := dense.Pick(counts, s.rowLoops), resized.rowTiles.firstRow(resized.rowTiles.count())
-		resized.tables = make([]runner.Ref, len(s.streams))
-		for _, st := range s.streams {
-			if st.table != nil {
-				resized.tables[st.index] = runner.Table(rowTable(sizes, st.rowStrides, length))
-			}
-		}
+		resized.findPointers(func(st *stream) runner.Ref { return runner.Table(rowTable(sizes, st.rowStrides, length)) })
 	}
 	return &resized
 }
@@ -102,11 +105,16 @@ func (s *step) RunTask(c *runner.Call, thread *runner.Thread, task int) {
 			call = end - 1 - (i - first)
 		}
 		if s.placed != nil {
-			copy(args, s.placed[call*s.argCount:])
+			for arg, value := range s.placed[call*s.argCount:][:len(args)] { // They are too few for copy to pay.
+				args[arg] = value
+			}
 		} else {
 			s.place(args, call)
 		}
-		s.addAddresses(c, args, frame)
+		args[argBacklog] = addressOf(dense.Bytes(frame[s.kernel.frameWords:]))
+		for _, p := range s.moving {
+			args[p.arg] += addressOf(c.Bytes(p.ref))
+		}
 		if s.decoder != nil {
 			s.decodeAhead(thread, args)
 		}
@@ -119,6 +127,8 @@ func (s *step) RunTask(c *runner.Call, thread *runner.Thread, task int) {
 
 // decodeAhead decodes a call's columns, unless the thread's last call had the same.
 func (s *step) decodeAhead(thread *runner.Thread, args []uint64) {
+	scratch := addressOf(dense.Bytes(thread.Scratch[s.frameWords:]))
+	args[s.argOf(s.views[s.compact.operand].stream)] = (scratch + cacheLine - 1) &^ (cacheLine - 1)
 	if source := args[s.argOf(s.compact.packed.stream)]; thread.Holds != source {
 		s.decoder.Call(thread.Scratch)
 		thread.Holds = source
@@ -151,20 +161,29 @@ func (t tiles) countBelow(index int) (below, others uint64) {
 // maxPlaced is the most calls whose arguments are worked out ahead, which saves a dozen divisions for each.
 const maxPlaced = 256
 
-func (s *step) placeAhead() {
-	s.argCount = argStreams + len(s.streams)
+func (s *step) findPointers(tableOf func(*stream) runner.Ref) {
+	s.constants, s.moving, s.argCount = nil, nil, argStreams
 	for _, st := range s.streams {
-		if st.table != nil {
+		if p := (pointer{s.argCount, st.ref}); st.ref.Fixed() != nil {
+			s.constants = append(s.constants, p)
+		} else if !st.inScratch {
+			s.moving = append(s.moving, p)
+		}
+		if s.argCount++; st.table != nil {
+			s.constants = append(s.constants, pointer{s.argCount, tableOf(st)})
 			s.argCount++
 		}
 	}
+}
+
+func (s *step) placeAhead() {
 	for call := 0; call < s.calls && s.calls <= maxPlaced; call++ {
 		s.placed = append(s.placed, make([]uint64, s.argCount)...)
 		s.place(s.placed[call*s.argCount:], call)
 	}
 }
 
-// place sets the arguments of a call, with offsets for its pointers.
+// place sets the arguments of a call, with offsets for the pointers that move.
 func (s *step) place(args []uint64, call int) {
 	batch, block := call/(s.rowBlocks*s.columnBlocks), call%(s.rowBlocks*s.columnBlocks)
 	rowBlock, columnBlock := block/s.columnBlocks, block%s.columnBlocks
@@ -196,24 +215,8 @@ func (s *step) place(args []uint64, call int) {
 			arg++
 		}
 	}
-}
-
-func (s *step) addAddresses(c *runner.Call, args, scratch []uint64) {
-	arg := argStreams
-	for _, st := range s.streams {
-		if st.inScratch {
-			args[arg] = (addressOf(dense.Bytes(scratch[s.frameWords:])) + cacheLine - 1) &^ (cacheLine - 1)
-		} else {
-			args[arg] += addressOf(c.Bytes(st.ref))
-		}
-		if arg++; st.table != nil {
-			table := st.table
-			if s.tables != nil {
-				table = &s.tables[st.index]
-			}
-			args[arg] += addressOf(c.Bytes(*table))
-			arg++
-		}
+	for _, p := range s.constants {
+		args[p.arg] += addressOf(p.ref.Fixed())
 	}
 }
 

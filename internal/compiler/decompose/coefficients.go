@@ -3,20 +3,21 @@
 package decompose
 
 const (
-	erfLimit32 = 3.92
-	erfcPivot  = 2.0
+	erfLimit32  = 3.92
+	erfcLimit32 = 10.2
+	erfcPivot   = 2.0
 )
 
 // erfNumerator32 is the numerator of erf(x)/x, in x².
 var erfNumerator32 = []float64{
-	1.12837915, 0.190405677, 0.0527486436, 0.00376559068,
-	0.000284883284, 2.05010694e-06,
+	1.12837915, 0.190405676, 0.0527486436, 0.00376559066,
+	0.000284883284, 2.05010695e-06,
 }
 
 // erfDenominator32 is the denominator of erf(x)/x, in x².
 var erfDenominator32 = []float64{
-	1, 0.502075379, 0.114108808, 0.0149691623,
-	0.00116253138, 3.80919524e-05,
+	1, 0.502075378, 0.114108807, 0.0149691622,
+	0.00116253137, 3.80919525e-05,
 }
 
 // erfNearZero64 is erf(x)/x, in x², for |x| up to 1.
@@ -26,11 +27,16 @@ var erfNearZero64 = []float64{
 	1.6364274415536782e-06, -1.57437170855701e-07, 1.2335173475245641e-08, -6.2088171641031898e-10,
 }
 
-// erfcScaled32 is erfc(x)·exp(x²)·(x+k), in (x-k)/(x+k), where k is erfcPivot.
-var erfcScaled32 = []float64{
-	1.02158271, -0.687160625, 0.279471892, -0.0364434982,
-	-0.0215066218, 0.00648746614, 0.00306769409, -0.000862080043,
-	-0.000609438172, 7.35287234e-05, 8.85768289e-05,
+// erfcNumerator32 is the numerator of erfc(x)·exp(x²).
+var erfcNumerator32 = []float64{
+	1.00000001, 1.23924339, 0.732476383, 0.229634489,
+	0.0328837441,
+}
+
+// erfcDenominator32 is the denominator of erfc(x)·exp(x²).
+var erfcDenominator32 = []float64{
+	1, 2.36762314, 2.40404352, 1.3269968,
+	0.407042532, 0.0582842341,
 }
 
 // erfcScaled64 is erfc(x)·exp(x²)·(x+k), in (x-k)/(x+k), where k is erfcPivot.

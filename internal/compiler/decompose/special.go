@@ -34,11 +34,16 @@ func erfc(e expansion, x *ir.Value) *ir.Value {
 	return e.Select(e.Less(x, 0), e.Sub(2, tail), tail)
 }
 
-// erfcOfPositive uses that erfc(x)·exp(x²)·(x+k) is smooth in (x-k)/(x+k), out to infinity.
+// erfcOfPositive fits erfc(x)·exp(x²), which is smooth.
 func (e expansion) erfcOfPositive(x *ir.Value) *ir.Value {
+	gaussian := e.Exp(e.Neg(e.Mul(x, x)))
+	if x.Elem() != ir.F64 {
+		x = e.Min(x, erfcLimit32)
+		return e.Mul(e.RealDiv(e.polynomial(x, erfcNumerator32), e.polynomial(x, erfcDenominator32)), gaussian)
+	}
 	reciprocal := e.RealDiv(1, e.Add(x, erfcPivot))
-	scaled := e.polynomial(e.Sub(1, e.Mul(reciprocal, 2*erfcPivot)), byPrecision(x, erfcScaled32, erfcScaled64))
-	return e.Mul(e.Mul(scaled, reciprocal), e.Exp(e.Neg(e.Mul(x, x))))
+	scaled := e.polynomial(e.Sub(1, e.Mul(reciprocal, 2*erfcPivot)), erfcScaled64)
+	return e.Mul(e.Mul(scaled, reciprocal), gaussian)
 }
 
 // inverseErf refines a closed-form estimate by Halley's method. tail is 1-|x|, which the caller may know

@@ -231,15 +231,13 @@ func (t *tiler) layOutOperands() {
 	t.transposeMasks(t.weights, t.factor)
 }
 
-// transposeMasks puts side by side the queries of what an expression loads for several heads.
+// transposeMasks puts side by side the queries of what an expression loads.
 func (t *tiler) transposeMasks(n *Nest, expr *Expr) {
 	for _, e := range Order(expr) {
 		if e.Kind != Load {
 			continue
 		}
-		v := n.Operands[e.Operand]
-		isShared := slices.ContainsFunc(t.heads, func(d int) bool { return v.Strides[d] == 0 })
-		if isShared && v.Strides[t.query] > 1 {
+		if v := n.Operands[e.Operand]; v.Strides[t.query] > 1 {
 			n.Operands[e.Operand] = t.copied(v, t.heads, []int{t.key, t.query})
 		}
 	}

@@ -92,13 +92,27 @@ func (t *translator) in(value *ir.Value) array {
 	if !ok {
 		a = t.temporary(value.Type())
 		a.Buffer = constantBuffer(value.Constant())
-		if a.Buffer.Constant.Splat() != nil {
-			a.Buffer.Constant, a.Buffer.Count = ir.Splat(value.Type().WithShape(), value.Constant().Splat()), 1
+		if element := soleElement(value.Constant()); element != nil {
+			a.Buffer.Constant, a.Buffer.Count = ir.Splat(value.Type().WithShape(), element), 1
 			a.Strides = zeros(len(a.shape))
 		}
 		t.arrays[value] = a
 	}
 	return a
+}
+
+// soleElement returns the value of all of a constant's elements, or nil. Only masks are searched: converters write out
+// in full those that hide nothing.
+func soleElement(c *ir.Constant) (element *tensor.Tensor) {
+	if c.Splat() != nil || c.Type().DType() != tensor.Bool || c.Type().Count() < 2 {
+		return c.Splat()
+	}
+	c.Borrow(func(mask *tensor.Tensor) {
+		if values := dense.Values[bool](mask); !slices.Contains(values, !values[0]) {
+			element = tensor.Scalar(values[0])
+		}
+	})
+	return element
 }
 
 // factor is in for the operands of products. Devices pack those that are constant, and can do so from any layout.

@@ -34,11 +34,15 @@ func (t *translator) elementwise(op *ir.Op) (array, bool) {
 		x.Buffer.narrow = narrow
 		return x, true
 	}
+	shape := result.shape
+	if distinct := t.distinctShape(op); !slices.Equal(distinct, shape) {
+		result = temporary(result.Buffer.Type, distinct)
+	}
 	n := t.each(result.shape)
 	var args []*Expr
 	for _, operand := range op.Operands() {
 		x := t.in(operand)
-		args = append(args, n.load(x.broadcast(result.shape, dense.Iota(len(x.shape))).View))
+		args = append(args, n.load(x.broadcast(shape, dense.Iota(len(x.shape))).View))
 	}
 	value := &Expr{Kind: Apply, Type: result.Buffer.Type, Op: op.Def, Args: args}
 	switch op.Def {
@@ -50,7 +54,22 @@ func (t *translator) elementwise(op *ir.Op) (array, bool) {
 		value = smallPower(value)
 	}
 	t.extendTail(op, n, result, value)
+	if !slices.Equal(result.shape, shape) {
+		result = result.broadcast(shape, dense.Iota(len(shape)))
+	}
 	return result, true
+}
+
+// distinctShape returns that of an op's result, with 1 for each axis along which all its operands only repeat.
+func (t *translator) distinctShape(op *ir.Op) []int {
+	shape := slices.Clone(op.Out(0).Shape())
+	for axis, size := range shape {
+		varies := func(operand *ir.Value) bool { return operand.Rank() > 0 && t.in(operand).Strides[axis] != 0 }
+		if size > 1 && !slices.ContainsFunc(op.Operands(), varies) {
+			shape[axis] = 1
+		}
+	}
+	return shape
 }
 
 func isNarrowConstant(b *Buffer) bool {

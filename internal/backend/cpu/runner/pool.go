@@ -156,14 +156,18 @@ func (p *pool) leave() {
 	if others := int(p.calls.Add(-1)); others > 0 && others == len(p.shares)-1 {
 		p.thinnedAt.Store(int64(clock.Now()))
 	}
-	if len(p.shares) > 1 && p.taken.CompareAndSwap(false, true) { // Or else the call that has it will do this.
-		for i := range p.shares {
-			if s := &p.shares[i]; s.call != nil {
-				s.call, s.tasks = nil, nil // The threads must not keep a program alive.
-			}
-		}
-		p.taken.Store(false)
+}
+
+// forget lets go of the last step, so that idle threads keep no program alive. It fails while a step is running.
+func (p *pool) forget() bool {
+	if !p.taken.CompareAndSwap(false, true) {
+		return false
 	}
+	for i := range p.shares {
+		p.shares[i].call, p.shares[i].tasks = nil, nil
+	}
+	p.taken.Store(false)
+	return true
 }
 
 func (p *pool) publish(c *Call, tasks Tasks, count int) {
@@ -217,8 +221,9 @@ const spinTime = 200 * time.Microsecond
 func (p *pool) serve(thread int) {
 	for {
 		p.spin(thread)
-		p.parked.Add(1)
-		if !p.sweep(thread) { // A step may have been published before it could see this thread parked.
+		isLast := int(p.parked.Add(1)) == len(p.shares)-1
+		// A step may have been published before it could see this thread parked. The last to park stays for its end.
+		if !p.sweep(thread) && (p.forget() || !isLast) {
 			select {
 			case <-p.wake:
 			case <-p.closed:

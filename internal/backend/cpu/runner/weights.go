@@ -19,6 +19,14 @@ type Ref struct {
 	blob        *Blob
 }
 
+// Fixed returns the memory of a constant, which is the same in all calls, or else nil.
+func (r Ref) Fixed() []byte {
+	if r.blob == nil {
+		return nil
+	}
+	return r.blob.data
+}
+
 // Blob is constant memory that programs share.
 type Blob struct {
 	data  []byte

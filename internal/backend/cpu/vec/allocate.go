@@ -137,7 +137,12 @@ func (p *Program) chooseSpills(lifetimes []lifetime, vector bool, limit int, spi
 		return
 	}
 	density := func(reg Reg) float64 {
-		return lifetimes[reg].uses / float64(lifetimes[reg].end-lifetimes[reg].start+1)
+		life := &lifetimes[reg]
+		uses := life.uses
+		if vector && life.writes > 1 { // A running sum would wait for its own store at each term.
+			uses *= 1 << 16
+		}
+		return uses / float64(life.end-life.start+1)
 	}
 	var alive []Reg
 	for time := range 2 * len(p.Instrs) {

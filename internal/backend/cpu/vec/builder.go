@@ -104,6 +104,9 @@ func (b *Builder) Advance(s S, bytes int) {
 	}
 }
 
+// Set changes a scalar.
+func (b *Builder) Set(s, value S) { b.emit(Instr{Op: OpOffset, Dst: Reg(s), A: Reg(value)}) }
+
 // Prefetch asks for a cache line ahead of its use.
 func (b *Builder) Prefetch(s S, offset int) {
 	b.emit(Instr{Op: OpPrefetch, A: Reg(s), Imm: int64(offset)})
