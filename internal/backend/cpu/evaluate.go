@@ -191,6 +191,10 @@ func (e *evaluator) finish(c cell) {
 // accumulate takes one term into a cell's sum.
 func (e *evaluator) accumulate(c cell, tap []int) {
 	e.moveTo(c, tap)
+	if e.paired {
+		e.accumulatePair(c)
+		return
+	}
 	if e.group > 1 {
 		e.accumulateGroup(c)
 		return

@@ -155,7 +155,9 @@ func (g *generator) tile(at position, rows, columns int) {
 			cells = append(cells, cell{row: row, column: column, lanes: min(g.Lanes, columns-column)})
 		}
 	}
-	if g.Term != nil {
+	if g.paired {
+		g.reducePairs(at, rows, cells)
+	} else if g.Term != nil {
 		g.reduce(at, rows, cells)
 	}
 	if g.joinsBacklog() {

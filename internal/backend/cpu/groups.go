@@ -47,6 +47,12 @@ func (s *schedule) groupTerms(byteData tensor.DType) bool {
 
 // groupLoop has a loop count groups of its terms.
 func (s *schedule) groupLoop(loop, group int) {
+	s.group, s.terms, s.column, s.columns = group, s.Dims[loop], s.Outer-1, s.Dims[s.Outer-1]
+	s.takeTogether(loop, group)
+}
+
+// takeTogether has each iteration of one of a product's inner loops stand for several.
+func (s *schedule) takeTogether(loop, group int) {
 	a, b, _ := s.Product()
 	grouped := *s.Nest
 	grouped.Dims, grouped.Operands = slices.Clone(s.Dims), slices.Clone(s.Operands)
@@ -55,7 +61,6 @@ func (s *schedule) groupLoop(loop, group int) {
 		factor.Strides = slices.Clone(factor.Strides)
 		factor.Strides[loop] *= group
 	}
-	s.group, s.terms, s.column, s.columns = group, s.Dims[loop], s.Outer-1, s.Dims[s.Outer-1]
 	s.Nest = &grouped
 }
 

@@ -240,3 +240,18 @@ func TestLongEpiloguesOfProducts(t *testing.T) {
 		g.check(t, 0, pick(g, x, g.Pad(x, g.Scalar(ir.F32, 1), []int{0, 1, 1, 0}, []int{0, 0, 2, 0}, make([]int, 4))))
 	}
 }
+
+func TestNarrowMatrices(t *testing.T) {
+	for seed := range uint64(80) {
+		g := newGraph(seed)
+		columns, terms, size := pick(g, 1, 4, 8, 9, 16, 17, 23, 24, 33, 40), pick(g, 16, 31, 62, 96, 198, 200), pick(g, 1, 1, 3)
+		shape, conv := []int{1, 1 + g.IntN(5), 1 + g.IntN(11), terms}, sameConv(size, pick(g, 1, 1, 2), 1)
+		if g.IntN(2) == 0 {
+			g.check(t, 0, g.Add(g.Convolution(g.input(shape...), g.weights(size, size, terms, columns), conv), g.weights(columns)))
+			continue
+		}
+		weights := g.Convert(g.ConstantOf(g.extremes(tensor.Int8, size, size, terms, columns)), ir.I32)
+		sums := g.Convolution(g.centred(g.feed(g.extremes(tensor.Int8, shape...))), weights, conv)
+		g.check(t, 0, pick(g, sums, g.requantized(sums, tensor.Int8)))
+	}
+}

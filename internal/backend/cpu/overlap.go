@@ -22,7 +22,7 @@ const backlogBytes = 32 * cacheLine
 // overlaps reports whether a product's tiles leave their epilogues to the next.
 func (s *schedule) overlaps() bool {
 	const shortestEpilogue, fewestTiles = 6, 3
-	if s.style != matrix || len(s.Inner()) != 1 || s.varies(s.Outer) || s.compact != nil && !s.compact.ahead {
+	if s.style != matrix || s.paired || len(s.Inner()) != 1 || s.varies(s.Outer) || s.compact != nil && !s.compact.ahead {
 		return false
 	}
 	width := min(s.columns, s.tileColumns)

@@ -33,14 +33,16 @@ func (p packing) fill(dst []byte, contents *tensor.Tensor) {
 	case p.size == 4:
 		p.pack(dense.View[uint32](dst), dense.View[uint32](src))
 	case p.size == p.group:
-		packNarrow(p, dst, src)
+		packElements(p, dst, src)
+	case p.size == 4*p.group:
+		packElements(p, dense.View[uint32](dst), dense.View[uint32](src))
 	default:
-		packNarrow(p, dense.View[uint16](dst), dense.View[uint16](src))
+		packElements(p, dense.View[uint16](dst), dense.View[uint16](src))
 	}
 }
 
-// packNarrow lays out elements as they are, where a lane's are fewer than four bytes.
-func packNarrow[T uint8 | uint16](p packing, dst, src []T) {
+// packElements lays out elements as they are, where a column's in one step are not just four bytes.
+func packElements[T uint8 | uint16 | uint32](p packing, dst, src []T) {
 	runs, groups, step := p.runs()
 	length := groups
 	if p.group > 1 {

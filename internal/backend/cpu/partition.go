@@ -56,7 +56,7 @@ func (s *step) cut(counts []int) {
 func (s *step) countTasks(columns, terms int) {
 	cellWork := 2 + s.storeCost
 	if s.Term != nil {
-		cellWork += terms * max(1, s.termCost-2) / s.termsPerCell()
+		cellWork += terms * s.lanesPerColumn() * max(1, s.termCost-2) / s.termsPerCell()
 	}
 	tileWork := cellWork * s.tileRows * dense.CeilDiv(min(columns, s.tileColumns), s.Lanes)
 	work := tileWork * s.rowTiles.count() * s.columnTiles * dense.Count(s.batchSizes)

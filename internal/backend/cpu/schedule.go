@@ -39,6 +39,7 @@ type schedule struct {
 	// groupsLines that over a window's lines.
 	group, terms int // The terms in that loop.
 	groupsLines  bool
+	paired       bool // See pairs.go. The last loop counts pairs.
 
 	column            int // A loop, or -1.
 	rowLoops, batches []int
@@ -71,6 +72,7 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	s.findBias()
 	s.chooseRows()
 	s.chooseCompact()
+	s.pairTerms()
 	s.chooseTile()
 	s.cutRows()
 	rowsStayCached := 4*s.rows*dense.Count(s.Inner()) <= s.nearCache
@@ -270,7 +272,7 @@ func (s *schedule) chooseTile() {
 		tileVectors = s.panelVectors()
 		// Besides its sums, a tile needs one register for each vector of a panel.
 		s.tileRows = min((s.Vectors-tileVectors-s.scratchRegisters())/tileVectors, inFlight)
-		if s.rows <= s.tileRows/2 {
+		if s.rows <= s.tileRows/2 && !s.paired {
 			free, each := s.Vectors-s.rows-s.scratchRegisters(), s.rows
 			if s.compact != nil {
 				const decoding = 3 // What was loaded, a half of it, and a mask.
@@ -299,7 +301,7 @@ func (s *schedule) chooseTile() {
 		}
 		s.tileRows = cells / tileVectors
 	}
-	s.tileColumns = tileVectors * s.Lanes
+	s.tileColumns = tileVectors * s.Lanes / s.lanesPerColumn()
 }
 
 // scratchRegisters returns how many registers one step of a product takes, besides its sum and its weights.
@@ -314,6 +316,8 @@ func (s *schedule) scratchRegisters() int {
 // all batch sizes share the packed weights.
 func (s *schedule) panelVectors() int {
 	switch vectors := dense.CeilDiv(s.columns, s.Lanes); {
+	case s.paired:
+		return dense.CeilDiv(2*s.columns, s.Lanes)
 	case vectors == 1:
 		return 1
 	case s.varies(s.column):

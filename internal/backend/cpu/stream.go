@@ -96,7 +96,7 @@ func (s *schedule) makeStreams(l *runner.Linker) {
 	}
 }
 
-// laneForm is what a packed matrix holds for one lane.
+// laneForm is what a packed matrix holds for one lane, or for a pair.
 type laneForm struct {
 	size   int
 	format vec.Format
@@ -105,7 +105,7 @@ type laneForm struct {
 
 func (s *schedule) weightLanes() laneForm {
 	if s.compact == nil {
-		return laneForm{size: 4}
+		return laneForm{size: 4 * s.lanesPerColumn()}
 	}
 	form := laneForm{size: s.group * s.compact.dtype.Size(), format: formatOf(s.compact.dtype)}
 	if s.group == 2 {
@@ -182,7 +182,7 @@ func (s *schedule) packed(view plan.View, form laneForm, l *runner.Linker) *stre
 	st := &stream{size: form.size, lane: form.size, format: form.format, folded: form.folded, panel: s.tileColumns}
 	st.batches, st.inner = make([]int, len(s.batches)), make([]int, len(s.Inner()))
 	if s.style == matrix {
-		st.panel = s.panelVectors() * s.Lanes
+		st.panel = s.panelVectors() * s.Lanes / s.lanesPerColumn()
 	}
 	// lay gives strides to those of some loops along which the weights differ.
 	step := st.packedBytes(st.panel)
@@ -197,7 +197,7 @@ func (s *schedule) packed(view plan.View, form laneForm, l *runner.Linker) *stre
 	}
 	p := packing{
 		offset: view.Offset, columns: s.columns, columnStride: view.Strides[s.column],
-		panel: st.panel, group: s.group, lastTerms: s.terms, laneForm: form,
+		panel: st.panel, group: s.group * s.lanesPerColumn(), lastTerms: s.terms, laneForm: form,
 	}
 	if s.groupsLines { // A packing has its groups last.
 		p.terms, p.termStrides = lay([]int{s.Outer + 1, s.Outer}, st.inner)

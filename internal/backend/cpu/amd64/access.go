@@ -26,7 +26,7 @@ var (
 	vpackuswb    = opcode{1, 1, 0x67}
 
 	// By the size of an element.
-	broadcasts = map[int32]opcode{1: {1, 2, 0x78}, 2: {1, 2, 0x79}, 4: vbroadcastss}
+	broadcasts = map[int32]opcode{1: {1, 2, 0x78}, 2: {1, 2, 0x79}, 4: vbroadcastss, 8: {1, 2 | wBit, 0x19}}
 	inserts    = map[int32]opcode{1: {1, 3, 0x20}, 2: {1, 1, 0xc4}}
 	extracts   = map[int32]opcode{1: {1, 3, 0x14}, 2: {1, 3, 0x15}}
 )

@@ -46,9 +46,12 @@ func (o operand) sized(size int) operand {
 // opcode is an instruction that VEX or EVEX encodes.
 type opcode struct {
 	prefix byte // 0, or 1 to 3 for 66, F3 and F2.
-	table  byte // 1 to 3 for 0F, 0F38 and 0F3A.
+	table  byte // 1 to 3 for 0F, 0F38 and 0F3A. Under EVEX it may have wBit too.
 	code   byte
 }
+
+// wBit asks for elements of 64 bits.
+const wBit = 0x80
 
 // Vector lengths.
 const (
@@ -83,16 +86,15 @@ type masking byte
 
 const zeroing masking = 0x80
 
-// evex emits an instruction on any of the 32 registers, and on lanes of 32 bits or fewer.
+// evex emits an instruction on any of the 32 registers.
 func (a *assembler) evex(op opcode, length byte, mask masking, reg, second int, rm operand, immediate ...byte) {
 	not := func(reg, bit int) byte { return ^byte(reg>>bit) & 1 }
-	var w byte
 	if op == vmovsdLoad || op == vmovsdStore {
-		w = 0x80
+		op.table |= wBit
 	}
 	a.code = append(a.code, 0x62,
-		not(reg, 3)<<7|not(rm.reg, 4)<<6|not(rm.reg, 3)<<5|not(reg, 4)<<4|op.table,
-		w|^byte(second)&15<<3|4|op.prefix,
+		not(reg, 3)<<7|not(rm.reg, 4)<<6|not(rm.reg, 3)<<5|not(reg, 4)<<4|op.table&^wBit,
+		op.table&wBit|^byte(second)&15<<3|4|op.prefix,
 		byte(mask)|length<<5|not(second, 4)<<3, op.code)
 	a.modRM(reg, rm, cmp.Or(rm.size, 16<<length), immediate)
 }

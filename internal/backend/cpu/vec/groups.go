@@ -32,3 +32,10 @@ func (b *Builder) shiftedRuns(s S, offset, lanes, runs, distance int) V {
 	}
 	return groups
 }
+
+// SumPairs returns the sums of neighbouring lanes: those of x, and then those of y. The machine must have 16 lanes.
+func (b *Builder) SumPairs(x, y V, add func(x, y V) V) V {
+	odd := b.table(oddLanes)
+	byTurns := add(b.Select(odd, y, x), b.Swap(b.Select(odd, x, y), 1))
+	return b.Binary(OpLookUp, b.table(evensFirst), byTurns)
+}

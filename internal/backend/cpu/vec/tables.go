@@ -8,14 +8,23 @@ type Table int64
 const (
 	// acrossQuarters deals 16 lanes out to the four quarters of a vector.
 	acrossQuarters Table = iota
+	// evensFirst lists the even ones of 16 lanes, and then the odd.
+	evensFirst
+	// oddLanes is a mask.
+	oddLanes
 	// eighthPowers serves Builder.power.
 	eighthPowers
 )
 
 // Entry returns the bits of a lane.
 func (t Table) Entry(lane int) int {
-	if t == acrossQuarters {
+	switch t {
+	case acrossQuarters:
 		return lane%4*4 + lane/4
+	case evensFirst:
+		return lane%8*2 + lane/8
+	case oddLanes:
+		return -(lane % 2)
 	}
 	eighths := lane % 8
 	return int(math.Float32bits(float32(math.Exp2(float64(eighths)/8)*cubicScale))) - eighths<<(mantissaBits-3)
