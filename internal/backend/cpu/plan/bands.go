@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -28,7 +27,8 @@ type rowRun struct {
 	spans map[*Buffer]int
 }
 
-func formBands(steps []Step, target Target) (banded []Step) {
+// formBands takes the runs of at least so many nests whose bands need no more memory than room.
+func formBands(steps []Step, target Target, fewest, room int) (banded []Step) {
 	if target.Threads < 2 || target.Cache == 0 || target.InOrder {
 		return steps
 	}
@@ -45,7 +45,7 @@ func formBands(steps []Step, target Target) (banded []Step) {
 		r := runFrom(steps[first:], target)
 		end := first + max(len(r.nests), 1)
 		isInside := func(b *Buffer) bool { return b.Storage == Arena && firstUse[b] >= first && lastUse[b] < end }
-		if strips := r.cutUp(isInside, target); strips != nil {
+		if strips := r.cutUp(isInside, target, fewest, room); strips != nil {
 			banded = append(banded, strips)
 		} else {
 			banded = append(banded, steps[first:end]...)
@@ -111,12 +111,12 @@ func (n *Nest) spanIn(v View) int {
 }
 
 // cutUp returns a strip for each thread, or nil if that would gain nothing.
-func (r *rowRun) cutUp(isInside func(*Buffer) bool, target Target) *Strips {
+func (r *rowRun) cutUp(isInside func(*Buffer) bool, target Target, fewest, room int) *Strips {
 	cycles := 0
 	for _, n := range r.nests {
 		cycles += n.cyclesEach(target)
 	}
-	if len(r.nests) < 2 || cycles < minBandCycles {
+	if len(r.nests) < fewest || cycles < minBandCycles {
 		return nil
 	}
 	band := func(thread int) []*Nest {
@@ -126,5 +126,5 @@ func (r *rowRun) cutUp(isInside func(*Buffer) bool, target Target) *Strips {
 			return n.part(0, first*each, (end-first)*each)
 		})
 	}
-	return inStrips(r.nests, isInside, target.Threads, band, math.MaxInt)
+	return inStrips(r.nests, isInside, dense.Map(dense.Iota(target.Threads), band), room)
 }

@@ -9,12 +9,13 @@ import (
 
 // Costs for choosing chains, in cycles of a core.
 const (
-	farByteCost  = 0.22   // Moving a byte to or from a cache that cores share.
-	exposed      = 0.15   // The share of the shorter of arithmetic and waiting that does not hide behind the longer.
-	stripCost    = 1000   // Starting a nest.
-	meetingCost  = 10_000 // Threads waiting for one another after a nest.
-	tileTailCost = 3      // The results' worth of time that a product loses at the end of its rows.
-	maxChained   = 6      // Buffers inside a chain.
+	farByteCost   = 0.22   // Moving a byte to or from a cache that cores share.
+	exposed       = 0.15   // The share of the shorter of arithmetic and waiting that does not hide behind the longer.
+	carryByteCost = 0.25   // Handing a byte from one strip to the next.
+	stripCost     = 1000   // Starting a nest.
+	meetingCost   = 10_000 // Threads waiting for one another after a nest.
+	tileTailCost  = 3      // The results' worth of time that a product loses at the end of its rows.
+	maxChained    = 6      // Buffers inside a chain.
 	// A strip runs whole if any of it is needed, so padding is skipped only where strips are many.
 	minVariableStrips = 12
 )
@@ -146,7 +147,9 @@ func (c chainer) chainOf(members []int, inside map[*Buffer]bool) *chain {
 			break
 		}
 	}
-	return &chain{last, earlier, maps.Clone(inside)}
+	ch := &chain{last: last, earlier: earlier, inside: maps.Clone(inside)}
+	ch.carries = ch.carriesOf(c.target)
+	return ch
 }
 
 // cuts returns a few ways to cut near that at which a strip just fits the cache.
@@ -177,11 +180,12 @@ func (c *chain) cuts(target Target) (cuts []cut) {
 // saving estimates the cycles that strips save over whole nests.
 func (c chainer) saving(ch *chain, by cut) float64 {
 	count, each := ch.count(by), dense.CeilDiv(ch.last.Dims[by.loop], by.size)
-	parts, touched := ch.strip(by, (each-1)/2), 0
+	parts, copying := ch.typicalStrip(by, each)
+	touched := 0
 	for buffer, within := range reachOf(parts) {
 		touched += within.count() * buffer.Type.Size()
 	}
-	whole, strip, spilled := c.cycles(ch.last, c.far), 0.0, c.missed(touched)
+	whole, strip, spilled := c.cycles(ch.last, c.far), copying, c.missed(touched)
 	for _, n := range ch.earlier {
 		whole += c.cycles(n, c.far)
 	}
@@ -203,6 +207,22 @@ func (c chainer) saving(ch *chain, by cut) float64 {
 		whole += float64(meetingCost * threads * len(ch.inside))
 	}
 	return whole - strip*slots
+}
+
+// typicalStrip returns one from the middle of a run of so many.
+func (c *chain) typicalStrip(by cut, run int) (parts []*Nest, copying float64) {
+	var before map[*Buffer]interval
+	index := (run - 1) / 2
+	if c.carriesOver(by) && index > 0 {
+		_, before = c.strip(by, index-1, nil)
+	}
+	parts, read := c.strip(by, index, before)
+	for _, k := range c.carries {
+		if lines, ok := c.carried(k.of, read[k.of], before); ok {
+			copying += 2*stripCost + carryByteCost*float64(lines.count()*k.of.Type.Size())
+		}
+	}
+	return parts, copying
 }
 
 // far returns the share of a whole buffer that is not in a thread's cache when a nest wants it.

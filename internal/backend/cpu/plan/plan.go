@@ -8,6 +8,7 @@
 package plan
 
 import (
+	"math"
 	"sync"
 
 	"github.com/tensorlathe/lathe/internal/backend"
@@ -93,9 +94,12 @@ func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	if padding != nil {
 		p.Demand = analyzeDemand(steps, block.Returned(), *padding)
 	}
-	p.Steps = formStrips(steps, target)
-	if padding == nil { // The rows that a call needs would lie in the first bands.
-		p.Steps = formBands(p.Steps, target)
+	if padding != nil { // The rows that a call needs would lie in the first bands.
+		p.Steps = formStrips(steps, target)
+	} else {
+		const longRun = 6 // A chain would cut it in pieces.
+		steps = formBands(steps, target, longRun, target.Cache)
+		p.Steps = formBands(formStrips(steps, target), target, 2, math.MaxInt)
 	}
 	for _, step := range p.Steps {
 		step.checkBounds()

@@ -7,8 +7,8 @@ import (
 )
 
 // Strips runs a chain of nests a few lines at a time, so that what they hand one another stays in the
-// cache. Strips are independent: each computes again the lines that it shares with its neighbours. The bands of
-// bands.go are strips too.
+// cache. Where threads share the strips, each computes again the lines that it shares with its neighbours. Otherwise see
+// carry.go. The bands of bands.go are strips too.
 type Strips struct {
 	located
 	// Shapes are the plans of the strips: often a first, a last and one for all between. Their inputs
@@ -16,7 +16,7 @@ type Strips struct {
 	Shapes  []*Plan
 	Strips  []Strip
 	Outside []*Buffer
-	Written int // So many of those come first, and are written. A chain has one.
+	Written int // So many of those come first, and are written.
 }
 
 // Strip is one run of a shape.
@@ -44,6 +44,7 @@ type chain struct {
 	last    *Nest
 	earlier []*Nest
 	inside  map[*Buffer]bool // What those write.
+	carries []carry
 }
 
 // cut divides the last nest: its first loops one iteration at a time, and the next by size iterations.
@@ -53,8 +54,8 @@ func (c *chain) count(by cut) int {
 	return dense.Count(c.last.Dims[:by.loop]) * dense.CeilDiv(c.last.Dims[by.loop], by.size)
 }
 
-// strip returns the parts of the nests that one strip needs.
-func (c *chain) strip(by cut, index int) []*Nest {
+// strip returns the parts of the nests that one strip needs, and what they read. before is that of the strip before.
+func (c *chain) strip(by cut, index int, before map[*Buffer]interval) ([]*Nest, map[*Buffer]interval) {
 	each := dense.CeilDiv(c.last.Dims[by.loop], by.size)
 	first := index % each * by.size
 	last := c.last.part(by.loop, first, min(by.size, c.last.Dims[by.loop]-first))
@@ -64,15 +65,20 @@ func (c *chain) strip(by cut, index int) []*Nest {
 	parts, read := []*Nest{last}, map[*Buffer]interval{}
 	last.reach(read, last.Operands...)
 	for _, n := range slices.Backward(c.earlier) {
-		if wanted, ok := read[n.Store.Buffer]; ok {
-			if part := n.clipped(wanted); part != nil {
-				parts = append(parts, part)
-				part.reach(read, part.Operands...)
-			}
+		wanted, ok := read[n.Store.Buffer]
+		if had, isCarried := c.carried(n.Store.Buffer, wanted, before); isCarried {
+			wanted.low = had.high + 1
+		}
+		if !ok || wanted.count() == 0 {
+			continue
+		}
+		if part := n.clipped(wanted); part != nil {
+			parts = append(parts, part)
+			part.reach(read, part.Operands...)
 		}
 	}
 	slices.Reverse(parts)
-	return parts
+	return parts, read
 }
 
 // reachOf returns what some nests reach of each buffer.
@@ -102,12 +108,12 @@ const maxShapes, maxStrips = 6, 1 << 14
 
 func (c *chain) cutUp(by cut, room int) *Strips {
 	isInside := func(buffer *Buffer) bool { return c.inside[buffer] }
-	strip := func(index int) []*Nest { return c.strip(by, index) }
-	return inStrips(append(slices.Clip(c.earlier), c.last), isInside, c.count(by), strip, room)
+	strips, copiers := c.allStrips(by)
+	return inStrips(append(slices.Concat(copiers, c.earlier), c.last), isInside, strips, room)
 }
 
 // inStrips returns nil if the strips of some nests have too many shapes, or one of them needs more memory than room.
-func inStrips(nests []*Nest, isInside func(*Buffer) bool, count int, partsOf func(int) []*Nest, room int) *Strips {
+func inStrips(nests []*Nest, isInside func(*Buffer) bool, strips [][]*Nest, room int) *Strips {
 	s := &Strips{located: nests[len(nests)-1].located}
 	note := func(buffer *Buffer) {
 		if !isInside(buffer) && inMemoryOfCall(buffer) && !slices.Contains(s.Outside, buffer) {
@@ -124,8 +130,7 @@ func inStrips(nests []*Nest, isInside func(*Buffer) bool, count int, partsOf fun
 		}
 	}
 	shapes, numbers := map[string]int{}, map[any]int{}
-	for index := range count {
-		parts := partsOf(index)
+	for _, parts := range strips {
 		reached := reachOf(parts)
 		key := shapeKey(parts, reached, numbers)
 		if _, known := shapes[key]; !known {
