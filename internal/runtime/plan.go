@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/base/cache"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -134,15 +135,11 @@ func (b *block) lastReader(register int) *step {
 
 func (p *planner) single(op *ir.Op) action {
 	ports := ports{p.registersOf(op.Operands()), p.registersOf(op.Results())}
-	var regions []*block
-	for _, region := range op.Regions() {
-		regions = append(regions, p.block(region))
-	}
-	switch op.Def {
+	switch regions := op.Regions(); op.Def {
 	case tf.WhileRegion, stablehlo.While:
-		return &loop{ports: ports, cond: regions[0], body: regions[1]}
+		return &loop{ports: ports, cond: p.condition(regions[0]), body: p.block(regions[1])}
 	case tf.IfRegion, tf.CaseRegion, stablehlo.If, stablehlo.Case:
-		return &branch{ports, regions, op.Is(tf.IfRegion, stablehlo.If)}
+		return &branch{ports, dense.Map(regions, p.block), op.Is(tf.IfRegion, stablehlo.If)}
 	}
 	if p.updates[op] {
 		return &update{hostOp: hostOp{ports: ports, kernel: state.UpdateKernel(op), borrows: true}}

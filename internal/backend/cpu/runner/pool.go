@@ -22,11 +22,11 @@ type Tasks interface {
 // and not for threads, so one that is slow to wake delays nobody.
 func (c *Call) Parallel(count int, tasks Tasks) error {
 	p := c.pool
-	if p == nil { // It is within a task, which catches what is thrown.
+	if p == nil || count == 1 { // The run, or the task that it is within, catches what is thrown.
 		for task := 0; task < count && (task == 0 || c.Err() == nil); task++ {
 			tasks.RunTask(c, &c.threads[0], task)
 		}
-	} else if count == 1 || p.isCrowded() || !p.taken.CompareAndSwap(false, true) {
+	} else if p.isCrowded() || !p.taken.CompareAndSwap(false, true) {
 		for task := 0; task < count && c.failure.Load() == nil; task++ {
 			c.runTask(tasks, 0, task)
 		}
