@@ -95,6 +95,7 @@ var Specialize = []*ir.Pass{
 	passes.InferShapes,
 	passes.Simplify,
 	passes.FoldAffine,
+	passes.ConvolveBeforeUpsampling,
 	passes.FoldWeights,
 	passes.CheckLimits,
 	tostablehlo.Lower,
