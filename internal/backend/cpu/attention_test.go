@@ -112,7 +112,7 @@ func TestAttention(t *testing.T) {
 		g := newGraph(seed)
 		c := attentionCase{
 			batch: pick(g, 1, 1, 2), keyHeads: pick(g, 1, 2), group: pick(g, 1, 1, 3),
-			queries: pick(g, 1, 3, 13, 64, 70), keys: pick(g, 9, 64, 129, 200),
+			queries: pick(g, 1, 3, 13, 64, 70), keys: pick(g, 9, 32, 64, 128, 129, 200),
 			depth: pick(g, 2, 8, 20), width: pick(g, 1, 16, 19),
 		}
 		if seed%20 == 0 {
@@ -158,6 +158,32 @@ func TestAttentionReadsNoBlockThatIsMasked(t *testing.T) {
 			err := g.compile(t, device).Run(t.Context(), g.inputs, outputs)
 			if err != nil || !(slices.Min(dense.Values[float32](outputs[0])) >= 1) {
 				t.Errorf("%s gives %v and %v", device.name, outputs[0], err)
+			}
+		}
+	}
+}
+
+func TestAttentionStopsAtTheLastKeyThatIsShown(t *testing.T) {
+	const keys = 96
+	for _, queries := range []int{9, 65, 96} {
+		for _, live := range []int{0, 1, 16, 17, 80, keys} {
+			build := func(spoil func([]float32)) (*graph, *ir.Value) {
+				g := newGraph(1)
+				c := attentionCase{batch: 2, keyHeads: 2, group: 1, queries: queries, keys: keys, depth: 16, width: 19, spoil: spoil}
+				c.mask = func(scores *ir.Value) *ir.Value {
+					shown := dense.Map(dense.Iota(2*keys), func(i int) bool { return i%keys < live-i/keys*9 && i != 3 })
+					seen := g.BroadcastInDim(g.feed(dense.Of(shown, 2, keys)), scores.Shape(), 0, 3)
+					return g.Select(seen, scores, g.Like(scores, -1e9))
+				}
+				return g, g.attend(c)
+			}
+			g, result := build(nil)
+			g.check(t, 2e-5, result)
+			g, result = build(func(values []float32) { values[(keys-1)*len(values)/(2*keys)] = float32(math.NaN()) })
+			g.returns(result)
+			readsLast := slices.ContainsFunc(g.resultOn(t, devices[0]), math.IsNaN)
+			if want := live == 0 || live == keys; readsLast != want {
+				t.Errorf("%d queries on %d keys: the last key is read: %v", queries, live, readsLast)
 			}
 		}
 	}

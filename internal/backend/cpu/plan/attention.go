@@ -19,12 +19,22 @@ type Attention struct {
 	Windows []View
 	// Tiles holds the plans for a full block of queries, and then for a short one if there is one.
 	Tiles []Tile
-	// Peaks, if it has a buffer, holds the most that a mask adds to any score in each block of keys. Its strides
-	// are as those of Windows, but the last is for a block.
+	// Peaks, if it has a buffer, holds the most that a mask adds to any score in each of Runs. Its strides
+	// are as those of Windows, but the last is for a run.
 	Peaks View
+	// Trims means that the keys are one block, whose nests can stop after any Granule of them; see Nest.Variable.
+	Trims bool
 	Flops int
 
 	footprint *footprint
+}
+
+// Runs returns the keys that are skipped together.
+func (a *Attention) Runs() Blocks {
+	if a.Trims {
+		return Blocks{a.Keys.Total, Granule}
+	}
+	return a.Keys
 }
 
 // Blocks cuts a loop. The last block may be short.
@@ -97,6 +107,7 @@ func (a *Attention) buffers() (reads, writes []*Buffer) {
 
 func (a *Attention) checkBounds() {
 	require(a.Queries.Size > 0 && a.Keys.Size > 0 && a.Queries.Size <= a.Queries.Total && a.Keys.Size <= a.Keys.Total)
+	require(!a.Trims || a.Keys.Count() == 1 && a.Keys.Total%Granule == 0)
 	require(len(a.Tiles) == len(a.Queries.sizes()) && len(a.Windows) <= MaxWindows)
 	for _, window := range a.Windows {
 		require(len(window.Strides) == len(a.Heads)+2 && window.Buffer.Storage != Counting)
@@ -110,7 +121,7 @@ func (a *Attention) checkBounds() {
 		}
 	}
 	if a.Peaks.Buffer != nil {
-		a.Peaks.checkBounds(slices.Concat(a.Heads, []int{a.Queries.Total, a.Keys.Count()}))
+		a.Peaks.checkBounds(slices.Concat(a.Heads, []int{a.Queries.Total, a.Runs().Count()}))
 	}
 }
 
@@ -120,6 +131,10 @@ func (a *Attention) checkWindows(p *Plan, queryShape, keyShape int) {
 	firstKeys, keyBlocks := a.Keys.ofShape(keyShape)
 	for _, step := range p.Steps {
 		step.checkBounds()
+		n := step.(*Nest)
+		for _, loop := range n.Variable {
+			require(a.Trims && loop >= 0 && loop <= n.Outer && loop < len(n.Dims) && n.Dims[loop] == a.Keys.Total)
+		}
 		reads, writes := step.buffers()
 		require(writes[0].Storage == Arena || writes[0].Storage == Input && writes[0].Place == 0)
 		for _, input := range slices.Concat(reads, writes) {
@@ -143,10 +158,18 @@ func (a *Attention) code(c *Codec) {
 	c.Int(&a.Queries.Total, &a.Queries.Size, &a.Keys.Total, &a.Keys.Size, &a.Flops)
 	cache.List(c.Codec, &a.Windows, c.view)
 	c.view(&a.Peaks)
+	c.Bool(&a.Trims)
 	cache.List(c.Codec, &a.Tiles, func(tile *Tile) {
 		c.inner(&tile.Start)
 		cache.List(c.Codec, &tile.Keys, c.inner)
 		c.inner(&tile.Finish)
+		for _, p := range tile.Keys {
+			for _, step := range p.Steps {
+				n, isNest := step.(*Nest)
+				require(isNest)
+				c.Ints(&n.Variable)
+			}
+		}
 	})
 }
 

@@ -82,7 +82,7 @@ func (t *tiler) footprint() *footprint {
 		}
 	}
 	over := func(v View) View { return v.withStrides(v.stridesOf(loops), zeros(1)) }
-	f := &footprint{dims: append(t.sizesOf(loops), t.step.Keys.Count()), written: over(t.outside[0])}
+	f := &footprint{dims: append(t.sizesOf(loops), t.step.Runs().Count()), written: over(t.outside[0])}
 	for _, v := range t.outside[1:] {
 		isScored := v.equal(t.keys) || slices.ContainsFunc(t.scores.Operands, v.equal)
 		switch {

@@ -48,7 +48,10 @@ func (t *tiler) build() *Attention {
 	t.chooseLoops()
 	mask := t.mask()
 	t.cutBlocks(mask != nil)
-	if mask != nil && t.step.Keys.Count() > 1 {
+	// Short sequences are mostly padded to one length, with a mask that is the same for all queries.
+	isKeyMask := mask != nil && !t.keyLanes && t.factor == nil && !t.varies(mask, t.query)
+	t.step.Trims = isKeyMask && t.step.Keys.Count() == 1 && t.dims[t.key]%Granule == 0 && t.dims[t.key] > Granule
+	if mask != nil && t.step.Runs().Count() > 1 {
 		t.findPeaks(mask)
 	}
 	t.layOutOperands()
@@ -151,10 +154,10 @@ func offsetOf(e *Expr) *Expr {
 	})
 }
 
-// findPeaks reduces a mask over each block of keys.
+// findPeaks reduces a mask over each run of keys.
 func (t *tiler) findPeaks(mask *Expr) {
 	loops := slices.DeleteFunc(append(slices.Clone(t.heads), t.query), func(d int) bool { return !t.varies(mask, d) })
-	blocks := t.step.Keys
+	blocks := t.step.Runs()
 	peaks := temporary(tensor.Float32, append(t.sizesOf(loops), blocks.Count()))
 	var nests []*Nest
 	for shape, size := range blocks.sizes() {
@@ -267,8 +270,23 @@ func (t *tiler) tile(queries int) Tile {
 		b.sizes[t.key] = keys
 		tile.Keys = append(tile.Keys, b.plan(b.attend))
 	}
+	if t.step.Trims {
+		b.varyKeys(tile.Keys[0])
+	}
 	tile.place()
 	return tile
+}
+
+// varyKeys marks the loop over keys in each nest that uses the scores.
+func (b *tileBuilder) varyKeys(p *Plan) {
+	for _, step := range p.Steps {
+		n := step.(*Nest)
+		for _, v := range n.Views() {
+			if loop := slices.Index(v.Strides, b.block.Strides[b.key]); v.Buffer == b.block.Buffer && loop >= 0 {
+				n.Variable = []int{loop}
+			}
+		}
+	}
 }
 
 func (b *tileBuilder) plan(write func()) *Plan {

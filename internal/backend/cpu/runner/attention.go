@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -21,7 +22,7 @@ type attention struct {
 
 type tile struct {
 	start, finish []step
-	keys          [][]step
+	keys          [][]step // By shape or, where keys are trimmed, by the last granule that is needed.
 }
 
 func (l *Linker) attention(planned *plan.Attention) Step {
@@ -36,11 +37,31 @@ func (l *Linker) attention(planned *plan.Attention) Step {
 	l.threads = 1
 	for _, t := range planned.Tiles {
 		keys := dense.Map(t.Keys, l.steps)
+		if planned.Trims {
+			keys = trimmed(t.Keys[0], keys[0], planned.Runs().Count())
+		}
 		a.tiles = append(a.tiles, tile{start: l.steps(t.Start), keys: keys, finish: l.steps(t.Finish)})
 		l.stripSize = max(l.stripSize, t.ArenaSize)
 	}
 	l.threads = threads
 	return a
+}
+
+// trimmed returns the steps of a plan for each count of granules.
+func trimmed(p *plan.Plan, whole []step, granules int) (lists [][]step) {
+	for last := range granules {
+		steps := slices.Clone(whole)
+		for i, planned := range p.Steps {
+			n := planned.(*plan.Nest)
+			for _, loop := range n.Variable {
+				counts := slices.Clone(n.Dims)
+				counts[loop] = (last + 1) * plan.Granule
+				steps[i].Step = steps[i].Step.(Resizable).Resize(counts)
+			}
+		}
+		lists = append(lists, steps)
+	}
+	return lists
 }
 
 func (a *attention) String() string {
@@ -98,7 +119,9 @@ func (a *attention) RunTask(c *Call, thread *Thread, task int) {
 	mask := a.maskOf(c, head, firstQuery)
 	ok := run(t.start, 0)
 	for block := 0; ok && block < a.Keys.Count(); block++ {
-		if !mask.hides(block) {
+		if a.Trims {
+			ok = run(t.keys[mask.lastShown(len(t.keys))], 0)
+		} else if !mask.hides(block) {
 			ok = run(t.keys[shapeOf(a.Keys, block)], block*a.Keys.Size)
 		}
 	}
@@ -130,7 +153,7 @@ func (a *attention) maskOf(c *Call, head, firstQuery int) tileMask {
 	}
 	for row := range m.rows {
 		highest := float32(math.Inf(-1))
-		for _, peak := range m.peaks[row*m.stride:][:a.Keys.Count()] {
+		for _, peak := range m.peaks[row*m.stride:][:a.Runs().Count()] {
 			highest = max(highest, peak)
 		}
 		m.floor = min(m.floor, highest)
@@ -146,4 +169,13 @@ func (m tileMask) hides(block int) bool {
 		}
 	}
 	return m.rows > 0
+}
+
+// lastShown returns the last of so many runs that the mask does not hide.
+func (m tileMask) lastShown(runs int) int {
+	last := runs - 1
+	for last > 0 && m.hides(last) {
+		last--
+	}
+	return last
 }
