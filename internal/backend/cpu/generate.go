@@ -21,6 +21,7 @@ const (
 	argNextWeights       // See fetchedWeights.
 	argGranules          // Of the first inner loop, if it varies.
 	argBacklog           // Room for its sums.
+	argWindow            // The first tile's entry; see borders.go.
 	argStreams
 )
 
@@ -32,6 +33,7 @@ type generator struct {
 	b           *vec.Builder
 	tables      position
 	nextWeights vec.S
+	window      vec.S
 	backlog     *backlog // Or nil.
 	onlyDecodes bool     // See generateDecoder.
 
@@ -96,6 +98,9 @@ func (g *generator) rectangle(at position) {
 	if fetched := g.fetchedWeights(); fetched != nil {
 		g.nextWeights = g.b.Sum(at[fetched.index], g.b.Arg(argNextWeights))
 	}
+	if g.borders != nil {
+		g.window = g.b.Arg(argWindow)
+	}
 	bands := func(arg, rows int) {
 		g.overlapping(rows, func() { g.b.Loop(g.b.Arg(arg), func() { g.band(at, rows) }) })
 	}
@@ -132,6 +137,9 @@ func (g *generator) band(start position, rows int) {
 		if narrow := g.columns % g.tileColumns; narrow > 0 {
 			g.b.Loop(g.b.Arg(argNarrowColumnTiles), func() { tile(at, narrow) })
 		}
+	}
+	if g.borders != nil {
+		g.b.Advance(g.window, entryBytes)
 	}
 	for _, st := range g.streams {
 		g.b.Advance(start[st.index], rows*st.row)

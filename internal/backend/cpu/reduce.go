@@ -53,11 +53,14 @@ func (g *generator) newReducer(at position, rows int, cells []cell, operands []i
 func (r *reducer) run(visit func(c cell, tap []int)) {
 	r.visit = visit
 	r.chooseUnrolling()
-	if r.joinsBacklog() {
+	switch {
+	case r.joinsBacklog():
 		r.loopBeside(r.backlog)
-		return
+	case r.borders != nil:
+		r.loopInside()
+	default:
+		r.loop(0)
 	}
-	r.loop(0)
 }
 
 // reduce leaves the outcome of each cell's reduction in its sum.
@@ -255,6 +258,9 @@ func (r *reducer) block(count int) {
 	}
 	if r.nextWeights != 0 {
 		bytes := len(terms) / len(r.cells) * r.packedWeights().packedBytes(r.tileColumns)
+		if r.borders != nil {
+			bytes += bytes / 4 // Fewer terms must fetch as much.
+		}
 		prefetcher{r.nextWeights, dense.CeilDiv(bytes, r.tiles.count())}.step(r.b)
 	}
 	group = -1

@@ -54,6 +54,7 @@ type schedule struct {
 	biased, bias *plan.Expr
 
 	compact *compact // Or nil.
+	borders *borders // Or nil.
 
 	// The operands that the term and the stored value load, and what those cost.
 	inTerm, inStore     []int
@@ -74,6 +75,7 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	s.chooseCompact()
 	s.pairTerms()
 	s.chooseTile()
+	s.findBorders()
 	s.cutRows()
 	rowsStayCached := 4*s.rows*dense.Count(s.Inner()) <= s.nearCache
 	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
@@ -336,12 +338,13 @@ func (s *schedule) panelVectors() int {
 	return 2
 }
 
-// cutRows prefers several tiles that are one row short to one that is much too short to run well.
 func (s *schedule) cutRows() {
-	tiles := dense.CeilDiv(s.rows, s.tileRows)
-	s.tileRows = dense.CeilDiv(s.rows, tiles)
+	s.tileRows = evenHeight(s.rows, s.tileRows)
 	s.tiles = tilesFor(s.rows, s.tileRows)
 }
+
+// evenHeight prefers several tiles that are one row short to one that is much too short to run well.
+func evenHeight(rows, most int) int { return dense.CeilDiv(rows, dense.CeilDiv(rows, most)) }
 
 // rowTiles are some tiles of a height, and then some that are one row shorter.
 type rowTiles struct{ height, full, short int }

@@ -44,8 +44,18 @@ func newStep(s *schedule, k, decoder *kernel, l *runner.Linker) *step {
 	}
 	st.cut(s.Dims)
 	st.findPointers(func(s *stream) runner.Ref { return *s.table })
+	if s.borders != nil {
+		whole := *st
+		whole.setWindows(slices.Repeat([]window{s.borders.whole}, len(s.borders.windows)))
+		st.retry = &whole
+		st.setWindows(s.borders.windows)
+	}
 	st.placeAhead()
 	return st
+}
+
+func (s *step) setWindows(windows []window) {
+	s.constants = append(slices.Clip(s.constants), pointer{argWindow, s.windowTable(windows)})
 }
 
 // Resize implements runner.Resizable.
@@ -74,6 +84,9 @@ func (s *step) String() string {
 	} else if c != nil {
 		name += " from " + c.dtype.String()
 	}
+	if s.borders != nil {
+		name += " within borders"
+	}
 	if s.Term == nil {
 		return fmt.Sprintf("%s %v", name, s.counts)
 	}
@@ -85,7 +98,7 @@ func (s *step) Run(c *runner.Call) error {
 	if s.decoder != nil {
 		c.ForgetScratch()
 	}
-	if err := c.Parallel(s.tasks, s); err != nil || s.retry == nil || !c.Flag.Swap(false) {
+	if err := c.Parallel(s.tasks, s); err != nil || !c.Flag.Load() || !c.Flag.Swap(false) || s.retry == nil {
 		return err
 	}
 	c.Generated = false
@@ -198,6 +211,7 @@ func (s *step) place(args []uint64, call int) {
 	if s.Term != nil {
 		args[argGranules] = uint64(s.counts[s.Outer] / plan.Granule)
 	}
+	args[argWindow] = uint64(entryBytes * rows.first)
 	args[argRectangles] = uint64(run.end - run.first)
 	args[argFullRowTiles], args[argShortRowTiles] = rows.countBelow(s.rowTiles.full)
 	args[argFullColumnTiles], args[argNarrowColumnTiles] = columns.countBelow(s.columns / s.tileColumns)

@@ -146,6 +146,11 @@ func (s *schedule) inPlace(view plan.View, l *runner.Linker) *stream {
 	if low, high := view.Extent(s.Dims); len(rowStrides) > 0 && !st.counting {
 		st.neighbour, st.span = rowStrides[len(rowStrides)-1], (high-low)*st.size
 	}
+	if s.borders != nil && slices.ContainsFunc(rowStrides, func(stride int) bool { return stride != 0 }) {
+		offsets := dense.View[int32](rowTable(sizes, rowStrides, s.rows))
+		st.table = new(runner.Table(dense.Bytes(dense.Pick(offsets, s.borders.order))))
+		return st
+	}
 	for i, stride := range rowStrides {
 		uneven := i > 0 && rowStrides[i-1] != stride*sizes[i]
 		if uneven || stride != 0 && s.rowsHaveGaps() {

@@ -93,6 +93,8 @@ func (c *Codec) buffer(buffer **Buffer) {
 		cache.Enum(c.Codec, &b.Storage)
 		cache.Enum(c.Codec, &b.Type)
 		c.Int(&b.Place, &b.Count, &b.Next)
+		f := &b.Frame
+		c.Int(&f.Image, &f.Line, &f.Pixel, &f.Top, &f.Bottom, &f.Left, &f.Right)
 		c.Constant(&b.Constant)
 		isEncoded := b.Encoded != nil
 		if c.Bool(&b.Nibbles, &isEncoded); isEncoded {

@@ -24,6 +24,9 @@ const Slack = 3
 
 func newCoding(from *Buffer, dtype tensor.DType, shift int) coding {
 	to := &Buffer{Type: dtype, Count: from.Count}
+	if shift == 0 {
+		to.Frame = from.Frame
+	}
 	if dtype.Size() < 4 {
 		to.Count, to.slack = to.Count+Slack, Slack
 	}

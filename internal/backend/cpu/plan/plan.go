@@ -130,10 +130,18 @@ type Buffer struct {
 	Nibbles  bool     // Whether four bits hold each integer of a constant.
 	Encoded  *Encoded // Set if a constant has a smaller form.
 	// Next, unless it is 0, is the distance to the elements that will be wanted after those at hand.
-	Next int
+	Next  int
+	Frame Frame // Set if the buffer holds images in a border of zeros.
 
 	narrow *Buffer // The same constant integers in a narrower type, if they were widened from one.
 	slack  int     // The elements at its end that nothing writes.
+}
+
+// Frame describes padded images.
+type Frame struct {
+	Image, Line, Pixel int // The elements of each.
+	// Lines before Top and from Bottom on are zeros, and so are such pixels.
+	Top, Bottom, Left, Right int
 }
 
 // Size returns the buffer's bytes.

@@ -74,7 +74,13 @@ func (t *translator) direct(conv stablehlo.Conv, x, kernel, result array) {
 			}
 		}
 	}
-	x = t.padded(x, zeroOf(x.Buffer.Type), low, high, zeros(len(x.shape)))
+	bare := x
+	if x = t.padded(x, zeroOf(x.Buffer.Type), low, high, zeros(len(x.shape))); x.Buffer != bare.Buffer && len(x.shape) == 4 {
+		x.Buffer.Frame = Frame{
+			Image: x.Strides[0], Line: x.Strides[1], Pixel: x.Strides[2],
+			Top: low[1], Bottom: low[1] + bare.shape[1], Left: low[2], Right: low[2] + bare.shape[2],
+		}
+	}
 	for choice := range dense.Indices(counts) {
 		chosen := make([]phase, len(phases))
 		for axis, i := range choice {
