@@ -282,10 +282,7 @@ func (r *reducer) order(terms []term) []int {
 	case r.style == sliding:
 		window := r.views[r.inTerm[0]]
 		for i, t := range terms {
-			terms[i].group, terms[i].rank = t.column, window.distance(t.cell, t.tap)
-			if r.groupsLines {
-				terms[i].group = 0
-			}
+			terms[i].group, terms[i].rank = 0, window.distance(t.cell, t.tap)
 		}
 	case rows*rows < len(r.cells):
 		for i, t := range terms {

@@ -283,8 +283,14 @@ func (s *schedule) chooseTile() {
 			tileVectors *= max(1, min(inFlight, free/each)/tileVectors)
 		}
 	case sliding:
-		if s.tileRows = inFlight; s.groupsLines && s.Vectors > 16 {
-			tileVectors = 2
+		s.tileRows = inFlight
+		if s.Vectors > 16 { // A loaded element feeds only a few sums, so more of them are needed to keep the units busy.
+			const tall = 14
+			if s.groupsLines || s.rows <= inFlight && !s.varies(s.column) {
+				tileVectors = 2
+			} else {
+				s.tileRows = tall
+			}
 		}
 	case across:
 		s.tileRows, s.tileColumns = inFlight/2, 1
