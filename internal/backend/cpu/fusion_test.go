@@ -2,6 +2,7 @@ package cpu_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -116,7 +117,7 @@ func TestRepeatedOperandsAreComputedOnce(t *testing.T) {
 	visible := g.And(everywhere, g.BroadcastAll(g.feed(g.random(tensor.Bool, 60)), everywhere)[0])
 	x := g.input(40, 50, 60)
 	g.check(t, 0, g.Select(visible, x, g.Neg(x)), g.Select(visible, g.Abs(x), x))
-	if steps := g.steps(t); !slices.Contains(steps, "loop [60]") {
+	if steps := g.steps(t); !strings.Contains(steps[0], " [60]") {
 		t.Errorf("the steps are %q", steps)
 	}
 }
