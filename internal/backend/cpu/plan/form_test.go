@@ -9,7 +9,7 @@ import (
 func TestFormAndCodecKnowEveryField(t *testing.T) {
 	for typ, known := range map[reflect.Type]int{
 		reflect.TypeFor[Nest](): 8, reflect.TypeFor[View](): 3, reflect.TypeFor[Expr](): 8,
-		reflect.TypeFor[Buffer](): 10, reflect.TypeFor[Encoded](): 5, reflect.TypeFor[Move](): 9,
+		reflect.TypeFor[Buffer](): 11, reflect.TypeFor[Encoded](): 5, reflect.TypeFor[Move](): 9,
 	} {
 		if typ.NumField() != known {
 			t.Errorf("%v has %d fields, not %d: see form.go and encoding.go", typ, typ.NumField(), known)
