@@ -42,7 +42,9 @@ func (p *planner) condition(source *ir.Block) *block {
 		compared = append(compared, op.Operands()...)
 		return op.In(0).Type() == ir.Tensor(ir.I32) && op.In(1).Type() == ir.Tensor(ir.I32)
 	}
-	doesMore := func(op *ir.Op) bool { return !slices.Contains(parts, op) && !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator) }
+	doesMore := func(op *ir.Op) bool {
+		return !slices.Contains(parts, op) && !op.Has(ir.ConstantLike) && !op.Has(ir.Terminator)
+	}
 	if !collect(source.Returned()[0]) || slices.ContainsFunc(slices.Collect(source.Ops()), doesMore) {
 		return p.block(source)
 	}

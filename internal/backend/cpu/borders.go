@@ -42,17 +42,19 @@ func (w window) cuts(whole window) [4]bool {
 // findBorders comes before the rows are cut, since low tiles fit the sides better.
 func (s *schedule) findBorders() {
 	const mostRows, fewestPerPixel, tallest, leastSaving = 1 << 11, 16, 6, 0.02
-	a, _, isProduct := s.Product()
-	if !isProduct || s.style != matrix || len(s.Inner()) != 2 || len(s.batches) > 0 || len(s.Variable) > 0 || s.compact != nil {
+	_, packable := s.weights()
+	isConvolution := packable && s.style == matrix && len(s.Inner()) == 2 && len(s.rowLoops) > 1 && len(s.batches) == 0
+	if !isConvolution || s.rows > mostRows || len(s.Variable) > 0 || s.compact != nil {
 		return
 	}
+	a, _, _ := s.Product()
 	data := s.Operands[a]
 	frame, step := data.Buffer.Frame, data.Strides[s.Outer+1]
-	if _, packable := s.weights(); !packable || min(frame.Image, frame.Line, frame.Pixel) <= 0 || s.rows > mostRows || len(s.rowLoops) < 2 || step <= 0 {
+	if min(frame.Image, frame.Line, frame.Pixel, step) <= 0 || data.Strides[s.Outer] != frame.Line {
 		return
 	}
 	b := &borders{perPixel: frame.Pixel / step}
-	if frame.Pixel%step != 0 || b.perPixel < fewestPerPixel || s.Inner()[1]%b.perPixel != 0 || data.Strides[s.Outer] != frame.Line {
+	if frame.Pixel%step != 0 || b.perPixel < fewestPerPixel || s.Inner()[1]%b.perPixel != 0 {
 		return
 	}
 	b.whole = window{bottom: s.Inner()[0], right: s.Inner()[1] / b.perPixel}
@@ -94,7 +96,8 @@ func (b *borders) deal(needs []window, tiles rowTiles) {
 	}
 	nextHeight := func() int { return tiles.firstRow(len(b.windows)+1) - tiles.firstRow(len(b.windows)) }
 	for side := range 4 {
-		rows := slices.DeleteFunc(dense.Iota(len(needs)), func(row int) bool { return taken[row] || !needs[row].cuts(b.whole)[side] })
+		isElsewhere := func(row int) bool { return taken[row] || !needs[row].cuts(b.whole)[side] }
+		rows := slices.DeleteFunc(dense.Iota(len(needs)), isElsewhere)
 		// Corners come last, since the next side can use them too.
 		slices.SortStableFunc(rows, func(i, j int) int { return cmp.Compare(needs[j].taps(), needs[i].taps()) })
 		for height := nextHeight(); height > 0 && len(rows) >= height; height = nextHeight() {

@@ -72,9 +72,9 @@ func (set *instructionSet) compile(n *plan.Nest, l *runner.Linker) runner.Step {
 // kernelKey is the same for nests that can share their code. To the form it adds all that the schedule takes from
 // the offsets and lengths that a form leaves out.
 func (s *schedule) kernelKey(n *plan.Nest) string {
-	numbers := []int{len(s.views), s.nearCache, s.group, len(s.rowLoops), 0}
+	numbers := []int{len(s.views), s.nearCache, s.group, len(s.rowLoops)}
 	if s.borders != nil {
-		numbers[4] = s.borders.perPixel
+		numbers = append(numbers, s.borders.perPixel)
 	}
 	for _, view := range s.views {
 		numbers = append(numbers, view.offset)

@@ -162,7 +162,7 @@ func (e *evaluator) value(n *node) value {
 	switch {
 	case n.emit != nil:
 		var args [3]value
-		for _, i := range n.deepestFirst {
+		for _, i := range n.deepestFirst[:len(n.args)] {
 			args[i] = e.value(n.args[i])
 		}
 		n.value = n.emit(e.b, args, e.cell.lanes)

@@ -20,7 +20,8 @@ func (s *schedule) groupTerms(byteData tensor.DType) bool {
 	dataFits := data.Strides[column] == 0 && data.Strides[last] == 1
 	weightsFit := weights.Strides[column] != 0 && weights.Strides[last] != 0
 	_, packable := s.constantFactor()
-	areBytes, group := data.Buffer.Type == byteData && weights.Buffer.Type == tensor.Int8, 0
+	areBytes := data.Buffer.Type == byteData && weights.Buffer.Type == tensor.Int8
+	var group int
 	switch kind := weights.Buffer.Type; {
 	case !packable || s.epilogueReads(a):
 		return false

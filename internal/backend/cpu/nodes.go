@@ -19,7 +19,7 @@ type node struct {
 	args []*node
 	bits uint64 // Of a literal.
 	// deepestFirst orders the arguments, so that the short ones hold no register while the long ones are computed.
-	deepestFirst []int
+	deepestFirst [3]int
 	depth        int
 
 	value value
@@ -40,8 +40,8 @@ func (g *generator) chooseInstructions() {
 			n.emit, args = instructionsFor(e)
 		}
 		n.args = dense.Map(args, func(arg *plan.Expr) *node { return nodes[arg] })
-		n.deepestFirst = dense.Iota(len(args))
-		slices.SortStableFunc(n.deepestFirst, func(i, j int) int { return n.args[j].depth - n.args[i].depth })
+		n.deepestFirst = [...]int{0, 1, 2}
+		slices.SortStableFunc(n.deepestFirst[:len(args)], func(i, j int) int { return n.args[j].depth - n.args[i].depth })
 		if len(args) > 0 {
 			n.depth = 1 + n.args[n.deepestFirst[0]].depth
 		}
@@ -62,7 +62,8 @@ func (g *generator) chooseInstructions() {
 // saturation returns the int32 that an expression clamps to a byte, and the format of a store that does the same.
 func saturation(e *plan.Expr) (*plan.Expr, vec.Format) {
 	limited := func(e *plan.Expr, op *ir.Def, limit int32) bool {
-		return e.Op == op && e.Type == tensor.Int32 && e.Args[1].Kind == plan.Literal && int32(wideBits(e.Args[1].Value)) == limit
+		isClamp := e.Op == op && e.Type == tensor.Int32 && e.Args[1].Kind == plan.Literal
+		return isClamp && int32(wideBits(e.Args[1].Value)) == limit
 	}
 	if e.Op != stablehlo.Convert || !e.InRange {
 		return nil, 0

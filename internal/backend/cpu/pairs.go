@@ -18,7 +18,8 @@ func (s *schedule) pairTerms() {
 	a, _, _ := s.Product()
 	last, vectors := len(s.Dims)-1, dense.CeilDiv(2*s.columns, s.Lanes)
 	isNarrow := (vectors%2 == 1 && vectors <= mostVectors || vectors == 2) && !s.varies(s.column)
-	hasPairs := s.Dims[last]%2 == 0 && !s.varies(last) && s.Operands[a].Strides[last] == s.group && s.Operands[b].Strides[last] != 0
+	areAdjacent := s.Operands[a].Strides[last] == s.group && s.Operands[b].Strides[last] != 0
+	hasPairs := areAdjacent && s.Dims[last]%2 == 0 && !s.varies(last)
 	if !isNarrow || !hasPairs || dense.Count(s.Inner()) < fewestTerms*(vectors+1)/2 {
 		return
 	}

@@ -24,7 +24,9 @@ func convolveFirst(r *ir.Rewriter, op *ir.Op) bool {
 		parts = joined.Operands()[:len(joined.Operands())-1]
 	}
 	gains := func(part *ir.Value) bool { return upsampling(part) != nil }
-	differs := func(part *ir.Value) bool { return !part.Type().Static() || !slices.Equal(part.Shape()[:3], x.Shape()[:3]) }
+	differs := func(part *ir.Value) bool {
+		return !part.Type().Static() || !slices.Equal(part.Shape()[:3], x.Shape()[:3])
+	}
 	if !slices.ContainsFunc(parts, gains) || !keepsImage(op) || slices.ContainsFunc(parts, differs) {
 		return false
 	}
@@ -41,7 +43,8 @@ func convolveFirst(r *ir.Rewriter, op *ir.Op) bool {
 		first += part.Dim(3)
 	}
 	if len(others) > 0 {
-		sums = append(sums, r.MakeTyped(op.Def, op.Out(0).Type(), op.Attrs, b.Concat(3, others...), b.Concat(2, otherFilters...)))
+		x, filter = b.Concat(3, others...), b.Concat(2, otherFilters...)
+		sums = append(sums, r.MakeTyped(op.Def, op.Out(0).Type(), op.Attrs, x, filter))
 	}
 	return r.Replace(op, sumOf(b, sums))
 }

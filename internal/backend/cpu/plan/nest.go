@@ -23,7 +23,8 @@ type Nest struct {
 	Term     *Expr
 	Combine  *ir.Def
 	Store    Store
-	// Variable lists the loops whose trip counts a Demand or an Attention sets. Of the inner loops only the first can be one.
+	// Variable lists the loops whose trip counts a Demand or an Attention sets. Of the inner loops
+	// only the first can be one.
 	Variable []int
 }
 

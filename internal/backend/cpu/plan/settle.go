@@ -94,7 +94,11 @@ func (s *survey) butForZeros(e *Expr) *Expr {
 		}
 	case stablehlo.Max, stablehlo.Min:
 		value, limit := s.of(x), s.of(y)
-		if limit.finite() && (e.Op == stablehlo.Max && value.low >= limit.high || e.Op == stablehlo.Min && value.high <= limit.low) {
+		isWithin := value.low >= limit.high
+		if e.Op == stablehlo.Min {
+			isWithin = value.high <= limit.low
+		}
+		if isWithin && limit.finite() {
 			return x
 		}
 	}

@@ -150,8 +150,10 @@ const (
 // Access describes which memory a load or a store touches. Nothing else is touched, so a vector can end
 // where an array does. Lanes that a load leaves out hold anything.
 type Access struct {
-	Lanes  int32
-	Size   int32  // Bytes in an element: 4, 2 or 1, or 8 for two lanes that a Masked machine repeats. A store's values must fit, unless it saturates.
+	Lanes int32
+	// Size is the bytes in an element: 4, 2 or 1, or 8 for two lanes that a Masked machine repeats. A store's values must
+	// fit, unless it saturates.
+	Size   int32
 	Stride int32  // Bytes from one lane's element to the next. A load with 0 fills every lane.
 	Format Format // Of elements narrower than a lane.
 }
