@@ -9,10 +9,12 @@ import (
 	"github.com/tensorlathe/lathe/internal/compiler/tfbuild"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 // ConvolveBeforeUpsampling saves most of the work of a decoder's block. A resize mixes only pixels, and each tap of a
-// filter only channels, so the two commute.
+// filter only channels, so the two commute. Next to an infinite pixel the result may be an infinity, where a bilinear
+// resize would take it from itself and give NaN.
 var ConvolveBeforeUpsampling = rewrites("convolve-before-upsampling",
 	"Applies each tap of a convolution to the small image that an upsampling would enlarge, and enlarges the results.",
 	pattern("convolve-first", convolveFirst, tf.Conv2D))
@@ -88,7 +90,15 @@ func keepsImage(op *ir.Op) bool {
 	}
 	w := tf.WindowOf(op)
 	isDense := allEqual(w.Strides, 1) && allEqual(w.Dilations, 1) && op.In(1).Dim(2) == x.Dim(3)
-	return isDense && slices.Max(w.Sizes) <= longestSide && slices.Equal(x.Shape()[:3], y.Shape()[:3])
+	isSmall := slices.Max(w.Sizes) <= longestSide
+	return isDense && isSmall && slices.Equal(x.Shape()[:3], y.Shape()[:3]) && isFinite(filter)
+}
+
+// isFinite reports whether float32 weights would leave zeros of the padding.
+func isFinite(weights *ir.Constant) (finite bool) {
+	spoilsZero := func(weight float32) bool { return weight*0 != 0 }
+	weights.Borrow(func(t *tensor.Tensor) { finite = !slices.ContainsFunc(dense.Values[float32](t), spoilsZero) })
+	return finite
 }
 
 func convolveSmall(b tfbuild.Builder, resize *ir.Op, filter *ir.Value, w tf.Window) *ir.Value {

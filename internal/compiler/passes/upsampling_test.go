@@ -63,6 +63,12 @@ func TestUpsamplingsThatStay(t *testing.T) {
 			x := resized(g, ir.Attrs{}, 4)
 			return Values{conv(g, x, 2), x}
 		}},
+		"an infinite weight": {want, func(g *Graph) Values {
+			weights := make([]float32, 3*3*16)
+			weights[0] = float32(math.Inf(1))
+			filter := tf.ConstantOf(g.Builder, dense.Of(weights, 3, 3, 16, 1))
+			return Values{g.Op(tf.Conv2D, Window("SAME", 1, 1), resized(g, ir.Attrs{}, 4), filter)}
+		}},
 		"groups": {want, func(g *Graph) Values {
 			return Values{g.Op(tf.Conv2D, Window("SAME", 1, 1), resized(g, ir.Attrs{}, 4), g.Weights(3, 3, 8, 2))}
 		}},

@@ -16,7 +16,7 @@ type Strips struct {
 	Shapes  []*Plan
 	Strips  []Strip
 	Outside []*Buffer
-	Written int // So many of those come first, and are written.
+	Written int // So many of those come first, and are written. The first is a chain's result.
 }
 
 // Strip is one run of a shape.
@@ -109,7 +109,7 @@ const maxShapes, maxStrips = 6, 1 << 14
 func (c *chain) cutUp(by cut, room int) *Strips {
 	isInside := func(buffer *Buffer) bool { return c.inside[buffer] }
 	strips, copiers := c.allStrips(by)
-	return inStrips(append(slices.Concat(copiers, c.earlier), c.last), isInside, strips, room)
+	return inStrips(slices.Concat(c.earlier, []*Nest{c.last}, copiers), isInside, strips, room)
 }
 
 // inStrips returns nil if the strips of some nests have too many shapes, or one of them needs more memory than room.
