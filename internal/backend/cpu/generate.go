@@ -71,15 +71,13 @@ func generate(s *schedule, b *vec.Builder) {
 // readPointers returns where the streams start, and notes where their tables do.
 func (g *generator) readPointers() position {
 	g.tables = g.nowhere()
-	at, arg := g.nowhere(), argStreams
+	at := g.nowhere()
 	for _, st := range g.streams {
-		at[st.index] = g.b.Arg(arg)
-		if arg++; st.table != nil {
-			g.tables[st.index] = g.b.Arg(arg)
-			arg++
+		if at[st.index] = g.b.Arg(st.arg); st.table != nil {
+			g.tables[st.index] = g.b.Arg(st.arg + 1)
 		}
 	}
-	diag.Assert(arg <= vec.MaxArgs, "a kernel has %d arguments", arg)
+	diag.Assert(g.argCount <= vec.MaxArgs, "a kernel has %d arguments", g.argCount)
 	return at
 }
 

@@ -60,8 +60,9 @@ type schedule struct {
 	inTerm, inStore     []int
 	termCost, storeCost int
 
-	streams []*stream
-	views   []access // By view of the nest.
+	streams  []*stream
+	views    []access // By view of the nest.
+	argCount int
 }
 
 func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule {
@@ -81,6 +82,7 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
 	s.chooseWhenToDecode()
 	s.makeStreams(l)
+	s.numberArgs()
 	return s
 }
 

@@ -19,8 +19,8 @@ type step struct {
 	fetched *stream
 	retry   runner.Step // Runs the nest again if the kernel raised its flag.
 
-	threads, cache       int
-	argCount, frameWords int
+	threads, cache int
+	frameWords     int
 
 	partition
 	constants []pointer // Their addresses never change. Tables of rows are among them.
@@ -141,21 +141,11 @@ func (s *step) RunTask(c *runner.Call, thread *runner.Thread, task int) {
 // decodeAhead decodes a call's columns, unless the thread's last call had the same.
 func (s *step) decodeAhead(thread *runner.Thread, args []uint64) {
 	scratch := addressOf(dense.Bytes(thread.Scratch[s.frameWords:]))
-	args[s.argOf(s.views[s.compact.operand].stream)] = (scratch + cacheLine - 1) &^ (cacheLine - 1)
-	if source := args[s.argOf(s.compact.packed.stream)]; thread.Holds != source {
+	args[s.views[s.compact.operand].arg] = (scratch + cacheLine - 1) &^ (cacheLine - 1)
+	if source := args[s.compact.packed.arg]; thread.Holds != source {
 		s.decoder.Call(thread.Scratch)
 		thread.Holds = source
 	}
-}
-
-func (s *step) argOf(st *stream) int {
-	arg := argStreams + st.index
-	for _, earlier := range s.streams[:st.index] {
-		if earlier.table != nil {
-			arg++
-		}
-	}
-	return arg
 }
 
 // tiles is a run of tiles along the rows or the columns.
@@ -175,16 +165,15 @@ func (t tiles) countBelow(index int) (below, others uint64) {
 const maxPlaced = 256
 
 func (s *step) findPointers(tableOf func(*stream) runner.Ref) {
-	s.constants, s.moving, s.argCount = nil, nil, argStreams
+	s.constants, s.moving = nil, nil
 	for _, st := range s.streams {
-		if p := (pointer{s.argCount, st.ref}); st.ref.Fixed() != nil {
+		if p := (pointer{st.arg, st.ref}); st.ref.Fixed() != nil {
 			s.constants = append(s.constants, p)
 		} else if !st.inScratch {
 			s.moving = append(s.moving, p)
 		}
-		if s.argCount++; st.table != nil {
-			s.constants = append(s.constants, pointer{s.argCount, tableOf(st)})
-			s.argCount++
+		if st.table != nil {
+			s.constants = append(s.constants, pointer{st.arg + 1, tableOf(st)})
 		}
 	}
 }
@@ -215,18 +204,17 @@ func (s *step) place(args []uint64, call int) {
 	args[argRectangles] = uint64(run.end - run.first)
 	args[argFullRowTiles], args[argShortRowTiles] = rows.countBelow(s.rowTiles.full)
 	args[argFullColumnTiles], args[argNarrowColumnTiles] = columns.countBelow(s.columns / s.tileColumns)
-	row, column, arg := s.rowTiles.firstRow(rows.first), columns.first*s.tileColumns, argStreams
+	row, column := s.rowTiles.firstRow(rows.first), columns.first*s.tileColumns
 	rectangle := batch/s.runs*s.iterations + run.first
 	for _, st := range s.streams {
 		corner := st.origin + dense.Locate(rectangle, s.batchSizes, st.batches)
-		args[arg] = uint64(corner + row*st.row + st.columnOffset(column))
+		args[st.arg] = uint64(corner + row*st.row + st.columnOffset(column))
 		if st == s.fetched {
 			block := st.columnOffset((columns.end - columns.first) * s.tileColumns)
 			args[argNextWeights] = uint64(block + block*rows.first/s.rowTiles.count())
 		}
-		if arg++; st.table != nil {
-			args[arg] = uint64(4 * row)
-			arg++
+		if st.table != nil {
+			args[st.arg+1] = uint64(4 * row)
 		}
 	}
 	for _, p := range s.constants {

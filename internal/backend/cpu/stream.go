@@ -14,6 +14,7 @@ import (
 // share one. All distances are in bytes.
 type stream struct {
 	index    int // Among the schedule's.
+	arg      int // The kernel's argument that holds it. The next holds its table, if it has one.
 	ref      runner.Ref
 	origin   int
 	size     int // Of an element.
@@ -93,6 +94,17 @@ func (s *schedule) makeStreams(l *runner.Linker) {
 		decoded := s.decodedStream()
 		decoded.index = len(s.streams)
 		s.streams, s.views[weights] = append(s.streams, decoded), access{decoded, 0}
+	}
+}
+
+// numberArgs gives each stream its arguments.
+func (s *schedule) numberArgs() {
+	s.argCount = argStreams
+	for _, st := range s.streams {
+		st.arg = s.argCount
+		if s.argCount++; st.table != nil {
+			s.argCount++
+		}
 	}
 }
 

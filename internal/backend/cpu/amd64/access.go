@@ -10,8 +10,8 @@ const pieceBytes, pieceLanes = 16, 4
 var (
 	vmovssLoad   = opcode{2, 1, 0x10}
 	vmovssStore  = opcode{2, 1, 0x11}
-	vmovsdLoad   = opcode{3, 1, 0x10}
-	vmovsdStore  = opcode{3, 1, 0x11}
+	vmovsdLoad   = opcode{3, 1 | wBit, 0x10}
+	vmovsdStore  = opcode{3, 1 | wBit, 0x11}
 	vinsertps    = opcode{1, 3, 0x21}
 	vextractps   = opcode{1, 3, 0x17}
 	vinsertf128  = opcode{1, 3, 0x18}

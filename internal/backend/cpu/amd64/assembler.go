@@ -46,11 +46,11 @@ func (o operand) sized(size int) operand {
 // opcode is an instruction that VEX or EVEX encodes.
 type opcode struct {
 	prefix byte // 0, or 1 to 3 for 66, F3 and F2.
-	table  byte // 1 to 3 for 0F, 0F38 and 0F3A. Under EVEX it may have wBit too.
+	table  byte // 1 to 3 for 0F, 0F38 and 0F3A, and perhaps wBit.
 	code   byte
 }
 
-// wBit asks for elements of 64 bits.
+// wBit asks EVEX for elements of 64 bits. VEX needs no such bit for these instructions.
 const wBit = 0x80
 
 // Vector lengths.
@@ -71,6 +71,7 @@ type patch struct{ at, end, entry int }
 
 // vex emits an instruction. Where it has no second source, second is 0.
 func (a *assembler) vex(op opcode, length byte, reg, second int, rm operand, immediate ...byte) {
+	op.table &^= wBit
 	notR, notB := ^byte(reg>>3)&1, ^byte(rm.reg>>3)&1
 	last := ^byte(second)&15<<3 | length<<2 | op.prefix
 	if notB == 1 && op.table == 1 {
@@ -89,9 +90,6 @@ const zeroing masking = 0x80
 // evex emits an instruction on any of the 32 registers.
 func (a *assembler) evex(op opcode, length byte, mask masking, reg, second int, rm operand, immediate ...byte) {
 	not := func(reg, bit int) byte { return ^byte(reg>>bit) & 1 }
-	if op == vmovsdLoad || op == vmovsdStore {
-		op.table |= wBit
-	}
 	a.code = append(a.code, 0x62,
 		not(reg, 3)<<7|not(rm.reg, 4)<<6|not(rm.reg, 3)<<5|not(reg, 4)<<4|op.table&^wBit,
 		op.table&wBit|^byte(second)&15<<3|4|op.prefix,

@@ -30,10 +30,11 @@ func (c *chain) carriesOver(by cut) bool {
 	return len(c.carries) > 0 && (by.loop == 0 || by.loop+2 < c.last.Outer)
 }
 
-// carried returns the start of what a strip wants of a buffer, if the strip before had it.
-func (c *chain) carried(buffer *Buffer, wanted interval, before map[*Buffer]interval) (interval, bool) {
-	had, ok := before[buffer]
-	if !ok || wanted.low < had.low || wanted.low > had.high {
+// carried returns the start of what a strip reads of a buffer, if the strip before had it.
+func (c *chain) carried(buffer *Buffer, read, before map[*Buffer]interval) (interval, bool) {
+	wanted, isRead := read[buffer]
+	had, wasRead := before[buffer]
+	if !isRead || !wasRead || wanted.low < had.low || wanted.low > had.high {
 		return interval{}, false
 	}
 	isCarried := slices.ContainsFunc(c.carries, func(k carry) bool { return k.of == buffer })
@@ -56,8 +57,8 @@ func (c *chain) allStrips(by cut) (strips [][]*Nest, copiers []*Nest) {
 	for index := range c.count(by) {
 		parts, read := c.strip(by, index, before)
 		for _, k := range c.carries {
-			lines, ok := c.carried(k.of, read[k.of], before)
-			if _, isRead := read[k.of]; !ok || !isRead {
+			lines, ok := c.carried(k.of, read, before)
+			if !ok {
 				continue
 			}
 			isFirst := k.in.Count == 0

@@ -218,7 +218,7 @@ func (c *chain) typicalStrip(by cut, run int) (parts []*Nest, copying float64) {
 	}
 	parts, read := c.strip(by, index, before)
 	for _, k := range c.carries {
-		if lines, ok := c.carried(k.of, read[k.of], before); ok {
+		if lines, ok := c.carried(k.of, read, before); ok {
 			copying += 2*stripCost + carryByteCost*float64(lines.count()*k.of.Type.Size())
 		}
 	}

@@ -16,7 +16,7 @@ import (
 func (s *survey) settle(n *Nest, storesIntegers bool) {
 	s.enter(n)
 	anyZero := storesIntegers && !slices.ContainsFunc(n.Exprs(), tellsZerosApart)
-	biases := len(n.Operands)
+	operands := len(n.Operands)
 	n.rewrite(func(e *Expr) *Expr {
 		if anyZero {
 			if shorter := s.butForZeros(e); shorter != nil {
@@ -37,7 +37,7 @@ func (s *survey) settle(n *Nest, storesIntegers bool) {
 		return e
 	})
 	n.Store.Value = s.clampedLast(n.Store.Value)
-	if len(n.Operands) > biases {
+	if len(n.Operands) > operands { // Two biases became one.
 		n.rebuild(n.load)
 	}
 }

@@ -66,7 +66,7 @@ func (c *chain) strip(by cut, index int, before map[*Buffer]interval) ([]*Nest, 
 	last.reach(read, last.Operands...)
 	for _, n := range slices.Backward(c.earlier) {
 		wanted, ok := read[n.Store.Buffer]
-		if had, isCarried := c.carried(n.Store.Buffer, wanted, before); isCarried {
+		if had, isCarried := c.carried(n.Store.Buffer, read, before); isCarried {
 			wanted.low = had.high + 1
 		}
 		if !ok || wanted.count() == 0 {
