@@ -44,7 +44,7 @@ func (s *schedule) findBorders() {
 	const mostRows, fewestPerPixel, tallest, leastSaving = 1 << 11, 16, 6, 0.02
 	_, packable := s.weights()
 	isConvolution := packable && s.style == matrix && len(s.Inner()) == 2 && len(s.rowLoops) > 1 && len(s.batches) == 0
-	if !isConvolution || s.rows > mostRows || len(s.Variable) > 0 || s.compact != nil {
+	if !isConvolution || s.rows > mostRows || len(s.Variable) > 0 || s.compact != nil || s.holds {
 		return
 	}
 	a, _, _ := s.Product()

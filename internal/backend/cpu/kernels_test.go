@@ -241,6 +241,22 @@ func TestLongEpiloguesOfProducts(t *testing.T) {
 	}
 }
 
+func TestProductsOfFewTerms(t *testing.T) {
+	for seed := range uint64(60) {
+		g := newGraph(seed)
+		size, channels, columns := pick(g, 1, 1, 2, 3, 5), pick(g, 1, 2, 3, 7, 16), pick(g, 16, 32, 48, 64, 88, 96)
+		shape, conv := []int{1 + g.IntN(2), 5 + g.IntN(9), 7 + g.IntN(9), channels}, sameConv(size, pick(g, 1, 1, 2), 1)
+		if g.IntN(2) == 0 {
+			x := g.Add(g.Convolution(g.input(shape...), g.weights(size, size, channels, columns), conv), g.weights(columns))
+			g.check(t, 0, pick(g, x, g.Max(g.Add(x, g.input(x.Shape()...)), g.Like(x, 0))))
+			continue
+		}
+		weights := g.Convert(g.ConstantOf(g.extremes(tensor.Int8, size, size, channels, columns)), ir.I32)
+		sums := g.Convolution(g.centred(g.feed(g.extremes(tensor.Int8, shape...))), weights, conv)
+		g.check(t, 0, pick(g, sums, g.requantized(sums, tensor.Int8)))
+	}
+}
+
 func TestNarrowMatrices(t *testing.T) {
 	for seed := range uint64(80) {
 		g := newGraph(seed)

@@ -82,7 +82,8 @@ func (g *generator) newLines(st *stream) []int {
 func (r *reducer) prefetchWeights(tap []int) {
 	_, b, ok := r.Product()
 	const ahead = 8 * cacheLine
-	if !ok || r.style != matrix || r.views[b].panel == 0 || 4*dense.Count(r.Inner())*r.columns <= nearestCache {
+	isNear := r.holds || 4*dense.Count(r.Inner())*r.columns <= nearestCache
+	if !ok || r.style != matrix || r.views[b].panel == 0 || isNear {
 		return
 	}
 	weights := r.views[b]

@@ -55,7 +55,7 @@ func (r *reducer) run(visit func(c cell, tap []int)) {
 	r.chooseUnrolling()
 	switch {
 	case r.joinsBacklog():
-		r.loopBeside(r.backlog)
+		r.backlog.sums.loopBeside(r, r.backlog)
 	case r.borders != nil:
 		r.loopInside()
 	default:
@@ -182,20 +182,22 @@ func (r *reducer) chooseUnrolling() {
 
 // loop emits the loops from one level inwards, and returns how many of that level's indices the
 // pointers have passed.
-func (r *reducer) loop(level int) (passed int) {
-	size := r.Inner()[level]
+func (r *reducer) loop(level int) (passed int) { return r.loopOver(level, r.Inner()[level]) }
+
+// loopOver is loop for the next so many of the level's indices.
+func (r *reducer) loopOver(level, size int) (passed int) {
 	if r.decodes() && level == r.compact.steady {
 		r.loadParameters()
 	}
 	if level == r.split {
-		r.repeat(level, r.unrolled, func() {
+		r.repeat(level, size, r.unrolled, func() {
 			r.block(r.unrolled)
 			r.advance(func(st *stream) int { return r.unrolled * st.inner[level] })
 		})
 		r.block(size % r.unrolled)
 		return size - size%r.unrolled
 	}
-	r.repeat(level, 1, func() {
+	r.repeat(level, size, 1, func() {
 		within := r.loop(level + 1)
 		r.advance(func(st *stream) int { return st.inner[level] - within*st.inner[level+1] })
 	})
@@ -203,9 +205,9 @@ func (r *reducer) loop(level int) (passed int) {
 }
 
 // repeat emits a loop whose body takes step indices of a level.
-func (r *reducer) repeat(level, step int, body func()) {
+func (r *reducer) repeat(level, size, step int, body func()) {
 	if !r.varies(r.Outer + level) {
-		r.b.Times(r.Inner()[level]/step, body)
+		r.b.Times(size/step, body)
 		return
 	}
 	r.b.Loop(r.b.Arg(argGranules), func() { r.b.Times(plan.Granule/step, body) })

@@ -49,6 +49,7 @@ type schedule struct {
 	tiles                 rowTiles
 	// byColumns has all the rows pass by a few columns of a matrix before the next are read.
 	byColumns bool
+	holds     bool // See held.go.
 
 	// If the results' first use is to add a load, biased is that sum, and the terms are added to the bias.
 	biased, bias *plan.Expr
@@ -276,7 +277,9 @@ func (s *schedule) chooseTile() {
 		tileVectors = s.panelVectors()
 		// Besides its sums, a tile needs one register for each vector of a panel.
 		s.tileRows = min((s.Vectors-tileVectors-s.scratchRegisters())/tileVectors, inFlight)
-		if s.rows <= s.tileRows/2 && !s.paired {
+		if s.holds = s.shouldHold(tileVectors); s.holds {
+			s.tileRows = min(s.tileRows, heldCells/tileVectors)
+		} else if s.rows <= s.tileRows/2 && !s.paired {
 			free, each := s.Vectors-s.rows-s.scratchRegisters(), s.rows
 			if s.compact != nil {
 				const decoding = 3 // What was loaded, a half of it, and a mask.
