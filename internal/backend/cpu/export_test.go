@@ -10,7 +10,7 @@ import (
 )
 
 // EachSet gives a device for each instruction set that this machine runs. They plan for a tiny cache, so
-// that small graphs run in strips. If no set multiplies bytes, one more pretends to.
+// that small graphs run in strips. If no set multiplies bytes, one more pretends to. One with VBMI is also tried without.
 func EachSet(use func(name string, device backend.Device)) {
 	const tinyCache = 16 << 10
 	sets := offered()
@@ -18,6 +18,11 @@ func EachSet(use func(name string, device backend.Device)) {
 		emulated := &instructionSet{name: "emulated bytes", byteData: tensor.Uint8}
 		emulated.Machine, emulated.encode = sets[0].Machine, sets[0].encode
 		sets = append(sets, emulated)
+	}
+	if len(sets) > 0 && sets[0].PicksBytes {
+		older := &instructionSet{name: "avx512-vnni without VBMI", Machine: sets[0].Machine, encode: sets[0].encode, byteData: tensor.Uint8}
+		older.PicksBytes = false
+		sets = append(sets, older)
 	}
 	for i, set := range sets {
 		if best, _ := host(); best != nil {

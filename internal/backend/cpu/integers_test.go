@@ -116,7 +116,7 @@ func TestDepthwiseConvolutionsTakeBytesWhereThatIsFast(t *testing.T) {
 	for _, device := range devices[2:] {
 		steps := g.stepsOn(t, device)
 		takesBytes := slices.ContainsFunc(steps, func(s string) bool { return strings.HasPrefix(s, "window of bytes") })
-		if takesBytes != (device.name == "avx512-vnni") && device.name != "emulated bytes" {
+		if takesBytes != strings.HasPrefix(device.name, "avx512-vnni") && device.name != "emulated bytes" {
 			t.Errorf("%s: the steps are %q", device.name, steps)
 		}
 	}

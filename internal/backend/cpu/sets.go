@@ -56,7 +56,9 @@ func offered() (sets []*instructionSet) {
 	x86, neon := &syscpu.X86, runtime.GOARCH == "arm64"
 	avx2 := runtime.GOARCH == "amd64" && x86.HasAVX2 && x86.HasFMA && cpuid.CPU.Has(cpuid.F16C)
 	avx512 := avx2 && x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL
-	add(avx512 && x86.HasAVX512VNNI, "avx512-vnni", amd64.AVX512, amd64.Encode, tensor.Uint8)
+	latest := amd64.AVX512
+	latest.PicksBytes = x86.HasAVX512VBMI
+	add(avx512 && x86.HasAVX512VNNI, "avx512-vnni", latest, amd64.Encode, tensor.Uint8)
 	add(avx512, "avx512", amd64.AVX512, amd64.Encode, 0)
 	add(avx2 && x86.HasAVXVNNI, "avx2-vnni", amd64.AVX2, amd64.Encode, tensor.Uint8)
 	add(avx2, "avx2", amd64.AVX2, amd64.Encode, 0)

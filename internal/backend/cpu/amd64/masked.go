@@ -9,13 +9,14 @@ import (
 // What AVX-512 does with mask registers, which vec knows nothing of.
 
 var (
-	kmovwLoad  = opcode{0, 1, 0x90}
-	kmovwOut   = opcode{0, 1, 0x93}
-	vpmovm2d   = opcode{2, 2, 0x38}
-	vpmovd2m   = opcode{2, 2, 0x39}
-	vpternlogd = opcode{1, 3, 0x25}
-	vscalefps  = opcode{1, 2, 0x2c}
-	vshuff32x4 = opcode{1, 3, 0x23}
+	kmovwLoad    = opcode{0, 1, 0x90}
+	kmovwOut     = opcode{0, 1, 0x93}
+	vpmovm2d     = opcode{2, 2, 0x38}
+	vpmovd2m     = opcode{2, 2, 0x39}
+	vpternlogd   = opcode{1, 3, 0x25}
+	vscalefps    = opcode{1, 2, 0x2c}
+	vshuff32x4   = opcode{1, 3, 0x23}
+	vinsertf32x8 = opcode{1, 3, 0x1a}
 
 	truncatingStores = map[int32]opcode{1: {2, 2, 0x31}, 2: {2, 2, 0x33}, 4: vmovupsStore}
 	saturatingStores = map[vec.Format]opcode{vec.SaturatedSigned: {2, 2, 0x21}, vec.SaturatedUnsigned: {2, 2, 0x11}}
@@ -93,6 +94,8 @@ func (e *encoder) maskedOp(in *vec.Instr) bool {
 		const notLess = 0x15
 		e.op(vcmpps, zmm, passingMask, b, register(vector(in.C)), notLess)
 		e.evex(vscalefps, zmm, passingMask|zeroing, dst, a, register(b))
+	case vec.OpJoinHalves:
+		e.op(vinsertf32x8, zmm, dst, a, register(b), 1)
 	case vec.OpSelect:
 		e.selectBits(dst, a, b, vector(in.C))
 	default:

@@ -37,7 +37,8 @@ func TestAVX512InEveryRegister(t *testing.T) {
 		"vpmovusdb [rax+0x40], B":              {Op: vec.OpStore, Imm: 64, Access: saturating(vec.SaturatedUnsigned)},
 		"vpmovsdb [rax+0x40], B":               {Op: vec.OpStore, Imm: 64, Access: saturating(vec.SaturatedSigned)},
 		"vpunpcklbw D, A, B":                   {Op: vec.OpZipLowBytes}, "vpunpcklwd D, A, B": {Op: vec.OpZipLowPairs},
-		"vpunpckhwd D, A, B": {Op: vec.OpZipHighPairs},
+		"vpunpckhwd D, A, B":             {Op: vec.OpZipHighPairs},
+		"vpermi2b C, A, B; vmovaps D, C": {Op: vec.OpPickBytes},
 	} {
 		for first := range 32 {
 			reg := func(n int) vec.Reg { return vec.Reg((first+9*n)%32 + 1) }

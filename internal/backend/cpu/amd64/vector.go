@@ -40,7 +40,7 @@ var binaryOpcodes = map[vec.Op]opcode{
 	vec.OpIntMax: {1, 2, 0x3d}, vec.OpIntMin: {1, 2, 0x39},
 	vec.OpIntEqual: {1, 1, 0x76}, vec.OpIntGreater: {1, 1, 0x66},
 	vec.OpShiftLeftBy: {1, 2, 0x47}, vec.OpShiftRightBy: {1, 2, 0x46}, vec.OpShiftRightLogicalBy: {1, 2, 0x45},
-	vec.OpLookUp:      vpermps,
+	vec.OpLookUp: vpermps, vec.OpPickBytes: {1, 2, 0x75},
 	vec.OpZipLowBytes: {1, 1, 0x60}, vec.OpZipLowPairs: {1, 1, 0x61}, vec.OpZipHighPairs: {1, 1, 0x69},
 	vec.OpMulPairs: {1, 1, 0xf5}, vec.OpDotPairs: {1, 2, 0x52}, vec.OpDotBytes: {1, 2, 0x50},
 }
@@ -125,7 +125,7 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 		const toEven = 0
 		e.op(vcvtps2ph, e.full, a, 0, register(dst), toEven)
 		e.op(afterHalving[in.Op], e.full, dst, 0, register(dst))
-	case vec.OpDotPairs, vec.OpDotBytes:
+	case vec.OpDotPairs, vec.OpDotBytes, vec.OpPickBytes:
 		c := vector(in.C) // It is dead after this, since it is the variable that Dst replaces.
 		e.op(binaryOpcodes[in.Op], e.full, c, a, register(b))
 		e.move(dst, c)

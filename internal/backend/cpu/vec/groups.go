@@ -9,14 +9,37 @@ func (b *Builder) LoadGroups(s S, offset, length, runs, distance int) (groups [2
 		}
 		return groups
 	}
+	load := func(run int) V { return b.Load(s, offset+run*distance, Strided(length/4, 4, 4)) }
+	if b.PicksBytes {
+		return b.pickedRuns(load, length, runs)
+	}
+	return b.zippedRuns(load, length, runs)
+}
+
+func (b *Builder) pickedRuns(load func(run int) V, length, runs int) (groups [2]V) {
+	var pairs []V
+	for k := 0; k < runs; k += 2 {
+		pair := load(k)
+		if k+1 < runs {
+			pair = b.Binary(OpJoinHalves, pair, load(k+1))
+		}
+		pairs = append(pairs, pair)
+	}
+	for i := 0; i*b.Lanes < length; i++ {
+		groups[i] = b.Unary(OpMove, b.table(firstGroups+Table(i)))
+		b.emit(Instr{Op: OpPickBytes, Dst: Reg(groups[i]), A: Reg(pairs[0]), B: Reg(pairs[len(pairs)-1]), C: Reg(groups[i])})
+	}
+	return groups
+}
+
+func (b *Builder) zippedRuns(load func(run int) V, length, runs int) (groups [2]V) {
 	var dealt [4]V
 	for k := range dealt {
 		if k >= runs {
 			dealt[k] = dealt[k-1]
 			continue
 		}
-		run := b.Load(s, offset+k*distance, Strided(length/4, 4, 4))
-		dealt[k] = b.Binary(OpLookUp, b.table(acrossQuarters), run)
+		dealt[k] = b.Binary(OpLookUp, b.table(acrossQuarters), load(k))
 	}
 	first, second := b.Binary(OpZipLowBytes, dealt[0], dealt[1]), b.Binary(OpZipLowBytes, dealt[2], dealt[3])
 	if groups[0] = b.Binary(OpZipLowPairs, first, second); length > b.Lanes {

@@ -17,6 +17,8 @@ type Machine struct {
 	QuickMax bool
 	// LooksUp means that the machine has OpTable and OpLookUp, on at least 8 lanes.
 	LooksUp bool
+	// PicksBytes means that the machine has OpJoinHalves and OpPickBytes, on 16 lanes.
+	PicksBytes bool
 	// PairDots and ByteDots mean that the machine has OpDotPairs and OpDotBytes.
 	PairDots, ByteDots bool
 }
@@ -75,6 +77,8 @@ const (
 	OpZipLowBytes
 	OpZipLowPairs
 	OpZipHighPairs
+	OpJoinHalves // The low half of A, and then that of B.
+	OpPickBytes  // The bytes that those of C name, among those of A and then of B. It replaces the variable C.
 
 	OpAdd
 	OpSub

@@ -8,6 +8,9 @@ type Table int64
 const (
 	// acrossQuarters deals 16 lanes out to the four quarters of a vector.
 	acrossQuarters Table = iota
+	// firstGroups and secondGroups pick, from four runs of 32 bytes, an element of each for a lane.
+	firstGroups
+	secondGroups
 	// evensFirst lists the even ones of 16 lanes, and then the odd.
 	evensFirst
 	// oddLanes is a mask.
@@ -21,6 +24,10 @@ func (t Table) Entry(lane int) int {
 	switch t {
 	case acrossQuarters:
 		return lane%4*4 + lane/4
+	case firstGroups:
+		return 0x60_40_20_00 + 0x01_01_01_01*lane
+	case secondGroups:
+		return firstGroups.Entry(16 + lane)
 	case evensFirst:
 		return lane%8*2 + lane/8
 	case oddLanes:
