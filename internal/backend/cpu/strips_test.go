@@ -12,6 +12,7 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/dialect/stablehlo"
 	"github.com/tensorlathe/lathe/internal/ir"
+	"github.com/tensorlathe/lathe/tensor"
 )
 
 func TestChainsInStrips(t *testing.T) {
@@ -55,6 +56,43 @@ func TestChainsInStrips(t *testing.T) {
 	}
 	if len(devices) > 2 && inStrips < graphs/6 {
 		t.Errorf("only %d of %d graphs ran in strips", inStrips, graphs)
+	}
+}
+
+// Some of the nests around the windows mix the channels, and must stay out of a slab.
+func TestChannelsInSlabs(t *testing.T) {
+	const graphs = 60
+	inSlabs, twoThreads := 0, diag.Must(cpu.New(2))
+	defer twoThreads.Close()
+	for seed := range uint64(graphs) {
+		g := newGraph(seed)
+		size, channels := pick(g, 3, 3, 5), pick(g, 64, 72, 100, 144, 192)
+		shape, window := []int{pick(g, 1, 1, 2), 2 + g.IntN(6), 2 + g.IntN(6), 8}, sameConv(size, pick(g, 1, 1, 2), channels)
+		var x *ir.Value
+		if g.IntN(3) == 0 {
+			layer := func(x *ir.Value, conv stablehlo.Conv, filter ...int) *ir.Value {
+				weights := g.Convert(g.ConstantOf(g.extremes(tensor.Int8, filter...)), ir.I32)
+				return g.requantized(g.Convolution(g.centred(x), weights, conv), tensor.Int8)
+			}
+			x = layer(g.feed(g.extremes(tensor.Int8, shape...)), sameConv(1, 1, 1), 1, 1, 8, channels)
+			x = g.Convert(layer(x, window, size, size, 1, channels), ir.F32)
+		} else {
+			x = g.relu6(g.Convolution(g.input(shape...), g.weights(1, 1, 8, channels), sameConv(1, 1, 1)))
+			x = pick(g, x, x, x, g.Reverse(x, 3), g.Reverse(x, 1), g.Add(x, g.input(x.Shape()...)))
+			x = g.Add(g.Convolution(x, g.weights(size, size, 1, channels), window), g.weights(channels))
+		}
+		folded := g.Reshape(x, x.Type().Count()*2/channels, channels/2)
+		after := []*ir.Value{g.Reduce(stablehlo.Add, x, 1, 2), g.Reduce(stablehlo.Max, g.Reverse(x, 3), 1),
+			g.Reduce(stablehlo.Max, x, 3), g.Reduce(stablehlo.Max, folded, 0)}
+		g.check(t, 0, x, pick(g, after...), pick(g, after...))
+		isWhole := func(step string) bool { return strings.Contains(step, fmt.Sprintf(" %d][", channels)) }
+		isWindow := func(step string) bool { return strings.HasPrefix(step, "window") && !isWhole(step) }
+		if slices.ContainsFunc(g.stepsOn(t, twoThreads), isWindow) {
+			inSlabs++
+		}
+	}
+	if len(devices) > 2 && cores.Count() > 1 && inSlabs < graphs/4 {
+		t.Errorf("only %d of %d graphs ran in slabs", inSlabs, graphs)
 	}
 }
 

@@ -99,6 +99,7 @@ func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 	} else {
 		const longRun = 6 // A chain would cut it in pieces.
 		steps = formBands(steps, target, longRun, target.Cache)
+		steps = formSlabs(steps, target)
 		p.Steps = formBands(formStrips(steps, target), target, 2, math.MaxInt)
 	}
 	for _, step := range p.Steps {

@@ -8,7 +8,7 @@ import (
 
 // Strips runs a chain of nests a few lines at a time, so that what they hand one another stays in the
 // cache. Where threads share the strips, each computes again the lines that it shares with its neighbours. Otherwise see
-// carry.go. The bands of bands.go are strips too.
+// carry.go. Bands and slabs are strips too.
 type Strips struct {
 	located
 	// Shapes are the plans of the strips: often a first, a last and one for all between. Their inputs

@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/dense"
+)
+
+// On a small image, strips would spend much of their time on the lines that they share. But a depthwise window or a pool
+// treats each channel by itself, and the nest before it can make any of the channels alone. So such nests are cut into
+// slabs of channels, which share nothing, and of which each needs only its own weights.
+
+// channelRun is a nest with windows, the nests that write its image, and perhaps some that read its results.
+type channelRun struct {
+	nests    []*Nest // Their last outer loop is over the channels.
+	image    *Buffer
+	channels int
+}
+
+func formSlabs(steps []Step, target Target) []Step {
+	if target.Cache == 0 {
+		return steps
+	}
+	f := newFuser(steps, target)
+	for place := 0; place < len(steps); place++ {
+		r, first := f.channelRunAround(place)
+		if r == nil {
+			continue
+		}
+		if strips := r.cutUp(r.slabsFor(steps[place].(*Nest), target), target); strips != nil {
+			for place = first; place < first+len(r.nests)-1; place++ {
+				f.set(place, nil)
+			}
+			f.set(place, strips)
+		}
+	}
+	return f.ordered()
+}
+
+// channelRunAround returns the run of the windows at a place, and where it starts. It is nil if they have none.
+func (f *fuser) channelRunAround(place int) (r *channelRun, first int) {
+	windows, ok := f.steps[place].(*Nest)
+	if !ok || len(windows.Inner()) != 2 || windows.Outer < 3 || len(windows.Operands) == 0 {
+		return nil, 0
+	}
+	image, channel := windows.Operands[0], windows.Outer-1
+	writers := f.writers[image.Buffer]
+	if image.Strides[channel] != 1 || len(writers) == 0 || len(f.readers[image.Buffer]) != 1 {
+		return nil, 0
+	}
+	r, first = &channelRun{image: image.Buffer, channels: windows.Dims[channel]}, place-len(writers)
+	for at := first; at <= place; at++ {
+		if at < place && !writers[at] || !r.add(f.steps[at]) {
+			return nil, 0
+		}
+	}
+	for at := place + 1; f.readers[windows.Store.Buffer][at] && r.add(f.steps[at]); {
+		at++
+	}
+	return r, first
+}
+
+// add reports whether a step could join the run. It can if a channel reaches only its own part of what the run writes.
+func (r *channelRun) add(step Step) bool {
+	n, ok := step.(*Nest)
+	if !ok || n.Dims[n.Outer-1]%r.channels != 0 {
+		return false
+	}
+	n = n.clone()
+	n.split(n.Outer-1, r.channels)
+	if !r.keepsToChannel(n, n.Store.View) {
+		return false
+	}
+	for _, operand := range n.Operands {
+		isWritten := slices.ContainsFunc(r.nests, func(writer *Nest) bool { return writer.Store.Buffer == operand.Buffer })
+		if isWritten && !r.keepsToChannel(n, operand) {
+			return false
+		}
+	}
+	r.nests = append(r.nests, n)
+	return true
+}
+
+// keepsToChannel reports whether a view reaches, for channel c, only elements that are c past a multiple of the channels.
+func (r *channelRun) keepsToChannel(n *Nest, v View) bool {
+	for d, stride := range v.Strides {
+		if d != n.Outer-1 && n.Dims[d] > 1 && stride%r.channels != 0 {
+			return false
+		}
+	}
+	return v.Strides[n.Outer-1] == 1 && v.Offset%r.channels == 0
+}
+
+// slabsFor returns how many slabs pay, which may be none.
+func (r *channelRun) slabsFor(windows *Nest, target Target) int {
+	lines, shared := dense.Count(windows.Dims[:windows.Outer-2]), windows.Inner()[0]-1
+	mostLines := 2 * shared * max(target.Threads, 2)
+	// Strips could run on through the next product with their results still on their core, unless all are needed first.
+	if isPooled := r.nests[len(r.nests)-1].Store.Buffer != windows.Store.Buffer; isPooled || target.Threads == 1 {
+		mostLines *= 2
+	}
+	if lines > mostLines {
+		return 0
+	}
+	bytes := r.image.Size() + windows.Store.Buffer.Size()
+	return target.Threads * dense.CeilDiv(2*bytes, target.Cache*target.Threads)
+}
+
+// cutUp returns nil if the slabs would be too few or too thin.
+func (r *channelRun) cutUp(slabs int, target Target) *Strips {
+	unit := target.Lanes
+	if r.image.Type.Size() == 1 {
+		unit *= 2 // A tile of bytes is that wide.
+	}
+	units := dense.CeilDiv(r.channels, unit)
+	if slabs < 2 || units < 2*slabs {
+		return nil
+	}
+	slab := func(index int) []*Nest {
+		first, end := index*units/slabs*unit, min((index+1)*units/slabs*unit, r.channels)
+		return dense.Map(r.nests, func(n *Nest) *Nest { return r.part(n, first, end-first) })
+	}
+	isInside := func(b *Buffer) bool { return b == r.image }
+	return inStrips(r.nests, isInside, dense.Map(dense.Iota(slabs), slab), target.Cache)
+}
+
+// part returns a nest for some channels, with an image that holds no others.
+func (r *channelRun) part(n *Nest, first, count int) *Nest {
+	part := n.part(n.Outer-1, first, count)
+	narrow := func(v *View) {
+		if v.Buffer == r.image {
+			v.Offset = (v.Offset - first) / r.channels * count
+			v.Strides = dense.Map(v.Strides, func(stride int) int { return stride / r.channels * count })
+			v.Strides[n.Outer-1] = 1
+		}
+	}
+	for i := range part.Operands {
+		narrow(&part.Operands[i])
+	}
+	narrow(&part.Store.View)
+	return part
+}
