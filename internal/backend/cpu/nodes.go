@@ -37,7 +37,7 @@ func (g *generator) chooseInstructions() {
 		if e.Kind == plan.Literal {
 			n.bits = wideBits(e.Value)
 		} else if e.Kind == plan.Apply && e != g.biased {
-			n.emit, args = instructionsFor(e)
+			n.emit, args = instructionsFor(e, g.Machine)
 		}
 		n.args = dense.Map(args, func(arg *plan.Expr) *node { return nodes[arg] })
 		n.deepestFirst = [...]int{0, 1, 2}
@@ -84,7 +84,10 @@ func (s *schedule) storesWholeRuns() bool {
 }
 
 // instructionsFor returns the operator for an expression, which may cover some of its parts too, and what that takes.
-func instructionsFor(e *plan.Expr) (emitter, []*plan.Expr) {
+func instructionsFor(e *plan.Expr, m vec.Machine) (emitter, []*plan.Expr) {
+	if emit, x := gelu(e); emit != nil && m.Masked {
+		return inOneLane(emit), []*plan.Expr{x}
+	}
 	switch {
 	case e.InRange && e.Args[0].Op == stablehlo.RoundEven && e.Type != tensor.Float32 && e.Type != tensor.Uint32:
 		roundToInt := func(b *vec.Builder, x operands, _ int) vec.V { return b.Unary(vec.OpRoundToInt, x[0]) }
@@ -92,6 +95,10 @@ func instructionsFor(e *plan.Expr) (emitter, []*plan.Expr) {
 	case e.Op == stablehlo.Mul && e.Type == tensor.Float32:
 		if emit, x := fusedProduct(e.Args[0], e.Args[1]); emit != nil {
 			return inOneLane(emit), []*plan.Expr{x}
+		}
+		if gate := slices.IndexFunc(e.Args, isHardSigmoid); gate >= 0 {
+			timesSixth := func(b *vec.Builder, x, y vec.V) vec.V { return b.Mul(x, b.Mul(y, b.Float(1.0/6))) }
+			return inOneLane(binary(timesSixth)), []*plan.Expr{e.Args[1-gate], e.Args[gate].Args[0]}
 		}
 	case continuesPolynomial(e):
 		mulAdd := func(b *vec.Builder, x operands, _ int) vec.V { return b.MulAdd(x[0], x[1], x[2]) }
@@ -102,19 +109,29 @@ func instructionsFor(e *plan.Expr) (emitter, []*plan.Expr) {
 
 // fusedProduct returns the function of one value that a product spells, if that has shorter code than its parts.
 func fusedProduct(a, b *plan.Expr) (operator, *plan.Expr) {
-	if a.Op == stablehlo.Logistic && a.Args[0] == b {
+	if a.Op == stablehlo.Logistic && isSame(a.Args[0], b) {
 		a, b = b, a
 	}
 	switch {
-	case b.Op == stablehlo.Logistic && b.Args[0] == a:
+	case b.Op == stablehlo.Logistic && isSame(b.Args[0], a):
 		return unary(func(b *vec.Builder, x vec.V) vec.V { return b.TimesLogistic(x, x) }), a
 	case a.Op == stablehlo.Sign && b.Op == stablehlo.Floor && b.Args[0].Op == stablehlo.Add:
 		x, size, addend := a.Args[0], b.Args[0].Args[0], b.Args[0].Args[1]
-		if size.Op == stablehlo.Abs && size.Args[0] == x && isLiteral(addend, 0.5) {
+		if size.Op == stablehlo.Abs && isSame(size.Args[0], x) && isLiteral(addend, 0.5) {
 			return unary(func(b *vec.Builder, x vec.V) vec.V { return b.TruncateBeyond(x, 0.5) }), x
 		}
 	}
 	return nil, nil
+}
+
+// isSame is true of two loads of one operand too, which fusion does not merge.
+func isSame(a, b *plan.Expr) bool {
+	return a == b || a.Kind == plan.Load && b.Kind == plan.Load && a.Operand == b.Operand
+}
+
+// isHardSigmoid reports whether e is a sixth of what is at most 6. As a gate it needs no division, since 6 still gives 1.
+func isHardSigmoid(e *plan.Expr) bool {
+	return e.Op == stablehlo.Div && isLiteral(e.Args[1], 6) && e.Args[0].Op == stablehlo.Min && isLiteral(e.Args[0].Args[1], 6)
 }
 
 // continuesPolynomial reports whether e is a later step of Horner's rule, whose product need not be rounded.

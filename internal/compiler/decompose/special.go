@@ -3,11 +3,12 @@ package decompose
 import (
 	"math"
 
+	"github.com/tensorlathe/lathe/internal/base/fits"
 	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/ir"
 )
 
-// Special functions, without branches. Their polynomials are in coefficients.go.
+// Special functions, without branches. Their polynomials are in package fits.
 var specialRules = rules{
 	tf.Erf: onReals(erf), tf.Erfc: onReals(erfc), tf.Lgamma: onReals(lgamma), tf.Digamma: onReals(digamma),
 	tf.Erfinv: onReals(func(e expansion, x *ir.Value) *ir.Value { return e.inverseErf(x, e.Sub(1, e.Abs(x))) }),
@@ -20,13 +21,13 @@ func erf(e expansion, x *ir.Value) *ir.Value {
 	if x.Elem() == ir.F64 {
 		a := e.Abs(x)
 		isSmall := e.Less(a, 1)
-		nearZero := e.Mul(x, e.polynomial(e.Mul(x, x), erfNearZero64))
+		nearZero := e.Mul(x, e.polynomial(e.Mul(x, x), fits.ErfNearZero64))
 		return e.Select(isSmall, nearZero, e.withSignOf(x, e.Sub(1, e.erfcOfPositive(a))))
 	}
-	x = e.clip(x, -erfLimit32, erfLimit32)
+	x = e.clip(x, -fits.ErfLimit32, fits.ErfLimit32)
 	square := e.Mul(x, x)
-	numerator := e.Mul(x, e.polynomial(square, erfNumerator32))
-	return e.clip(e.RealDiv(numerator, e.polynomial(square, erfDenominator32)), -1, 1)
+	numerator := e.Mul(x, e.polynomial(square, fits.ErfNumerator32))
+	return e.clip(e.RealDiv(numerator, e.polynomial(square, fits.ErfDenominator32)), -1, 1)
 }
 
 func erfc(e expansion, x *ir.Value) *ir.Value {
@@ -38,11 +39,11 @@ func erfc(e expansion, x *ir.Value) *ir.Value {
 func (e expansion) erfcOfPositive(x *ir.Value) *ir.Value {
 	gaussian := e.Exp(e.Neg(e.Mul(x, x)))
 	if x.Elem() != ir.F64 {
-		x = e.Min(x, erfcLimit32)
-		return e.Mul(e.RealDiv(e.polynomial(x, erfcNumerator32), e.polynomial(x, erfcDenominator32)), gaussian)
+		x = e.Min(x, fits.ErfcLimit32)
+		return e.Mul(e.RealDiv(e.polynomial(x, fits.ErfcNumerator32), e.polynomial(x, fits.ErfcDenominator32)), gaussian)
 	}
-	reciprocal := e.RealDiv(1, e.Add(x, erfcPivot))
-	scaled := e.polynomial(e.Sub(1, e.Mul(reciprocal, 2*erfcPivot)), erfcScaled64)
+	reciprocal := e.RealDiv(1, e.Add(x, fits.ErfcPivot))
+	scaled := e.polynomial(e.Sub(1, e.Mul(reciprocal, 2*fits.ErfcPivot)), fits.ErfcScaled64)
 	return e.Mul(e.Mul(scaled, reciprocal), gaussian)
 }
 
@@ -94,7 +95,7 @@ func lgamma(e expansion, x *ir.Value) *ir.Value {
 		factor = e.Select(e.LessEqual(k+2, nearest), e.Mul(factor, e.Sub(a, k)), factor)
 	}
 	moved := e.withSignOf(e.Sub(nearest, 2), e.Log(factor))
-	small := e.Add(e.Mul(offset, e.polynomial(offset, byPrecision(x, lgammaNearTwo32, lgammaNearTwo64))), moved)
+	small := e.Add(e.Mul(offset, e.polynomial(offset, byPrecision(x, fits.LgammaNearTwo32, fits.LgammaNearTwo64))), moved)
 
 	correction := e.RealDiv(e.bernoulliSeries(a, func(n float64) float64 { return n * (n - 1) }), a)
 	large := e.Add(e.Mul(e.Sub(a, 0.5), e.Sub(e.Log(a), 1)), e.Add(correction, (math.Log(2*math.Pi)-1)/2))

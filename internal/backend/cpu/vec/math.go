@@ -109,13 +109,18 @@ func (b *Builder) scale(x, n V) V {
 	return b.Mul(b.Mul(x, power(half)), power(b.Binary(OpIntSub, n, half)))
 }
 
+// scaleOrVanish is scale on a Masked machine, for an x near 1 and an n that is a float.
+func (b *Builder) scaleOrVanish(x, n V) V {
+	return b.vector(Instr{Op: OpScale, A: Reg(x), B: Reg(n), C: Reg(b.Float(-150))})
+}
+
 // Exp returns e^x.
 func (b *Builder) Exp(x V) V {
 	// Masked scores are common, and some processors take a hundred cycles to underflow.
 	if b.Masked {
 		_, exponent, r := b.splitExponent(b.AtMost(b.Float(89), x), 0)
 		mantissa := b.polynomial(r, append([]float64{1, 1}, expm1Series...)...)
-		return b.vector(Instr{Op: OpScale, A: Reg(mantissa), B: Reg(exponent), C: Reg(b.Float(-150))})
+		return b.scaleOrVanish(mantissa, exponent)
 	}
 	vanishes := b.Compare(x, Less, b.Float(-104))
 	bits, _, r := b.splitExponent(b.AtMost(b.Float(89), b.Binary(OpAndNot, x, vanishes)), 0)

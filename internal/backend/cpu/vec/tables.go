@@ -17,10 +17,19 @@ const (
 	oddLanes
 	// eighthPowers serves Builder.power.
 	eighthPowers
+	// tailTerms and logTailTerms each start a run, with a table for each power; see gelu.go.
+	tailTerms
+	logTailTerms = tailTerms + pieceTerms
 )
 
 // Entry returns the bits of a lane.
 func (t Table) Entry(lane int) int {
+	switch {
+	case t >= logTailTerms:
+		return int(math.Float32bits(float32(logTailPieces()[lane][t-logTailTerms])))
+	case t >= tailTerms:
+		return int(math.Float32bits(float32(tailPieces()[lane][t-tailTerms])))
+	}
 	switch t {
 	case acrossQuarters:
 		return lane%4*4 + lane/4
