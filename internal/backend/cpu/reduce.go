@@ -248,6 +248,9 @@ func (r *reducer) block(count int) {
 		tap := slices.Clone(index)
 		tap[last] *= r.termsPerStep(last)
 		for i, c := range r.cells {
+			if r.split < last && r.margins.hold(c.row, tap[last]) {
+				continue
+			}
 			if r.style == across {
 				c.lanes = min(r.Lanes, sizes[last]-tap[last])
 			}

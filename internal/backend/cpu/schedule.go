@@ -56,6 +56,7 @@ type schedule struct {
 
 	compact *compact // Or nil.
 	borders *borders // Or nil.
+	margins margins
 
 	// The operands that the term and the stored value load, and what those cost.
 	inTerm, inStore     []int
@@ -83,6 +84,7 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
 	s.chooseWhenToDecode()
 	s.makeStreams(l)
+	s.findMargins()
 	s.numberArgs()
 	return s
 }

@@ -118,25 +118,32 @@ func (r *channelRun) cutUp(slabs int, target Target) *Strips {
 	}
 	slab := func(index int) []*Nest {
 		first, end := index*units/slabs*unit, min((index+1)*units/slabs*unit, r.channels)
-		return dense.Map(r.nests, func(n *Nest) *Nest { return r.part(n, first, end-first) })
+		return r.slab(first, end-first)
 	}
 	isInside := func(b *Buffer) bool { return b == r.image }
 	return inStrips(r.nests, isInside, dense.Map(dense.Iota(slabs), slab), target.Cache)
 }
 
-// part returns a nest for some channels, with an image that holds no others.
-func (r *channelRun) part(n *Nest, first, count int) *Nest {
-	part := n.part(n.Outer-1, first, count)
-	narrow := func(v *View) {
-		if v.Buffer == r.image {
-			v.Offset = (v.Offset - first) / r.channels * count
-			v.Strides = dense.Map(v.Strides, func(stride int) int { return stride / r.channels * count })
-			v.Strides[n.Outer-1] = 1
+// slab returns the nests for some channels, with an image that holds no others.
+func (r *channelRun) slab(first, count int) []*Nest {
+	thin := func(elements int) int { return elements / r.channels * count }
+	image := &Buffer{Type: r.image.Type, Count: thin(r.image.Count)}
+	if f := r.image.Frame; f.Pixel == r.channels {
+		f.Image, f.Line, f.Pixel = thin(f.Image), thin(f.Line), count
+		image.Frame = f
+	}
+	return dense.Map(r.nests, func(n *Nest) *Nest {
+		part := n.part(n.Outer-1, first, count)
+		move := func(v *View) {
+			if v.Buffer == r.image {
+				*v = View{image, thin(v.Offset - first), dense.Map(v.Strides, thin)}
+				v.Strides[n.Outer-1] = 1
+			}
 		}
-	}
-	for i := range part.Operands {
-		narrow(&part.Operands[i])
-	}
-	narrow(&part.Store.View)
-	return part
+		for i := range part.Operands {
+			move(&part.Operands[i])
+		}
+		move(&part.Store.View)
+		return part
+	})
 }

@@ -185,6 +185,9 @@ func (s *Strips) shape(parts []*Nest, reached map[*Buffer]interval) *Plan {
 		within := reached[v.Buffer]
 		if windows[v.Buffer] == nil {
 			window := &Buffer{Type: v.Buffer.Type, Count: within.count() + Slack}
+			if within.count() == v.Buffer.Count {
+				window.Frame = v.Buffer.Frame
+			}
 			if place := slices.Index(s.Outside, v.Buffer); place >= 0 {
 				window.Storage, window.Place, p.inputs[place] = Input, place, window
 				if v.Buffer.slack == 0 {
