@@ -126,40 +126,45 @@ func (b *borders) share() float64 {
 const (
 	entryLines = iota
 	entryPixels
-	entryFactors
-	entryBytes = 4 * (entryFactors + 2*2)
+	entryStart
+	entryWrap
+	entryBytes = 4 * (entryStart + 2*2)
 )
 
-func (s *schedule) windowTable(windows []window) runner.Ref {
+func (s *schedule) windowTable(windows []window, perPixel int) runner.Ref {
 	var table []int32
 	for _, w := range windows {
 		table = append(table, int32(w.bottom-w.top), int32(w.right-w.left))
 		for _, factor := range s.inTerm {
-			line, pixel := s.views[factor].inner[0], s.borders.perPixel*s.views[factor].inner[1]
+			line, pixel := s.views[factor].inner[0], perPixel*s.views[factor].inner[1]
 			table = append(table, int32(w.top*line+w.left*pixel), int32(line-(w.right-w.left)*pixel))
 		}
 	}
 	return runner.Table(dense.Bytes(table))
 }
 
-// loopInside emits the two inner loops, over the window that the tile's entry gives.
-func (r *reducer) loopInside() {
-	jump := func(field int) {
-		for i, factor := range r.inTerm {
-			for _, cursor := range r.cursors[r.views[factor].stream] {
-				r.b.Set(cursor, r.b.Indexed(cursor, r.window, entryFactors+2*i+field))
-			}
+// entry reads a count from the entry at hand.
+func (r *reducer) entry(field int) vec.S { return r.b.Indexed(r.b.Scalar(0), r.window, field) }
+
+// jump moves each factor by its own distance in the entry at hand.
+func (r *reducer) jump(field int) {
+	for i, factor := range r.inTerm {
+		for _, cursor := range r.cursors[r.views[factor].stream] {
+			r.b.Set(cursor, r.b.Indexed(cursor, r.window, field+2*i))
 		}
 	}
-	count := func(field int) vec.S { return r.b.Indexed(r.b.Scalar(0), r.window, field) }
+}
+
+// loopInside emits the two inner loops, over the window that the tile's entry gives.
+func (r *reducer) loopInside() {
 	r.split, r.unrolled = 1, dense.GCD(r.borders.perPixel, 2)
-	jump(0)
-	r.b.Loop(count(entryLines), func() {
-		r.b.Loop(r.b.ScalarOp(vec.OpProduct, count(entryPixels), r.b.Scalar(r.borders.perPixel/r.unrolled)), func() {
+	r.jump(entryStart)
+	r.b.Loop(r.entry(entryLines), func() {
+		r.b.Loop(r.b.ScalarOp(vec.OpProduct, r.entry(entryPixels), r.b.Scalar(r.borders.perPixel/r.unrolled)), func() {
 			r.block(r.unrolled)
 			r.advance(func(st *stream) int { return r.unrolled * st.inner[1] })
 		})
-		jump(1)
+		r.jump(entryWrap)
 	})
 	for _, c := range r.cells {
 		if c.row == 0 && r.Term.Type == tensor.Float32 {

@@ -17,12 +17,12 @@ func TestDepthwiseWindowsSkipTheirMargins(t *testing.T) {
 		size, channels := pick(g, 2, 3, 3, 5, 7, 11), pick(g, 8, 17, 64, 80)
 		shape, conv := []int{pick(g, 1, 1, 2), 2 + g.IntN(6), 2 + g.IntN(14), channels}, sameConv(size, pick(g, 1, 1, 2), channels)
 		if g.IntN(3) == 0 {
-			conv.Low[1], conv.High[1] = g.IntN(size+2), size-1+g.IntN(2)
+			conv.Low, conv.High = []int{g.IntN(size + 2), g.IntN(size + 2)}, []int{size - g.IntN(2), size - g.IntN(2)}
 		}
 		weights := g.random(tensor.Float32, size, size, 1, channels)
 		dense.Values[float32](weights)[pick(g, 0, weights.Len()-1)] = float32(pick(g, 1, 1, math.Inf(-1), math.NaN()))
 		y := g.Add(g.Convolution(g.relu6(g.input(shape...)), g.ConstantOf(weights), conv), g.weights(channels))
-		rest := g.Slice(y, []int{0, 0, y.Dim(2) / 2, 0}, y.Shape(), []int{1, 1, pick(g, 1, 2), 1})
+		rest := g.Slice(y, []int{0, y.Dim(1) / 3, y.Dim(2) / 2, 0}, y.Shape(), []int{1, 1, pick(g, 1, 2), 1})
 		g.check(t, 0, pick(g, y, y, rest))
 	}
 }

@@ -73,7 +73,7 @@ func (set *instructionSet) compile(n *plan.Nest, l *runner.Linker) runner.Step {
 // the offsets and lengths that a form leaves out.
 func (s *schedule) kernelKey(n *plan.Nest) string {
 	numbers := []int{len(s.views), s.nearCache, s.group, len(s.rowLoops)}
-	numbers = append(numbers, s.margins.perRow, s.margins.perTap, s.margins.left, s.margins.right)
+	numbers = append(numbers, s.margins.perRow, s.margins.perTap, s.margins.left, s.margins.right, len(s.margins.lines))
 	if s.borders != nil {
 		numbers = append(numbers, s.borders.perPixel)
 	}

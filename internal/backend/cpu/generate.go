@@ -21,7 +21,7 @@ const (
 	argNextWeights       // See fetchedWeights.
 	argGranules          // Of the first inner loop, if it varies.
 	argBacklog           // Room for its sums.
-	argWindow            // The first tile's entry; see borders.go.
+	argWindow            // The first tile's entry; see borders.go and margins.go.
 	argStreams
 )
 
@@ -54,6 +54,9 @@ func generate(s *schedule, b *vec.Builder) {
 	g.chooseInstructions()
 	g.b.Program().FlushesDenormals = s.Flops() > 0 && s.Term.Type == tensor.Float32
 	at := g.readPointers()
+	if s.borders != nil || s.margins.lines != nil {
+		g.window = b.Arg(argWindow)
+	}
 	if len(s.batches) == 0 {
 		g.rectangle(at)
 		return
@@ -96,9 +99,6 @@ func (g *generator) rectangle(at position) {
 	if fetched := g.fetchedWeights(); fetched != nil {
 		g.nextWeights = g.b.Sum(at[fetched.index], g.b.Arg(argNextWeights))
 	}
-	if g.borders != nil {
-		g.window = g.b.Arg(argWindow)
-	}
 	bands := func(arg, rows int) {
 		g.overlapping(rows, func() { g.b.Loop(g.b.Arg(arg), func() { g.band(at, rows) }) })
 	}
@@ -136,7 +136,7 @@ func (g *generator) band(start position, rows int) {
 			g.b.Loop(g.b.Arg(argNarrowColumnTiles), func() { tile(at, narrow) })
 		}
 	}
-	if g.borders != nil {
+	if g.window != 0 {
 		g.b.Advance(g.window, entryBytes)
 	}
 	for _, st := range g.streams {

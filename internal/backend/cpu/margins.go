@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/tensor"
 )
@@ -16,6 +17,8 @@ type margins struct {
 	perRow, perTap int
 	// Pixels before left and from right on are zeros, counting from the first of the tile.
 	left, right int
+	// lines, unless it is nil, has the lines that are not zeros for each iteration of the last batch loop.
+	lines []window
 }
 
 func (m margins) hold(row, tap int) bool {
@@ -40,13 +43,49 @@ func (s *schedule) findMargins() {
 	}
 	perRow, perTap, perColumn := data.Strides[s.rowLoops[0]], data.Strides[s.Outer+1], data.Strides[s.column]
 	first, channel := data.Offset%frame.Line/frame.Pixel, data.Offset%frame.Pixel
-	m := margins{perRow / frame.Pixel, perTap / frame.Pixel, frame.Left - first, frame.Right - first}
+	m := margins{
+		perRow: perRow / frame.Pixel, perTap: perTap / frame.Pixel,
+		left: frame.Left - first, right: frame.Right - first,
+	}
 	last := first + (s.rows-1)*m.perRow + (s.Inner()[1]-1)*m.perTap
 	staysInPixel := perRow%frame.Pixel == 0 && perColumn >= 0 && channel+(s.columns-1)*perColumn < frame.Pixel
 	staysInLine := perTap%frame.Pixel == 0 && last < frame.Line/frame.Pixel
 	if staysInPixel && staysInLine && areFinite(dense.View[float32](weights.ref.Fixed())) {
 		s.margins = m
+		s.margins.lines = s.linesWithin(data)
 	}
+}
+
+// linesWithin returns nil for low windows, which are better unrolled, and for those too wide to unroll a line.
+func (s *schedule) linesWithin(data plan.View) (lines []window) {
+	const lowest, widest = 4, 9
+	frame, height := data.Buffer.Frame, s.Inner()[0]
+	if len(s.batches) == 0 || height < lowest || s.Inner()[1] > widest || data.Strides[s.Outer] != frame.Line || frame.Image <= 0 {
+		return nil
+	}
+	images, down := s.batches[:len(s.batches)-1], s.batches[len(s.batches)-1]
+	if slices.ContainsFunc(images, func(loop int) bool { return data.Strides[loop]%frame.Image != 0 }) {
+		return nil
+	}
+	for i := range s.Dims[down] {
+		line := (data.Offset + i*data.Strides[down]) % frame.Image / frame.Line
+		w := window{top: max(0, frame.Top-line), bottom: min(height, frame.Bottom-line)}
+		if w.top >= w.bottom || (line+height)*frame.Line > frame.Image {
+			w = window{bottom: height}
+		}
+		lines = append(lines, w)
+	}
+	return lines
+}
+
+// loopWithinMargins emits the loop over the lines that the rectangle's entry gives.
+func (r *reducer) loopWithinMargins() {
+	r.split, r.unrolled = 0, 1
+	r.jump(entryStart)
+	r.b.Loop(r.entry(entryLines), func() {
+		r.block(1)
+		r.advance(func(st *stream) int { return st.inner[0] })
+	})
 }
 
 // areFinite reports whether zero times each is zero.

@@ -58,6 +58,8 @@ func (r *reducer) run(visit func(c cell, tap []int)) {
 		r.backlog.sums.loopBeside(r, r.backlog)
 	case r.borders != nil:
 		r.loopInside()
+	case r.margins.lines != nil:
+		r.loopWithinMargins()
 	default:
 		r.loop(0)
 	}

@@ -46,16 +46,18 @@ func newStep(s *schedule, k, decoder *kernel, l *runner.Linker) *step {
 	st.findPointers(func(s *stream) runner.Ref { return *s.table })
 	if s.borders != nil {
 		whole := *st
-		whole.setWindows(slices.Repeat([]window{s.borders.whole}, len(s.borders.windows)))
+		whole.setWindows(slices.Repeat([]window{s.borders.whole}, len(s.borders.windows)), s.borders.perPixel)
 		st.retry = &whole
-		st.setWindows(s.borders.windows)
+		st.setWindows(s.borders.windows, s.borders.perPixel)
+	} else if s.margins.lines != nil {
+		st.setWindows(s.margins.lines, 1)
 	}
 	st.placeAhead()
 	return st
 }
 
-func (s *step) setWindows(windows []window) {
-	s.constants = append(slices.Clip(s.constants), pointer{argWindow, s.windowTable(windows)})
+func (s *step) setWindows(windows []window, perPixel int) {
+	s.constants = append(slices.Clip(s.constants), pointer{argWindow, s.windowTable(windows, perPixel)})
 }
 
 // Resize implements runner.Resizable.
@@ -200,7 +202,7 @@ func (s *step) place(args []uint64, call int) {
 	if s.Term != nil {
 		args[argGranules] = uint64(s.counts[s.Outer] / plan.Granule)
 	}
-	args[argWindow] = uint64(entryBytes * rows.first)
+	args[argWindow] = uint64(entryBytes * (rows.first + run.first)) // Borders have one rectangle, and margins one tile.
 	args[argRectangles] = uint64(run.end - run.first)
 	args[argFullRowTiles], args[argShortRowTiles] = rows.countBelow(s.rowTiles.full)
 	args[argFullColumnTiles], args[argNarrowColumnTiles] = columns.countBelow(s.columns / s.tileColumns)
