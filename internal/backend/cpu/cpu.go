@@ -39,7 +39,7 @@ func (set *instructionSet) target(cacheSize int) plan.Target {
 		Name:  set.name,
 		Class: func(n *plan.Nest) int { return int(classOf(n)) },
 		Lanes: set.Lanes, Cache: cacheSize, Pairs: true, ByteData: set.byteData,
-		ByteWindows: set.Masked,
+		ByteWindows: set.Masked, PairedColumns: set.Masked,
 	}
 }
 

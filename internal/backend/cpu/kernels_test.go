@@ -257,6 +257,15 @@ func TestProductsOfFewTerms(t *testing.T) {
 	}
 }
 
+func TestNarrowMatricesThatAreNotConstant(t *testing.T) {
+	for seed := range uint64(30) {
+		g := newGraph(seed)
+		batch, columns, terms := pick(g, 1, 1, 2), pick(g, 8, 16, 20, 24, 40), pick(g, 16, 17, 18, 32)
+		matrix := g.Mul(g.input(batch, terms, columns), g.BroadcastInDim(g.input(terms), []int{batch, terms, columns}, 1))
+		g.check(t, 0, g.Add(g.MatMul(g.input(batch, 16*columns+g.IntN(9), terms), matrix), g.weights(columns)))
+	}
+}
+
 func TestNarrowMatrices(t *testing.T) {
 	for seed := range uint64(80) {
 		g := newGraph(seed)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 	"github.com/tensorlathe/lathe/internal/base/dense"
 )
@@ -10,24 +11,29 @@ import (
 
 // pairTerms has a product do so, if that pays.
 func (s *schedule) pairTerms() {
-	const fewestTerms, mostVectors = 16, 5
-	b, packable := s.weights()
-	if !s.Masked || s.style != matrix || !packable || !s.readsPanels(s.Operands[b]) || s.compact != nil || s.group == 2 {
+	if !s.Masked || s.style != matrix || !s.HasPairs(s.Lanes) && !s.shouldPackPairs() {
 		return
 	}
-	a, _, _ := s.Product()
-	last, vectors := len(s.Dims)-1, dense.CeilDiv(2*s.columns, s.Lanes)
-	isNarrow := (vectors%2 == 1 && vectors <= mostVectors || vectors == 2) && !s.varies(s.column)
-	areAdjacent := s.Operands[a].Strides[last] == s.group && s.Operands[b].Strides[last] != 0
-	hasPairs := areAdjacent && s.Dims[last]%2 == 0 && !s.varies(last)
-	if !isNarrow || !hasPairs || dense.Count(s.Inner()) < fewestTerms*(vectors+1)/2 {
-		return
-	}
+	last := len(s.Dims) - 1
 	if s.group == 1 {
 		s.terms = s.Dims[last]
 	}
 	s.takeTogether(last, 2)
 	s.paired, s.biased, s.bias = true, nil, nil
+}
+
+func (s *schedule) shouldPackPairs() bool {
+	const fewestTerms = 16
+	b, packable := s.weights()
+	if !packable || !s.readsPanels(s.Operands[b]) || s.compact != nil || s.group == 2 {
+		return false
+	}
+	a, _, _ := s.Product()
+	last, vectors := len(s.Dims)-1, dense.CeilDiv(2*s.columns, s.Lanes)
+	isNarrow := plan.PairsPay(s.columns, s.Lanes) && !s.varies(s.column)
+	areAdjacent := s.Operands[a].Strides[last] == s.group && s.Operands[b].Strides[last] != 0
+	hasPairs := areAdjacent && s.Dims[last]%2 == 0 && !s.varies(last)
+	return isNarrow && hasPairs && dense.Count(s.Inner()) >= fewestTerms*(vectors+1)/2
 }
 
 // lanesPerColumn returns how many lanes share a column's terms.

@@ -70,7 +70,9 @@ type schedule struct {
 func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule {
 	s := &schedule{Nest: n, Machine: set.Machine, nearCache: l.Cache() / 2, column: -1, columns: 1, group: 1}
 	s.measureExprs()
-	if !s.groupTerms(set.byteData) {
+	if s.Masked && n.HasPairs(s.Lanes) {
+		s.column, s.columns = s.Outer-1, s.Dims[s.Outer-1]
+	} else if !s.groupTerms(set.byteData) {
 		s.chooseColumn()
 	}
 	s.findBias()

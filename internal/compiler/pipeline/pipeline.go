@@ -96,6 +96,7 @@ var Specialize = []*ir.Pass{
 	passes.Simplify,
 	passes.FoldAffine,
 	passes.ConvolveBeforeUpsampling,
+	passes.GateFilters,
 	passes.FoldWeights,
 	passes.CheckLimits,
 	tostablehlo.Lower,

@@ -45,6 +45,8 @@ type Target struct {
 	ByteData tensor.DType
 	// ByteWindows means that such products are fast in a depthwise convolution too; see Nest.IsDepthwise.
 	ByteWindows bool
+	// PairedColumns means that a product is fast if it HasPairs.
+	PairedColumns bool
 }
 
 // Build plans a block whose shapes are static. The plan's inputs are the block's arguments and then
@@ -98,7 +100,7 @@ func build(block *ir.Block, target Target, padding *backend.Padding) *Plan {
 		p.Steps = formStrips(steps, target)
 	} else {
 		const longRun = 6 // A chain would cut it in pieces.
-		steps = formBands(steps, target, longRun, target.Cache)
+		steps = formBands(pairMatrices(steps, target), target, longRun, target.Cache)
 		steps = formSlabs(steps, target)
 		p.Steps = formBands(formStrips(steps, target), target, 2, math.MaxInt)
 	}
