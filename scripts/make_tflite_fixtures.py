@@ -480,6 +480,15 @@ def quantized() -> None:
         g.table.operators[-1].intermediates = [*(g.tensor("float32", [0]) for _ in range(4)), g.tensor("int8", [0], quantization=hidden)]
         return y
 
+    def average(dtype: str, zero: int, width: int, activation: int) -> None:
+        """A good share of these windows have a mean that ends in a half."""
+
+        def build(g: Graph) -> Any:
+            image, out = data(g, dtype, 0.07, zero, 1, 4, 5, 6), result(g, dtype, 0.07, zero)
+            return g.op("AVERAGE_POOL_2D", image, out=out, table="Pool2D", filterHeight=2, filterWidth=width, activation=activation, **window)
+
+        case(f"AVERAGE_POOL_2D {dtype} {width}", build)
+
     window = {"strideH": 2, "strideW": 1}
     for dtype in ("int8", "uint8", "int16"):
         layer("CONV_2D", dtype, [1, 3, 3, 2], [3, 3, 2, 2], table="Conv2D", activation=RELU6, **window)
@@ -491,6 +500,9 @@ def quantized() -> None:
     case("hybrid", lambda g: hybrid(g, False))
     case("asymmetric hybrid", lambda g: hybrid(g, True))
     case("integer_lstm", lstm)
+    for dtype, zero in (("int8", -9), ("uint8", 141), ("int16", 0)):
+        average(dtype, zero, 2, 0)
+        average(dtype, zero, 3, RELU6)
 
 
 def write(folder: Path, *families: Callable[[], None]) -> None:

@@ -45,9 +45,8 @@ func (q quantizedOp) asProduct() (product, bool) {
 		hasHybridKernel := q.Is(tfl.Conv2D, tfl.FullyConnected, tfl.BatchMatMul)
 		return p, q.out[0] == nil && hasHybridKernel && weights.Storage.Width() <= 8
 	}
-	_, onlyClamps := clamps[activationOf(q.Op)]
 	narrow := data.Storage.Width() <= 16 && weights.Storage.Width() <= 8
-	return p, onlyClamps && q.out[0] != nil && data.Axis < 0 && narrow
+	return p, onlyClamps(q.Op) && q.out[0] != nil && data.Axis < 0 && narrow
 }
 
 func (p product) lift() *ir.Value {

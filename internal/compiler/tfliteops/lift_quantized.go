@@ -13,7 +13,7 @@ import (
 
 // In tf a quantized tensor is its stored integers. A builtin on such tensors is lifted by its float
 // recipe, on operands in one of four forms: as they are stored, if it only moves them; less their zero
-// point, if it also pads; as factors of an integer product (lift_products.go); or else dequantized.
+// point, if it also pads or sums; as factors of an integer product (lift_products.go); or else dequantized.
 
 // quantizedOp is a builtin whose operands are already lifted, with the quantization that the file states.
 type quantizedOp struct {
@@ -54,11 +54,18 @@ var (
 )
 
 func (q quantizedOp) lift() []*ir.Value {
+	keepsSteps := q.Is(slices.Concat(picking, padding)...) && q.sharesScale() && activationOf(q.Op) == "NONE"
 	switch {
-	case q.Is(blindToScales...), q.Is(tfl.Quantize) && q.in[0] == nil, q.Is(picking...) && q.sharesScale():
+	case q.Is(blindToScales...), q.Is(tfl.Quantize) && q.in[0] == nil, q.Is(picking...) && keepsSteps:
 		return q.liftWith(func(_ *ir.Quant, x *ir.Value) *ir.Value { return x }, nil)
-	case q.Is(padding...) && q.sharesScale():
+	case q.Is(padding...) && keepsSteps:
 		return []*ir.Value{q.uncentred(q.out[0], q.liftWith(q.centred, ir.I32)[0])}
+	case q.Is(tfl.AveragePool2D) && q.sharesScale() && q.in[0] != nil && onlyClamps(q.Op):
+		return []*ir.Value{q.averagePool()}
+	case q.Is(tfl.Mean, tfl.Sum) && q.in[0] != nil && q.in[0].Axis < 0 && q.out[0] != nil:
+		// Whole numbers have the same sum in any order, and so on every device.
+		steps := q.liftWith(func(quant *ir.Quant, x *ir.Value) *ir.Value { return q.Cast(q.centred(quant, x), ir.F32) }, ir.F32)
+		return []*ir.Value{q.rounded(q.out[0], q.Mul(steps[0], q.in[0].Scales[0]/q.out[0].Scales[0]), "NONE")}
 	case q.Is(tfl.Quantize):
 		return []*ir.Value{q.quantized(q.out[0], q.dequantized(q.in[0], q.In(0)))}
 	}
@@ -73,6 +80,18 @@ func (q quantizedOp) lift() []*ir.Value {
 		}
 	}
 	return results
+}
+
+func onlyClamps(op *ir.Op) bool {
+	_, ok := clamps[activationOf(op)]
+	return ok
+}
+
+// averagePool rounds the mean of the stored integers as the stock kernels do, with halves away from zero.
+func (q quantizedOp) averagePool() *ir.Value {
+	mean := q.builder.Op(tf.AvgPool, windowAttrs(q.Op, 2), q.Cast(q.In(0), ir.F32))
+	stored := q.Mul(q.builder.Op(tf.Sign, mean), q.Floor(q.Add(q.Abs(mean), 0.5)))
+	return q.rounded(q.out[0], q.Sub(stored, float64(q.out[0].ZeroPoints[0])), activationOf(q.Op))
 }
 
 // keepStates leaves the quantized states of a recurrent builtin to its cell. They start at the real number 0.
@@ -91,7 +110,7 @@ func (q quantizedOp) keepStates() {
 	}
 }
 
-// sharesScale reports whether the first result and all that is quantized have one scale, and no activation follows.
+// sharesScale reports whether the first result and all that is quantized have one scale.
 func (q quantizedOp) sharesScale() bool {
 	first := q.out[0]
 	differs := func(other *ir.Quant) bool {
@@ -100,7 +119,7 @@ func (q quantizedOp) sharesScale() bool {
 		}
 		return other.Axis >= 0 || other.Scales[0] != first.Scales[0] || other.ZeroPoints[0] != first.ZeroPoints[0]
 	}
-	return first != nil && activationOf(q.Op) == "NONE" && !slices.ContainsFunc(slices.Concat(q.in, q.out), differs)
+	return first != nil && !slices.ContainsFunc(slices.Concat(q.in, q.out), differs)
 }
 
 // liftWith lifts the op on another form of its quantized operands. Quantized results then have these
