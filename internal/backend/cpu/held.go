@@ -14,7 +14,7 @@ const heldCells = 12
 // shouldHold reports whether a product whose tiles are so many vectors wide does so.
 func (s *schedule) shouldHold(vectors int) bool {
 	const fewestRows, fewTerms, fewInOneVector = 32, 48, 16
-	if !s.Masked || !s.mayOverlap(vectors*s.Lanes) || s.rows < fewestRows {
+	if !s.Masked || s.compact != nil || !s.mayOverlap(vectors*s.Lanes) || s.rows < fewestRows {
 		return false
 	}
 	terms := dense.Count(s.Inner())

@@ -241,6 +241,16 @@ func TestLongEpiloguesOfProducts(t *testing.T) {
 	}
 }
 
+func TestThinStems(t *testing.T) {
+	for seed := range uint64(40) {
+		g := newGraph(seed)
+		size, channels, columns := pick(g, 2, 3, 3, 5), pick(g, 1, 2, 3, 4), pick(g, 1, 5, 8, 16)
+		x := g.input(1+g.IntN(2), 1+g.IntN(5), 9+g.IntN(40), channels)
+		y := g.Convolution(x, g.weights(size, size, channels, columns), sameConv(size, pick(g, 1, 2), 1))
+		g.check(t, 0, g.relu6(g.Add(y, g.weights(columns))))
+	}
+}
+
 func TestProductsOfFewTerms(t *testing.T) {
 	for seed := range uint64(60) {
 		g := newGraph(seed)

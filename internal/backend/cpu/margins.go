@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
@@ -21,7 +20,7 @@ type margins struct {
 	lines []window
 }
 
-func (m margins) hold(row, tap int) bool {
+func (m margins) isPadding(row, tap int) bool {
 	pixel := row*m.perRow + tap*m.perTap
 	return m.perTap != 0 && (pixel < m.left || pixel >= m.right)
 }
@@ -50,7 +49,7 @@ func (s *schedule) findMargins() {
 	last := first + (s.rows-1)*m.perRow + (s.Inner()[1]-1)*m.perTap
 	staysInPixel := perRow%frame.Pixel == 0 && perColumn >= 0 && channel+(s.columns-1)*perColumn < frame.Pixel
 	staysInLine := perTap%frame.Pixel == 0 && last < frame.Line/frame.Pixel
-	if staysInPixel && staysInLine && areFinite(dense.View[float32](weights.ref.Fixed())) {
+	if staysInPixel && staysInLine && dense.AllFinite(dense.View[float32](weights.ref.Fixed())) {
 		s.margins = m
 		s.margins.lines = s.linesWithin(data)
 	}
@@ -86,9 +85,4 @@ func (r *reducer) loopWithinMargins() {
 		r.block(1)
 		r.advance(func(st *stream) int { return st.inner[0] })
 	})
-}
-
-// areFinite reports whether zero times each is zero.
-func areFinite(weights []float32) bool {
-	return !slices.ContainsFunc(weights, func(w float32) bool { return !(max(w, -w) <= math.MaxFloat32) })
 }

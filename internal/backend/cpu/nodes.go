@@ -85,8 +85,10 @@ func (s *schedule) storesWholeRuns() bool {
 
 // instructionsFor returns the operator for an expression, which may cover some of its parts too, and what that takes.
 func instructionsFor(e *plan.Expr, m vec.Machine) (emitter, []*plan.Expr) {
-	if emit, x := gelu(e); emit != nil && m.Masked {
-		return inOneLane(emit), []*plan.Expr{x}
+	if m.Masked {
+		if emit, x := gelu(e); emit != nil {
+			return inOneLane(emit), []*plan.Expr{x}
+		}
 	}
 	switch {
 	case e.InRange && e.Args[0].Op == stablehlo.RoundEven && e.Type != tensor.Float32 && e.Type != tensor.Uint32:

@@ -250,7 +250,7 @@ func (r *reducer) block(count int) {
 		tap := slices.Clone(index)
 		tap[last] *= r.termsPerStep(last)
 		for i, c := range r.cells {
-			if r.split < last && r.margins.hold(c.row, tap[last]) {
+			if r.split < last && r.margins.isPadding(c.row, tap[last]) { // Only then does a tap count from the line's start.
 				continue
 			}
 			if r.style == across {

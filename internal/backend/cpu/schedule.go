@@ -222,7 +222,7 @@ const worthwhileCall = 128
 func (s *schedule) chooseRows() {
 	others := slices.DeleteFunc(dense.Iota(s.Outer), func(d int) bool { return d == s.column })
 	s.rows = 1
-	if a, b, ok := s.Product(); ok && s.style != across && s.Operands[a].Strides[s.column] == 0 {
+	if a, b, ok := s.Product(); ok && s.style != across && s.Operands[a].Strides[s.column] == 0 && !s.isThinStem() {
 		s.style = matrix
 		mayHaveTables := !slices.ContainsFunc(s.Views(), tooLargeForTables)
 		for _, d := range slices.Backward(others) {
@@ -250,6 +250,18 @@ func (s *schedule) chooseRows() {
 		s.style = sliding
 	}
 	s.batches = slices.DeleteFunc(others, func(d int) bool { return slices.Contains(s.rowLoops, d) })
+}
+
+// isThinStem reports whether a convolution has so few channels and columns that a matrix's tile would wait for its
+// loads. Sliding windows share those, if a line of the filter fits the registers.
+func (s *schedule) isThinStem() bool {
+	const longestLine = 12
+	_, packable := s.weights()
+	if !s.Masked || !packable || s.group > 1 || len(s.Inner()) != 2 || s.Inner()[1] > longestLine {
+		return false
+	}
+	row := s.column - 1
+	return s.columns <= s.Lanes && row >= 0 && s.column == s.Outer-1 && s.Dims[row] > inFlight && s.slides(row)
 }
 
 // transposes reports whether an elementwise nest reads memory in order along a loop, but not along

@@ -29,7 +29,7 @@ func convolveFirst(r *ir.Rewriter, op *ir.Op) bool {
 	differs := func(part *ir.Value) bool {
 		return !part.Type().Static() || !slices.Equal(part.Shape()[:3], x.Shape()[:3])
 	}
-	if !slices.ContainsFunc(parts, gains) || !keepsImage(op) || slices.ContainsFunc(parts, differs) {
+	if !slices.ContainsFunc(parts, gains) || !isPlainConvolution(op) || slices.ContainsFunc(parts, differs) {
 		return false
 	}
 	b, first := tfbuild.With(r.Builder), 0
@@ -78,8 +78,9 @@ func upsampling(v *ir.Value) *ir.Op {
 	return op
 }
 
-// keepsImage reports whether a convolution has a small constant filter over all channels, and a result for each pixel.
-func keepsImage(op *ir.Op) bool {
+// isPlainConvolution reports whether a convolution of static NHWC images has a small, finite, constant filter over all
+// channels, and a result for each pixel.
+func isPlainConvolution(op *ir.Op) bool {
 	const longestSide = 3
 	x, filter, y := op.In(0), op.In(1).Constant(), op.Out(0)
 	if filter == nil || !x.Type().Static() || !y.Type().Static() || y.Type().Count() == 0 || tf.FormatOf(op).ChannelsFirst {
@@ -96,8 +97,7 @@ func keepsImage(op *ir.Op) bool {
 
 // isFinite reports whether float32 weights would leave zeros of the padding.
 func isFinite(weights *ir.Constant) (finite bool) {
-	spoilsZero := func(weight float32) bool { return weight*0 != 0 }
-	weights.Borrow(func(t *tensor.Tensor) { finite = !slices.ContainsFunc(dense.Values[float32](t), spoilsZero) })
+	weights.Borrow(func(t *tensor.Tensor) { finite = dense.AllFinite(dense.Values[float32](t)) })
 	return finite
 }
 

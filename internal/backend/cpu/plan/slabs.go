@@ -22,16 +22,17 @@ func formSlabs(steps []Step, target Target) []Step {
 		return steps
 	}
 	f := newFuser(steps, target)
-	for place := 0; place < len(steps); place++ {
+	for place := range steps {
 		r, first := f.channelRunAround(place)
 		if r == nil {
 			continue
 		}
 		if strips := r.cutUp(r.slabsFor(steps[place].(*Nest), target), target); strips != nil {
-			for place = first; place < first+len(r.nests)-1; place++ {
-				f.set(place, nil)
+			last := first + len(r.nests) - 1
+			for member := first; member < last; member++ {
+				f.set(member, nil)
 			}
-			f.set(place, strips)
+			f.set(last, strips)
 		}
 	}
 	return f.ordered()
@@ -94,7 +95,8 @@ func (r *channelRun) keepsToChannel(n *Nest, v View) bool {
 // slabsFor returns how many slabs pay, which may be none.
 func (r *channelRun) slabsFor(windows *Nest, target Target) int {
 	lines, shared := dense.Count(windows.Dims[:windows.Outer-2]), windows.Inner()[0]-1
-	mostLines := 2 * shared * max(target.Threads, 2)
+	const linesPerShared = 2 // In a thread's strip.
+	mostLines := linesPerShared * shared * max(target.Threads, 2)
 	// Strips could run on through the next product with their results still on their core, unless all are needed first.
 	if isPooled := r.nests[len(r.nests)-1].Store.Buffer != windows.Store.Buffer; isPooled || target.Threads == 1 {
 		mostLines *= 2
@@ -102,8 +104,8 @@ func (r *channelRun) slabsFor(windows *Nest, target Target) int {
 	if lines > mostLines {
 		return 0
 	}
-	bytes := r.image.Size() + windows.Store.Buffer.Size()
-	return target.Threads * dense.CeilDiv(2*bytes, target.Cache*target.Threads)
+	bytes, room := r.image.Size()+windows.Store.Buffer.Size(), target.Cache/2
+	return target.Threads * dense.CeilDiv(bytes, room*target.Threads)
 }
 
 // cutUp returns nil if the slabs would be too few or too thin.
