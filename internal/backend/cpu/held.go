@@ -18,13 +18,16 @@ func (s *schedule) shouldHold(vectors int) bool {
 		return false
 	}
 	terms := dense.Count(s.Inner())
+	bytes := 4 * terms * s.columns
 	switch {
+	case !s.byColumns && bytes > 4*nearestCache: // Each band of rows would fetch them all.
+		return false
 	case s.columns <= s.Lanes: // Loads set the pace.
 		return terms <= fewInOneVector
 	case s.storeCost < longEpilogue:
 		return terms <= 2*fewTerms
 	}
-	return terms <= fewTerms || 4*terms*s.columns <= 2*nearestCache
+	return terms <= fewTerms || bytes <= 2*nearestCache
 }
 
 // heldSums is a backlog's sums in variables, by row and then by vector.

@@ -79,11 +79,11 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 	s.chooseRows()
 	s.chooseCompact()
 	s.pairTerms()
+	rowsStayCached := 4*s.rows*dense.Count(s.Inner()) <= s.nearCache
+	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
 	s.chooseTile()
 	s.findBorders()
 	s.cutRows()
-	rowsStayCached := 4*s.rows*dense.Count(s.Inner()) <= s.nearCache
-	s.byColumns = s.style == matrix && (s.columns > s.rows || rowsStayCached && 4*s.columns > s.rows)
 	s.chooseWhenToDecode()
 	s.makeStreams(l)
 	s.findMargins()
