@@ -219,16 +219,17 @@ func (c *channels) compare(sums []channel, mayBeFlat bool, judge func(index int,
 			continue
 		}
 		variance, level := pooled.want.variance(), pooled.want.mean()*pooled.want.mean()
+		likelyVariance := variance * varianceMargin(pooled.want.count)
 		switch {
 		case pooled.active < minNonzero:
 		case variance < 1e-10*level: // One constant may lie near zero by chance, so all are judged together.
 			constants, lastConstant = constants.plus(pooled), index
 		case c.saturates && level > 0.8: // Next to its bound, a step of the result is no damage.
-			judge(index, c.noiseOf(pooled), max(variance, saturatedStep*saturatedStep/ruinous))
+			judge(index, c.noiseOf(pooled), max(likelyVariance, saturatedStep*saturatedStep/ruinous))
 		case mayBeFlat: // A row of an image may be all but flat. A tenth of its mean then serves.
 			judge(index, c.noiseOf(pooled), max(variance, level/100))
 		default:
-			judge(index, c.noiseOf(pooled), variance*varianceMargin(pooled.want.count))
+			judge(index, c.noiseOf(pooled), likelyVariance)
 		}
 		pooled = channel{}
 	}
