@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Form describes all of a nest but its location, its constants' contents, and the places and lengths of its other
-// buffers and its offsets in those.
+// Form describes all of a nest but its location, its constants' contents, the places and lengths of its other
+// buffers, and its offsets in those that are not encoded.
 func (n *Nest) Form() string {
 	form := make([]byte, 0, 512)
 	numbers := func(values ...int) {
@@ -45,7 +45,7 @@ func (n *Nest) Form() string {
 		}
 	}
 	for _, v := range n.Views() {
-		if buffer(v.Buffer); v.Buffer.Storage == Constant {
+		if buffer(v.Buffer); v.Buffer.Encoded != nil { // It decides where the blocks start.
 			numbers(v.Offset)
 		}
 		numbers(v.Strides...)
