@@ -108,7 +108,7 @@ func dequantize(e expansion, stored *ir.Value) *ir.Value {
 		return e.Cast(e.Mul(x, step), e.elem())
 	case "MIN_FIRST": // The range starts at a whole number of steps, so that zero is exact.
 		steps := e.RealDiv(low, step)
-		rounded := e.Mul(e.Op(tf.Sign, steps), e.Floor(e.Add(e.Abs(steps), 0.5)))
+		rounded := e.RoundAway(steps)
 		low = e.Select(e.Equal(step, 0), low, e.Mul(rounded, step))
 	}
 	return e.Cast(e.Add(low, e.Mul(e.Sub(x, first), step)), e.elem())

@@ -19,7 +19,7 @@ func gateFilter(r *ir.Rewriter, op *ir.Op) bool {
 	if product == nil || op.In(0).Elem() != ir.F32 || filter.Constant() == nil || filter.Type().Count() > mostWeights {
 		return false
 	}
-	if filter.Dim(0)*filter.Dim(1) != 1 || !isPlainConvolution(op) {
+	if filter.Dim(0)*filter.Dim(1) != 1 || !op.In(0).Type().Static() {
 		return false
 	}
 	shape, features := op.In(0).Shape(), filter.Dim(3)
@@ -33,6 +33,9 @@ func gateFilter(r *ir.Rewriter, op *ir.Op) bool {
 	}
 	gate, image := product.In(at), product.In(1-at)
 	if image.HasOneUse() || image.Type() != op.In(0).Type() { // With one use, it can be scaled as it is made.
+		return false
+	}
+	if !isPlainConvolution(op) { // This comes last, since it reads the weights.
 		return false
 	}
 	r.Absorb(product)

@@ -48,3 +48,8 @@ func (b Builder) Cast(x *ir.Value, elem *ir.Type) *ir.Value {
 func (b Builder) Reduce(def *ir.Def, x *ir.Value, keepDims bool, axes ...int) *ir.Value {
 	return b.Op(def, ir.Attrs{"keep_dims": keepDims}, x, axes)
 }
+
+// RoundAway rounds halves away from zero, as sign(x)·floor(|x| + 0.5). The CPU backend knows that spelling.
+func (b Builder) RoundAway(x *ir.Value) *ir.Value {
+	return b.Mul(b.Op(tf.Sign, x), b.Floor(b.Add(b.Abs(x), 0.5)))
+}

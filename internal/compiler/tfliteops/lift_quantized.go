@@ -54,11 +54,10 @@ var (
 )
 
 func (q quantizedOp) lift() []*ir.Value {
-	keepsSteps := q.Is(slices.Concat(picking, padding)...) && q.sharesScale() && activationOf(q.Op) == "NONE"
 	switch {
-	case q.Is(blindToScales...), q.Is(tfl.Quantize) && q.in[0] == nil, q.Is(picking...) && keepsSteps:
+	case q.Is(blindToScales...), q.Is(tfl.Quantize) && q.in[0] == nil, q.Is(picking...) && q.keepsSteps():
 		return q.liftWith(func(_ *ir.Quant, x *ir.Value) *ir.Value { return x }, nil)
-	case q.Is(padding...) && keepsSteps:
+	case q.Is(padding...) && q.keepsSteps():
 		return []*ir.Value{q.uncentred(q.out[0], q.liftWith(q.centred, ir.I32)[0])}
 	case q.Is(tfl.AveragePool2D) && q.sharesScale() && q.in[0] != nil && onlyClamps(q.Op):
 		return []*ir.Value{q.averagePool()}
@@ -82,6 +81,8 @@ func (q quantizedOp) lift() []*ir.Value {
 	return results
 }
 
+func (q quantizedOp) keepsSteps() bool { return q.sharesScale() && activationOf(q.Op) == "NONE" }
+
 func onlyClamps(op *ir.Op) bool {
 	_, ok := clamps[activationOf(op)]
 	return ok
@@ -90,8 +91,7 @@ func onlyClamps(op *ir.Op) bool {
 // averagePool rounds the mean of the stored integers as the stock kernels do, with halves away from zero.
 func (q quantizedOp) averagePool() *ir.Value {
 	mean := q.builder.Op(tf.AvgPool, windowAttrs(q.Op, 2), q.Cast(q.In(0), ir.F32))
-	stored := q.Mul(q.builder.Op(tf.Sign, mean), q.Floor(q.Add(q.Abs(mean), 0.5)))
-	return q.rounded(q.out[0], q.Sub(stored, float64(q.out[0].ZeroPoints[0])), activationOf(q.Op))
+	return q.rounded(q.out[0], q.Sub(q.RoundAway(mean), float64(q.out[0].ZeroPoints[0])), activationOf(q.Op))
 }
 
 // keepStates leaves the quantized states of a recurrent builtin to its cell. They start at the real number 0.

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/tensorlathe/lathe/internal/base/diag"
-	"github.com/tensorlathe/lathe/internal/dialect/tf"
 	"github.com/tensorlathe/lathe/internal/dialect/tfl"
 	"github.com/tensorlathe/lathe/internal/ir"
 	"github.com/tensorlathe/lathe/tensor"
@@ -41,7 +40,7 @@ func liftQuantize(b builder, op *ir.Op) *ir.Value {
 	diag.Require(q != nil, "its result has no scale")
 	scales, zeros := perChannel(b, q, tensor.Float32, q.Scales, x), perChannel(b, q, tensor.Float32, q.ZeroPoints, x)
 	steps := b.Div(x, scales)
-	rounded := b.Mul(b.Op(tf.Sign, steps), b.Floor(b.Add(b.Abs(steps), 0.5)))
+	rounded := b.RoundAway(steps)
 	return b.Cast(b.Clamp(b.Add(rounded, zeros), int(q.Min), int(q.Max)), storedAs(op.Out(0).Type()).Elem())
 }
 

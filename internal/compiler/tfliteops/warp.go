@@ -58,8 +58,7 @@ func warp(b builder, op *ir.Op) *ir.Value {
 		return b.Select(b.ExpandDims(inside, 3), b.Gather(pixels, places, 0), fill)
 	}
 	if tf.Choice(op, "interpolation", "NEAREST", "BILINEAR") == "NEAREST" {
-		rounded := func(at *ir.Value) *ir.Value { return b.Mul(b.Op(tf.Sign, at), b.Floor(b.Add(b.Abs(at), 0.5))) }
-		return b.Cast(read(rounded(y), rounded(x)), op.Out(0).Elem())
+		return b.Cast(read(b.RoundAway(y), b.RoundAway(x)), op.Out(0).Elem())
 	}
 	between := func(at *ir.Value, read func(at *ir.Value) *ir.Value) *ir.Value {
 		low := b.Floor(at)
