@@ -18,7 +18,7 @@ type Builder struct {
 	program   Program
 	constants []constant // Those made since the last edge of a loop.
 	pieces    []Instr    // For Interleave.
-	spare     workspace
+	allocator allocator
 }
 
 type constant struct {
@@ -32,7 +32,7 @@ func (b *Builder) Reset(m Machine) {
 	const typical = 1024 // Instructions. Growing to that by doubling would cost a cold start more than writing them.
 	instrs := slices.Grow(b.program.Instrs[:0], typical)
 	b.Machine, b.constants = m, b.constants[:0]
-	b.program = Program{Instrs: instrs, isVector: append(b.program.isVector[:0], false), spare: &b.spare}
+	b.program = Program{Instrs: instrs, isVector: append(b.program.isVector[:0], false), allocator: &b.allocator}
 }
 
 // Program returns what was built.

@@ -217,8 +217,8 @@ type Program struct {
 	// Fleeting marks, once registers are allocated, the instructions whose result only the next one reads.
 	Fleeting []bool
 
-	isVector []bool // By virtual register.
-	spare    *workspace
+	isVector  []bool // By virtual register.
+	allocator *allocator
 }
 
 func (p *Program) newReg(vector bool) Reg {
