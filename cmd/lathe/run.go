@@ -113,7 +113,7 @@ func (r *runFlags) run(command *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	defer model.Close()
+	// The model is left open, since the process ends next and frees its memory sooner than Close would.
 	signature := diag.Must(model.Signature(""))
 	go signature.Outputs() // This prepares the signature, while the inputs are read.
 	top := results.Top{Count: cmp.Or(r.top, defaultTop), Labels: readLabels(r.labelFile)}

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tensorlathe/lathe/internal/base/cores"
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -66,7 +64,7 @@ func (f *File) Close() error { return f.mapping.Close() }
 func (f *File) Digest() ([16]byte, error) { return digest(f.mapping) }
 
 func digest(mappings ...*files.Mapping) ([16]byte, error) {
-	const pieceSize = 2 << 20
+	const pieceSize = 512 << 10
 	var pieces []files.Range
 	for _, mapping := range mappings {
 		for start := 0; start < mapping.Size(); start += pieceSize {
@@ -74,21 +72,17 @@ func digest(mappings ...*files.Mapping) ([16]byte, error) {
 		}
 	}
 	sums := make([][16]byte, len(pieces))
-	var hashers errgroup.Group
-	var next atomic.Int64
-	for range min(cores.Count(), len(pieces)) {
-		hashers.Go(func() (err error) {
-			defer diag.Catch(&err)
-			buffer := make([]byte, 64<<10) // It stays in the cache.
-			for i := next.Add(1) - 1; i < int64(len(pieces)); i = next.Add(1) - 1 {
-				hash := xxh3.New()
-				pieces[i].Stream(buffer, func(data []byte) { _, _ = hash.Write(data) })
-				sums[i] = hash.Sum128().Bytes()
-			}
-			return nil
-		})
-	}
-	err := hashers.Wait()
+	buffers := make([][]byte, cores.Count())
+	err := cores.Each(context.Background(), len(buffers), len(pieces), func(worker, i int) (err error) {
+		defer diag.Catch(&err)
+		if buffers[worker] == nil {
+			buffers[worker] = make([]byte, 64<<10) // It stays in the cache.
+		}
+		hash := xxh3.New()
+		pieces[i].Stream(buffers[worker], func(data []byte) { _, _ = hash.Write(data) })
+		sums[i] = hash.Sum128().Bytes()
+		return nil
+	})
 	return xxh3.Hash128(dense.Bytes(sums)).Bytes(), err
 }
 

@@ -55,7 +55,7 @@ var build = sync.OnceValues(func() (Key, error) {
 		}
 	}
 	modules, _ := debug.ReadBuildInfo()
-	return Key{}.With(program.Size(), program.ModTime().UnixNano(), fmt.Sprint(modules)), nil
+	return KeyOf(fmt.Append(nil, modules)).With(program.Size(), program.ModTime().UnixNano()), nil
 })
 
 // Dir is a cache. Any number of goroutines and processes may use it at once.

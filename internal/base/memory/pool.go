@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -34,6 +35,18 @@ func (p *Pool) Get(size int) (*Region, error) {
 		return r, nil
 	}
 	return NewRegion(size)
+}
+
+// Prepare has a region of a size ready for Get, with its pages faulted in.
+func (p *Pool) Prepare(size int) {
+	r, err := p.Get(size)
+	if err != nil {
+		return // Get will report it.
+	}
+	for page := range slices.Chunk(r.data[:size], os.Getpagesize()) {
+		page[0] = 0
+	}
+	p.Put(r)
 }
 
 func (p *Pool) take(size int) *Region {

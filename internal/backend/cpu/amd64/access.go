@@ -26,9 +26,9 @@ var (
 	vpackuswb    = opcode{1, 1, 0x67}
 
 	// By the size of an element.
-	broadcasts = map[int32]opcode{1: {1, 2, 0x78}, 2: {1, 2, 0x79}, 4: vbroadcastss, 8: {1, 2 | wBit, 0x19}}
-	inserts    = map[int32]opcode{1: {1, 3, 0x20}, 2: {1, 1, 0xc4}}
-	extracts   = map[int32]opcode{1: {1, 3, 0x14}, 2: {1, 3, 0x15}}
+	broadcasts = [...]opcode{1: {1, 2, 0x78}, 2: {1, 2, 0x79}, 4: vbroadcastss, 8: {1, 2 | wBit, 0x19}}
+	inserts    = [...]opcode{1: {1, 3, 0x20}, 2: {1, 1, 0xc4}}
+	extracts   = [...]opcode{1: {1, 3, 0x14}, 2: {1, 3, 0x15}}
 )
 
 // widening returns the instruction that moves adjacent elements into lanes.
@@ -86,10 +86,10 @@ func leadingLanes(in *vec.Instr, count int) (moved int, load, store opcode) {
 }
 
 func (e *encoder) loadPiece(in *vec.Instr, dst, first, count int) {
-	if insert, narrow := inserts[in.Access.Size]; narrow {
+	if in.Access.Size < 4 {
 		e.op(broadcasts[in.Access.Size], xmm, dst, 0, element(in, first))
 		for lane := 1; lane < count; lane++ {
-			e.op(insert, xmm, dst, dst, element(in, first+lane), byte(lane))
+			e.op(inserts[in.Access.Size], xmm, dst, dst, element(in, first+lane), byte(lane))
 		}
 		return
 	}
@@ -133,9 +133,9 @@ func (e *encoder) storePacked(in *vec.Instr, src, temp int) {
 }
 
 func (e *encoder) storePiece(in *vec.Instr, src, first, count int) {
-	if extract, narrow := extracts[in.Access.Size]; narrow {
+	if in.Access.Size < 4 {
 		for lane := range count {
-			e.op(extract, xmm, src, 0, element(in, first+lane), byte(4*lane/int(in.Access.Size)))
+			e.op(extracts[in.Access.Size], xmm, src, 0, element(in, first+lane), byte(4*lane/int(in.Access.Size)))
 		}
 		return
 	}

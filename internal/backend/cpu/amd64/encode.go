@@ -22,7 +22,7 @@ var (
 func scalar(reg vec.Reg) int { return scalarRegisters[reg-1] }
 func vector(reg vec.Reg) int { return int(reg - 1) }
 
-var prefetchHints = map[vec.Op]int{vec.OpPrefetchNear: 1, vec.OpPrefetch: 2} // T0 and T1.
+var prefetchHints = [...]int{vec.OpPrefetchNear: 1, vec.OpPrefetch: 2} // T0 and T1.
 
 var epilogue = []byte{0xc5, 0xf8, 0x77, 0xc3} // VZEROUPPER, RET
 

@@ -8,11 +8,15 @@ import "github.com/tensorlathe/lathe/internal/backend/cpu/vec"
 // broadcasting has an operand's one element fill every lane.
 const broadcasting masking = 0x10
 
-// commutes lists the operations that may take B from memory, and whether A and B can change places.
-var commutes = map[vec.Op]bool{
-	vec.OpAdd: true, vec.OpMul: true, vec.OpAnd: true, vec.OpOr: true, vec.OpXor: true,
-	vec.OpIntAdd: true, vec.OpIntMul: true, vec.OpIntMax: true, vec.OpIntMin: true,
-	vec.OpSub: false, vec.OpDiv: false, vec.OpGreaterOr: false, vec.OpLessOr: false, vec.OpIntSub: false,
+// takesFromMemory reports which of an operation's operands may be there. A can if it can change places with B.
+func takesFromMemory(op vec.Op) (a, b bool) {
+	switch op {
+	case vec.OpAdd, vec.OpMul, vec.OpAnd, vec.OpOr, vec.OpXor, vec.OpIntAdd, vec.OpIntMul, vec.OpIntMax, vec.OpIntMin:
+		return true, true
+	case vec.OpSub, vec.OpDiv, vec.OpGreaterOr, vec.OpLessOr, vec.OpIntSub:
+		return false, true
+	}
+	return false, false
 }
 
 // source is memory that stands for a register.
@@ -56,7 +60,7 @@ func (e *encoder) fold(load, in *vec.Instr) bool {
 	if in.Op == vec.OpMulAdd || in.Op == vec.OpMulSub {
 		return e.foldMultiplyAdd(in, load.Dst, emit)
 	}
-	swaps, listed := commutes[in.Op]
+	swaps, listed := takesFromMemory(in.Op)
 	if !listed || loaded != load.Dst || other == load.Dst || in.A == load.Dst && !swaps {
 		return false
 	}

@@ -18,8 +18,8 @@ var (
 	vshuff32x4   = opcode{1, 3, 0x23}
 	vinsertf32x8 = opcode{1, 3, 0x1a}
 
-	truncatingStores = map[int32]opcode{1: {2, 2, 0x31}, 2: {2, 2, 0x33}, 4: vmovupsStore}
-	saturatingStores = map[vec.Format]opcode{vec.SaturatedSigned: {2, 2, 0x21}, vec.SaturatedUnsigned: {2, 2, 0x11}}
+	truncatingStores = [...]opcode{1: {2, 2, 0x31}, 2: {2, 2, 0x33}, 4: vmovupsStore}
+	saturatingStores = [...]opcode{vec.SaturatedSigned: {2, 2, 0x21}, vec.SaturatedUnsigned: {2, 2, 0x11}}
 )
 
 // Mask register 1 is for the moment. The others keep the masks of partial vectors throughout a kernel.
@@ -108,8 +108,8 @@ func (e *encoder) maskedAccess(in *vec.Instr) {
 	length, lanes := shortestVector(in.Access)
 	mask, at := e.maskOf(in.Access), element(in, 0).sized(lanes*int(in.Access.Size))
 	if in.Op == vec.OpStore {
-		op, saturates := saturatingStores[in.Access.Format]
-		if !saturates {
+		op := saturatingStores[in.Access.Format]
+		if op == (opcode{}) {
 			op = truncatingStores[in.Access.Size]
 		}
 		e.evex(op, length, mask, vector(in.B), 0, at)

@@ -28,11 +28,11 @@ var (
 	shiftByImm   = opcode{1, 1, 0x72}
 )
 
-var unaryOpcodes = map[vec.Op]opcode{
+var unaryOpcodes = [vec.OpCount]opcode{
 	vec.OpSqrt: {0, 1, 0x51}, vec.OpToFloat: {0, 1, 0x5b}, vec.OpRoundToInt: {1, 1, 0x5b}, vec.OpToInt: {2, 1, 0x5b},
 }
 
-var binaryOpcodes = map[vec.Op]opcode{
+var binaryOpcodes = [vec.OpCount]opcode{
 	vec.OpAdd: {0, 1, 0x58}, vec.OpSub: {0, 1, 0x5c}, vec.OpMul: {0, 1, 0x59}, vec.OpDiv: {0, 1, 0x5e},
 	vec.OpGreaterOr: vmaxps, vec.OpLessOr: vminps, vec.OpMax: vmaxps, vec.OpMin: vminps,
 	vec.OpAnd: {0, 1, 0x54}, vec.OpOr: vorps, vec.OpXor: vxorps,
@@ -132,8 +132,10 @@ func (e *encoder) vectorOp(in *vec.Instr) {
 	case vec.OpSqrt, vec.OpToFloat, vec.OpToInt, vec.OpRoundToInt:
 		e.op(unaryOpcodes[in.Op], e.full, dst, 0, register(a))
 	default:
-		op, ok := binaryOpcodes[in.Op]
-		diag.Assert(ok, "no x86 encoding for operation %d", in.Op)
+		op := binaryOpcodes[in.Op]
+		if op == (opcode{}) {
+			diag.Throw(diag.Faultf("no x86 encoding for operation %d", in.Op))
+		}
 		e.op(op, e.full, dst, a, register(b))
 	}
 }
@@ -152,10 +154,12 @@ func (e *encoder) move(dst, src int) {
 }
 
 func (e *encoder) pooled(bits int64) operand {
-	if _, ok := e.constants[bits]; !ok {
-		e.constants[bits] = e.constant(int(bits))
+	entry, ok := e.constants[bits]
+	if !ok {
+		entry = e.constant(int(bits))
+		e.constants[bits] = entry
 	}
-	return e.constants[bits]
+	return entry
 }
 
 // loadTable loads a constant whose lanes differ.

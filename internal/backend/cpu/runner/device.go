@@ -3,14 +3,9 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
@@ -19,7 +14,6 @@ import (
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/ir"
-	"github.com/tensorlathe/lathe/internal/ir/limit"
 )
 
 // Compiler makes the step that runs a nest. It throws if it cannot.
@@ -94,122 +88,5 @@ func (d *Device) Close() error {
 	d.pool.close()
 	d.regions.Close()
 	d.workspaces.Close()
-	return nil
-}
-
-func (d *Device) newLinker(ctx context.Context) *Linker {
-	return &Linker{device: d, ctx: ctx, slabs: &memory.Slabs{Owner: &d.regions}, compile: d.compile}
-}
-
-// finish links a whole plan.
-func (l Linker) finish(planned *plan.Plan) *program {
-	defer l.slabs.Trim()
-	p := l.link(planned)
-	if seal := l.device.Seal; seal != nil && seal() != nil {
-		l.compile, l.movesInGo = l.device.Fallback, true
-		p = l.link(planned)
-	}
-	if l.slabs.Used() {
-		l.device.hasPacked.Store(true)
-	}
-	return p
-}
-
-// link makes a program with a workspace of its own.
-func (l Linker) link(p *plan.Plan) *program {
-	limit.CheckMemory(l.ctx, "the temporary values of a call", int64(p.ArenaSize))
-	l.threads, l.scratchWords, l.stripSize = l.device.target.Threads, 0, 0
-	steps := l.steps(p)
-	return &program{
-		device: l.device, steps: steps, demand: p.Demand,
-		arenaSize: p.ArenaSize, stripSize: l.stripSize, scratchWords: l.scratchWords,
-	}
-}
-
-// steps generates code and packs weights on as many threads as the steps will have.
-func (l *Linker) steps(p *plan.Plan) []step {
-	steps := make([]step, len(p.Steps))
-	linkers := slices.Repeat([]Linker{*l}, min(l.threads, len(steps)))
-	var next atomic.Int64
-	workers, ctx := errgroup.WithContext(l.ctx)
-	for worker := range linkers {
-		workers.Go(func() error {
-			for i := next.Add(1) - 1; i < int64(len(steps)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				planned := p.Steps[i]
-				steps[i].where = planned.Location()
-				if err := guarded(func() { steps[i].Step = linkers[worker].step(planned) }); err != nil {
-					return diag.Locate(steps[i].where, err)
-				}
-				if p.Demand != nil && p.Demand.Varies(planned) {
-					steps[i].variable = planned
-				}
-				switch planned := planned.(type) {
-				case *plan.Nest:
-					steps[i].flops = planned.Flops()
-				case *plan.Attention:
-					steps[i].flops = int64(planned.Flops)
-				}
-			}
-			return nil
-		})
-	}
-	failure := workers.Wait()
-	if err := cmp.Or(l.ctx.Err(), failure); err != nil {
-		diag.Throw(err)
-	}
-	for _, linker := range linkers {
-		l.scratchWords, l.stripSize = max(l.scratchWords, linker.scratchWords), max(l.stripSize, linker.stripSize)
-	}
-	return steps
-}
-
-// Linker connects a program's steps to its memory.
-type Linker struct {
-	slabs        *memory.Slabs    // For the weights that it packs.
-	used         *usedWeights     // Set if the program is to be stored.
-	restored     *restoredWeights // Set if it comes from the cache.
-	device       *Device
-	compile      Compiler
-	movesInGo    bool
-	ctx          context.Context
-	threads      int
-	scratchWords int
-	stripSize    int // The largest arena of a strip.
-}
-
-func (l *Linker) step(planned plan.Step) Step {
-	switch planned := planned.(type) {
-	case *plan.Nest:
-		return l.compile(planned, l)
-	case *plan.Strips:
-		return l.strips(planned)
-	case *plan.Attention:
-		return l.attention(planned)
-	case *plan.Move:
-		return l.move(planned)
-	case *plan.Sort:
-		return l.sort(planned)
-	case *plan.Check:
-		return &check{l.spans(planned.Operands)[0], planned.Message}
-	case *plan.Control:
-		return l.control(planned)
-	}
-	return l.evaluate(planned.(*plan.Evaluate))
-}
-
-// Threads returns the most threads that a step can have.
-func (l *Linker) Threads() int { return l.threads }
-
-// Cache returns the bytes of cache that a thread has to itself.
-func (l *Linker) Cache() int { return l.device.target.Cache }
-
-// NeedScratch asks that each thread's scratch memory have at least this many words.
-func (l *Linker) NeedScratch(words int) { l.scratchWords = max(l.scratchWords, words) }
-
-// guarded returns what f throws, or the fault of reading a mapped file that was cut short.
-func guarded(f func()) (err error) {
-	defer diag.Catch(&err)
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	f()
 	return nil
 }

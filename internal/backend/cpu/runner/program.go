@@ -123,12 +123,14 @@ const ownWorkspace = 256 << 10
 
 func (p *program) threadBytes() int { return memory.InLines(8*p.scratchWords) + p.stripSize }
 
+func (p *program) workspaceSize() int { return p.arenaSize + p.device.target.Threads*p.threadBytes() }
+
 // begin returns a call that has yet to be given its inputs and outputs.
 func (p *program) begin(ctx context.Context, profile *backend.Profile) *Call {
 	if p.device.closed.Load() {
 		diag.Throwf("the device is closed: %w", fs.ErrClosed)
 	}
-	size := p.arenaSize + p.device.target.Threads*p.threadBytes()
+	size := p.workspaceSize()
 	c, ok := p.idle.Get().(*Call)
 	if !ok {
 		c = &Call{pool: p.device.pool, threads: make([]Thread, p.device.target.Threads)}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/tensorlathe/lathe/internal/backend"
 	"github.com/tensorlathe/lathe/internal/backend/cpu/plan"
 	"github.com/tensorlathe/lathe/internal/base/cache"
+	"github.com/tensorlathe/lathe/internal/base/dense"
 	"github.com/tensorlathe/lathe/internal/base/diag"
 	"github.com/tensorlathe/lathe/internal/base/memory"
 	"github.com/tensorlathe/lathe/internal/ir"
@@ -40,6 +42,39 @@ func (s *storedProgram) code(codec *cache.Codec) {
 	})
 }
 
+// needs comes first in a program's entry, so that another thread can fetch it while the plan is read. Only speed
+// rests on it.
+type needs struct {
+	workspace int
+	entries   []cache.Key
+}
+
+func (n *needs) code(c *cache.Codec) {
+	c.Int(&n.workspace)
+	cache.List(c, &n.entries, c.Key)
+}
+
+// mostFetched bounds the workspace that is made ahead. The run's threads share the page faults of a larger one.
+const mostFetched = 32 << 20
+
+// fetch holds the weights until the function that it returns is called, which waits for it.
+func (d *Device) fetch(n needs) (wait func()) {
+	var held []*Blob
+	var fetching sync.WaitGroup
+	if d.target.Threads > 1 {
+		fetching.Go(func() {
+			if n.workspace > ownWorkspace && n.workspace <= mostFetched {
+				d.workspaces.Prepare(n.workspace)
+			}
+			held = dense.Map(n.entries, d.fromDisk)
+		})
+	}
+	return func() {
+		fetching.Wait()
+		runtime.KeepAlive(held)
+	}
+}
+
 // UseCache implements backend.CachingDevice.
 func (d *Device) UseCache(dir *cache.Dir) { d.disk = dir }
 
@@ -68,7 +103,13 @@ func (d *Device) CompileAndStore(ctx context.Context, fn ir.Func, key cache.Key)
 		stored.weights = append(stored.weights, w)
 	}
 	runtime.KeepAlive(p)
-	if data, err := cache.Encode(stored.code); err == nil {
+	needed := needs{workspace: p.workspaceSize()}
+	for _, w := range stored.weights {
+		if w.entry != (cache.Key{}) {
+			needed.entries = append(needed.entries, w.entry)
+		}
+	}
+	if data, err := cache.Encode(func(c *cache.Codec) { needed.code(c); stored.code(c) }); err == nil {
 		d.disk.Put(d.programKey(key), slices.Concat(inLines(data), small))
 		d.diskGrew.Store(true)
 	}
@@ -94,7 +135,10 @@ func (d *Device) Restore(ctx context.Context, key cache.Key, inputs []*ir.Type) 
 	var p *program
 	stored := storedProgram{plan: &plan.Plan{}}
 	err := guarded(func() {
-		rest := diag.Must(cache.Decode(data, stored.code))
+		var needed needs
+		rest := diag.Must(cache.Decode(data, needed.code))
+		defer d.fetch(needed)()
+		rest = diag.Must(cache.Decode(rest, stored.code))
 		stored.plan.Verify(inputs, stored.results)
 		l := d.newLinker(ctx)
 		l.restored = &restoredWeights{

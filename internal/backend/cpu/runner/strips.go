@@ -15,17 +15,14 @@ type strips struct {
 	outside []Ref
 }
 
-func (l *Linker) strips(planned *plan.Strips) Step {
+func (l *Linker) strips(planned *plan.Strips, jobs *[]job) Step {
 	s := &strips{Strips: planned, needed: planned.Strips}
 	for _, buffer := range planned.Outside {
 		s.outside = append(s.outside, l.Ref(buffer))
 	}
-	threads := l.threads
-	l.threads = 1
 	for _, shape := range planned.Shapes {
-		s.shapes, l.stripSize = append(s.shapes, l.steps(shape)), max(l.stripSize, shape.ArenaSize)
+		s.shapes, l.stripSize = append(s.shapes, l.list(shape, 1, jobs)), max(l.stripSize, shape.ArenaSize)
 	}
-	l.threads = threads
 	return s
 }
 

@@ -36,7 +36,10 @@ const registersInClass = 32
 
 // reuse returns so many zero values, in memory that it keeps in kept.
 func reuse[T any](kept *[]T, count int) []T {
-	*kept = slices.Grow((*kept)[:0], count)[:count]
+	if cap(*kept) < count {
+		*kept = make([]T, max(2*count, typicalLength))
+	}
+	*kept = (*kept)[:count]
 	clear(*kept)
 	return *kept
 }
@@ -50,7 +53,8 @@ func Allocate(p *Program, m Machine) *Program {
 	spills := a.chooseSpills()
 
 	a.out = Program{
-		Instrs: a.out.Instrs[:0], Fleeting: a.out.Fleeting[:0], FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals,
+		Instrs: slices.Grow(a.out.Instrs[:0], cap(p.Instrs)), Fleeting: a.out.Fleeting[:0],
+		FrameSize: SpillOffset, FlushesDenormals: p.FlushesDenormals,
 	}
 	reuse(&a.assigned, len(a.lifetimes))
 	reuse(&a.ending, 2*len(p.Instrs))

@@ -27,10 +27,12 @@ type constant struct {
 	V
 }
 
+// typicalLength is room for most programs. Growing to it by doubling would cost a cold start more than writing them.
+const typicalLength = 1280
+
 // Reset starts an empty program, in the memory of the last one.
 func (b *Builder) Reset(m Machine) {
-	const typical = 1024 // Instructions. Growing to that by doubling would cost a cold start more than writing them.
-	instrs := slices.Grow(b.program.Instrs[:0], typical)
+	instrs := slices.Grow(b.program.Instrs[:0], typicalLength)
 	b.Machine, b.constants = m, b.constants[:0]
 	b.program = Program{Instrs: instrs, isVector: append(b.program.isVector[:0], false), allocator: &b.allocator}
 }

@@ -127,6 +127,8 @@ const (
 	// C + the sum of the products of the four bytes in each lane of A and B. Those of B are signed. Those
 	// of A are signed or not as the machine has it.
 	OpDotBytes
+
+	OpCount // Is no operation, but above them all.
 )
 
 // Rounding is a way to round to a whole number.
