@@ -107,11 +107,10 @@ func (e *outlineEntry) code(c *cache.Codec) {
 
 // outlined returns a model that starts from its outline, or nil if the cache has none.
 func outlined(ctx context.Context, key cache.Key, file *format.File, chosen settings) *Model {
-	data, region := chosen.Config.Cache.Get(key)
-	if region == nil {
+	data, ok := chosen.Config.Cache.Read(key)
+	if !ok {
 		return nil
 	}
-	defer region.Close()
 	var entry outlineEntry
 	if _, err := cache.Decode(data, entry.code); err != nil {
 		return nil

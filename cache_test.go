@@ -138,6 +138,28 @@ func TestCacheTrustsNoDamagedEntry(t *testing.T) {
 	}
 }
 
+func TestCacheReplacesLostSmallWeights(t *testing.T) {
+	folder := t.TempDir()
+	start := func() string {
+		model := load(t, digitsModel, lathe.WithCache(folder))
+		defer model.Close()
+		return digitsBy(t, model)
+	}
+	want, sound := start(), entriesOf(folder)
+	if len(sound) < 2 {
+		t.Fatalf("the cache has %d entries, want a plan and its weights", len(sound))
+	}
+	for name := range sound {
+		diag.Must(0, os.Remove(name))
+		if got := start(); got != want {
+			t.Errorf("without one entry the model gives %s, want %s", got, want)
+		}
+		if now := entriesOf(folder); len(now) != len(sound) || now[name] == "" {
+			t.Errorf("the cache went from %d entries to %d others", len(sound), len(now))
+		}
+	}
+}
+
 func TestCacheFollowsTheModelsContents(t *testing.T) {
 	path, cache := layerFile(t, 2), lathe.WithCache(t.TempDir())
 	wantFactor(t, load(t, path, cache), 3, 2)

@@ -92,14 +92,15 @@ func newSchedule(n *plan.Nest, set *instructionSet, l *runner.Linker) *schedule 
 }
 
 func (s *schedule) measureExprs() {
-	s.inTerm, s.inStore = operandsOf(s.Term), operandsOf(s.Store.Value)
-	s.termCost, s.storeCost = plan.Cost(s.Term), plan.Cost(s.Store.Value)
+	term, stored := plan.Order(s.Term), plan.Order(s.Store.Value)
+	s.inTerm, s.inStore = operandsOf(term), operandsOf(stored)
+	s.termCost, s.storeCost = plan.CostOfParts(term), plan.CostOfParts(stored)
 }
 
-// operandsOf returns the operands that an expression loads.
-func operandsOf(root *plan.Expr) []int {
+// operandsOf returns the operands that the parts of an expression load.
+func operandsOf(parts []*plan.Expr) []int {
 	var operands []int
-	for _, e := range plan.Order(root) {
+	for _, e := range parts {
 		if e.Kind == plan.Load && !slices.Contains(operands, e.Operand) {
 			operands = append(operands, e.Operand)
 		}

@@ -167,7 +167,7 @@ func (t tiles) countBelow(index int) (below, others uint64) {
 const maxPlaced = 256
 
 func (s *step) findPointers(tableOf func(*stream) runner.Ref) {
-	s.constants, s.moving = nil, nil
+	s.constants, s.moving = make([]pointer, 0, len(s.streams)), make([]pointer, 0, len(s.streams))
 	for _, st := range s.streams {
 		if p := (pointer{st.arg, st.ref}); st.ref.Fixed() != nil {
 			s.constants = append(s.constants, p)
@@ -181,8 +181,11 @@ func (s *step) findPointers(tableOf func(*stream) runner.Ref) {
 }
 
 func (s *step) placeAhead() {
-	for call := 0; call < s.calls && s.calls <= maxPlaced; call++ {
-		s.placed = append(s.placed, make([]uint64, s.argCount)...)
+	if s.calls == 0 || s.calls > maxPlaced {
+		return
+	}
+	s.placed = make([]uint64, s.calls*s.argCount)
+	for call := range s.calls {
 		s.place(s.placed[call*s.argCount:], call)
 	}
 }

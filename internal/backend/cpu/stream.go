@@ -66,6 +66,7 @@ func (s *schedule) makeStreams(l *runner.Linker) {
 	weights, packable := s.weights()
 	packable = packable && s.readsPanels(s.Operands[weights])
 	views := s.Views()
+	s.streams, s.views = make([]*stream, 0, len(views)), make([]access, 0, len(views))
 	for i, view := range views {
 		shared := slices.IndexFunc(views[:i], func(v plan.View) bool {
 			return v.Buffer == view.Buffer && slices.Equal(v.Strides, view.Strides)

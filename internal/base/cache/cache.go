@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -90,20 +91,46 @@ func (d *Dir) checksum(key Key, data []byte) Key {
 	return KeyOf(slices.Concat(d.build[:], key[:], sum[:]))
 }
 
-// Get maps an entry. The data starts on a page, and is valid while its region is. That is nil if there is no
+// unsealed returns the data of an entry's file, if that is sound.
+func (d *Dir) unsealed(key Key, contents []byte) (data []byte, sound bool) {
+	end := len(contents) - len(Key{})
+	sum := d.checksum(key, contents[:end])
+	return contents[:end:end], bytes.Equal(sum[:], contents[end:])
+}
+
+// mostRead is more than any entry that is read and not mapped.
+const mostRead = 512 << 20
+
+// Read returns a copy of an entry, and whether there is a sound one.
+func (d *Dir) Read(key Key) (data []byte, sound bool) {
+	file, size := d.open(key, mostRead)
+	if file == nil {
+		return nil, false
+	}
+	defer file.Close()
+	contents := make([]byte, size)
+	if _, err := io.ReadFull(file, contents); err != nil {
+		return nil, false
+	}
+	return d.unsealed(key, contents)
+}
+
+// Map maps an entry. The data starts on a page, and is valid while its region is. That is nil if there is no
 // sound entry.
-func (d *Dir) Get(key Key) (data []byte, region *memory.Region) {
-	path := d.fileOf(key)
-	if region = d.mapped(path); region == nil {
+func (d *Dir) Map(key Key) (data []byte, region *memory.Region) {
+	file, size := d.open(key, math.MaxInt)
+	if file == nil {
 		return nil, nil
 	}
-	end := len(region.Bytes()) - len(Key{})
-	data, stored := region.Bytes()[:end:end], region.Bytes()[end:]
+	defer file.Close()
+	region, err := memory.MapFile(file, size)
+	if err != nil {
+		return nil, nil
+	}
 	sound := false
-	err := diag.Try(diag.Location{}, func() {
+	err = diag.Try(diag.Location{}, func() {
 		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-		sum := d.checksum(key, data)
-		sound = bytes.Equal(sum[:], stored)
+		data, sound = d.unsealed(key, region.Bytes())
 	})
 	if err != nil || !sound {
 		region.Close()
@@ -112,24 +139,23 @@ func (d *Dir) Get(key Key) (data []byte, region *memory.Region) {
 	return data, region
 }
 
-func (d *Dir) mapped(path string) *memory.Region {
+// open returns nil unless the entry is an ordinary file of a possible size.
+func (d *Dir) open(key Key, most int64) (file *os.File, size int) {
+	path := d.fileOf(key)
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() {
-		return nil
+		return nil, 0
 	}
-	if size := info.Size(); size < int64(len(Key{})) || size > min(d.limit, math.MaxInt) {
-		return nil
+	if size := info.Size(); size < int64(len(Key{})) || size > min(d.limit, most) {
+		return nil, 0
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
+	if file, err = os.Open(path); err != nil {
+		return nil, 0
 	}
-	defer file.Close()
-	region, _ := memory.MapFile(file, int(info.Size()))
 	if now := time.Now(); now.Sub(info.ModTime()) > time.Minute {
 		_ = os.Chtimes(path, now, now) // Trim goes by this time. The folder may be read-only.
 	}
-	return region
+	return file, int(info.Size())
 }
 
 // Put adds an entry if it can. A cache that is full or read-only only saves less time.

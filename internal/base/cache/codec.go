@@ -10,8 +10,10 @@ import (
 // Codec writes an entry or reads one. Its methods take pointers, so that one function describes both ways. They
 // throw at data that is no such entry.
 type Codec struct {
-	data    []byte // What was written, or what is left to read.
+	data    []byte
+	at      int // How much of it has been read.
 	reading bool
+	room    []int // For the lists that are yet to be read.
 }
 
 // Encode returns what describe writes.
@@ -27,7 +29,7 @@ func Decode(data []byte, describe func(*Codec)) (rest []byte, err error) {
 	defer diag.Catch(&err)
 	c := Codec{data: data, reading: true}
 	describe(&c)
-	return c.data, nil
+	return c.data[c.at:], nil
 }
 
 // Reading reports whether the codec sets what it is pointed at.
@@ -36,16 +38,21 @@ func (c *Codec) Reading() bool { return c.reading }
 // Int codes integers.
 func (c *Codec) Int(values ...*int) {
 	for _, value := range values {
-		if !c.reading {
+		if c.reading {
+			*value = c.read()
+		} else {
 			c.data = binary.AppendVarint(c.data, int64(*value))
-			continue
 		}
-		read, size := binary.Varint(c.data)
-		if size <= 0 {
-			diag.Throwf("an entry ends too soon")
-		}
-		*value, c.data = int(read), c.data[size:]
 	}
+}
+
+func (c *Codec) read() int {
+	value, size := binary.Varint(c.data[c.at:])
+	if size <= 0 {
+		diag.Throwf("an entry ends too soon")
+	}
+	c.at += size
+	return int(value)
 }
 
 // Enum codes an integer of another type.
@@ -71,7 +78,7 @@ func (c *Codec) Bool(values ...*bool) {
 
 // length codes a count of things that each take a byte at least.
 func (c *Codec) length(count int) int {
-	if c.Int(&count); c.reading && (count < 0 || count > len(c.data)) {
+	if c.Int(&count); c.reading && (count < 0 || count > len(c.data)-c.at) {
 		diag.Throwf("an entry ends too soon")
 	}
 	return count
@@ -81,7 +88,7 @@ func (c *Codec) length(count int) int {
 func (c *Codec) Text(text *string) {
 	count := c.length(len(*text))
 	if c.reading {
-		*text, c.data = string(c.data[:count]), c.data[count:]
+		*text, c.at = string(c.data[c.at:][:count]), c.at+count
 	} else {
 		c.data = append(c.data, *text...)
 	}
@@ -96,7 +103,18 @@ func (c *Codec) Key(key *Key) {
 }
 
 // Ints codes a list of integers.
-func (c *Codec) Ints(values *[]int) { List(c, values, func(value *int) { c.Int(value) }) }
+func (c *Codec) Ints(values *[]int) {
+	if count := c.length(len(*values)); c.reading && count > 0 {
+		if len(c.room) < count {
+			const many = 512
+			c.room = make([]int, max(count, many))
+		}
+		*values, c.room = c.room[:count:count], c.room[count:]
+	}
+	for i := range *values {
+		c.Int(&(*values)[i])
+	}
+}
 
 // List codes a list, with a function for an element. An empty one is read as nil.
 func List[T any](c *Codec, list *[]T, element func(*T)) {
@@ -129,9 +147,9 @@ type Table[T any] struct {
 // Code codes a pointer, which may be nil. fields codes what it points at.
 func (t *Table[T]) Code(c *Codec, pointer **T, fields func(*T)) {
 	const first, none = 0, -1
-	number := t.numbers[*pointer]
-	if *pointer == nil {
-		number = none
+	number := none
+	if *pointer != nil {
+		number = t.numbers[*pointer]
 	}
 	switch c.Int(&number); {
 	case number == none:

@@ -2,13 +2,14 @@ package files
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 )
 
 // Replace gives a file on disk the contents that write makes. They go to a new file that takes the
@@ -69,7 +70,9 @@ type draft struct {
 	replaces, synced bool
 }
 
-func draftBeside(path string) string { return filepath.Join(filepath.Dir(path), ".lathe-"+rand.Text()) }
+func draftBeside(path string) string {
+	return filepath.Join(filepath.Dir(path), ".lathe-"+strconv.FormatUint(rand.Uint64(), 36))
+}
 
 func newDraft(target string) (*draft, error) {
 	if resolved, err := filepath.EvalSymlinks(target); err == nil {

@@ -100,9 +100,12 @@ var functions = []*ir.Def{
 }
 
 // Cost returns about how many vector instructions some expressions take.
-func Cost(roots ...*Expr) (cost int) {
+func Cost(roots ...*Expr) int { return CostOfParts(Order(roots...)) }
+
+// CostOfParts is Cost for what Order returned.
+func CostOfParts(parts []*Expr) (cost int) {
 	const functionCost, wideCost = 20, 6
-	for _, e := range Order(roots...) {
+	for _, e := range parts {
 		each := 1
 		if e.Type.Size() > 4 {
 			each = wideCost

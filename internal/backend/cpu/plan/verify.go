@@ -88,6 +88,7 @@ func (s *Strips) verify() {
 	for _, outside := range s.Outside {
 		require(inMemoryOfCall(outside))
 	}
+	sizes := dense.Map(s.Outside, (*Buffer).Size)
 	for _, shape := range s.Shapes {
 		shape.inputs = make([]*Buffer, len(s.Outside))
 		for _, step := range shape.Steps {
@@ -95,7 +96,7 @@ func (s *Strips) verify() {
 			require(isNest)
 			n.verify()
 			for _, view := range n.Views() {
-				s.verifyWindow(shape, view.Buffer)
+				s.verifyWindow(shape, view.Buffer, sizes)
 			}
 			written := n.Store.Buffer
 			require(written.Storage == Arena || written.Storage == Input && written.Place < s.Written)
@@ -106,8 +107,8 @@ func (s *Strips) verify() {
 }
 
 // verifyWindow notes the buffer if it is an input of the shape, which checkBounds then holds against each strip.
-func (s *Strips) verifyWindow(shape *Plan, b *Buffer) {
-	b.verify(dense.Map(s.Outside, func(outside *Buffer) int { return outside.Size() }), nil)
+func (s *Strips) verifyWindow(shape *Plan, b *Buffer, sizes []int) {
+	b.verify(sizes, nil)
 	if b.Storage == Input {
 		require(b.Type == s.Outside[b.Place].Type && (shape.inputs[b.Place] == nil || shape.inputs[b.Place] == b))
 		shape.inputs[b.Place] = b

@@ -14,9 +14,9 @@ import (
 
 // Linker connects a program's steps to its memory.
 type Linker struct {
-	slabs        *memory.Slabs    // For the weights that it packs.
-	used         *usedWeights     // Set if the program is to be stored.
-	restored     *restoredWeights // Set if it comes from the cache.
+	slabs        *memory.Slabs   // For the weights that it packs.
+	used         *usedWeights    // Set if the program is to be stored.
+	restored     restoredWeights // Set if it comes from the cache.
 	device       *Device
 	compile      Compiler
 	movesInGo    bool

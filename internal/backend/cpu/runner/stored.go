@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"bytes"
 	"context"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -16,14 +18,14 @@ import (
 )
 
 // storedProgram is an entry of the cache. It holds no machine code: that is generated again, from a plan whose
-// bounds are checked again. After it, from the next cache line on, come its small weights.
+// bounds are checked again.
 type storedProgram struct {
 	plan    *plan.Plan
 	results []*ir.Type
 	weights []storedWeights
 }
 
-// storedWeights are in an entry of their own, or else among the small ones.
+// storedWeights are a part of another entry.
 type storedWeights struct {
 	form
 	entry        cache.Key
@@ -61,7 +63,7 @@ const mostFetched = 32 << 20
 func (d *Device) fetch(n needs) (wait func()) {
 	var held []*Blob
 	var fetching sync.WaitGroup
-	if d.target.Threads > 1 {
+	if d.target.Threads > 1 && len(n.entries) > 0 {
 		fetching.Go(func() {
 			if n.workspace > ownWorkspace && n.workspace <= mostFetched {
 				d.workspaces.Prepare(n.workspace)
@@ -93,27 +95,45 @@ func (d *Device) CompileAndStore(ctx context.Context, fn ir.Func, key cache.Key)
 	l.used = &usedWeights{blobs: map[form]*Blob{}}
 	p := l.finish(stored.plan)
 
-	var small []byte
-	for form, blob := range l.used.blobs {
-		w := storedWeights{form: form, entry: blob.entry}
-		if blob.entry == (cache.Key{}) {
-			w.offset, w.size = len(small), len(blob.data)
-			small = inLines(append(small, blob.data...))
-		}
-		stored.weights = append(stored.weights, w)
-	}
+	stored.weights = d.storeWeights(l.used)
 	runtime.KeepAlive(p)
 	needed := needs{workspace: p.workspaceSize()}
 	for _, w := range stored.weights {
-		if w.entry != (cache.Key{}) {
+		if !slices.Contains(needed.entries, w.entry) {
 			needed.entries = append(needed.entries, w.entry)
 		}
 	}
 	if data, err := cache.Encode(func(c *cache.Codec) { needed.code(c); stored.code(c) }); err == nil {
-		d.disk.Put(d.programKey(key), slices.Concat(inLines(data), small))
+		d.disk.Put(d.programKey(key), data)
 		d.diskGrew.Store(true)
 	}
 	return p, nil
+}
+
+// storeWeights gathers in one entry those that have none of their own.
+func (d *Device) storeWeights(used *usedWeights) []storedWeights {
+	var large, small []storedWeights
+	var gathered []byte
+	byContents := func(a, b form) int { return bytes.Compare(used.blobs[a].data, used.blobs[b].data) }
+	forms := slices.Collect(maps.Keys(used.blobs))
+	slices.SortFunc(forms, byContents) // So the same weights are the same entry.
+	for _, form := range forms {
+		blob := used.blobs[form]
+		if blob.entry != (cache.Key{}) {
+			large = append(large, storedWeights{form: form, entry: blob.entry, size: len(blob.data)})
+			continue
+		}
+		small = append(small, storedWeights{form: form, offset: len(gathered), size: len(blob.data)})
+		gathered = inLines(append(gathered, blob.data...))
+	}
+	if len(small) > 0 {
+		entry := cache.KeyOf(gathered)
+		d.disk.Put(entry, gathered)
+		for i := range small {
+			small[i].entry = entry
+		}
+	}
+	return append(small, large...)
 }
 
 func inLines(data []byte) []byte {
@@ -128,8 +148,8 @@ func (d *Device) trimDisk() {
 
 // Restore implements backend.CachingDevice.
 func (d *Device) Restore(ctx context.Context, key cache.Key, inputs []*ir.Type) (backend.Program, []*ir.Type) {
-	data, region := d.disk.Get(d.programKey(key))
-	if region == nil {
+	data, ok := d.disk.Read(d.programKey(key))
+	if !ok {
 		return nil, nil
 	}
 	var p *program
@@ -138,41 +158,28 @@ func (d *Device) Restore(ctx context.Context, key cache.Key, inputs []*ir.Type) 
 		var needed needs
 		rest := diag.Must(cache.Decode(data, needed.code))
 		defer d.fetch(needed)()
-		rest = diag.Must(cache.Decode(rest, stored.code))
+		diag.Must(cache.Decode(rest, stored.code))
 		stored.plan.Verify(inputs, stored.results)
 		l := d.newLinker(ctx)
-		l.restored = &restoredWeights{
-			small:  data[memory.InLines(len(data)-len(rest)):],
-			region: region,
-			byForm: map[form]storedWeights{},
-		}
+		l.restored = make(restoredWeights, len(stored.weights))
 		for _, w := range stored.weights {
-			l.restored.byForm[w.form] = w
+			l.restored[w.form] = w
 		}
 		p = l.finish(stored.plan)
 	})
 	if err != nil {
-		region.Close()
 		return nil, nil
 	}
-	d.regions.Add(region)
 	return p, stored.results
 }
 
 // restoredWeights finds the weights of a stored program.
-type restoredWeights struct {
-	small  []byte
-	region *memory.Region
-	byForm map[form]storedWeights
-}
+type restoredWeights map[form]storedWeights
 
-func (r *restoredWeights) blob(f form, d *Device) *Blob {
-	w, ok := r.byForm[f]
+func (r restoredWeights) blob(f form, d *Device) *Blob {
+	w, ok := r[f]
 	diag.Require(ok, "a stored program lacks some weights")
-	if w.entry == (cache.Key{}) {
-		return &Blob{data: r.small[w.offset:][:w.size], owner: r.region}
-	}
-	blob := d.fromDisk(w.entry)
-	diag.Require(blob != nil, "the cache has lost some weights")
-	return blob
+	entry := d.fromDisk(w.entry)
+	diag.Require(entry != nil, "the cache has lost some weights")
+	return &Blob{data: entry.data[w.offset:][:w.size], owner: entry}
 }

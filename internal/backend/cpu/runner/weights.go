@@ -93,8 +93,8 @@ func weightBytes(fn ir.Func) (size int) {
 	return size
 }
 
-// ownEntry is the size from which weights are an entry of the cache, which all their programs share. Smaller ones
-// are stored with each plan.
+// ownEntry is the size from which weights are an entry of the cache, which all their programs share. A program's
+// smaller ones are one entry together.
 const ownEntry = 256 << 10
 
 func (l *Linker) makeBlob(c *ir.Constant, layout Layout) (blob *Blob) {
@@ -141,7 +141,7 @@ func (d *Device) throughDisk(contents *tensor.Tensor, layout Layout) *Blob {
 
 func (d *Device) fromDisk(key cache.Key) *Blob {
 	return d.mapped.Get(string(key[:]), func() *Blob {
-		data, region := d.disk.Get(key)
+		data, region := d.disk.Map(key)
 		if region == nil {
 			return nil
 		}

@@ -14,7 +14,7 @@ type allocator struct {
 	out     Program
 
 	lifetimes []lifetime
-	loops     []openLoop
+	loops     []loopSpan
 
 	changes    []pressure // At each time.
 	spilled    []bool
