@@ -61,7 +61,7 @@ func (e *evaluator) decodedWeights() vec.V {
 	a := e.addressIn(e.compact.packed, true)
 	vector := e.cell.column / e.Lanes
 	key := a
-	key.decodedAs = 1 + vector
+	key.as = int32(1 + vector)
 	if known := e.find(key); known.Low != 0 {
 		return known.Low
 	}

@@ -32,12 +32,14 @@ type rowOf struct {
 	row int
 }
 
+// address has no more fields and bytes than Go keeps in registers.
 type address struct {
-	base   vec.S
+	base vec.S
+	// as is 0 for the memory itself. For weights it may be 1 + the vector of columns that was decoded from it, and for a
+	// window how many lines are loaded as one group.
+	as     int32
 	offset int
 	vec.Access
-	decodedAs int // 0 for the memory itself, or else 1 + the vector of columns that was decoded from it.
-	lines     int // How many are loaded as one group, or 0.
 }
 
 func (a address) load(b *vec.Builder, dtype tensor.DType) value {

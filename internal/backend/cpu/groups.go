@@ -83,10 +83,11 @@ func (e *evaluator) loadGroup(operand int) vec.V {
 	}
 	// All of a tile's columns are loaded at once.
 	data.offset, data.Lanes = data.offset-e.cell.column, 0
-	data.lines = min(e.group, e.terms-e.group*e.tap[0])
+	lines := min(e.group, e.terms-e.group*e.tap[0])
+	data.as = int32(lines)
 	v := e.find(data)
 	if v.Low == 0 {
-		groups := e.b.LoadGroups(data.base, data.offset, e.width, data.lines, e.views[operand].inner[0]/e.group)
+		groups := e.b.LoadGroups(data.base, data.offset, e.width, lines, e.views[operand].inner[0]/e.group)
 		v = value{Low: groups[0], High: groups[1]}
 		e.loaded = append(e.loaded, loaded{data, v})
 	}

@@ -208,7 +208,8 @@ func (s *schedule) reachesAllLanes() bool {
 	if s.style == across {
 		return true
 	}
-	return !slices.ContainsFunc(s.Views(), func(v plan.View) bool { return !s.reachesLanes(v, s.column) })
+	isTooFar := func(v plan.View) bool { return !s.reachesLanes(v, s.column) }
+	return !slices.ContainsFunc(s.Operands, isTooFar) && !isTooFar(s.Store.View)
 }
 
 // tooLargeForTables reports whether a view may lie farther from its start than an int32 counts.

@@ -132,7 +132,9 @@ func (a *assembler) modRM(reg int, rm operand, scale int, immediate []byte) {
 		}
 		a.code = append(a.code, displacement...)
 	}
-	a.code = append(a.code, immediate...)
+	if len(immediate) > 0 {
+		a.code = append(a.code, immediate...)
+	}
 }
 
 func word(value int) []byte { return binary.LittleEndian.AppendUint32(nil, uint32(value)) }

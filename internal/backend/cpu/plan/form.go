@@ -9,12 +9,7 @@ import (
 // buffers, and its offsets in those that are not encoded.
 func (n *Nest) Form() string {
 	form := make([]byte, 0, 512)
-	numbers := func(values ...int) {
-		form = binary.AppendVarint(form, int64(len(values)))
-		for _, value := range values {
-			form = binary.AppendVarint(form, int64(value))
-		}
-	}
+	numbers := func(values ...int) { form = appendNumbers(form, values) }
 	var exprs exprIndex
 	exprs.visit(n.Store.Value)
 	exprs.visit(n.Term)
@@ -44,7 +39,8 @@ func (n *Nest) Form() string {
 			numbers(e.Strides...)
 		}
 	}
-	for _, v := range n.Views() {
+	for i := range len(n.Operands) + 1 {
+		v := n.view(i)
 		if buffer(v.Buffer); v.Buffer.Encoded != nil { // It decides where the blocks start.
 			numbers(v.Offset)
 		}
@@ -62,6 +58,14 @@ func (n *Nest) Form() string {
 		}
 	}
 	return string(form)
+}
+
+func appendNumbers(form []byte, values []int) []byte {
+	form = binary.AppendVarint(form, int64(len(values)))
+	for _, value := range values {
+		form = binary.AppendVarint(form, int64(value))
+	}
+	return form
 }
 
 func bit(set bool) int {

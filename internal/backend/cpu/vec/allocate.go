@@ -63,8 +63,7 @@ func Allocate(p *Program, m Machine) *Program {
 		a.reloads = map[Reg]Instr{}
 	}
 	for i := range p.Instrs {
-		instr, spilled := &p.Instrs[i], a.spilled
-		if spills && (spilled[instr.A] || spilled[instr.B] || spilled[instr.C] || spilled[instr.Dst]) {
+		if instr := &p.Instrs[i]; spills && a.mentionsSpilled(instr) {
 			a.emitWithSpills(*instr, int32(2*i))
 		} else {
 			a.emit(instr, int32(2*i))

@@ -40,18 +40,19 @@ func (b *Builder) Reset(m Machine) {
 // Program returns what was built.
 func (b *Builder) Program() *Program { return &b.program }
 
-func (b *Builder) emit(instr Instr) { b.program.Instrs = append(b.program.Instrs, instr) }
+func (b *Builder) emit(instr Instr) { b.add(&instr, instr.Dst) }
 
-func (b *Builder) scalar(instr Instr) S {
-	instr.Dst = b.program.newReg(false)
-	b.emit(instr)
-	return S(instr.Dst)
-}
+func (b *Builder) scalar(instr Instr) S { return S(b.add(&instr, b.program.newReg(false))) }
 
-func (b *Builder) vector(instr Instr) V {
-	instr.Dst = b.program.newReg(true)
-	b.emit(instr)
-	return V(instr.Dst)
+func (b *Builder) vector(instr Instr) V { return V(b.add(&instr, b.program.newReg(true))) }
+
+// add copies field by field, since a processor stalls on a wide load of what narrow stores have just written.
+func (b *Builder) add(instr *Instr, dst Reg) Reg {
+	b.program.Instrs = append(b.program.Instrs, Instr{})
+	to, access := &b.program.Instrs[len(b.program.Instrs)-1], &instr.Access
+	to.Imm, to.Op, to.Dst, to.A, to.B, to.C, to.Temp = instr.Imm, instr.Op, dst, instr.A, instr.B, instr.C, instr.Temp
+	to.Access = Access{access.Lanes, access.Size, access.Stride, access.Format}
+	return dst
 }
 
 // Arg returns one of the kernel's arguments.

@@ -35,7 +35,7 @@ func (a *allocator) chooseSpills() (hadTo bool) {
 		alive[scalars] += changes[time][scalars]
 		alive[vectors] += changes[time][vectors]
 		var reloaded pressure
-		if instr := &a.Instrs[time/2]; hadTo && (spilled[instr.A] || spilled[instr.B] || spilled[instr.C] || spilled[instr.Dst]) {
+		if hadTo && a.mentionsSpilled(&a.Instrs[time/2]) {
 			reloaded = a.reloadedAt(time)
 		}
 		if alive[scalars]+reloaded[scalars] <= limit[scalars] && alive[vectors]+reloaded[vectors] <= limit[vectors] {
@@ -50,6 +50,10 @@ func (a *allocator) chooseSpills() (hadTo bool) {
 		}
 	}
 	return hadTo
+}
+
+func (a *allocator) mentionsSpilled(instr *Instr) bool {
+	return a.spilled[instr.A] || a.spilled[instr.B] || a.spilled[instr.C] || a.spilled[instr.Dst]
 }
 
 // neededAt returns what an instruction needs in registers at a time, even if it is spilled.
