@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -222,14 +223,12 @@ func (op *Op) checkPorts() {
 		if port.Type == "" || port.IsList {
 			continue
 		}
+		want := bound[port.Type]
 		for _, value := range groups[i] {
-			if bound[port.Type] == nil {
-				bound[port.Type] = elemByName[port.Type]
+			if want == nil {
+				want = cmp.Or(elemByName[port.Type], value.Elem())
+				bound[port.Type] = want
 			}
-			if bound[port.Type] == nil {
-				bound[port.Type] = value.Elem()
-			}
-			want := bound[port.Type]
 			unrelated := Join(want, value.Elem()) == nil && Refine(want, value.Elem()) == nil
 			if unrelated && !quantizedAlike(want, value.Elem()) {
 				diag.Throwf("%q of %s is %s, where %s is expected",

@@ -93,9 +93,14 @@ type survey struct {
 	nest    *Nest
 }
 
-func newSurvey() *survey { return &survey{buffers: map[*Buffer]bounds{}} }
+func newSurvey() *survey {
+	return &survey{buffers: map[*Buffer]bounds{}, exprs: map[*Expr]bounds{}}
+}
 
-func (s *survey) enter(n *Nest) { s.nest, s.exprs = n, map[*Expr]bounds{} }
+func (s *survey) enter(n *Nest) {
+	s.nest = n
+	clear(s.exprs)
+}
 
 // record notes what a step writes. A nest must have been entered.
 func (s *survey) record(step Step) {

@@ -62,7 +62,7 @@ func (c *chain) strip(by cut, index int, before map[*Buffer]interval) ([]*Nest, 
 	for d, index := range digits(index/each, c.last.Dims[:by.loop]) {
 		last = last.part(d, index, 1)
 	}
-	parts, read := []*Nest{last}, map[*Buffer]interval{}
+	parts, read := []*Nest{last}, make(map[*Buffer]interval, buffersPerNest*len(c.earlier))
 	last.reach(read, last.Operands...)
 	for _, n := range slices.Backward(c.earlier) {
 		wanted, ok := read[n.Store.Buffer]
@@ -81,9 +81,12 @@ func (c *chain) strip(by cut, index int, before map[*Buffer]interval) ([]*Nest, 
 	return parts, read
 }
 
+// buffersPerNest is typical: its results, and its weights or its bias.
+const buffersPerNest = 2
+
 // reachOf returns what some nests reach of each buffer.
 func reachOf(nests []*Nest) map[*Buffer]interval {
-	reached := map[*Buffer]interval{}
+	reached := make(map[*Buffer]interval, buffersPerNest*len(nests))
 	for _, n := range nests {
 		n.reach(reached, n.Operands...)
 		n.reach(reached, n.Store.View)
