@@ -3,7 +3,6 @@ package runner
 import (
 	"bytes"
 	"context"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -111,29 +110,33 @@ func (d *Device) CompileAndStore(ctx context.Context, fn ir.Func, key cache.Key)
 }
 
 // storeWeights gathers in one entry those that have none of their own.
-func (d *Device) storeWeights(used *usedWeights) []storedWeights {
-	var large, small []storedWeights
+func (d *Device) storeWeights(used *usedWeights) (stored []storedWeights) {
+	var small []form
+	for form, blob := range used.blobs {
+		if blob.entry == (cache.Key{}) {
+			small = append(small, form)
+		} else {
+			stored = append(stored, storedWeights{form: form, entry: blob.entry, size: len(blob.data)})
+		}
+	}
+	if len(small) == 0 {
+		return stored
+	}
+	// In this order, the same weights always make the same entry.
+	slices.SortFunc(small, func(a, b form) int { return bytes.Compare(used.blobs[a].data, used.blobs[b].data) })
 	var gathered []byte
-	byContents := func(a, b form) int { return bytes.Compare(used.blobs[a].data, used.blobs[b].data) }
-	forms := slices.Collect(maps.Keys(used.blobs))
-	slices.SortFunc(forms, byContents) // So the same weights are the same entry.
-	for _, form := range forms {
-		blob := used.blobs[form]
-		if blob.entry != (cache.Key{}) {
-			large = append(large, storedWeights{form: form, entry: blob.entry, size: len(blob.data)})
-			continue
-		}
-		small = append(small, storedWeights{form: form, offset: len(gathered), size: len(blob.data)})
-		gathered = inLines(append(gathered, blob.data...))
+	parts := dense.Map(small, func(f form) storedWeights {
+		part := storedWeights{form: f, offset: len(gathered), size: len(used.blobs[f].data)}
+		gathered = inLines(append(gathered, used.blobs[f].data...))
+		return part
+	})
+	entry := cache.KeyOf(gathered)
+	d.disk.Put(entry, gathered)
+	d.diskGrew.Store(true)
+	for i := range parts {
+		parts[i].entry = entry
 	}
-	if len(small) > 0 {
-		entry := cache.KeyOf(gathered)
-		d.disk.Put(entry, gathered)
-		for i := range small {
-			small[i].entry = entry
-		}
-	}
-	return append(small, large...)
+	return append(parts, stored...)
 }
 
 func inLines(data []byte) []byte {
