@@ -181,7 +181,7 @@ func (s *step) findPointers(tableOf func(*stream) runner.Ref) {
 }
 
 func (s *step) placeAhead() {
-	if s.calls == 0 || s.calls > maxPlaced {
+	if s.calls > maxPlaced {
 		return
 	}
 	s.placed = make([]uint64, s.calls*s.argCount)

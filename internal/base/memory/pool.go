@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -37,15 +36,13 @@ func (p *Pool) Get(size int) (*Region, error) {
 	return NewRegion(size)
 }
 
-// Prepare has a region of a size ready for Get, with its pages faulted in.
+// Prepare has a region of a size ready for Get, with its pages faulted in where the system can.
 func (p *Pool) Prepare(size int) {
 	r, err := p.Get(size)
 	if err != nil {
 		return // Get will report it.
 	}
-	for page := range slices.Chunk(r.data[:size], os.Getpagesize()) {
-		page[0] = 0
-	}
+	populate(r.data[:size])
 	p.Put(r)
 }
 

@@ -1,11 +1,10 @@
 package quantize
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tensorlathe/lathe/internal/base/cores"
 	"github.com/tensorlathe/lathe/internal/base/dense"
@@ -93,14 +92,9 @@ func (s *calibratedModel) observeSet(own *evalSet, stage string) {
 func sameShape(a, b *tensor.Tensor) bool { return slices.Equal(a.Shape(), b.Shape()) }
 
 func inParallel[T any](items []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(cores.Count())
-	for _, item := range items {
-		group.Go(func() error { return diag.Try(diag.Location{}, func() { do(item) }) })
-	}
-	if err := group.Wait(); err != nil {
-		diag.Throw(err)
-	}
+	diag.Must(0, cores.Each(context.Background(), cores.Count(), len(items), func(_, i int) error {
+		return diag.Try(diag.Location{}, func() { do(items[i]) })
+	}))
 }
 
 func (s *calibratedModel) observersFor(body *ir.Block, samples int) (observers []observer) {

@@ -33,8 +33,7 @@ func (l *Linker) attention(planned *plan.Attention) Step {
 	if planned.Peaks.Buffer != nil {
 		a.peaks = l.Ref(planned.Peaks.Buffer)
 	}
-	threads := l.threads
-	l.threads = 1
+	l.threads = 1 // For the rest of this job.
 	for _, t := range planned.Tiles {
 		keys := dense.Map(t.Keys, l.steps)
 		if planned.Trims {
@@ -43,7 +42,6 @@ func (l *Linker) attention(planned *plan.Attention) Step {
 		a.tiles = append(a.tiles, tile{start: l.steps(t.Start), keys: keys, finish: l.steps(t.Finish)})
 		l.stripSize = max(l.stripSize, t.ArenaSize)
 	}
-	l.threads = threads
 	return a
 }
 

@@ -103,8 +103,7 @@ func (d *Device) CompileAndStore(ctx context.Context, fn ir.Func, key cache.Key)
 		}
 	}
 	if data, err := cache.Encode(func(c *cache.Codec) { needed.code(c); stored.code(c) }); err == nil {
-		d.disk.Put(d.programKey(key), data)
-		d.diskGrew.Store(true)
+		d.toDisk(d.programKey(key), data)
 	}
 	return p, nil
 }
@@ -131,8 +130,7 @@ func (d *Device) storeWeights(used *usedWeights) (stored []storedWeights) {
 		return part
 	})
 	entry := cache.KeyOf(gathered)
-	d.disk.Put(entry, gathered)
-	d.diskGrew.Store(true)
+	d.toDisk(entry, gathered)
 	for i := range parts {
 		parts[i].entry = entry
 	}
@@ -141,6 +139,11 @@ func (d *Device) storeWeights(used *usedWeights) (stored []storedWeights) {
 
 func inLines(data []byte) []byte {
 	return append(data, make([]byte, memory.InLines(len(data))-len(data))...)
+}
+
+func (d *Device) toDisk(key cache.Key, data []byte) {
+	d.disk.Put(key, data)
+	d.diskGrew.Store(true)
 }
 
 func (d *Device) trimDisk() {

@@ -129,8 +129,7 @@ func (d *Device) throughDisk(contents *tensor.Tensor, layout Layout) *Blob {
 	} else {
 		layout.Fill(region.Bytes(), 0, contents)
 	}
-	d.disk.Put(key, region.Bytes())
-	d.diskGrew.Store(true)
+	d.toDisk(key, region.Bytes())
 	if blob := d.fromDisk(key); blob != nil {
 		region.Close()
 		return blob

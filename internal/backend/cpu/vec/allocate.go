@@ -110,6 +110,7 @@ func (a *allocator) place(reg Reg, preferred *[3]Reg) {
 	}
 	first := registersInClass * a.classOf(reg)
 	inClass := uint32(free >> first)
+	diag.Assert(inClass != 0, "a kernel has run out of registers")
 	choice := Reg(bits.TrailingZeros32(inClass)) + 1
 	for _, other := range preferred {
 		if other != 0 && a.isVector[other] == a.isVector[reg] && inClass>>(a.assigned[other]-1)&1 != 0 {

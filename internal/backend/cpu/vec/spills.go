@@ -3,6 +3,8 @@ package vec
 import (
 	"math"
 	"slices"
+
+	"github.com/tensorlathe/lathe/internal/base/diag"
 )
 
 // pressure counts the registers of each class.
@@ -101,6 +103,7 @@ func (a *allocator) victimAt(time, class int) (victim Reg) {
 			victim, least = reg, density
 		}
 	}
+	diag.Assert(victim != 0, "an instruction needs more registers than the machine has")
 	a.candidates = kept
 	return victim
 }
